@@ -1,0 +1,51 @@
+"""Builds the Cython extensions. Everything else about the package is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# RESALG_BUILD picks one of these; the Makefile uses the last three.
+C_FLAGS = {
+    "release": ["-O3", "-g0"],
+    "sanitize": ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
+    "coverage": ["-O0", "-g0", "-DCYTHON_TRACE_NOGIL=1", "-DCYTHON_USE_SYS_MONITORING=0"],
+    "fuzz": ["-O1", "-g1", "-fsanitize=address,fuzzer-no-link"],
+}
+build = os.environ.get("RESALG_BUILD", "release")
+
+# Fused multiply-adds would round placement scores differently from one processor to the next.
+# CPython's own flags make signed overflow wrap, which would hide it from the sanitizer.
+flags = [*C_FLAGS[build], "-ffp-contract=off", "-fno-trapping-math", "-fno-wrapv"]
+headers = [str(path) for path in Path("src/resalg/_kernels").glob("*.h")]
+
+extensions = [
+    Extension(
+        f"resalg.{module}",
+        [f"src/resalg/{module.replace('.', '/')}.pyx"],
+        include_dirs=["src/resalg/_kernels"],
+        depends=headers if module == "_ledger" else [],
+        extra_compile_args=flags,
+    )
+    for module in ("_core", "_ledger", "_edges.dicts", "_edges.proto", "_snapshots.summaries")
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir=f"build/cython-{build}",
+        include_path=["src"],
+        compiler_directives={
+            "language_level": 3,
+            "auto_pickle": False,
+            "binding": False,
+            "cdivision": True,
+            "boundscheck": build != "release",
+            "embedsignature": True,
+            "embedsignature.format": "clinic",
+            "linetrace": build == "coverage",
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,75 @@
+"""Exact, fast arithmetic on cluster resources, by the rules of Apache Mesos."""
+
+import importlib as _importlib
+import typing as _typing
+
+from resalg import operations
+from resalg._cluster import Agent, Cluster, Explanation, Placement
+from resalg._conversion import Conversion, Operation
+from resalg._core import (
+    Block,
+    DiskSource,
+    ExistingVolume,
+    Limits,
+    PathDisk,
+    Quantities,
+    Ranges,
+    Request,
+    Reservation,
+    Resource,
+    Resources,
+    Volume,
+    WholeDisk,
+)
+from resalg._edges.dicts import from_dicts, parse, to_dicts
+from resalg._edges.operation_dicts import operation_from_dict, operation_to_dict
+from resalg._errors import (
+    InsufficientResources,
+    InvalidResource,
+    LimitExceeded,
+    ParseError,
+    ResourceError,
+    SnapshotWarning,
+)
+
+if _typing.TYPE_CHECKING:
+    from resalg._edges.operation_messages import operation_from_proto, operation_to_proto
+    from resalg._edges.proto import from_proto, to_proto
+    from resalg._snapshots.read import read_cluster, read_tasks
+    from resalg._snapshots.sweep import sweep
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Agent", "Block", "Cluster", "Conversion", "DiskSource", "ExistingVolume", "Explanation",
+    "InsufficientResources", "InvalidResource", "LimitExceeded", "Limits", "Operation", "ParseError",
+    "PathDisk", "Placement", "Quantities", "Ranges", "Request", "Reservation", "Resource",
+    "ResourceError", "Resources", "SnapshotWarning", "Volume", "WholeDisk", "from_dicts",
+    "from_proto", "operation_from_dict", "operation_from_proto", "operation_to_dict",
+    "operation_to_proto", "operations", "parse", "read_cluster", "read_tasks", "sweep", "to_dicts",
+    "to_proto",
+]
+
+# These need protobuf or the file readers, which are loaded on first use.
+_LAZY = {
+    "from_proto": "_edges.proto",
+    "to_proto": "_edges.proto",
+    "operation_from_proto": "_edges.operation_messages",
+    "operation_to_proto": "_edges.operation_messages",
+    "read_cluster": "_snapshots.read",
+    "read_tasks": "_snapshots.read",
+    "sweep": "_snapshots.sweep",
+}
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "messages":
+            return _importlib.import_module("resalg.messages")
+        if name not in _LAZY:
+            raise AttributeError(f"module 'resalg' has no attribute {name!r}")
+        value = globals()[name] = getattr(_importlib.import_module(f"resalg.{_LAZY[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})

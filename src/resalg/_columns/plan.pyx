@@ -1,0 +1,113 @@
+# Plan: a request matched with the columns that answer it, or at least narrow it down.
+
+
+@cython.final
+@cython.internal
+cdef class Plan:
+    cdef Request request
+    cdef list columns  # keeps alive what `query` points into
+    cdef Query query
+    cdef bint settles  # the columns give the answer; else they only rule agents out
+
+    def __cinit__(self):
+        self.columns = []
+
+    cdef int aim(self, Store store, Request request) except -1:
+        cdef Column column
+        cdef Want want
+        store.clock += 1
+        self.request, self.settles = request, request.simple
+        self.columns.clear()
+        self.query.kernels, self.query.count, self.query.narrow = kernels, 0, True
+        if may_be_refused(store, request):
+            self.settles = False
+            return 0
+        for want in request.wants:
+            if self.query.count == MAX_TERMS:
+                self.settles = False
+            elif want.floor:
+                column = store.column(
+                    DRAWABLE, want.plain, request.role, request.labels, want.revocable
+                )
+                self.columns.append(column)
+                self.query.terms[self.query.count].amounts = column.amounts
+                self.query.terms[self.query.count].want = want.floor
+                self.query.count += 1
+                self.query.narrow &= column.peak >> NARROW_BITS == 0
+                self.settles &= column.peak < INT64_MAX
+        return 0
+
+    cdef object candidates(self, Py_ssize_t size):
+        """A bool for each agent: whether the columns have enough."""
+        mask = np.empty(size, np.bool_)
+        cdef uint8_t* out = <uint8_t*>data_of(mask)
+        with nogil:
+            scan.scan_fits(&self.query, size, out)
+        return mask
+
+
+cdef bint may_be_refused(Store store, Request request) except -1:
+    """A fraction of a member is an error on any agent that has such members, so none is skipped."""
+    for want in request.wants if store.member_names else ():
+        if (<Want>want).amount % UNIT and (<Want>want).plain.name in store.member_names:
+            return True
+    return False
+
+
+cdef Plan plan_of(Store store, Request request):
+    cdef Plan plan = Plan.__new__(Plan)
+    plan.aim(store, request)
+    return plan
+
+
+@cython.final
+@cython.internal
+cdef class Overhead:
+    """What each agent gives up before any copies are counted."""
+
+    cdef Request request
+    cdef object holds  # a bool for each agent
+    cdef dict lowered  # Column to its twin after the overhead
+
+    cdef int charge(self, Plan plan) except -1:
+        """Point a plan at what is left, if the columns alone can say what that is."""
+        cdef Column column
+        cdef int k
+        if not (self.request.simple and draws_within(self.request, plan.request)):
+            plan.settles = False
+        if not plan.settles:
+            return 0
+        amounts = {(<Want>want).plain: (<Want>want).amount for want in self.request.wants}
+        for k in range(plan.query.count):
+            column = plan.columns[k]
+            if column not in self.lowered:
+                left = column.array[:len(self.holds)] - amounts.get(column.plain, 0)
+                self.lowered[column] = column.holding(left * self.holds)
+            column = plan.columns[k] = self.lowered[column]
+            plan.query.terms[k].amounts = column.amounts
+        return 0
+
+
+cdef Overhead overhead_of(Store store, Request request):
+    if request is None or not request.wants:
+        return None
+    cdef Overhead overhead = Overhead.__new__(Overhead)
+    overhead.request, overhead.holds, overhead.lowered = request, fits_in(store, request), {}
+    return overhead
+
+
+cdef Plan counting_plan(Store store, Request request, Overhead overhead):
+    require_consumption(request)
+    cdef Plan plan = plan_of(store, request)
+    if overhead is not None:
+        overhead.charge(plan)
+    return plan
+
+
+cdef Resources free_after(Store store, Py_ssize_t slot, Overhead overhead):
+    """What an agent has left for copies, or None if it can't hold the overhead."""
+    cdef Resources free = store.row_at(slot).free
+    if overhead is None:
+        return free
+    cdef tuple parts = try_take(free, overhead.request)
+    return None if parts is None else <Resources>parts[1]

@@ -1,0 +1,178 @@
+# Table: agents that came as columns of plain amounts. It never changes, so copies share it.
+
+cdef Py_ssize_t MAX_TABLE = (1 << 31) - 2
+
+
+cpdef str attribute_text(object value):
+    """Attributes compare as text, so 106, 106.0 and "106" are one value."""
+    if isinstance(value, str):
+        return exact_text(value, "an attribute")
+    if isinstance(value, (bool, np.bool_)):
+        return "true" if value else "false"
+    if not isinstance(value, Real):
+        raise wrong_type("an attribute", "text or a number", value)
+    return str(int(value)) if value % 1 == 0 else str(value)
+
+
+cdef object thousandths_of(str name, object values):
+    """A user's column as a new int64 array, by the same rules as a single amount."""
+    cdef Py_ssize_t i = 0, size = len(values)
+    amounts = np.empty(size + 1, np.int64)[:size]
+    cdef int64_t* out = <int64_t*>data_of(amounts)
+    cdef double* numbers
+    try:
+        if values.dtype.kind in "iu":
+            for i in (values.argmin(), values.argmax()) if size else ():
+                amount_of(values[i])
+            np.multiply(values, UNIT, out=amounts, dtype=np.int64, casting="unsafe")
+        elif values.dtype.kind == "f":
+            values = np.array(values, np.float64)
+            numbers = <double*>data_of(values)
+            for i in range(size):
+                out[i] = amount_of_double(numbers[i])
+        else:
+            values = values.tolist()
+            for i in range(size):
+                value = values[i]
+                out[i] = read_amount(name, value) if type(value) is str else amount_of(value)
+    except INPUT_FAULTS as error:
+        error.args = (f"column {shown(name)}, row {i}: {error}",)
+        raise
+    return amounts
+
+
+cdef bint is_missing(object value) except -1:
+    """None, NaN or pandas's NA."""
+    return value is None or type(value).__name__ == "NAType" or value != value
+
+
+cdef list texts_of(str name, list values, bint repeats):
+    """Each value as text, or None where it is missing. `repeats` makes equal ones share a str."""
+    cdef dict known = {}
+    cdef Py_ssize_t i = 0
+    try:
+        for i in range(len(values)):
+            value = values[i]
+            if type(value) is int:
+                value = str(value)
+            elif type(value) is not str and is_missing(value):
+                value = None
+            else:
+                value = attribute_text(value)
+            values[i] = known.setdefault(value, value) if repeats else value
+    except INPUT_FAULTS as error:
+        error.args = (f"{name}, row {i}: {error}",)
+        raise
+    return values
+
+
+@cython.final
+cdef class Table:
+    cdef Py_ssize_t size
+    cdef tuple kinds  # plain, in canonical order
+    cdef tuple arrays  # int64 thousandths for each kind, which own the memory in `amounts`
+    cdef int64_t** amounts
+    cdef dict attributes  # name to a list of str or None
+    cdef list ids  # None for "0", "1", ...
+    cdef int32_t* index  # hashed places for the ids: a line plus one, or 0. A dict is far larger.
+    cdef size_t mask
+
+    def __cinit__(self):
+        self.kinds = self.arrays = ()
+        self.attributes = {}
+
+    def __dealloc__(self):
+        PyMem_Free(self.amounts)
+        PyMem_Free(self.index)
+
+    cdef int32_t* place_of(self, str agent_id) except NULL:
+        cdef size_t place = hash(agent_id) & self.mask
+        while self.index[place] and self.ids[self.index[place] - 1] != agent_id:
+            place = (place + 1) & self.mask
+        return self.index + place
+
+    cdef int set_ids(self, list ids) except -1:
+        cdef int32_t* place
+        cdef Py_ssize_t line
+        self.ids = ids
+        self.mask = (1 << (2 * len(ids)).bit_length()) - 1
+        self.index = <int32_t*>PyMem_Calloc(self.mask + 1, sizeof(int32_t))
+        if self.index == NULL:
+            raise MemoryError()
+        for line in range(self.size):
+            if ids[line] is None:
+                raise ResourceError(f"ids, row {line}: the id is missing")
+            place = self.place_of(ids[line])
+            if place[0]:
+                raise ResourceError(f"ids, row {line}: the id {shown(ids[line])} is repeated")
+            place[0] = <int32_t>(line + 1)
+        return 0
+
+    cdef Py_ssize_t line_of(self, str agent_id) except -2:
+        if self.ids is not None:
+            return self.place_of(agent_id)[0] - 1
+        if not self.size or len(agent_id) > 10 or not (agent_id.isascii() and agent_id.isdigit()):
+            return -1
+        cdef Py_ssize_t line = int(agent_id)
+        return line if line < self.size and (agent_id[0] != "0" or len(agent_id) == 1) else -1
+
+    cdef str id_at(self, Py_ssize_t line):
+        return f"{line}" if self.ids is None else self.ids[line]
+
+    cdef dict attributes_at(self, Py_ssize_t line):
+        return {
+            name: values[line] for name, values in self.attributes.items()
+            if values[line] is not None
+        }
+
+    cdef Resources total_at(self, Py_ssize_t line):
+        cdef Packed total = new_packed(Resources, len(self.kinds))
+        cdef Py_ssize_t k
+        for k in range(len(self.kinds)):
+            if self.amounts[k][line]:
+                total.entries[total.length].kind = <PyObject*>self.kinds[k]
+                total.entries[total.length].value.amount = self.amounts[k][line]
+                Py_INCREF(total.entries[total.length].kind)
+                total.length += 1
+        return <Resources>total
+
+    cdef int64_t* column_of(self, Kind plain) noexcept:
+        cdef Py_ssize_t k
+        for k in range(len(self.kinds)):
+            if self.kinds[k] is plain:
+                return self.amounts[k]
+        return NULL
+
+
+cdef Table table_of(Py_ssize_t size, dict amounts, list ids, dict attributes):
+    """Takes over checked int64 arrays by name, and lists of text, all `size` long."""
+    cdef Table table = Table()
+    cdef Py_ssize_t k
+    if size > MAX_TABLE:
+        raise LimitExceeded(f"a cluster from columns may have {MAX_TABLE:,} agents")
+    table.size, table.attributes = size, attributes
+    table.kinds = tuple([plain_kind(name) for name in sorted(amounts)])
+    table.arrays = tuple([amounts[name] for name in sorted(amounts)])
+    table.amounts = <int64_t**>PyMem_Calloc(len(amounts), sizeof(int64_t*))
+    if table.amounts == NULL:
+        raise MemoryError()
+    for k in range(len(amounts)):
+        table.amounts[k] = <int64_t*>data_of(table.arrays[k])
+    if ids is not None:
+        table.set_ids(ids)
+    return table
+
+
+cdef Table table_from_user(Py_ssize_t size, dict columns, object ids, dict attributes):
+    """From one-dimensional arrays of `size` elements."""
+    cdef dict amounts = {}, texts = {}
+    for name, values in columns.items():
+        name = plain_kind(name).name
+        amounts[name] = thousandths_of(name, values)
+    for name, values in attributes.items():
+        name = exact_text(name, "an attribute's name")
+        texts[name] = texts_of(f"attribute {shown(name)}", values.tolist(), True)
+    return table_of(size, amounts, None if ids is None else texts_of("ids", ids.tolist(), False), texts)
+
+
+cdef Table NO_TABLE = Table()

@@ -1,0 +1,1 @@
+"""Conversions between resalg's values and Mesos's dicts and protobuf messages."""

@@ -1,0 +1,259 @@
+# Set operations on packed intervals.
+#
+# A list is *normal* when it is sorted and no two intervals overlap or touch. Inputs are normal
+# unless a function says otherwise, and so is every output. `out` never aliases an input, and has
+# room for as many intervals as both inputs together.
+
+from libc.stdint cimport uint64_t
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy
+
+from resalg._kernels.fixed cimport wide
+
+
+cdef struct Interval:
+    uint64_t first
+    uint64_t last  # inclusive, so that 2**64-1 can be a member
+
+
+cdef enum:
+    LOPSIDED = 8  # past this ratio of lengths, searching and copying beats stepping
+
+
+cdef inline bint reaches(uint64_t last, uint64_t first) noexcept nogil:
+    """Whether an interval that ends at `last` overlaps or touches one that starts at `first`."""
+    return first <= last or first - last == 1
+
+
+cdef inline const Interval* seek(
+    const Interval* at, const Interval* end, uint64_t member
+) noexcept nogil:
+    """The first interval that ends at or after `member`, in time logarithmic in the distance."""
+    cdef Py_ssize_t step = 1, half
+    if at == end or at.last >= member:
+        return at
+    while step < end - at and at[step].last < member:
+        at += step
+        step *= 2
+    if step > end - at:
+        step = end - at
+    while step > 1:
+        half = step >> 1
+        if at[half].last < member:
+            at += half
+            step -= half
+        else:
+            step = half
+    return at + 1
+
+
+cdef inline Interval* copy_run(
+    Interval* out, const Interval* start, const Interval* end
+) noexcept nogil:
+    if end > start:
+        memcpy(out, start, (end - start) * sizeof(Interval))
+    return out + (end - start)
+
+
+cdef inline Interval* unite_few(
+    const Interval* many, const Interval* many_end,
+    const Interval* few, const Interval* few_end, Interval* out,
+) noexcept nogil:
+    cdef const Interval* touched
+    cdef Interval current
+    while few < few_end:
+        current = few[0]
+        few += 1
+        touched = seek(many, many_end, current.first - (current.first > 0))
+        out = copy_run(out, many, touched)
+        many = touched
+        while True:
+            if many < many_end and reaches(current.last, many.first):
+                current.first = min(current.first, many.first)
+                current.last = max(current.last, many.last)
+                many += 1
+            elif few < few_end and reaches(current.last, few.first):
+                current.last = max(current.last, few.last)
+                few += 1
+            else:
+                break
+        out[0] = current
+        out += 1
+    return copy_run(out, many, many_end)
+
+
+cdef inline Interval* unite(
+    const Interval* a, const Interval* a_end,
+    const Interval* b, const Interval* b_end, Interval* out,
+) noexcept nogil:
+    """Write a | b and return the end of what was written."""
+    cdef const Interval* lower
+    cdef uint64_t last
+    if (b_end - b) * LOPSIDED <= a_end - a:
+        return unite_few(a, a_end, b, b_end, out)
+    if (a_end - a) * LOPSIDED <= b_end - b:
+        return unite_few(b, b_end, a, a_end, out)
+    # The interval being grown has its start in `out` and its end in `last`.
+    out.first = min(a.first, b.first)
+    last = out.first
+    while True:
+        if a.first <= b.first:
+            lower = a
+            a += 1
+            if a == a_end:
+                a, a_end = b, b_end
+                break
+        else:
+            lower = b
+            b += 1
+            if b == b_end:
+                break
+        out = absorb(out, &last, lower)
+    out = absorb(out, &last, lower)
+    while a < a_end and reaches(last, a.first):
+        last = max(last, a.last)
+        a += 1
+    out.last = last
+    return copy_run(out + 1, a, a_end)
+
+
+cdef inline Interval* absorb(Interval* out, uint64_t* last, const Interval* item) noexcept nogil:
+    """Grow the open interval by `item`, or close it and open the next."""
+    if reaches(last[0], item.first):
+        last[0] = max(last[0], item.last)
+        return out
+    out.last = last[0]
+    out[1].first = item.first
+    last[0] = item.last
+    return out + 1
+
+
+cdef inline Interval* remove(
+    const Interval* a, const Interval* a_end,
+    const Interval* b, const Interval* b_end, Interval* out,
+) noexcept nogil:
+    """Write a - b and return the end of what was written."""
+    cdef bint few_holes = (b_end - b) * LOPSIDED <= a_end - a
+    cdef const Interval* touched
+    cdef uint64_t first, last
+    while a < a_end and b < b_end:
+        if few_holes:
+            touched = seek(a, a_end, b.first)
+            out = copy_run(out, a, touched)
+            a = touched
+            if a == a_end:
+                break
+        first, last = a.first, a.last
+        a += 1
+        if b.last < first:
+            b = seek(b + 1, b_end, first)
+        while True:
+            if b == b_end or b.first > last:
+                out.first, out.last = first, last
+                out += 1
+                break
+            if b.first > first:
+                out.first, out.last = first, b.first - 1
+                out += 1
+            if b.last >= last:
+                break
+            first = b.last + 1
+            b += 1
+    return copy_run(out, a, a_end)
+
+
+cdef inline Interval* intersect(
+    const Interval* a, const Interval* a_end,
+    const Interval* b, const Interval* b_end, Interval* out,
+) noexcept nogil:
+    """Write a & b and return the end of what was written."""
+    while a < a_end and b < b_end:
+        if a.last < b.first:
+            a = seek(a + 1, a_end, b.first)
+        elif b.last < a.first:
+            b = seek(b + 1, b_end, a.first)
+        else:
+            out.first, out.last = max(a.first, b.first), min(a.last, b.last)
+            if a.last < b.last:
+                a += 1
+            else:
+                b += 1
+            out += 1
+    return out
+
+
+cdef inline bint overlap(
+    const Interval* a, const Interval* a_end, const Interval* b, const Interval* b_end
+) noexcept nogil:
+    while a < a_end and b < b_end:
+        if a.last < b.first:
+            a = seek(a + 1, a_end, b.first)
+        elif b.last < a.first:
+            b = seek(b + 1, b_end, a.first)
+        else:
+            return True
+    return False
+
+
+cdef inline bint covers(
+    const Interval* a, const Interval* a_end, const Interval* b, const Interval* b_end
+) noexcept nogil:
+    """Whether every member of b is in a."""
+    while b < b_end:
+        a = seek(a, a_end, b.last)
+        if a == a_end or a.first > b.first:
+            return False
+        b += 1
+        if b < b_end and b.last <= a.last:
+            b = seek(b, b_end, a.last)
+            if b < b_end and b.last == a.last:
+                b += 1
+        a += 1
+    return True
+
+
+cdef inline wide member_total(const Interval* at, const Interval* end) noexcept nogil:
+    cdef uint64_t spans = 0  # each is one short of its size, so even a full list can't wrap
+    cdef Py_ssize_t i
+    for i in range(end - at):
+        spans += at[i].last - at[i].first
+    return <wide>spans + (end - at)
+
+
+cdef inline int by_first(const void* a, const void* b) noexcept nogil:
+    cdef uint64_t left = (<const Interval*>a).first, right = (<const Interval*>b).first
+    return (left > right) - (left < right)
+
+
+cdef inline Interval* normalise(Interval* items, Interval* end) noexcept nogil:
+    """Sort and merge any intervals in place, and return the new end."""
+    cdef Interval* at = items + 1
+    cdef Interval* out = items
+    if items == end:
+        return end
+    while at < end and at[-1].first <= at.first:
+        at += 1
+    if at < end:
+        qsort(items, end - items, sizeof(Interval), by_first)
+    at = items + 1
+    while at < end:
+        if reaches(out.last, at.first):
+            out.last = max(out.last, at.last)
+        else:
+            out += 1
+            out[0] = at[0]
+        at += 1
+    return out + 1
+
+
+cdef inline wide aligned_up(wide value, wide align) noexcept nogil:
+    return (value + align - 1) // align * align
+
+
+cdef inline wide runs_within(const Interval* item, wide size, wide align) noexcept nogil:
+    """How many runs of `size` members, each starting at a multiple of `align`, fit in `item`."""
+    cdef wide room
+    if <wide>item.last - item.first + 1 < size:
+        return 0
+    room = <wide>item.last + 1 - aligned_up(item.first, align)
+    return 0 if room < size else (room - size) // aligned_up(size, align) + 1

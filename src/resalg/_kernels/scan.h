@@ -1,0 +1,142 @@
+/* Scans over columns of int64 amounts, one element per agent.
+ *
+ * scan_body.h is compiled twice: for the baseline processor and, on x86-64, for AVX2. Both give
+ * identical results. `resalg_kernels` picks one at run time. */
+#ifndef RESALG_SCAN_H
+#define RESALG_SCAN_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+enum {
+    SCAN_BLOCK = 512, /* agents at a time: a few columns of these stay in the L1 cache */
+    MAX_TERMS = 16,
+    FANOUT = 64,      /* codes under one peak */
+    NARROW_BITS = 50  /* below 2**50, quotients in doubles are exact; see `ratio` */
+};
+
+/* One column, and what a request wants of it. Amounts are never negative, and `want` is above 0. */
+typedef struct {
+    const int64_t *amounts;
+    int64_t want;
+    const int16_t *codes; /* only for next_fit */
+    const double *shares; /* only for scores: 1 / total */
+} Term;
+
+/* The `count` given to a kernel is at most SCAN_BLOCK. */
+typedef struct {
+    const char *name;
+    void (*fits)(const Term *, int terms, ptrdiff_t start, ptrdiff_t count, uint8_t *out);
+    int64_t (*narrow_capacity)(const Term *, int terms, ptrdiff_t start, ptrdiff_t count,
+                               int64_t *out);
+    int (*scores)(const Term *, int terms, const double *slack, double sign, double best,
+                  ptrdiff_t start, ptrdiff_t count, double *out);
+    ptrdiff_t (*next_fit)(const Term *, int terms, ptrdiff_t room, ptrdiff_t start, ptrdiff_t stop);
+} Kernels;
+
+static inline double double_of_bits(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline uint64_t bits_of_double(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* (amount + 0.5) / want, given 1 / want. The true value is at least 0.5 / want from any integer,
+ * and for a narrow amount two roundings move it by less than that, so its floor is amount // want.
+ * AVX2 can't convert an int64, so the amount is put into the mantissa of 2**52. */
+static inline double ratio(int64_t amount, double reciprocal) {
+    return (double_of_bits((uint64_t)amount | 0x4330000000000000u) - (0x1p52 - 0.5)) * reciprocal;
+}
+
+/* The floor of a `ratio`, which is never whole. Adding 1.5 * 2**52 rounds to an integer. */
+static inline int64_t ratio_floor(double value) {
+    return (int64_t)(bits_of_double(value - 0.5 + 0x1.8p52) - bits_of_double(0x1.8p52));
+}
+
+/* First fit searches 15-bit codes, which never order two amounts wrongly and which fit 16 to a
+ * vector. Above them lie two levels of peaks, each the largest of FANOUT entries below it. All
+ * three levels share one array, each padded with zeros to a multiple of FANOUT. */
+static inline int16_t code_of(int64_t amount) {
+    int64_t code = (int64_t)(bits_of_double((double)amount) >> 43) - (1023 << 9) + 1;
+    return (int16_t)(amount ? code : 0); /* 6 bits of exponent and 9 of mantissa */
+}
+
+static inline ptrdiff_t padded(ptrdiff_t count) { return (count + FANOUT - 1) / FANOUT * FANOUT; }
+
+static inline ptrdiff_t level_start(ptrdiff_t room, int level) {
+    ptrdiff_t start = 0;
+    for (room = padded(room); level > 0; level--, room = padded(room / FANOUT)) start += room;
+    return start;
+}
+
+static inline int16_t peak_of(const int16_t *codes) {
+    int16_t peak = 0;
+    for (int i = 0; i < FANOUT; i++) peak = codes[i] > peak ? codes[i] : peak;
+    return peak;
+}
+
+static inline void build_codes(int16_t *codes, ptrdiff_t room, const int64_t *amounts) {
+    for (ptrdiff_t i = 0; i < room; i++) codes[i] = code_of(amounts[i]);
+    for (int level = 0; level < 2; level++) {
+        ptrdiff_t below = level_start(room, level), above = level_start(room, level + 1);
+        for (ptrdiff_t i = 0; i < (above - below) / FANOUT; i++)
+            codes[above + i] = peak_of(codes + below + i * FANOUT);
+    }
+}
+
+static inline void update_code(int16_t *codes, ptrdiff_t room, ptrdiff_t slot, int64_t amount) {
+    int16_t code = code_of(amount), old = codes[slot];
+    codes[slot] = code;
+    for (int level = 0; level < 2 && code != old; level++, slot /= FANOUT) {
+        int16_t *peak = codes + level_start(room, level + 1) + slot / FANOUT;
+        if (code < *peak && old < *peak) return;
+        old = *peak;
+        code = *peak = peak_of(codes + level_start(room, level) + slot / FANOUT * FANOUT);
+    }
+}
+
+static inline uint64_t bits_from(ptrdiff_t first) {
+    return first > 0 ? ~(uint64_t)0 << first : ~(uint64_t)0;
+}
+
+static inline int pop_lowest(uint64_t *bits) {
+    int lowest = __builtin_ctzll(*bits);
+    *bits &= *bits - 1;
+    return lowest;
+}
+
+/* Kernels read four columns at once. A short last group repeats its first, which changes nothing. */
+#define TERM(offset) (terms[group + (offset) < term_count ? group + (offset) : group])
+
+#define KERNEL(name) name##_portable
+#define KERNEL_NAME "portable"
+#define TARGET
+#include "scan_body.h"
+#undef KERNEL
+#undef KERNEL_NAME
+#undef TARGET
+
+#if defined(__x86_64__) && defined(__GNUC__)
+#include <immintrin.h>
+#define WITH_AVX2
+#define KERNEL(name) name##_avx2
+#define KERNEL_NAME "avx2"
+#define TARGET __attribute__((target("avx2")))
+#include "scan_body.h"
+#endif
+
+static inline const Kernels *resalg_kernels(int portable) {
+#ifdef WITH_AVX2
+    if (!portable && __builtin_cpu_supports("avx2")) return &kernels_avx2;
+#endif
+    (void)portable;
+    return &kernels_portable;
+}
+
+#endif

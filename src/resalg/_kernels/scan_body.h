@@ -1,0 +1,117 @@
+/* The kernels. scan.h includes this once for each processor, with KERNEL and TARGET defined. */
+
+TARGET static void KERNEL(fits)(const Term *terms, int term_count, ptrdiff_t start, ptrdiff_t count,
+                                uint8_t *restrict out) {
+    memset(out, 1, (size_t)count);
+    for (int group = 0; group < term_count; group += 4) {
+        const int64_t *a = TERM(0).amounts + start, *b = TERM(1).amounts + start;
+        const int64_t *c = TERM(2).amounts + start, *d = TERM(3).amounts + start;
+        int64_t wa = TERM(0).want, wb = TERM(1).want, wc = TERM(2).want, wd = TERM(3).want;
+        for (ptrdiff_t i = 0; i < count; i++)
+            out[i] &= ((a[i] - wa) | (b[i] - wb) | (c[i] - wc) | (d[i] - wd)) >= 0;
+    }
+}
+
+/* The least amount // want of each agent, and their sum. There is at least one term. */
+TARGET static int64_t KERNEL(narrow_capacity)(const Term *terms, int term_count, ptrdiff_t start,
+                                              ptrdiff_t count, int64_t *restrict out) {
+    int64_t sum = 0;
+    for (int group = 0; group < term_count; group += 4) {
+        const int64_t *a = TERM(0).amounts + start, *b = TERM(1).amounts + start;
+        const int64_t *c = TERM(2).amounts + start, *d = TERM(3).amounts + start;
+        double ra = 1.0 / (double)TERM(0).want, rb = 1.0 / (double)TERM(1).want;
+        double rc = 1.0 / (double)TERM(2).want, rd = 1.0 / (double)TERM(3).want;
+        sum = 0;
+        for (ptrdiff_t i = 0; i < count; i++) {
+            double qa = ratio(a[i], ra), qb = ratio(b[i], rb);
+            double qc = ratio(c[i], rc), qd = ratio(d[i], rd);
+            qa = qa < qb ? qa : qb;
+            qc = qc < qd ? qc : qd;
+            int64_t copies = ratio_floor(qa < qc ? qa : qc);
+            if (group > 0 && out[i] < copies) copies = out[i];
+            sum += out[i] = copies;
+        }
+    }
+    return sum;
+}
+
+/* sign * (slack - the sum of want / total) for each agent, or infinity where an amount is short.
+ * Returns whether any may be below `best`, which is finite. */
+TARGET static int KERNEL(scores)(const Term *terms, int term_count, const double *slack, double sign,
+                                 double best, ptrdiff_t start, ptrdiff_t count,
+                                 double *restrict out) {
+    uint64_t below = 0;
+    for (ptrdiff_t i = 0; i < count; i++) out[i] = sign * slack[start + i];
+    for (int k = 0; k < term_count; k++) {
+        const int64_t *amounts = terms[k].amounts + start, want = terms[k].want;
+        const double *shares = terms[k].shares + start, weight = sign * (double)want;
+        for (ptrdiff_t i = 0; i < count; i++) {
+            uint64_t is_short = 0 - ((uint64_t)(amounts[i] - want) >> 63);
+            out[i] += double_of_bits(is_short & 0x7FF0000000000000u) - weight * shares[i];
+        }
+    }
+    for (ptrdiff_t i = 0; i < count; i++) below |= bits_of_double(out[i] - best);
+    return (int)(below >> 63);
+}
+
+/* A bit for each of FANOUT places from `offset` where no code is below what is wanted. */
+TARGET static inline uint64_t KERNEL(matches)(const Term *terms, const int16_t *wanted,
+                                              int term_count, ptrdiff_t offset) {
+    uint64_t short_of = 0;
+#ifdef WITH_AVX2
+    for (int half = 0; half < FANOUT; half += 32) {
+        __m256i low = _mm256_setzero_si256(), high = low;
+        for (int k = 0; k < term_count; k++) {
+            const __m256i *codes = (const __m256i *)(terms[k].codes + offset + half);
+            __m256i want = _mm256_set1_epi16(wanted[k]);
+            low = _mm256_or_si256(low, _mm256_cmpgt_epi16(want, _mm256_loadu_si256(codes)));
+            high = _mm256_or_si256(high, _mm256_cmpgt_epi16(want, _mm256_loadu_si256(codes + 1)));
+        }
+        __m256i bytes = _mm256_permute4x64_epi64(_mm256_packs_epi16(low, high), 0xD8);
+        short_of |= (uint64_t)(uint32_t)_mm256_movemask_epi8(bytes) << half;
+    }
+#else
+    int16_t signs[FANOUT] = {0}, all_short = -1;
+    for (int k = 0; k < term_count; k++)
+        for (int i = 0; i < FANOUT; i++) signs[i] |= (int16_t)(terms[k].codes[offset + i] - wanted[k]);
+    for (int i = 0; i < FANOUT; i++) all_short &= signs[i];
+    if (all_short < 0) return 0;
+    for (int i = 0; i < FANOUT; i++) short_of |= (uint64_t)(signs[i] < 0) << i;
+#endif
+    return ~short_of;
+}
+
+/* The first agent from `start` with enough in every column, or `stop`. It goes down only under
+ * peaks that are high enough, so a full stretch of 64 or 4,096 agents costs one comparison. */
+TARGET static ptrdiff_t KERNEL(next_fit)(const Term *terms, int term_count, ptrdiff_t room,
+                                         ptrdiff_t start, ptrdiff_t stop) {
+    const ptrdiff_t middle = level_start(room, 1), top = level_start(room, 2);
+    const ptrdiff_t first_run = start / FANOUT, first_stretch = first_run / FANOUT;
+    int16_t wanted[MAX_TERMS];
+    if (term_count == 0) return start;
+    for (int k = 0; k < term_count; k++) wanted[k] = code_of(terms[k].want);
+
+#define MATCHES(level, at, first) \
+    (KERNEL(matches)(terms, wanted, term_count, (level) + (at)) & bits_from((first) - (at)))
+
+    for (ptrdiff_t at = first_stretch / FANOUT * FANOUT; at * FANOUT * FANOUT < stop; at += FANOUT) {
+        for (uint64_t stretches = MATCHES(top, at, first_stretch); stretches;) {
+            ptrdiff_t runs_at = (at + pop_lowest(&stretches)) * FANOUT;
+            for (uint64_t runs = MATCHES(middle, runs_at, first_run); runs;) {
+                ptrdiff_t slots_at = (runs_at + pop_lowest(&runs)) * FANOUT;
+                for (uint64_t slots = MATCHES(0, slots_at, start); slots;) {
+                    ptrdiff_t slot = slots_at + pop_lowest(&slots);
+                    int k = 0;
+                    while (k < term_count && terms[k].amounts[slot] >= terms[k].want) k++;
+                    if (k == term_count) return slot;
+                }
+            }
+        }
+    }
+#undef MATCHES
+    return stop;
+}
+
+static const Kernels KERNEL(kernels) = {
+    KERNEL_NAME, KERNEL(fits), KERNEL(narrow_capacity), KERNEL(scores), KERNEL(next_fit),
+};

@@ -1,0 +1,37 @@
+"""The stored form of every resalg object: a format version, a type name and plain state.
+
+Pickles name `resalg._pickling.restore`, so that path must never move. State is made of built-in
+values and other resalg objects, never of addresses or memory layout. To change a state's shape,
+raise FORMAT_VERSION and convert the older shapes in `restore`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from resalg._errors import ParseError, shown
+
+FORMAT_VERSION = 1
+
+_restorers: dict[str, Callable[..., Any]] = {}
+
+
+def register(type_name: str, restorer: Callable[..., Any]) -> None:
+    """Name the function that rebuilds a type from its state."""
+    _restorers[type_name] = restorer
+
+
+def reduced(type_name: str, *state: object) -> tuple[Any, ...]:
+    """What `__reduce__` returns."""
+    return restore, (FORMAT_VERSION, type_name, state)
+
+
+def restore(version: int, type_name: str, state: tuple[Any, ...]) -> Any:
+    """Rebuild a pickled object."""
+    if version != FORMAT_VERSION or type_name not in _restorers:
+        raise ParseError(
+            f"this {shown(type_name)} pickle has format {shown(version)}, and this resalg reads "
+            f"format {FORMAT_VERSION}: upgrade resalg"
+        )
+    return _restorers[type_name](*state)

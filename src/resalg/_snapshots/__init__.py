@@ -1,0 +1,1 @@
+"""Readers that turn saved files into a Cluster or a list of requests."""

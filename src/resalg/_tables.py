@@ -1,0 +1,71 @@
+"""Picks NumPy arrays out of mappings and pandas, polars and Arrow tables, importing none."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from resalg._errors import ResourceError, shown, wrong_type
+
+Array = NDArray[Any]
+
+
+def _by_name(table: Any, what: str) -> dict[str, Any]:
+    if isinstance(table, Mapping):
+        return dict(table)
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        names = table.dtype.names
+    elif hasattr(table, "column_names"):  # Arrow, whose `columns` are the arrays themselves
+        names = table.column_names
+    elif hasattr(table, "columns"):
+        names = table.columns
+    else:
+        raise wrong_type(what, "a mapping of name to array, or a table", table)
+    if len(set(names)) < len(names):
+        raise ResourceError(f"{what} has two columns of one name")
+    return {name: table[name] for name in names}
+
+
+def _array(values: Any, what: str) -> Array:
+    if np.ma.is_masked(values):
+        raise ResourceError(f"{what} has masked values")
+    # NumPy would turn a list of mixed values into floats or strings, and lose digits or Nones.
+    array = np.asarray(values, dtype=object if isinstance(values, (list, tuple)) else None)
+    if array.ndim != 1:
+        raise ResourceError(f"{what} must be one-dimensional, not of shape {array.shape}")
+    return array
+
+
+def _popped(columns: dict[str, Any], name: str) -> Any:
+    if name not in columns:
+        raise ResourceError(f"the table has no column {shown(name)}")
+    return columns.pop(name)
+
+
+def split_columns(
+    table: Any, ids: Any, attributes: Any
+) -> tuple[int, dict[str, Array], Array | None, dict[str, Array]]:
+    """The number of agents, then the resource columns, the ids and the attribute columns."""
+    columns = _by_name(table, "columns")
+    if isinstance(ids, str):
+        ids = _popped(columns, ids)
+    if isinstance(attributes, (list, tuple)):
+        attributes = {name: _popped(columns, name) for name in attributes}
+    texts = {} if attributes is None else _by_name(attributes, "attributes")
+
+    lengths: dict[int, str] = {}
+
+    def checked(values: Any, what: str) -> Array:
+        array = _array(values, what)
+        lengths.setdefault(len(array), what)
+        if len(lengths) > 1:
+            raise ResourceError(" but ".join(f"{w} has {n} rows" for n, w in lengths.items()))
+        return array
+
+    amounts = {name: checked(values, f"column {shown(name)}") for name, values in columns.items()}
+    texts = {name: checked(values, f"attribute {shown(name)}") for name, values in texts.items()}
+    id_array = None if ids is None else checked(ids, "ids")
+    return max(lengths, default=0), amounts, id_array, texts
