@@ -186,6 +186,10 @@ cdef class Request:
     def _names(self):
         return [(<Want>want).plain.name for want in self.wants]
 
+    def _split(self):
+        """A request for each name alone."""
+        return {(<Want>want).plain.name: with_wants(self, (want,)) for want in self.wants}
+
     def __eq__(self, other):
         if type(other) is not Request:
             return NotImplemented
@@ -230,6 +234,13 @@ cdef Request as_request(object value, str what):
     return <Request>value
 
 
+cdef Request with_wants(Request request, tuple wants):
+    cdef Request changed = Request()
+    changed.role, changed.labels, changed.name = request.role, request.labels, request.name
+    set_wants(changed, wants)
+    return changed
+
+
 cdef Request with_defaults(Request request, Request defaults):
     """The request, plus the wants in `defaults` for names that it doesn't ask for."""
     cdef list wants = []
@@ -250,10 +261,7 @@ cdef Request with_defaults(Request request, Request defaults):
             at += 1
         if order:
             wants.append(default)
-    cdef Request whole = Request()
-    whole.role, whole.labels, whole.name = request.role, request.labels, request.name
-    set_wants(whole, tuple(wants) + request.wants[at:])
-    return whole
+    return with_wants(request, tuple(wants) + request.wants[at:])
 
 
 register("Request", restore_request)

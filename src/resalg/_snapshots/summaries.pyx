@@ -154,7 +154,11 @@ cdef class Charges:
             return 0
         if flags_of(use) & MEMBERS:
             return self.charge_members(<object>use.value.members, homes)
-        self.guessed |= len(homes) > 1 and not has_role
+        if has_role:
+            home = <Kind>self.total.entries[<Py_ssize_t>homes[0]].kind
+            self.guessed |= home.traits.role != (<Kind>use.kind).traits.role
+        else:
+            self.guessed |= len(homes) > 1
         return self.charge_amount(saturated(entry_quantity(use)), homes)
 
 

@@ -1,0 +1,76 @@
+"""What the readers fill in: the agents of one `read_cluster` call, and its warnings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from resalg._core import Resources
+from resalg._errors import ParseError, shown
+from resalg._ledger import Ledger
+from resalg._snapshots.summaries import charged
+
+NOTHING = Resources()
+
+
+@dataclass
+class Notes:
+    """Estimates to warn about, each once however often it was made."""
+
+    examples: dict[str, dict[str, None]] = field(default_factory=dict)
+
+    def add(self, message: str, example: str | None = None) -> None:
+        seen = self.examples.setdefault(message, {})
+        if example is not None and len(seen) <= 3:
+            seen[example] = None
+
+    def messages(self) -> list[str]:
+        return [
+            message + (f": {', '.join(list(seen)[:3])}" if seen else "") + ", ..." * (len(seen) > 3)
+            for message, seen in self.examples.items()
+        ]
+
+
+@dataclass
+class Roster:
+    ledger: Ledger = field(default_factory=Ledger)
+    notes: Notes = field(default_factory=Notes)
+    excluded: set[str] = field(default_factory=set)
+
+    def knows(self, agent_id: str) -> bool:
+        return agent_id in self.excluded or agent_id in self.ledger
+
+    def add(
+        self,
+        agent_id: str,
+        total: Resources,
+        attributes: Mapping[str, object],
+        use: Resources = NOTHING,
+        use_without_roles: Resources = NOTHING,
+    ) -> None:
+        """Add an agent, with its use charged to the kinds that its total has."""
+        self._check_new(agent_id)
+        used, guessed, homeless = charged(total, use, use_without_roles)
+        if guessed:
+            self.estimate_use()
+        for name in homeless:
+            self.notes.add(
+                "some use is not counted, because its agent has none of that resource",
+                f"{shown(name)} on {shown(agent_id)}",
+            )
+        self.ledger.add(agent_id, total, used, attributes)
+
+    def exclude(self, agent_id: str, reason: str, attributes: Mapping[str, object]) -> None:
+        self._check_new(agent_id)
+        self.ledger.exclude(agent_id, reason, attributes)
+        self.excluded.add(agent_id)
+
+    def estimate_use(self) -> None:
+        self.notes.add(
+            "the snapshot doesn't say exactly which resources are in use, so that was estimated; "
+            "a Mesos master's /slaves is exact"
+        )
+
+    def _check_new(self, agent_id: str) -> None:
+        if self.knows(agent_id):
+            raise ParseError(f"the agent {shown(agent_id)} is listed twice")

@@ -1,0 +1,152 @@
+"""Turns a path, an open file or decoded JSON into bytes, within the size limit."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import io
+import json
+import os
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import charset_normalizer
+import msgspec
+
+from resalg._errors import LimitExceeded, ParseError, wrong_type
+
+Source = str | os.PathLike[str] | IO[bytes] | IO[str] | Mapping[str, Any] | Sequence[Any]
+Decoded = TypeVar("Decoded")
+
+MAX_BYTES = 4 << 30
+_CHUNK = 1 << 22
+_UNMEASURED_BYTES = 1 << 27  # how much is unpacked before the whole is known to be in bounds
+
+_JSON_START = re.compile(r'\s*(\{|\[\s*([{\[\]"]|$))')
+# Files that get saved in place of a snapshot, and what to say about each.
+_MISTAKES = (
+    (re.compile(r"\s*<"), "this is an HTML or XML page, perhaps an error page, not a snapshot"),
+    (re.compile(r"PK\x03\x04"), "this is a zip file or a workbook: save the sheet as CSV"),
+    (re.compile(r"\s*(---\s*)?apiVersion:"), "this is YAML: run kubectl with -o json"),
+    (re.compile(r"\d+\r?\n\{"), "this is a stream of events: save one event, without its length"),
+)
+
+
+@dataclass
+class Content:
+    """One source's bytes, and the name that errors give it."""
+
+    name: str
+    data: bytes
+
+    def is_json(self) -> bool:
+        """Whether this is JSON rather than a table. Raises if it is plainly neither."""
+        start = self.data[:4096].decode(json.detect_encoding(self.data), "replace")
+        for pattern, mistake in _MISTAKES:
+            if pattern.match(start):
+                raise ParseError(mistake)
+        return _JSON_START.match(start) is not None
+
+    def as_json(self) -> bytes:
+        """UTF-8 with no byte-order mark, whichever of JSON's encodings it came in."""
+        encoding = json.detect_encoding(self.data)
+        try:
+            return self.data if encoding == "utf-8" else codecs.decode(self.data, encoding).encode()
+        except UnicodeError as error:
+            raise ParseError(f"invalid JSON: {error}") from None
+
+    def as_text(self) -> str:
+        """The text of a table, in any encoding that spreadsheets save."""
+        encodings = ["utf_8", "utf_16", "utf_32", "utf_16_le", "cp1252"]
+        best = charset_normalizer.from_bytes(self.data, cp_isolation=encodings, threshold=1).best()
+        if best is None:
+            raise ParseError("this is neither JSON nor text: save the table as CSV in UTF-8")
+        return str(best)
+
+
+def decoded(
+    decoder: msgspec.json.Decoder[Decoded], data: bytes | msgspec.Raw, place: str = "$"
+) -> Decoded:
+    """Decode the part of a document that lies at the JSON path `place`."""
+    try:
+        return decoder.decode(data)
+    except RecursionError:
+        raise LimitExceeded("the JSON is nested too deeply") from None
+    except msgspec.ValidationError as error:
+        cause, _, path = str(error).partition(" - at `$")
+        raise ParseError(f"{place}{path.rstrip('`')}: {cause}") from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        at_end = f" (byte {len(data)})" if "truncated" in str(error) else ""
+        raise ParseError(f"{place}: invalid JSON: {error}{at_end}") from None
+
+
+def name_of(source: Source) -> str:
+    if isinstance(source, (str, os.PathLike)):
+        return os.fsdecode(source)
+    if hasattr(source, "read"):
+        return str(getattr(source, "name", "<file>"))
+    if isinstance(source, (Mapping, list)):
+        return "<JSON>"
+    raise wrong_type("a source", "a path, an open file or decoded JSON", source)
+
+
+def load(source: Source) -> Content:
+    if isinstance(source, (str, os.PathLike)):
+        _check_size(os.stat(source).st_size)
+        path = Path(source)
+        with path.open("rb") as file:
+            data = file.read() if path.is_file() else _drained(file)
+    elif hasattr(source, "read"):
+        data = _drained(source)
+    else:
+        data = _encoded(source)
+    return Content(name_of(source), _unzipped(data) if data.startswith(b"\x1f\x8b") else data)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise LimitExceeded("a snapshot may be 4 GiB, after decompression")
+
+
+def _drained(file: Any) -> bytes:
+    collected = io.BytesIO()
+    try:
+        while chunk := file.read(_CHUNK):
+            collected.write(chunk.encode() if isinstance(chunk, str) else chunk)
+            _check_size(collected.tell())
+    except (UnicodeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ParseError(f"the open file can't be read: {error}") from None
+    return collected.getvalue()
+
+
+def _encoded(document: object) -> bytes:
+    def plain(value: object) -> object:
+        if not isinstance(value, Mapping):
+            raise wrong_type("decoded JSON", "dicts, lists, text and numbers", value)
+        return dict(value)
+
+    try:
+        return msgspec.json.encode(document, enc_hook=plain)
+    except RecursionError:
+        raise LimitExceeded("the JSON is nested too deeply") from None
+    except UnicodeError as error:
+        raise ParseError(f"invalid JSON: {error}") from None
+
+
+def _unzipped(packed: bytes) -> bytes:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+            kept = io.BytesIO()
+            while chunk := file.read(_CHUNK):
+                _check_size(file.tell())
+                if kept.tell() < _UNMEASURED_BYTES:
+                    kept.write(chunk)
+            file.seek(kept.tell())
+            kept.write(file.read())
+            return kept.getvalue()
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ParseError(f"the gzip data is damaged or truncated: {error}") from None

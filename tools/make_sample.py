@@ -1,0 +1,83 @@
+"""Write the made-up cluster that `resalg demo` reports on, as a Mesos master's /slaves would."""
+
+import gzip
+import json
+import random
+from pathlib import Path
+from typing import Any
+
+from resalg import Ranges, Request, Reservation, Resources, Volume, operations, to_dicts
+
+SAMPLE = Path(__file__).parent.parent / "src/resalg/_cli/sample.json.gz"
+
+PORTS = "ports:[31000-32000]"
+GENERAL = f"cpus:32; mem:128Gi; disk:900Gi; {PORTS}"
+RACKS = {
+    "a": [GENERAL] * 14,
+    "b": [f"cpus(web):8; mem(web):24Gi; cpus:24; mem:104Gi; disk:900Gi; {PORTS}"] * 12,
+    "c": [f"cpus:64; mem:96Gi; disk:400Gi; {PORTS}"] * 10,
+    "d": [f"cpus:24; mem:256Gi; disk:3Ti; disk[MOUNT:/mnt/ssd]:2Ti; {PORTS}"] * 8,
+    "e": [f"cpus(ml):32; mem(ml):192Gi; gpus(ml):8; cpus:16; mem:64Gi; disk:1Ti; {PORTS}"] * 4,
+}
+TASKS = [
+    Request(cpus=1.5, mem="3Gi", disk="10Gi", ports=2, role="web"),
+    Request(cpus=0.25, mem=512, ports=1, role="web"),
+    Request(cpus=3, mem="14Gi", disk="80Gi", role="batch"),
+    Request(cpus=4, mem="6Gi", disk="20Gi", role="batch"),
+    Request(cpus=6, mem="40Gi", gpus=2, role="ml"),
+]
+
+
+def summary_of(resources: Resources) -> dict[str, object]:
+    values = {name: resources.get(name) for name in sorted(resources.names())}
+    return {name: str(v) if isinstance(v, Ranges) else v for name, v in values.items()}
+
+
+def with_database(total: Resources, number: int) -> tuple[Resources, Resources]:
+    """The total after a database has reserved its share and made a volume, and that share."""
+    reservation = Reservation("db", principal="db", labels={"resource_id": f"db-{number}"})
+    reserve = operations.reserve(Resources("cpus:6; mem:96Gi; disk:1Ti"), reservation)
+    create = operations.create_volume(reserve.converted.named("disk"), Volume(f"db-{number}", "data"))
+    return total.apply(reserve, create), reserve.converted.apply(create)
+
+
+def slave_entry(agent_id: str, total: Resources, used: Resources) -> dict[str, Any]:
+    """One agent of /slaves."""
+    reserved = total.reservations()
+    return {
+        "id": agent_id,
+        "hostname": f"{agent_id}.example.net",
+        "active": True,
+        "resources": summary_of(total),
+        "used_resources": summary_of(used),
+        "unreserved_resources": summary_of(total.unreserved()),
+        "reserved_resources": {role: summary_of(part) for role, part in reserved.items()},
+        "unreserved_resources_full": to_dicts(total.unreserved(), format="endpoint"),
+        "reserved_resources_full": {
+            role: to_dicts(part, format="endpoint") for role, part in reserved.items()
+        },
+        "used_resources_full": to_dicts(used, format="endpoint"),
+    }
+
+
+def sample() -> dict[str, Any]:
+    chance = random.Random(7).random  # the one method whose sequence Python promises to keep
+    slaves = []
+    for rack, machines in RACKS.items():
+        for number, machine in enumerate(machines, 1):
+            total, used = Resources(machine), Resources()
+            if rack == "d":
+                total, used = with_database(total, number)
+            for _ in range(4 + int(14 * chance())):
+                task, free = TASKS[int(len(TASKS) * chance())], total - used.unallocate()
+                if free.fits(task):
+                    used += free.take(task)[0].allocate(task.role)
+            slaves.append(slave_entry(f"{rack}{number:02}", total, used))
+            slaves[-1]["attributes"] = {"rack": rack}
+    slaves[5]["active"] = False
+    slaves[30] |= {"deactivated": True, "drain_info": {"state": "DRAINING"}}
+    return {"slaves": slaves}
+
+
+if __name__ == "__main__":
+    SAMPLE.write_bytes(gzip.compress(json.dumps(sample()).encode(), mtime=0))
