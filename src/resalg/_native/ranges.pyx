@@ -250,6 +250,13 @@ cdef Py_hash_t ranges_hash(Ranges ranges) noexcept:
     return as_hash(state)
 
 
+# Binds like a Python function, so that `Ranges.union(*many)` and `a.union(b)` both work.
+@cython.binding(True)
+def union(*many):
+    """Merge any number of Ranges, or of anything that `Ranges` accepts, in one pass."""
+    return ranges_of(many)
+
+
 @cython.final
 @cython.no_gc
 cdef class Ranges:
@@ -271,9 +278,7 @@ cdef class Ranges:
         if self.separate:
             PyMem_Free(self.items)
 
-    def union(*many):
-        """Merge any number of Ranges, or of anything that `Ranges` accepts, in one pass."""
-        return ranges_of(many)
+    union = union
 
     def isdisjoint(self, other, /):
         """Whether no member is also in `other`."""

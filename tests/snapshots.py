@@ -1,0 +1,36 @@
+"""Small Mesos and Kubernetes documents for tests."""
+
+from resalg import Resources, to_dicts
+
+
+def full(text):
+    return to_dicts(Resources(text), format="endpoint")
+
+
+def node(name="n", allocatable=None, *, labels=None, ready="True", **spec):
+    return {
+        "kind": "Node",
+        "metadata": {"name": name, "labels": labels or {}},
+        "spec": spec,
+        "status": {
+            "allocatable": {"cpu": "16", "memory": "16Gi", "pods": "110", **(allocatable or {})},
+            "conditions": [{"type": "Ready", "status": ready}],
+        },
+    }
+
+
+def container(cpu, name="app", **more):
+    return {"name": name, "resources": {"requests": {"cpu": cpu}}, **more}
+
+
+def pod(*containers, on="n", status=None, **spec):
+    return {
+        "kind": "Pod",
+        "metadata": {"name": "p", "namespace": "default"},
+        "spec": {"nodeName": on, "containers": list(containers), **spec},
+        "status": {"phase": "Running", **(status or {})},
+    }
+
+
+def listing(*items):
+    return {"kind": "List", "items": list(items)}
