@@ -40,8 +40,8 @@ setup(
             "language_level": 3,
             "auto_pickle": False,
             "binding": False,
+            # Bounds checks stay on: they cover only Python sequences, which a callback can shrink.
             "cdivision": True,
-            "boundscheck": build != "release",
             "embedsignature": True,
             "embedsignature.format": "clinic",
             "linetrace": build == "coverage",

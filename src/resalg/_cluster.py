@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
@@ -61,8 +61,8 @@ class Placement(_Record):
     """Where `Cluster.place` put each request. `ids` has None for one that fitted nowhere."""
 
     ids: tuple[str | None, ...]
-    _positions: bytes = field(repr=False)  # little-endian int64
-    _takens: tuple[Resources, ...] = field(repr=False)
+    _positions: bytes  # little-endian int64
+    _takens: tuple[Resources, ...]
 
     @property
     def positions(self) -> NDArray[np.int64]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,15 @@ def complain(severity: str, message: object) -> None:
 
 
 class _Console(Console):
+    def __init__(self, *, stderr: bool = False) -> None:
+        super().__init__(
+            stderr=stderr,
+            color_system=None if os.environ.get("NO_COLOR") else "auto",
+            markup=False,
+            emoji=False,
+            highlight=False,
+        )
+
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError  # rich would exit with 1, which means something else here
 
@@ -54,7 +64,7 @@ class Page:
     """A report for people, on standard output."""
 
     def __init__(self) -> None:
-        self._console = _Console(markup=False, emoji=False, highlight=False)
+        self._console = _Console()
         self._console.width = min(self._console.width, WIDTH)
         self._is_blank = True
 
@@ -104,6 +114,6 @@ def progress(what: str, total: int | None = None) -> Iterator[Callable[[int], No
     if not sys.stderr.isatty():
         yield lambda _: None
         return
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with Progress(console=_Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(what, total=total)
         yield lambda steps: bar.advance(task, steps)

@@ -30,6 +30,8 @@ cdef object thousandths_of(str name, object values):
             numbers = <double*>data_of(values)
             for i in range(size):
                 out[i] = amount_of_double(numbers[i])
+        elif values.dtype.kind in "mM":
+            raise TypeError(f"an amount must be a number, not {values.dtype}")
         else:
             values = values.tolist()
             for i in range(size):

@@ -19,6 +19,7 @@ from resalg._dict_form import check_format, resource_dict
 from resalg._errors import (
     INPUT_FAULTS, InvalidResource, LimitExceeded, ParseError, located, shown, wrong_type,
 )
+from resalg._notation import MAX_RESERVATIONS
 
 # The key under which a message that had unknown fields brings its bytes along.
 WIRE = object()
@@ -105,6 +106,8 @@ cdef list stack_from(dict fields):
     cdef dict legacy = child(fields, "reservation"), info
     role = fields.get("role")
     for item in repeated(fields, "reservations"):
+        if len(stack) > MAX_RESERVATIONS:
+            return stack  # enough for the traits to be refused
         try:
             info = as_dict(item, "a reservation")
             dynamic = enum_name(info, "type", "", RESERVATION_TYPES) == "DYNAMIC"

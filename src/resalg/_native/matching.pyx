@@ -152,12 +152,12 @@ cdef Resources left_free(Resources total, Resources used):
         start, plain = end, plain_of(used.entries + end)
         end = name_end(used, start, plain)
         if flags_of(used.entries + start) & MEMBERS:
-            withdraw(free, plain, members_in(used, start, end))
+            withdraw(free, plain, members_among(used.entries + start, end - start))
     return <Resources>squeezed(free)
 
 
-cdef object members_in(Packed packed, Py_ssize_t start, Py_ssize_t end):
+cdef object members_among(Entry* entries, Py_ssize_t count):
     """The union of one name's members."""
-    if end - start == 1:
-        return <object>packed.entries[start].value.members
-    return members_union_all([<object>packed.entries[i].value.members for i in range(start, end)])
+    if count == 1:
+        return <object>entries.value.members
+    return members_union_all([<object>entries[i].value.members for i in range(count)])

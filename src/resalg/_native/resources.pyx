@@ -86,7 +86,7 @@ cdef object value_at(Resources resources, Py_ssize_t start):
     """The value over all roles of the name whose entries begin at `start`."""
     cdef Py_ssize_t end = name_end(resources, start, plain_of(resources.entries + start))
     if flags_of(resources.entries + start) & MEMBERS:
-        return members_in(resources, start, end)
+        return members_among(resources.entries + start, end - start)
     return number_of(quantity_in(resources, start, end))
 
 

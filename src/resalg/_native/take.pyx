@@ -32,6 +32,17 @@ cdef inline int64_t special_share(Entry* source, SpecialWant special) noexcept:
     return 1 if flags_of(source) & INDIVISIBLE else source.value.amount
 
 
+cdef inline bint listed_once(Sources* span) except -1:
+    """Whether a name's members are known not to repeat. Among a few entries it isn't worth asking."""
+    cdef wide listed = 0
+    cdef Py_ssize_t count = span.end - span.start, i
+    if count <= FEW_TO_SCAN or not flags_of(span.start) & MEMBERS:
+        return count == 1
+    for i in range(count):
+        listed += members_size(<object>span.start[i].value.members)
+    return listed == members_size(members_among(span.start, count))
+
+
 @cython.final
 @cython.internal
 @cython.freelist(4)
@@ -47,11 +58,15 @@ cdef class Carving:
         self.missing[want.plain.name] = self.missing.get(want.plain.name, 0) + int_of(amount)
         return 0
 
-    cdef int hand_out(self, Entry* source, object members, Builder taken) except -1:
+    cdef int hand_out(self, Entry* source, object members, bint alone, Builder taken) except -1:
+        """`alone` says that no other entry can list these members."""
         if members_empty(members):
             return 0
         taken.add(source.kind, members_value(members))
-        return withdraw(self.rest, plain_of(source), members)
+        if not alone:
+            return withdraw(self.rest, plain_of(source), members)
+        replace_members(source, members_difference(<object>source.value.members, members))
+        return 0
 
     cdef int serve_disk(self, Request request, Want want, SpecialWant disk, Builder taken) except -1:
         cdef Entry* source = special_source(self.rest, request, want, disk)
@@ -65,15 +80,16 @@ cdef class Carving:
     cdef int serve_members(self, Request request, Want want, Builder taken) except -1:
         cdef Sources walk = sources_of(self.rest, want)
         cdef Entry* source = next_source(&walk, request, want)
-        needed = want.members
-        while source != NULL and flags_of(source) & MEMBERS == members_type(needed):
-            common = members_intersection(<object>source.value.members, needed)
-            self.hand_out(source, common, taken)
-            needed = members_difference(needed, common)
-            if members_empty(needed):
+        cdef wide needed = members_size(want.members)
+        cdef bint alone = listed_once(&walk)
+        while source != NULL and flags_of(source) & MEMBERS == members_type(want.members):
+            common = members_intersection(<object>source.value.members, want.members)
+            self.hand_out(source, common, alone, taken)
+            needed -= members_size(common)
+            if not needed:
                 return 0
             source = next_source(&walk, request, want)
-        return self.fall_short(want, members_size(needed) * UNIT)
+        return self.fall_short(want, needed * UNIT)
 
     cdef int serve_block(self, Request request, Want want, Block block, Builder taken) except -1:
         cdef Sources walk = sources_of(self.rest, want)
@@ -81,7 +97,7 @@ cdef class Carving:
         while source != NULL and flags_of(source) & RANGES:
             run = ranges_lowest_run(<Ranges>source.value.members, block.size, block.align)
             if run is not None:
-                return self.hand_out(source, run, taken)
+                return self.hand_out(source, run, False, taken)
             source = next_source(&walk, request, want)
         return self.fall_short(want, block.amount)
 
@@ -89,6 +105,7 @@ cdef class Carving:
         cdef Sources walk = sources_of(self.rest, want)
         cdef Entry* source
         cdef int64_t needed = want.amount, share
+        cdef bint alone = listed_once(&walk)
         check_countable(self.rest, want)
         while needed:
             source = next_source(&walk, request, want)
@@ -96,7 +113,7 @@ cdef class Carving:
                 return self.fall_short(want, needed)
             if flags_of(source) & MEMBERS:
                 lowest = members_lowest(<object>source.value.members, needed // UNIT)
-                self.hand_out(source, lowest, taken)
+                self.hand_out(source, lowest, alone, taken)
                 needed -= <int64_t>members_size(lowest) * UNIT
             else:
                 share = min(needed, source.value.amount)

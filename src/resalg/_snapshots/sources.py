@@ -87,10 +87,10 @@ def decoded(
 def name_of(source: Source) -> str:
     if isinstance(source, (str, os.PathLike)):
         return os.fsdecode(source)
+    if isinstance(source, (Mapping, list)):  # first, since some mappings invent any attribute
+        return "<JSON>"
     if hasattr(source, "read"):
         return str(getattr(source, "name", "<file>"))
-    if isinstance(source, (Mapping, list)):
-        return "<JSON>"
     raise wrong_type("a source", "a path, an open file or decoded JSON", source)
 
 
@@ -100,10 +100,10 @@ def load(source: Source) -> Content:
         path = Path(source)
         with path.open("rb") as file:
             data = file.read() if path.is_file() else _drained(file)
-    elif hasattr(source, "read"):
-        data = _drained(source)
-    else:
+    elif isinstance(source, (Mapping, list)):
         data = _encoded(source)
+    else:
+        data = _drained(source)
     return Content(name_of(source), _unzipped(data) if data.startswith(b"\x1f\x8b") else data)
 
 

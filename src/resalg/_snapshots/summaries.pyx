@@ -11,6 +11,8 @@ from resalg._core cimport (
 )
 from resalg._kernels.fixed cimport saturated
 
+from itertools import chain
+
 from resalg._errors import INPUT_FAULTS, located, shown, wrong_type
 from resalg._notation import HIDDEN_ROLE
 
@@ -88,29 +90,34 @@ cpdef Resources beyond(Resources summary, Resources parts):
     return <Resources>packed_difference(Resources, summary, builder.finish(Resources))
 
 
-cdef list homes_for(Entry* use, Resources total, bint has_role):
-    """The positions in the total that use can be charged to by name, likeliest first."""
-    cdef Py_ssize_t start = name_start(total, plain_of(use)), i
-    cdef Traits own = (<Kind>use.kind).traits, traits
-    cdef list ranked = []
-    order = (own.role, HIDDEN_ROLE, "*") if has_role else ("*",)
-    for i in range(start, name_end(total, start, plain_of(use))):
-        if not (flags_of(total.entries + i) ^ flags_of(use)) & (MEMBERS | REVOCABLE):
-            traits = (<Kind>total.entries[i].kind).traits
-            tier = order.index(traits.role) if traits.role in order else len(order)
-            ranked.append((tier, traits.source != own.source, traits.flags & INDIVISIBLE, i))
-    ranked.sort()
-    return [rank[-1] for rank in ranked]
-
-
 cdef class Charges:
     """Use being put down to the kinds in an agent's total, so that none of it vanishes."""
 
     cdef Resources total
     cdef Builder used
     cdef dict spent  # position in the total to the amount or copies charged to it so far
-    cdef readonly bint guessed  # some use with no role could have had several
-    cdef readonly list homeless  # names in use that the total lacks
+    cdef dict homes  # (name, type and tier) to role to positions in the total; None has them all
+    cdef bint guessed  # some use was put down to a role that it may not have
+    cdef list homeless  # names in use that the total lacks
+
+    cdef dict homes_for(self, Entry* use):
+        """Where use of this name could be charged, by role, with divisible disk first."""
+        cdef unsigned int sort = flags_of(use) & (MEMBERS | REVOCABLE)
+        cdef Py_ssize_t start = name_start(self.total, plain_of(use)), i
+        cdef Kind kind
+        key = (<Kind>use.kind).name, sort
+        if key not in self.homes:
+            by_role = self.homes[key] = {None: []}
+            for whole in (0, INDIVISIBLE):
+                for i in range(start, name_end(self.total, start, plain_of(use))):
+                    kind = <Kind>self.total.entries[i].kind
+                    if kind.flags & (MEMBERS | REVOCABLE | INDIVISIBLE) == sort | whole:
+                        by_role.setdefault(kind.traits.role, []).append(i)
+                        by_role[None].append(i)
+        return self.homes[key]
+
+    cdef inline Kind kind_at(self, Py_ssize_t home):
+        return <Kind>self.total.entries[home].kind
 
     cdef int spend(self, Py_ssize_t home, int64_t amount) except -1:
         self.spent[home] = self.spent.get(home, 0) + amount
@@ -119,47 +126,49 @@ cdef class Charges:
     cdef int64_t room_at(self, Py_ssize_t home) except -1:
         return max(0, self.total.entries[home].value.amount - self.spent.get(home, 0))
 
-    cdef int charge_members(self, object members, list homes) except -1:
+    cdef int charge_members(self, object members, list tiers) except -1:
         cdef Entry* home
-        for position in homes:
+        for position in chain.from_iterable(tiers):
             home = self.total.entries + <Py_ssize_t>position
             common = members_intersection(members, <object>home.value.members)
             self.used.add_members((<Kind>home.kind).name, (<Kind>home.kind).traits, common)
             members = members_difference(members, common)
-        home = self.total.entries + <Py_ssize_t>homes[0]
-        return self.used.add_members((<Kind>home.kind).name, (<Kind>home.kind).traits, members)
+            if not members:
+                return 0
+        cdef Kind first = self.kind_at(tiers[0][0])  # these are beyond the total
+        return self.used.add_members(first.name, first.traits, members)
 
-    cdef int charge_amount(self, int64_t amount, list homes) except -1:
+    cdef int charge_amount(self, int64_t amount, list tiers) except -1:
         cdef int64_t size, share
         cdef Py_ssize_t home
         # A whole disk is charged first only where the use fills it, and then even where not.
         for rounds_up in (False, True):
-            for home in homes:
-                if amount <= 0:
-                    return 0
-                size = max((<Kind>self.total.entries[home].kind).size, 1)
+            for home in chain.from_iterable(tiers):
+                size = max(self.kind_at(home).size, 1)
                 share = min(self.room_at(home), amount // size + (rounds_up and amount % size > 0))
                 self.spend(home, share)
                 amount = amount - share * size if share <= amount // size else 0
-        for home in homes:  # use beyond the total
-            if not flags_of(self.total.entries + home) & INDIVISIBLE:
+                if not amount:
+                    return 0
+        for home in chain.from_iterable(tiers):  # the rest is beyond the total
+            if not self.kind_at(home).flags & INDIVISIBLE:
                 return self.spend(home, amount)
         return 0
 
     cdef int charge_by_name(self, Entry* use, bint has_role) except -1:
-        cdef list homes = homes_for(use, self.total, has_role)
-        if not homes:
-            suffix = "_revocable" if flags_of(use) & REVOCABLE else ""
-            self.homeless.append((<Kind>use.kind).name + suffix)
+        cdef Kind own = <Kind>use.kind
+        cdef dict homes = self.homes_for(use)
+        if not homes[None]:
+            self.homeless.append(own.name + ("_revocable" if own.flags & REVOCABLE else ""))
             return 0
-        if flags_of(use) & MEMBERS:
-            return self.charge_members(<object>use.value.members, homes)
-        if has_role:
-            home = <Kind>self.total.entries[<Py_ssize_t>homes[0]].kind
-            self.guessed |= home.traits.role != (<Kind>use.kind).traits.role
-        else:
-            self.guessed |= len(homes) > 1
-        return self.charge_amount(saturated(entry_quantity(use)), homes)
+        roles = (own.traits.role, HIDDEN_ROLE, "*", None) if has_role else ("*", None)
+        cdef list tiers = [homes[role] for role in roles if role in homes]
+        if own.flags & MEMBERS:
+            return self.charge_members(<object>use.value.members, tiers)
+        if own.traits.source is not None:  # a volume is likeliest to lie on its own disk
+            tiers.insert(0, [i for i in tiers[0] if self.kind_at(i).traits.source == own.traits.source])
+        self.guessed |= own.traits.role not in homes if has_role else len(homes[None]) > 1
+        return self.charge_amount(saturated(entry_quantity(use)), tiers)
 
 
 def charged(Resources total not None, Resources with_roles not None, Resources without not None):
@@ -173,7 +182,8 @@ def charged(Resources total not None, Resources with_roles not None, Resources w
     if not with_roles.length and not has_reservations(total) and packed_contains(total, without):
         return without, False, ()
     cdef Charges charges = Charges()
-    charges.total, charges.used, charges.spent, charges.homeless = total, Builder(), {}, []
+    charges.total, charges.used = total, Builder()
+    charges.spent, charges.homes, charges.homeless = {}, {}, []
     for i in range(with_roles.length):
         use = with_roles.entries + i
         home = position_of(total, use.kind)

@@ -1,0 +1,94 @@
+"""The example allocator on 10,000 agents, beside the same algorithm on plain dicts.
+
+Both sides see the same events, and every decision is compared: role, agent and ports.
+"""
+
+import random
+import time
+
+import allocator
+import plain_allocator
+import pytest
+
+AGENTS, TEAMS, SERVICES = 10_000, 8, 6
+
+
+class Both:
+    """Keeps the two allocators in step, and adds up the time that each spends."""
+
+    def __init__(self):
+        self.ours, self.plain = allocator.Allocator(), plain_allocator.Allocator()
+        self.chance, self.seconds = random.Random(0), {"resalg": 0.0, "plain dicts": 0.0}
+        self.tasks, self.started, self.arrivals = [], 0, 0
+        for team in range(TEAMS):
+            self.ours.add_role(f"t{team}", weight=1 + team % 3)
+            self.plain.add_role(f"t{team}", weight=1 + team % 3)
+            for service in range(SERVICES):
+                self.add_service(f"t{team}/s{service}", has_quota=service == 0)
+        for _ in range(AGENTS):
+            self.add_agent()
+
+    def add_service(self, name, has_quota):
+        cpus, mem = self.chance.randint(2, 16) / 2, self.chance.randint(1, 24) * 1024
+        ports, task = self.chance.randint(0, 3), {"cpus": int(cpus * 1000), "mem": mem * 1000}
+        self.ours.add_role(name, limits="cpus:3000" * has_quota, task=f"cpus:{cpus}; mem:{mem}; ports:{ports}")
+        self.plain.add_role(name, limits={"cpus": 3_000_000} if has_quota else {}, task=task, ports=ports)
+
+    def add_agent(self):
+        self.arrivals += 1
+        name, team = f"agent-{self.arrivals}", f"t{self.chance.randrange(TEAMS)}"
+        cpus, mem = self.chance.choice([32, 48, 64]), self.chance.choice([128, 256]) * 1024
+        own = 8 if self.chance.random() < 0.25 else 0
+        text = f"cpus:{cpus}; cpus({team}):{own}; mem:{mem}; ports:[31000-31255]"
+        free, reserved = {"cpus": cpus * 1000, "mem": mem * 1000}, {team: {"cpus": 8000}} if own else {}
+        self.timed(
+            lambda: self.ours.add_agent(name, text),
+            lambda: self.plain.add_agent(name, free, reserved, range(31000, 31256)),
+        )
+
+    def timed(self, *actions):
+        results = []
+        for side, action in zip(self.seconds, actions, strict=True):
+            start = time.perf_counter()
+            results.append(action())
+            self.seconds[side] += time.perf_counter() - start
+        return results
+
+    def allocate(self):
+        ours, plain = self.timed(self.ours.allocate, self.plain.allocate)
+        decisions = [(task.role.name, task.agent, list(task.resources.ports)) for task in ours]
+        assert decisions == [(role.name, agent.name, ports) for role, agent, _, ports in plain]
+        self.tasks += zip(ours, plain, strict=True)
+        self.started += len(ours)
+
+    def churn(self, finishing):
+        """Some tasks finish, one agent is replaced, and a round of allocation follows."""
+        ended = []
+        while len(ended) < finishing:
+            at = self.chance.randrange(len(self.tasks))
+            self.tasks[at], self.tasks[-1] = self.tasks[-1], self.tasks[at]
+            if (pair := self.tasks.pop())[0].agent in self.plain.agents:
+                ended.append(pair)
+        leaving = self.chance.choice(list(self.plain.agents))
+        self.timed(
+            lambda: ([self.ours.finish(t) for t, _ in ended], self.ours.remove_agent(leaving)),
+            lambda: ([self.plain.finish(t) for _, t in ended], self.plain.remove_agent(leaving)),
+        )
+        self.add_agent()
+        self.allocate()
+
+    def restart_clock(self):
+        self.seconds, self.started = dict.fromkeys(self.seconds, 0.0), 0
+
+
+@pytest.mark.parametrize("finishing", [None, 100, 300, 1000, 3000])
+def test_allocator(benchmark, finishing):
+    """Filling an empty cluster, or 15 rounds on a full one in which `finishing` tasks end."""
+    both = Both()
+    if finishing:
+        both.allocate()
+    both.restart_clock()
+    step = (lambda: both.churn(finishing)) if finishing else both.allocate
+    benchmark.pedantic(step, rounds=15 if finishing else 1)
+    benchmark.extra_info["ns"] = {side: s / both.started * 1e9 for side, s in both.seconds.items()}
+    benchmark.extra_info["running"] = len(both.tasks)

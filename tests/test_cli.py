@@ -1,0 +1,164 @@
+import csv
+import gzip
+import io
+import json
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+
+from resalg import __version__
+from resalg._cli.main import main
+
+RESALG = [sys.executable, "-m", "resalg"]
+HOSTILE = "=cmd|[bold]$x^$:smile:\x1b[31m"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "c.csv").write_text("id,cpus,mem,rack,used\na,4,8Gi,1,cpus:1\nb,3,1Gi,1,\nc,1,64Gi,2,\n")
+    (tmp_path / "t.csv").write_text("name,cpus,mem,count\nweb,2,1Gi,3\n")
+    (tmp_path / "evil.csv").write_text(f"id,cpus,mem,rack\n{HOSTILE},1,1,{HOSTILE}\n")
+
+    def run(*arguments):
+        status = main(arguments)
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_summary(run):
+    status, out, _ = run("summary", "c.csv", "--format", "json", "--by", "rack")
+    report = json.loads(out)
+    assert (status, report["agents"], report["excluded"]) == (0, 3, {})
+    assert (report["used"], report["free"]) == ({"cpus": 1, "mem": 0}, {"cpus": 7, "mem": 74752})
+    assert [(group["value"], group["agents"]) for group in report["groups"]] == [("1", 2), ("2", 1)]
+    assert "73 GiB" in run("summary", "c.csv")[1] and "rack 2: 1 agent" in run("summary", "c.csv", "--by", "rack")[1]
+    assert run("summary", "c.csv", "--where", "rack=2", "--format", "csv")[1].splitlines()[:2] == [
+        "agents,resource,total,used,free",
+        "1,cpus,1,0,1",
+    ]
+
+
+def test_capacity(run):
+    task = ["capacity", "c.csv", "--task", "cpus:2; mem:1Gi"]
+    (answer,) = json.loads(run(*task, "--format", "json")[1])["tasks"]
+    assert answer == {
+        "task": "cpus:2; mem:1Gi",
+        "copies": 2,
+        "agents": 2,
+        "pooled": 3,
+        "limited_by": {"cpus": 3, "mem": 1},
+        "stranded": {"cpus": 3, "mem": 72704},
+    }
+    assert run(*task)[1].startswith("2 more fit: cpus:2; mem:1Gi\n")
+    assert run(*task, "--overhead", "mem:1")[1].startswith("1 more fits")
+    assert [run(*task, "--require", count)[0] for count in "23"] == [0, 1]
+    rows = list(csv.DictReader(io.StringIO(run(*task, "--by", "rack", "--format", "csv")[1])))
+    assert [(row["group"], row["copies"]) for row in rows] == [("1", "2"), ("2", "0")]
+
+
+def test_a_name_that_no_agent_has(run):
+    status, out, err = run("capacity", "c.csv", "--task", "cpu:1")
+    assert (status, out[:10]) == (0, "0 more fit") and "the nearest name is 'cpus'" in err
+
+
+def test_place(run):
+    status, out, _ = run("place", "c.csv", "--tasks", "t.csv", "--policy", "best-fit", "--format", "json")
+    report = json.loads(out)
+    assert (status, report["placed"], report["unplaced"]) == (1, 2, 1)
+    assert report["assignments"] == [{"task": "web", "agent": agent} for agent in ("b", "a", None)]
+    assert run("place", "c.csv", "--tasks", "t.csv")[1].startswith("2 of 3 tasks placed, 1 unplaced")
+    halved = run("place", "c.csv", "--tasks", "t.csv", "--task-column", "cpus=cpus/2", "--format", "csv")
+    assert halved[:2] == (0, "task,agent\nweb,a\nweb,a\nweb,a\n")
+
+
+def test_demo_leads_with_the_answer_and_fits_80_columns(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    status, out, err = run("demo")
+    assert (status, err) == (0, "") and " more fit: " in out.splitlines()[0] and "inactive: a06" in out
+    out += run("capacity", "c.csv", "--task", "cpus:1; " * 30)[1]
+    assert max(map(len, out.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["summary", "absent.json"], "absent.json: No such file"),
+        (["summary", "."], "Is a directory"),
+        (["summary", "-", "-"], "only once"),
+        (["summary", "c.csv", "--by", "zone"], "no agent has the attribute 'zone'"),
+        (["summary", "c.csv", "--where", "rack=1", "--where", "rack=2"], "twice"),
+        (["capacity", "c.csv", "--task", "mem:4G"], "--task 'mem:4G'.*write Gi"),
+        (["capacity", "c.csv", "--task", "cpus:0"], "asks for nothing"),
+        (["capacity", "c.csv", "--task", "cpus:1", "--role", "a b"], "not a valid role"),
+    ],
+)
+def test_bad_input_exits_2(run, arguments, message):
+    status, out, err = run(*arguments)
+    assert (status, out) == (2, "") and re.search(message, err)
+
+
+def test_help_version_and_usage(capsys):
+    for arguments, status, text in [
+        (["--version"], 0, __version__),
+        (["capacity", "--help"], 0, "examples:\n  resalg capacity"),
+        (["summary", "x", "--where", "x"], 2, "NAME=VALUE"),
+        (["capacity", "x", "--task", "x:1", "--require", "-1"], 2, "whole number"),
+    ]:
+        with pytest.raises(SystemExit) as caught:
+            main(arguments)
+        assert caught.value.code == status and text in "".join(capsys.readouterr())
+
+
+def test_users_text_stays_text(run):
+    out = run("summary", "evil.csv", "--by", "rack")[1]
+    assert "[bold]$x^$:smile:\\x1b[31m" in out and "\x1b" not in out
+    for command in (["summary", "--by", "rack"], ["place", "--tasks", "evil.csv"]):
+        out = run(*command, "evil.csv", "--format", "csv")[1]
+        assert out.splitlines()[1].startswith("'=cmd") and "\x1b" not in out
+    assert "\x1b" not in run("summary", "evil.csv", "evil.csv")[2]
+
+
+def test_plot(run, tmp_path):
+    pytest.importorskip("matplotlib")
+    from resalg import Cluster, Request
+    from resalg._cli.plot import copies_by_limit
+
+    plot = ["capacity", "c.csv", "evil.csv", "--task", "cpus:1", "--task", "mem:9Ti", "--by", "rack", "--plot"]
+    assert run(*plot, "out.png")[0] == 0 and (tmp_path / "out.png").read_bytes()[1:4] == b"PNG"
+    assert run(*plot, "out.nonsense")[0] == 2
+    totals = {"a": "cpus:2; mem:9; pods:9", "b": "cpus:9; mem:3; pods:9", "c": "cpus:9; mem:9; pods:4"}
+    cluster = Cluster(totals, per_task=Request(pods=1))
+    assert copies_by_limit(cluster, Request(cpus=1, mem=1), None) == {"cpus": 2, "mem": 3, "pods": 4}
+
+
+def test_standard_input_and_a_closed_pipe():
+    table = gzip.compress(b"cpus,mem\n1,1\n")
+    done = subprocess.run([*RESALG, "summary", "-"], input=table, capture_output=True, check=True)
+    assert done.stdout.startswith(b"1 agent") and not done.stderr
+    for output in ("table", "json"):
+        reading, writing = os.pipe()
+        os.close(reading)
+        command = [*RESALG, "summary", "-", "--format", output]
+        done = subprocess.run(command, input=table, stdout=writing, stderr=subprocess.PIPE)
+        os.close(writing)
+        assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_a_terminal_gets_a_progress_bar_and_colour_unless_it_declines(no_color):
+    master, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "NO_COLOR": no_color}
+    with subprocess.Popen([*RESALG, "demo"], stdout=terminal, stderr=terminal, env=environment):
+        os.close(terminal)
+        seen = b""
+        while b"modelled" not in seen:
+            seen += os.read(master, 4096)
+    os.close(master)
+    assert b"Counting" in seen and (b"\x1b[1m" in seen) == (not no_color)
+    assert not no_color or not re.search(rb"\x1b\[[\d;]*[1-9][\d;]*m", seen)

@@ -1,0 +1,137 @@
+"""Threads, forks, other processes and Ctrl-C."""
+
+import contextlib
+import itertools
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from resalg import Block, Cluster, Request, Reservation, Resources
+
+TASK = Request(cpus=1)
+
+
+@pytest.fixture
+def eager_switching():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
+
+
+def run_together(*jobs):
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        return [future.result() for future in [pool.submit(job) for job in jobs]]
+
+
+def test_threads_intern_the_same_kinds(eager_switching):
+    shared = Resources("cpus:1; ports:[1-9]")
+
+    def reserve():
+        made = [shared.push_reservation(Reservation(f"r{n % 40}")).allocate("a") for n in range(2000)]
+        return Resources.sum(made[-40:])
+
+    first, *others = run_together(*[reserve] * 4)
+    assert others == [first] * 3 and len(sum(others, first)) == 80
+
+
+def test_no_port_is_handed_out_twice(eager_switching):
+    cluster = Cluster({"s": "ports:[1-2000]"})
+
+    def claim():
+        return [port for _ in range(500) for port in cluster.claim("s", Request(ports=1)).ports]
+
+    assert sorted(itertools.chain(*run_together(*[claim] * 4))) == list(range(1, 2001))
+
+
+def test_scans_never_see_half_a_change(eager_switching):
+    size = 30_000
+    cluster = Cluster.from_columns({"cpus": np.full(size, 2)})
+
+    def churn():
+        for number in range(300):
+            cluster.add(f"extra{number}", "mem:1")
+            cluster.remove(f"extra{number}")
+
+    def claim_in_pairs():
+        for _ in range(200):
+            (agent_id, _) = cluster.place([TASK] * 2).ids
+            cluster.release(agent_id, Resources(cpus=2))
+
+    def scan():
+        for _ in range(40):
+            assert cluster.capacity(TASK).sum() in (2 * size, 2 * size - 2)
+            assert len(set(cluster.total_capacities([TASK] * 150, threads=2).tolist())) == 1
+
+    run_together(churn, claim_in_pairs, scan, scan)
+    assert not cluster.used() and len(cluster) == size
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_during_another_threads_scan():
+    cluster, done = Cluster.from_columns({"cpus": np.ones(100_000, int)}), threading.Event()
+
+    def scan():
+        return cluster.total_capacities([TASK] * 100, threads=2).tolist() == [100_000] * 100
+
+    def keep_scanning():
+        while not done.is_set():
+            assert scan()
+
+    def fork():
+        try:
+            statuses = []
+            for _ in range(5):
+                if (child := os.fork()) == 0:
+                    signal.alarm(60)
+                    with contextlib.suppress(BaseException):
+                        os._exit(0 if scan() and cluster.claim("0", TASK) else 1)
+                    os._exit(1)
+                statuses.append(os.waitpid(child, 0)[1])
+            return statuses
+        finally:
+            done.set()
+
+    assert run_together(keep_scanning, fork)[1] == [0] * 5
+
+
+def test_pickles_cross_between_processes_that_interned_in_different_orders():
+    entries = [f"{name}({role}):1" for name in ("x", "y") for role in "abcdef"] + ["d:{p, q, r}"]
+    code = (
+        "import pickle, sys; from resalg import Resources;"
+        f"own = [Resources(entry) for entry in {entries[::-1]}];"
+        "held = pickle.load(sys.stdin.buffer); assert held == sum(own) and hash(held) == hash(sum(own));"
+        "pickle.dump((held + held, str(held)), sys.stdout.buffer)"
+    )
+    held = Resources(";".join(entries))
+    environment = os.environ | {"PYTHONHASHSEED": "123"}
+    reply = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(held), env=environment)
+    assert pickle.loads(reply) == (held + held, str(held))
+
+
+LONG_CALLS = {
+    "best_fit": lambda cluster: cluster.place([TASK] * 10**6, policy="best_fit"),
+    "total_capacities": lambda cluster: cluster.total_capacities([TASK] * 10**6),
+    "agent by agent": lambda cluster: cluster.total_capacities([Request(Block("cpus", 1))] * 10**4),
+}
+
+
+@pytest.mark.parametrize("call", LONG_CALLS)
+def test_ctrl_c_stops_a_call_that_would_take_minutes_and_changes_nothing(call):
+    cluster = Cluster.from_columns({"cpus": np.full(500_000, 4)})
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.3)
+            LONG_CALLS[call](cluster)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert not cluster.used() and cluster.capacity(TASK).sum() == 2_000_000

@@ -1,0 +1,130 @@
+"""Inputs past a limit are refused, and large ones below it are cheap.
+
+Each case runs in a process with a cap on processor time and memory. The caps are many times what
+a case needs, and far below what a quadratic algorithm or an unchecked input would take.
+"""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+PRELUDE = """
+import gzip, io, pickle, resource, sys
+import pytest
+from resalg import *
+
+def refused(action):
+    with pytest.raises(LimitExceeded):
+        action()
+
+def stack(depth):
+    return [Reservation("/".join("r" * (level + 1))) for level in range(depth)]
+
+resource.setrlimit(resource.RLIMIT_CPU, (90, 90))
+if sys.platform == "linux" and {cap_memory}:
+    in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + (900 << 20),) * 2)
+"""
+
+PAST_A_LIMIT = {
+    "text": """
+text = "x:1;" * (16 << 20) + " "
+for read in (Resources, parse, Quantities, Request, lambda t: parse("[" + t), lambda t: Ranges("[" + t)):
+    refused(lambda: read(text))
+""",
+    "copies": """
+many = Resources("disk[v:d]<SHARED>:1<1000000000000>")
+for export in (iter, to_dicts, to_proto):
+    refused(lambda: export(many))
+assert len(many) == 10**12 and eval(repr(many)) == pickle.loads(pickle.dumps(many)) == many
+assert sum(1 for _ in Resources("disk[v:d]<SHARED>:1<1000000>")) == 10**6
+refused(lambda: Ranges([range(0, 2**64, 2)]))
+""",
+    "reservations": """
+deepest = Resources(Resource("cpus", 1, reservations=stack(64)))
+refused(lambda: deepest.push_reservation(stack(65)[-1]))
+refused(lambda: Resource("cpus", 1, reservations=iter(lambda: Reservation("a"), None)))
+refused(lambda: Resources("cpus(reservations: [" + "(DYNAMIC,a)," * 10**6 + "]):1"))
+listed = [{"type": "DYNAMIC", "role": "a"}] * 10**7
+refused(lambda: from_dicts({**to_dicts(deepest)[0], "reservations": listed}))
+""",
+    "snapshot": """
+with open("sparse.json", "wb") as file:
+    file.truncate((4 << 30) + 1)
+refused(lambda: read_cluster("sparse.json"))
+refused(lambda: read_cluster(io.BytesIO(gzip.compress(b" " * (1 << 24)) * 257)))
+""",
+    "nesting": """
+refused(lambda: parse("[" * 10**6))
+refused(lambda: read_cluster(io.StringIO('{"x": ' + "[" * 10**6)))
+""",
+    "tasks": """
+refused(lambda: read_tasks(io.StringIO("cpus,mem,count\\n1,1,60000000\\n1,1,40000001")))
+""",
+    "blocks": """
+request = Request(Block("p", 4, align=1 << 20), Block("p", 1, align=2))
+refused(lambda: Resources("p:[0-18446744073709551615]").capacity(request))
+""",
+}
+
+BELOW_THE_LIMITS = {
+    "parsing": """
+assert len(Resources(";".join(f"n{i}(r{i}):1" for i in range(N)))) == N
+assert Resources(";".join(f"p:[{2 * i}]" for i in reversed(range(N)))).get("p").size == N
+for filler in (" ", "(", "a", "{", ",", "(STATIC,"):
+    for start in ("x", "x(", "x(allocated:", "x(reservations: [(DYNAMIC,a", "disk[PATH", "x:{", "x:1"):
+        with pytest.raises(ParseError):
+            Resources(start + filler * N + "!")
+""",
+    "sums": """
+parts = [Resources(f"cpus(r{i}):1; ports:[{2 * i}]; d:{{x{i}}}") for i in range(N)]
+total = Resources.sum(parts)
+assert len(total.reservations()) == N and Quantities.sum(parts)["d"] == N
+assert all(part in total for part in parts[::7]) and total.find(total) == total
+assert total.to_unreserved().cpus == N and total.allocate("a").unallocate() == total
+assert from_dicts(to_dicts(total)) == pickle.loads(pickle.dumps(total)) == total
+""",
+    "labels": """
+labels = {f"k{i}": "v" for i in range(N)}
+held = Resources(Resource("cpus", 1, reservations=[Reservation("a", labels=labels)]))
+assert from_proto(to_proto(held)) == Resources(str(held)) == held
+assert held.fits(Request(cpus=1, role="a", labels=labels))
+""",
+    "requests": """
+offer = Resources(";".join(f"ports(reservations: [(DYNAMIC,a,p{i})]):[{i}]" for i in range(N)))
+assert offer.take(Request(ports=N, role="a"))[0] == offer
+assert offer.take(Request(ports=range(N), role="a"))[0] == offer
+names = {f"n{i}": 1 for i in range(N)}
+assert Cluster({"s": Resources(names)}).capacity(Request(names)).tolist() == [1]
+""",
+    "readers": """
+rows = "".join(f"a{i},1,{i + 1},r{i}\\n" for i in range(N))
+assert len(read_cluster(io.StringIO("id,cpus,mem,rack\\n" + rows)).group_by("rack")) == N
+roles = {f"r{i}": {"cpus": 1, "ports": f"[{i}]"} for i in range(N)}
+used = to_dicts(Resources(";".join(f"cpus(reservations: [(DYNAMIC,r{i})]):1" for i in range(N))))
+slave = {"id": "s", "reserved_resources": roles, "used_resources_full": used}
+assert read_cluster({"slaves": [slave | {"used_resources": {"ports": f"[0-{N}]"}}]})["s"].free == Resources()
+""",
+    "churn": """
+cluster = Cluster({})
+for i in range(3 * N):
+    cluster.add(f"a{i}", "cpus:1; ports:[80]")
+assert cluster.place([Request(ports=[80])] * 3 * N).placed.all()
+for i in range(3 * N):
+    cluster.remove(f"a{i}")
+    cluster.add(f"b{i}", "cpus:1")
+assert cluster.ids[0] == "b0"
+""",
+}
+CASES = PAST_A_LIMIT | BELOW_THE_LIMITS
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("case", CASES)
+def test_under_a_cap(case, tmp_path):
+    # AddressSanitizer reserves far more address space than any cap would allow.
+    code = PRELUDE.format(cap_memory="ASAN_OPTIONS" not in os.environ) + "N = 100_000" + CASES[case]
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,188 @@
+"""Memory per agent, leaks, and allocations that fail."""
+
+import contextlib
+import gc
+import itertools
+import os
+import pickle
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import resalg
+from resalg import (
+    Block,
+    Cluster,
+    PathDisk,
+    Quantities,
+    Ranges,
+    Request,
+    Reservation,
+    Resource,
+    ResourceError,
+    Resources,
+    Volume,
+    _core,
+    operations,
+)
+
+ROUNDS = int(os.environ.get("RESALG_LEAK_ROUNDS", "1500"))  # each is some 50 operations
+
+
+@contextlib.contextmanager
+def traced():
+    """Gives a function that says how many more bytes are held than at the start."""
+    gc.collect()
+    tracemalloc.start()
+    try:
+        yield lambda: (gc.collect(), tracemalloc.get_traced_memory()[0])[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.heavy
+def test_a_million_agents_from_columns_take_at_most_200_bytes_each():
+    names, size = ("cpus", "mem", "disk", "gpus"), 1_000_000
+    columns = dict.fromkeys(names, np.full(size, 8))
+    with traced() as held:
+        cluster = Cluster.from_columns(columns)
+        cluster.total_capacities([Request(dict.fromkeys(names, 1), role=f"r{n}") for n in range(1000)])
+        for policy in ("first_fit", "best_fit"):
+            cluster.place([Request(dict.fromkeys(names, 1))], policy=policy)
+        assert held() <= 200 * size
+
+
+@pytest.mark.heavy
+def test_an_agent_with_its_own_reservation_takes_at_most_2_kb_whatever_is_asked():
+    size = 10_000
+    with traced() as held:
+        cluster = Cluster({})
+        for n in range(size):
+            own = f"(reservations: [(DYNAMIC,r{n},ops,{{resource_id: {n:036}}})])"
+            total = f"cpus:8; mem:64; disk:9; ports:[31000-32000]; cpus{own}:1; mem{own}:8"
+            cluster.add(f"agent-{n}", total)
+        before = held()
+        for n in range(1000):
+            cluster.capacity(Request(cpus=1, mem=1, ports=1, role=f"r{n}"))
+        assert held() <= min(2000 * size, 1.5 * before)
+
+
+def fresh_values(number):
+    role = f"role{number}"
+    reservation = Reservation(role, labels={"id": str(number)})
+    offer = Resources(f"n{number}:1; cpus:4; disk:9; disk[PATH:/{number}]:9; ports:[1-99]; d:{{x{number}}}")
+    held = offer.push_reservation(reservation).allocate(role)
+    held = held.apply(operations.create_volume(held.named("disk").filter(lambda r: r.source), Volume("v", role)))
+    request = Request(Block("ports", 2), "d:1; ports:1", cpus=1, role=role, labels={"id": str(number)})
+    taken, rest = held.take(request)
+    assert (taken + rest) & held == held.find(held) == Resources.sum([held - taken, taken])
+    assert resalg.from_dicts(resalg.to_dicts(held)) == resalg.from_proto(resalg.to_proto(held)) == Resources(str(held))
+    assert pickle.loads(pickle.dumps(held)).capacity(request) == 1
+    assert held.to_unreserved().shrink_to(Quantities(cpus=1)).stripped_scalars(keep_roles=True)
+
+
+def failures(number):
+    big = Resources(f"a(r{number}):1; p:[1]; z:9e15")
+    for fail in (
+        lambda: Resources(f"a(r{number}):1; p:[1-5, 9-2]"),
+        lambda: big + big,
+        lambda: Resources.sum([big, Resources("p:[5]"), big]),
+        lambda: big + Resources("p:1"),
+        lambda: big.take(Request(PathDisk(1), "p:[1-2]; a:2")),
+        lambda: big.subtract(Resources("a:1")),
+        lambda: big.pop_reservation(),
+        lambda: Ranges([1, (5, number), None]),
+        lambda: Resource("disk", 1, reservations=[Reservation(f"r{number}")] * 2),
+        lambda: resalg.from_dicts([*resalg.to_dicts(big), {"name": f"n{number}"}]),
+    ):
+        try:
+            fail()
+        except (ResourceError, OverflowError, TypeError):
+            continue
+        raise AssertionError("it did not fail")
+
+
+LEDGER = Cluster({"first": "cpus:8; ports:[1-9]"})
+
+
+def ledger_changes(number):
+    role, agent_id = f"role{number}", f"agent{number}"
+    LEDGER.add(agent_id, f"cpus:4; cpus({role}):1; ports:[1-9]; set{number}:{{a}}", attributes={role: "x"})
+    request = Request(cpus=2, ports=2, role=role)
+    LEDGER.release("first", LEDGER.claim("first", request))
+    LEDGER.apply(agent_id, operations.reserve(Resources(cpus=1), Reservation(role)))
+    placement = LEDGER.place([request], policy="best_fit")
+    LEDGER.release(placement.ids[0], placement.taken(0))
+    assert LEDGER.explain(request, overhead=Request(cpus=1)).copies == 5
+    LEDGER.remove(agent_id)
+
+
+@pytest.mark.parametrize("work", [fresh_values, failures, ledger_changes])
+def test_memory_stays_flat(work):
+    numbers = itertools.count(10**9)
+    with traced() as held:
+        for _ in range(300):
+            work(next(numbers))
+        before, interned = held(), _core.interned_counts()
+        for _ in range(ROUNDS):
+            work(next(numbers))
+        assert held() - before < 24_000  # under the smallest object's size per round
+    assert _core.interned_counts() == interned
+
+
+def test_reference_counts_return():
+    name, ports, items = "".join(["na", "me"]), Ranges([(1, 9)]), Reservation("a")
+    before = [sys.getrefcount(value) for value in (name, ports, items)]
+    held = Resources([Resource(name, ports, reservations=[items]), Resource("cpus", 1)])
+    cluster = Cluster({"s": held + held - Resources(cpus=1)})
+    cluster.release("s", cluster.claim("s", Request({name: ports}, role="a")))
+    assert cluster["s"].free.get(name) == ports
+    assert [sys.getrefcount(value) for value in (name, ports, items)] != before
+    del held, cluster
+    assert [sys.getrefcount(value) for value in (name, ports, items)] == before
+
+
+OFFER_TEXT = "; ".join(f"cpus(a/r{n}):1" for n in range(12)) + "; cpus:4; ports:[1-9, 20-29]; d:{a, b}"
+OFFER, TASK = Resources(OFFER_TEXT), Request("ports:[2]", cpus=2, ports=1, role="a/r1")
+OFFER_DICTS = resalg.to_dicts(OFFER)
+ALLOCATING = {
+    "parse": lambda _: Resources(OFFER_TEXT + "; fresh(role):1"),
+    "arithmetic": lambda _: (OFFER + OFFER - OFFER) & Resources.sum([OFFER, OFFER.take(TASK)[1]]),
+    "rewrite": lambda _: OFFER.allocate("b").to_unreserved().find(OFFER.allocate("b")),
+    "dicts": lambda _: resalg.from_dicts(OFFER_DICTS),
+    "claim": lambda cluster: cluster.claim("s", TASK),
+    "release": lambda cluster: cluster.release("t", Resources(cpus=1)),
+    "add": lambda cluster: cluster.add("u", OFFER),
+    "remove": lambda cluster: cluster.remove("s"),
+    "place": lambda cluster: cluster.place([TASK] * 3),
+}
+
+
+@pytest.mark.parametrize("case", ALLOCATING)
+def test_a_failed_allocation_raises_and_changes_nothing(case):
+    testcapi = pytest.importorskip("_testcapi")
+    action, failed = ALLOCATING[case], 0
+
+    def state(cluster):
+        return [cluster[agent_id] for agent_id in cluster], cluster.capacity(TASK).tolist()
+
+    def new_cluster():
+        return Cluster({"s": OFFER, "t": OFFER}, used={"t": "cpus:1"})
+
+    twin = new_cluster()
+    before, expected, after = state(twin), action(twin), state(twin)
+    for nth in range(400):
+        cluster = new_cluster()
+        state(cluster)
+        testcapi.set_nomemory(nth, nth + 1)
+        try:
+            result = action(cluster)
+        except MemoryError:
+            result = MemoryError
+        finally:
+            testcapi.remove_mem_hooks()
+        failed += result is MemoryError
+        assert (result, state(cluster)) in ((MemoryError, before), (expected, after))
+    assert failed and Resources(OFFER_TEXT) == OFFER

@@ -1,0 +1,116 @@
+import io
+
+import pytest
+
+from resalg import ParseError, Request, Resources, SnapshotWarning, read_cluster, read_tasks
+
+CLEAN = "name,cpus,mem,rack\nnœud-1,0.5,2048,007\nb,16,1536,Zürich\n"
+
+
+def read(content, **options):
+    return read_cluster(io.BytesIO(content if isinstance(content, bytes) else content.encode()), **options)
+
+
+def agents(content, **options):
+    cluster = read(content, **options)
+    return [(a.id, str(a.total), dict(a.attributes)) for a in map(cluster.__getitem__, cluster)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r").encode("cp1252"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace(",", ";").replace("0.5", "0,5"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Inventory, May; all racks\nCPU\n\n,,,\n" + CLEAN.replace("\nb", "\n\n , ,,\nb"),
+        CLEAN.replace("name,cpus,mem,rack", " Name , CPU ,MEMORY,Rack,,").replace(",16,", ", 16\xa0,"),
+        CLEAN.replace("0.5,2048", '"500m", "2 GiB"').replace("1536", "1.5gb"),
+        CLEAN.replace("\nb", "\nname,cpus,mem,rack\nb"),
+    ],
+)
+def test_a_table_as_people_save_it(content):
+    assert agents(content) == [
+        ("nœud-1", "cpus:0.5; mem:2048", {"rack": "007"}),
+        ("b", "cpus:16; mem:1536", {"rack": "Zürich"}),
+    ]
+
+
+def test_the_id_is_a_known_column_or_the_first_other_or_the_row_number():
+    assert read("rack,node,cpus,mem\nr,n,1,1").ids == read("cpus,mem,sn,rack\n1,1,n,r").ids == ("n",)
+    assert read("title\ncpus,mem\n1,1\n\n2,2").ids == ("1", "2")
+
+
+def test_ports_resource_text_and_use():
+    cluster = read('id,cpus,ports,gpus,resources,used\na,4,[1-9],,"cpus(w):2; mem:8",cpus(w):1; ports:[1]')
+    assert cluster["a"].free == Resources("cpus:4; cpus(w):1; mem:8; ports:[2-9]")
+    assert read("cpus,mem,ports\n1,1,100")["1"].total.types()["ports"] == "SCALAR"
+
+
+def test_mapped_columns_are_the_only_resources():
+    columns = {"cpus": "Milli / 1000", "mem": "gb*1024", "gpus": "x/2"}
+    assert agents("sn,milli,gb,x/2,disk\na,1500,0.5,3,big", columns=columns) == [
+        ("a", "cpus:1.5; gpus:3; mem:512", {"disk": "big"})
+    ]
+
+
+def test_warnings():
+    with pytest.warns(SnapshotWarning, match="no mem column.*'ram'"):
+        read("cpus,ram\n1,2")
+    for label in ("Total", ""):
+        with pytest.warns(SnapshotWarning, match="totals was skipped: row 4"):
+            assert len(read(f"{CLEAN}{label},16.5,,")) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("sn,cores\na,1", "no cpus.*'sn', 'cores'.*--column"),
+        ("cpus,cpu,mem\n1,1,1", "both mean cpus"),
+        ("cpus,mem,mem\n1,1,1", "two columns"),
+        (CLEAN + "c,n/a,1,r", "row 4, column 'cpus'.*expected a number"),
+        (CLEAN + "c,1,4G,r", "row 4, column 'mem'.*write Gi"),
+        (CLEAN + 'c,1,"16,384",r', "row 4, column 'mem'.*thousands"),
+        ("cpus;mem\n1;16.384", "row 2, column 'mem'.*ambiguous"),
+        (CLEAN + "c,0,5,1,r", "row 4 has more cells"),
+        (CLEAN + "c,1", "row 4 ends before.*'mem'"),
+        (CLEAN + 'c,1,1,"r\nd,1,1,r\n', "row 4: a quote is never closed"),
+        (CLEAN + "b,1,1,r", "row 4.*'b' is listed twice"),
+        (CLEAN + ",1,1,r", "row 4.*no id"),
+        (CLEAN + "Total,99,1,", "row 4.*isn't the sum"),
+        (CLEAN + "checked in May,,,", "row 4 has no resources"),
+        ("resources,used\ncpus:1,cpus", "row 2, column 'used'"),
+        (b"PK\x03\x04....", "save the sheet as CSV"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_says_where(content, message):
+    with pytest.raises(ParseError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [("cores", "no column 'cores'"), ("cpus/0", "by zero"), ("cpus/9999", "rounds to zero")],
+)
+def test_bad_mappings(spec, message):
+    with pytest.raises(ParseError, match=message):
+        read(CLEAN, columns={"cpus": spec})
+
+
+def test_tasks():
+    table = "Backlog\nJob;CPUs;Mem;Ports;Role;Count;resources\nweb;0,5;1Gi;2;a;2,0;\nx;1;;[80];;;d:{k}\nno;1;1;;;0;"
+    tasks = read_tasks(io.StringIO(table))
+    assert tasks == [Request(cpus=0.5, mem=1024, ports=2, role="a")] * 2 + [Request("d:{k}", cpus=1, ports=[80])]
+    assert [task.name for task in tasks] == ["web", "web", "x"]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("1,1,,1.5,", "column 'count'"), ("1,1,,-1,", "whole number"), ("1,1,0.5,,", "devices"), ("1,1,,,a b", "role")],
+)
+def test_bad_tasks(row, message):
+    with pytest.raises(ParseError, match=f"row 2.*{message}"):
+        read_tasks(io.StringIO(f"cpus,mem,gpus,count,role\n{row}"))
