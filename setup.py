@@ -1,6 +1,7 @@
 """Builds the Cython extensions. Everything else about the package is in pyproject.toml."""
 
 import os
+import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -17,7 +18,9 @@ build = os.environ.get("RESALG_BUILD", "release")
 
 # Fused multiply-adds would round placement scores differently from one processor to the next.
 # CPython's own flags make signed overflow wrap, which would hide it from the sanitizer.
-flags = [*C_FLAGS[build], "-ffp-contract=off", "-fno-trapping-math", "-fno-wrapv"]
+flags = [*C_FLAGS[build], "-ffp-contract=off", "-fno-trapping-math", "-fno-wrapv", "-fvisibility=hidden"]
+if sys.platform == "linux":
+    flags.append("-fno-plt")
 headers = [str(path) for path in Path("src/resalg/_kernels").glob("*.h")]
 
 extensions = [

@@ -54,7 +54,9 @@ refused(lambda: from_dicts({**to_dicts(deepest)[0], "reservations": listed}))
 with open("sparse.json", "wb") as file:
     file.truncate((4 << 30) + 1)
 refused(lambda: read_cluster("sparse.json"))
-refused(lambda: read_cluster(io.BytesIO(gzip.compress(b" " * (1 << 24)) * 257)))
+from resalg._snapshots import sources
+sources.MAX_BYTES //= 4  # still past the cap on memory, but quicker to unpack
+refused(lambda: read_cluster(io.BytesIO(gzip.compress(b" " * (1 << 24)) * 65)))
 """,
     "nesting": """
 refused(lambda: parse("[" * 10**6))

@@ -28,7 +28,7 @@ from resalg import (
     operations,
 )
 
-ROUNDS = int(os.environ.get("RESALG_LEAK_ROUNDS", "1500"))  # each is some 50 operations
+ROUNDS = int(os.environ.get("RESALG_LEAK_ROUNDS", "700"))  # each is some 50 operations
 
 
 @contextlib.contextmanager
@@ -128,7 +128,7 @@ def test_memory_stays_flat(work):
         before, interned = held(), _core.interned_counts()
         for _ in range(ROUNDS):
             work(next(numbers))
-        assert held() - before < 24_000  # under the smallest object's size per round
+        assert held() - before < 11_000  # under the smallest object's size per round
     assert _core.interned_counts() == interned
 
 

@@ -79,12 +79,6 @@ class Placement(_Record):
         return self._takens[operator.index(index)]
 
 
-def _placement(
-    ids: tuple[str | None, ...], positions: NDArray[np.int64], takens: tuple[Resources, ...]
-) -> Placement:
-    return Placement(ids, positions.astype("<i8").tobytes(), takens)
-
-
 def _mapping(value: Mapping[str, Any] | None, what: str) -> Mapping[str, Any]:
     if value is not None and not isinstance(value, Mapping):
         raise wrong_type(what, "a mapping", value)
@@ -295,7 +289,7 @@ class Cluster:
         "first_fit" takes the earliest agent, "best_fit" the one left fullest and "spread" the one
         left emptiest. All are deterministic, but the last two's scores may improve in a release.
         """
-        return self._ledger.place(requests, policy, _placement)
+        return self._ledger.place(requests, policy, Placement)
 
     def __repr__(self) -> str:
         return f"<Cluster of {len(self):,} agents>"

@@ -254,6 +254,7 @@ cdef Traits reserved_to(str role)
 cdef Traits unallocated_traits(Traits traits)
 cdef Kind plain_kind(object name)
 cdef Packed new_packed(type cls, Py_ssize_t room)
+cdef Packed working_copy(Packed packed)
 cdef Py_ssize_t name_start(Packed packed, PyObject* plain) noexcept
 cdef Py_ssize_t name_end(Packed packed, Py_ssize_t start, PyObject* plain) noexcept
 cdef Py_ssize_t position_of(Packed packed, PyObject* kind) noexcept
@@ -281,6 +282,7 @@ cdef wide drawable(
 cdef bint request_fits(Resources offer, Request request) except -1
 cdef tuple try_take(Resources offer, Request request)
 cdef tuple take(Resources offer, Request request)
+cdef Resources take_in_place(Resources draft, Request request)
 cdef int require_consumption(Request request) except -1
 cdef wide want_capacity(Resources offer, Request request, Want want, wide bound) except -1
 cdef wide request_capacity(Resources offer, Request request) except -1

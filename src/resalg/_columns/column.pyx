@@ -112,3 +112,14 @@ cdef class Column:
             for slot in range(size):
                 self.amounts[slot] = amounts[serials[slot]]
                 self.peak = max(self.peak, self.amounts[slot])
+
+
+cdef inline bint measures(
+    PyObject* column, Measure measure, Kind plain, str role, tuple labels, bint revocable
+) except -1:
+    return (
+        (<Column>column).plain is plain and (<Column>column).measure == measure
+        and (<Column>column).revocable == revocable
+        and ((<Column>column).role is role or (<Column>column).role == role)
+        and ((<Column>column).labels is labels or (<Column>column).labels == labels)
+    )

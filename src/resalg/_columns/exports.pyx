@@ -156,8 +156,7 @@ cdef Store store_from_state(object ids, dict amounts, dict attributes, list book
         if not 0 <= slot < size:
             raise ResourceError("the pickled cluster is damaged")
         row = settled(None, coerced(total, "total"), coerced(used, "used"))
-        store.note_total(slot, row.total)
-        store.set_row(slot, row)
+        store.set_total(slot, row)
     for agent_id, total, used, texts in others:
         row = new_row(agent_id, total, None, texts, None)
         store.append(settled(row, row.total, coerced(used, "used")))

@@ -1,7 +1,7 @@
 # Ledger: a Store behind a lock. Each method checks its arguments before it takes the lock, so no
 # code of the caller's runs while the lock is held.
 
-cdef tuple POLICIES = ("first_fit", "best_fit", "spread")
+cdef dict POLICIES = {"first_fit": FIRST_FIT, "best_fit": BEST_FIT, "spread": SPREAD}
 
 
 cdef inline str checked_id(object agent_id):
@@ -49,12 +49,14 @@ cdef class Ledger:
         return self.store
 
     cdef Request whole(self, object request):
+        if type(request) is Request and self.per_task is None:
+            return <Request>request
         return with_defaults(as_request(request, "a request"), self.per_task)
 
     cdef list all_whole(self, object requests):
         cdef list wholes = []
         cdef Request whole = None
-        if not hasattr(requests, "__iter__"):
+        if type(requests) is not list and not hasattr(requests, "__iter__"):
             raise wrong_type("requests", "a sequence of Request", requests)
         previous = self  # anything that is no request
         for request in requests:
@@ -109,8 +111,9 @@ cdef class Ledger:
             else:
                 pieces = found_in(row.free, <Resources>wanted)
                 parts = pieces, left_free(row.free, pieces)
-            self.store.set_row(slot, after_taking(row, parts))
-            return parts[0]
+            taken, rest = parts
+            self.store.set_row(slot, changed(row, row.total, used_with(row, taken), rest))
+            return taken
         finally:
             self.lock.release()
 
@@ -138,8 +141,7 @@ cdef class Ledger:
             row = self.store.row_at(slot)
             for conversion in conversions:
                 row = after_applying(row, conversion)
-            self.store.note_total(slot, row.total)
-            self.store.set_row(slot, row)
+            self.store.set_total(slot, row)
         finally:
             self.lock.release()
 
@@ -249,7 +251,7 @@ cdef class Ledger:
         requests = self.all_whole(requests)
         self.lock.acquire()
         try:
-            return place_in(self.store, requests, policy, finish)
+            return place_in(self.store, requests, <Policy><int>POLICIES[policy], finish)
         finally:
             self.lock.release()
 

@@ -5,7 +5,7 @@
 @cython.internal
 cdef class Plan:
     cdef Request request
-    cdef list columns  # keeps alive what `query` points into
+    cdef list columns  # keeps alive what `query` points into; the same list while they are the same
     cdef Query query
     cdef bint settles  # the columns give the answer; else they only rule agents out
 
@@ -17,24 +17,29 @@ cdef class Plan:
         cdef Want want
         store.clock += 1
         self.request, self.settles = request, request.simple
-        self.columns.clear()
         self.query.kernels, self.query.count, self.query.narrow = kernels, 0, True
-        if may_be_refused(store, request):
-            self.settles = False
-            return 0
-        for want in request.wants:
+        cdef str holder = store.census.nearest_holder(request.role)
+        cdef bint is_unreserved = holder == "*"
+        cdef bint asks_every_agent = may_be_refused(store, request)
+        cdef tuple wants = () if asks_every_agent else request.wants
+        self.settles &= not asks_every_agent
+        for want in wants:
             if self.query.count == MAX_TERMS:
                 self.settles = False
             elif want.floor:
-                column = store.column(
-                    DRAWABLE, want.plain, request.role, request.labels, want.revocable
-                )
-                self.columns.append(column)
+                role, labels = holder, request.labels
+                if is_unreserved or want.plain.name not in store.census.reserved_names:
+                    role, labels = "*", None
+                column = store.column(DRAWABLE, want.plain, role, labels, want.revocable)
+                if self.query.count == len(self.columns) or self.columns[self.query.count] is not column:
+                    self.columns = self.columns[:self.query.count] + [column]
                 self.query.terms[self.query.count].amounts = column.amounts
                 self.query.terms[self.query.count].want = want.floor
                 self.query.count += 1
                 self.query.narrow &= column.peak >> NARROW_BITS == 0
                 self.settles &= column.peak < INT64_MAX
+        if len(self.columns) > self.query.count:
+            self.columns = self.columns[:self.query.count]
         return 0
 
     cdef object candidates(self, Py_ssize_t size):
@@ -48,8 +53,8 @@ cdef class Plan:
 
 cdef bint may_be_refused(Store store, Request request) except -1:
     """A fraction of a member is an error on any agent that has such members, so none is skipped."""
-    for want in request.wants if store.member_names else ():
-        if (<Want>want).amount % UNIT and (<Want>want).plain.name in store.member_names:
+    for want in request.wants:
+        if (<Want>want).amount % UNIT and (<Want>want).plain.name in store.census.member_names:
             return True
     return False
 

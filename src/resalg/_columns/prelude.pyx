@@ -2,9 +2,13 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_GET_ITEM
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
 from libc.float cimport DBL_MAX
 from libc.stdint cimport INT64_MAX, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
@@ -15,14 +19,16 @@ from resalg._core cimport (
     drawable, draws_within, entry_quantity, exact_text, flags_of, int_of, lacking, left_free,
     matched, name_end, name_start, new_packed, number_of, packed_contains, packed_difference,
     packed_sum, plain_kind, plain_of, read_amount, request_capacity, request_fits,
-    require_consumption, selected, take, try_take, unallocated, want_capacity, want_leftover,
-    with_defaults,
+    require_consumption, selected, take, take_in_place, try_take, unallocated, want_capacity,
+    want_leftover, with_defaults, working_copy,
 )
 from resalg._kernels cimport scan
 from resalg._kernels.fixed cimport UNIT, quotient, saturated, wide
+from resalg._kernels.hints cimport HINT_TERMS, Hints, add_hint, hinted_start
 from resalg._kernels.scan cimport MAX_TERMS, NARROW_BITS, SCAN_BLOCK, Kernels, Query, Tally, Term
 
 import os
+from bisect import bisect_left
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Real

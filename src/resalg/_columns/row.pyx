@@ -1,5 +1,5 @@
-# Row: one agent's books. A row never changes; each change to an agent makes a new one, so a
-# change that fails leaves nothing half done, and copies of a cluster share their rows.
+# Row: one agent's books. A row that others can see never changes; each change to an agent makes a
+# new one, so a change that fails leaves nothing half done, and copies of a cluster share rows.
 
 
 @cython.final
@@ -7,11 +7,12 @@
 @cython.internal
 @cython.freelist(8)
 cdef class Row:
-    cdef str id  # None for an agent from the Table, which has its id and attributes
+    cdef str id  # this and the next may be None for an agent from the Table, which has them
     cdef dict attributes
     cdef Resources total
     cdef Resources used  # in the kinds that the total has
     cdef Resources free  # always left_free(total, used)
+    cdef uint64_t mark  # of the call to `place` that made it, or 0
 
 
 cdef inline Row changed(Row old, Resources total, Resources used, Resources free):
@@ -67,10 +68,8 @@ cdef Row new_row(object agent_id, object total, object used, object attributes, 
     return row
 
 
-cdef inline Row after_taking(Row row, tuple taken_and_rest):
-    cdef Packed taken = <Packed>taken_and_rest[0]
-    used = packed_sum(Resources, row.used, taken) if row.used.length else taken
-    return changed(row, row.total, <Resources>used, <Resources>taken_and_rest[1])
+cdef inline Resources used_with(Row row, Resources taken):
+    return <Resources>packed_sum(Resources, row.used, taken) if row.used.length else taken
 
 
 cdef Resources found_in(Resources held, Resources wanted):
@@ -95,24 +94,3 @@ cdef Row after_applying(Row row, object conversion):
         converted = unallocated(converted) if role is None else converted.allocate(role)
     conversion._check_rest(unallocated(row.total - consumed), True)
     return settled(row, row.total - consumed + converted, row.used)
-
-
-cdef uint32_t role_bits(str role, bint with_ancestors) noexcept:
-    """One of 32 bits for a role. Roles that share a bit only cost a needless second look."""
-    cdef Py_ssize_t size, i
-    cdef const char* text = known_utf8(role, &size)
-    cdef uint32_t state = 0, bits = 0
-    for i in range(size):
-        if with_ancestors and text[i] == c"/":
-            bits |= 1u << (state >> 27)
-        state = (state + <uint8_t>text[i]) * 0x9E3779B1u
-    return bits | 1u << (state >> 27)
-
-
-cdef uint32_t reserved_bits(Resources total) noexcept:
-    cdef uint32_t bits = 0
-    cdef Py_ssize_t i
-    for i in range(total.length):
-        if flags_of(total.entries + i) & RESERVED:
-            bits |= role_bits((<Kind>total.entries[i].kind).traits.role, False)
-    return bits

@@ -20,9 +20,7 @@ cdef class Store:
     cdef object bit_array
     cdef uint32_t* bits  # the roles that each agent has reservations for; see role_bits
     cdef Py_ssize_t room  # the length of every array, at least 1
-    # These two may overstate, which only sends a question down a slower path.
-    cdef uint32_t any_bits
-    cdef set member_names  # the names that some agent has as ranges or a set
+    cdef Census census
     cdef list columns
     cdef uint64_t clock  # counts questions, to find the column that was used longest ago
     cdef tuple ids  # None until asked for, and again when agents come or go
@@ -91,19 +89,20 @@ cdef class Store:
             for slot in range(len(self.rows))
         ]
 
-    cdef int note_total(self, Py_ssize_t slot, Resources total) except -1:
-        """Call before `set_row` when the total is new. Alone, it changes no answer."""
-        cdef Py_ssize_t i
-        for i in range(total.length):
-            if flags_of(total.entries + i) & MEMBERS:
-                self.member_names.add((<Kind>total.entries[i].kind).name)
-        self.bits[slot] |= reserved_bits(total)
-        self.any_bits |= self.bits[slot]
+    cdef int set_total(self, Py_ssize_t slot, Row row) except -1:
+        """`set_row` for a row whose total is new. If it raises, no answer has changed."""
+        old = self.rows[slot]
+        self.census.count(row.total, 1)
+        self.bits[slot] = reserved_bits(row.total)
+        self.set_row(slot, row)
+        if old is not None:
+            self.census.forget((<Row>old).total)
         return 0
 
     cdef void set_row(self, Py_ssize_t slot, Row row) noexcept:
-        self.row_count += self.rows[slot] is None
-        self.rows[slot] = row
+        if self.rows[slot] is not row:
+            self.row_count += self.rows[slot] is None
+            self.rows[slot] = row
         try:
             for column in self.columns:
                 (<Column>column).read_row(slot, row)
@@ -116,16 +115,16 @@ cdef class Store:
             raise ResourceError(f"the agent {shown(row.id)} is already in the cluster")
         if slot == self.room:
             self.repack(slice(slot), self.rows, 2 * slot)
-        self.note_total(slot, row.total)
-        self.serials_by_id[row.id] = self.next_serial
+        self.rows.append(None)
         try:
-            self.rows.append(None)
+            self.serials_by_id[row.id] = self.next_serial
+            self.set_total(slot, row)
         except MemoryError:
-            del self.serials_by_id[row.id]
+            self.serials_by_id.pop(row.id, None)
+            del self.rows[slot]
             raise
         self.serials[slot] = self.next_serial
         self.next_serial += 1
-        self.set_row(slot, row)
         self.ids = None
         return 0
 
@@ -137,7 +136,7 @@ cdef class Store:
         self.vacated.append(slot)
         if self.is_added(slot):
             del self.serials_by_id[self.id_at(slot)]
-        self.set_row(slot, VACANT)
+        self.set_total(slot, VACANT)
         self.ids = None
         return 0
 
@@ -171,45 +170,38 @@ cdef class Store:
         """An independent store of some agents, or with None of all. There must be no gaps."""
         cdef Store part = new_store(self.table)
         cdef Py_ssize_t slot
-        part.next_serial, part.any_bits = self.next_serial, self.any_bits
-        part.member_names = self.member_names.copy()
-        part.rows = self.rows
+        part.next_serial, part.rows = self.next_serial, self.rows
         part.hold(self.serial_array, self.bit_array)
         if slots is None:
             part.columns, part.row_count = self.columns, self.row_count
-            part.serials_by_id = self.serials_by_id.copy()
+            part.serials_by_id, part.census = self.serials_by_id.copy(), self.census.copy()
             part.repack(slice(None), self.rows.copy(), len(self.rows))
             return part
         part.repack(np.array(slots, np.intp), [self.rows[slot] for slot in slots], len(slots))
         for slot in range(len(slots)):
-            part.row_count += part.rows[slot] is not None
+            if part.rows[slot] is not None:
+                part.row_count += 1
+                part.census.count((<Row>part.rows[slot]).total, 1)
             if part.is_added(slot):
                 part.serials_by_id[part.id_at(slot)] = part.serials[slot]
         return part
 
     cdef Column column(self, Measure measure, Kind plain, str role, tuple labels, bint revocable):
         cdef Column column
-        cdef uint32_t role_mask = 0
-        if role != "*" and self.any_bits:
-            role_mask = role_bits(role, True) & self.any_bits
-        if not role_mask:  # the role has nothing of its own anywhere
-            role, labels = "*", None
-        for cached in self.columns:
-            if (<Column>cached).plain is plain and (<Column>cached).measure == measure:
-                column = <Column>cached
-                if column.revocable == revocable and column.role == role:
-                    if column.labels is labels or column.labels == labels:
-                        column.last_used = self.clock
-                        return column
-        column = self.derived(measure, plain, role, labels, revocable, role_mask)
+        cdef Py_ssize_t i
+        for i in range(len(self.columns)):
+            if measures(PyList_GET_ITEM(self.columns, i), measure, plain, role, labels, revocable):
+                column = <Column>self.columns[i]
+                column.last_used = self.clock
+                return column
+        column = self.derived(measure, plain, role, labels, revocable)
         column.last_used = self.clock
         self.make_room_in_cache()
         self.columns.append(column)
         return column
 
-    cdef Column derived(
-        self, Measure measure, Kind plain, str role, tuple labels, bint revocable, uint32_t role_mask
-    ):
+    cdef Column derived(self, Measure measure, Kind plain, str role, tuple labels, bint revocable):
+        cdef uint32_t role_mask = 0 if role == "*" else role_bits(role, True)
         cdef Column column
         cdef Py_ssize_t slot
         if role_mask:  # the unreserved amounts, corrected where the role may have reservations
@@ -254,7 +246,7 @@ cdef Store new_store(Table table):
     cdef Store store = Store.__new__(Store)
     store.table, store.next_serial = table, table.size
     store.rows, store.vacated, store.columns = [], [], []
-    store.serials_by_id, store.member_names = {}, set()
+    store.serials_by_id, store.census = {}, Census()
     store.hold(np.zeros(1, np.int64), np.zeros(1, np.uint32))
     return store
 

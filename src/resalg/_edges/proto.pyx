@@ -9,6 +9,8 @@ from resalg._core cimport (
 from resalg._edges.dicts cimport WIRE, traits_from
 from resalg._kernels.intervals cimport Interval
 
+from operator import attrgetter
+
 from google.protobuf.message import DecodeError, Message
 
 from resalg._dict_form import check_format, traits_dict
@@ -22,6 +24,10 @@ cdef enum:
     FIRST_VALUE = 3
     LAST_VALUE = 5
     ROLE = 6
+
+
+# protobuf makes a Python object for each descriptor that ListFields returns, unless one is alive.
+cdef tuple FIELDS = tuple(sorted(Resource.DESCRIPTOR.fields, key=attrgetter("number")))
 
 
 cpdef object as_ours(object message, object cls):
@@ -76,21 +82,25 @@ cdef int keep_unknown_fields(object message, dict fields) except -1:
     return 0
 
 
-cdef Traits traits_of(object message, dict seen):
-    """A message's metadata. An offer's resources mostly repeat it, so `seen` saves the work."""
+cdef Traits traits_of(object message):
     ours = as_ours(message, Resource)
     for key in ("name", "type", "scalar", "ranges", "set"):
         ours.ClearField(key)
-    cdef bytes wire = ours.SerializePartialToString()
-    cdef dict fields
-    traits = seen.get(wire)
-    if traits is None:
-        fields = fields_of(ours)
-        if "disk" in fields or "reservations" in fields or "reservation" in fields:
-            if wire_if_extended(ours) is not None:
-                keep_unknown_fields(Resource.FromString(wire), fields)
-        traits = seen[wire] = traits_from(fields, NO_TRAITS)
-    return traits
+    cdef dict fields = fields_of(ours)
+    if "disk" in fields or "reservations" in fields or "reservation" in fields:
+        wire = wire_if_extended(ours)
+        if wire is not None:
+            keep_unknown_fields(Resource.FromString(wire), fields)
+    return traits_from(fields, NO_TRAITS)
+
+
+cdef object fingerprint(object content):
+    """Something hashable that differs whenever a field's content does."""
+    if isinstance(content, Message):
+        return content.SerializePartialToString()
+    if isinstance(content, (str, bytes, int, float)):
+        return content
+    return tuple([fingerprint(item) for item in content[:]])
 
 
 cdef Ranges ranges_of(object spans):
@@ -108,11 +118,14 @@ cdef Ranges ranges_of(object spans):
 
 
 cdef int add_message(Builder builder, object message, dict seen) except -1:
-    cdef Py_ssize_t number, value_count = 0, value_number = 0, value_type = -1
-    cdef bint has_traits = False
+    """An offer's resources mostly repeat their metadata, so `seen` keeps each one's traits."""
+    cdef Py_ssize_t number = 0, value_count = 0, value_number = 0, value_type = -1
+    cdef tuple metadata = ()
+    cdef Traits traits = NO_TRAITS
     name = value = None
     for field, content in <list?>message.ListFields():
-        number = field.number
+        is_next = number < len(FIELDS) and field is FIELDS[number]
+        number = number + 1 if is_next else field.number
         if number == NAME:
             name = content
         elif number == TYPE:
@@ -120,14 +133,17 @@ cdef int add_message(Builder builder, object message, dict seen) except -1:
         elif number <= LAST_VALUE:
             value, value_number = content, number
             value_count += 1
-        elif number != ROLE or content != "*":
-            has_traits = True
+        elif number <= len(FIELDS) and (number != ROLE or content != "*"):
+            metadata += (number, fingerprint(content))
     if name is None or value_type < 0:
         raise InvalidResource("a resource needs a name and a type")
     if value_count != 1 or value_number - FIRST_VALUE != value_type:
         raise InvalidResource("a resource has the value that its type names, and no other")
     name = exact_text(name, "name")
-    cdef Traits traits = traits_of(message, seen) if has_traits else NO_TRAITS
+    if metadata:
+        traits = seen.get(metadata)
+        if traits is None:
+            traits = seen[metadata] = traits_of(message)
     if value_type == 0:
         return builder.add_scalar(name, traits, amount_of_double(value.value), 1)
     if value_type == 1:

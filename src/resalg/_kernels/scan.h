@@ -9,6 +9,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "resalg needs a little-endian processor: a Placement stores its positions as raw int64"
+#endif
+
 enum {
     SCAN_BLOCK = 512, /* agents at a time: a few columns of these stay in the L1 cache */
     MAX_TERMS = 16,

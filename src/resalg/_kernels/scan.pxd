@@ -27,6 +27,7 @@ cdef extern from "scan.h" nogil:
         ) noexcept nogil
         Py_ssize_t (*next_fit)(const Term*, int, Py_ssize_t, Py_ssize_t, Py_ssize_t) noexcept nogil
 
+    void prefetch "__builtin_prefetch"(const void*) noexcept
     const Kernels* resalg_kernels(bint portable) noexcept
     Py_ssize_t level_start(Py_ssize_t room, int level) noexcept
     void build_codes(int16_t* codes, Py_ssize_t room, const int64_t* amounts) noexcept

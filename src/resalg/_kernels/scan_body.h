@@ -54,31 +54,39 @@ TARGET static int KERNEL(scores)(const Term *terms, int term_count, const double
     return (int)(below >> 63);
 }
 
-/* A bit for each of FANOUT places from `offset` where no code is below what is wanted. */
-TARGET static inline uint64_t KERNEL(matches)(const Term *terms, const int16_t *wanted,
-                                              int term_count, ptrdiff_t offset) {
+/* A bit for each of FANOUT places from `offset` where none of four columns' codes is too low. */
+TARGET static inline uint64_t KERNEL(matches_of_four)(const int16_t *const *codes,
+                                                      const int16_t *wanted, ptrdiff_t offset) {
     uint64_t short_of = 0;
 #ifdef WITH_AVX2
     for (int half = 0; half < FANOUT; half += 32) {
         __m256i low = _mm256_setzero_si256(), high = low;
-        for (int k = 0; k < term_count; k++) {
-            const __m256i *codes = (const __m256i *)(terms[k].codes + offset + half);
+        for (int k = 0; k < 4; k++) {
+            const __m256i *at = (const __m256i *)(codes[k] + offset + half);
             __m256i want = _mm256_set1_epi16(wanted[k]);
-            low = _mm256_or_si256(low, _mm256_cmpgt_epi16(want, _mm256_loadu_si256(codes)));
-            high = _mm256_or_si256(high, _mm256_cmpgt_epi16(want, _mm256_loadu_si256(codes + 1)));
+            low = _mm256_or_si256(low, _mm256_cmpgt_epi16(want, _mm256_loadu_si256(at)));
+            high = _mm256_or_si256(high, _mm256_cmpgt_epi16(want, _mm256_loadu_si256(at + 1)));
         }
         __m256i bytes = _mm256_permute4x64_epi64(_mm256_packs_epi16(low, high), 0xD8);
         short_of |= (uint64_t)(uint32_t)_mm256_movemask_epi8(bytes) << half;
     }
 #else
     int16_t signs[FANOUT] = {0}, all_short = -1;
-    for (int k = 0; k < term_count; k++)
-        for (int i = 0; i < FANOUT; i++) signs[i] |= (int16_t)(terms[k].codes[offset + i] - wanted[k]);
+    for (int k = 0; k < 4; k++)
+        for (int i = 0; i < FANOUT; i++) signs[i] |= (int16_t)(codes[k][offset + i] - wanted[k]);
     for (int i = 0; i < FANOUT; i++) all_short &= signs[i];
     if (all_short < 0) return 0;
     for (int i = 0; i < FANOUT; i++) short_of |= (uint64_t)(signs[i] < 0) << i;
 #endif
     return ~short_of;
+}
+
+TARGET static inline uint64_t KERNEL(matches)(const int16_t *const *codes, const int16_t *wanted,
+                                              int term_count, ptrdiff_t offset) {
+    uint64_t bits = KERNEL(matches_of_four)(codes, wanted, offset);
+    for (int group = 4; bits && group < term_count; group += 4)
+        bits &= KERNEL(matches_of_four)(codes + group, wanted + group, offset);
+    return bits;
 }
 
 /* The first agent from `start` with enough in every column, or `stop`. It goes down only under
@@ -87,12 +95,18 @@ TARGET static ptrdiff_t KERNEL(next_fit)(const Term *terms, int term_count, ptrd
                                          ptrdiff_t start, ptrdiff_t stop) {
     const ptrdiff_t middle = level_start(room, 1), top = level_start(room, 2);
     const ptrdiff_t first_run = start / FANOUT, first_stretch = first_run / FANOUT;
-    int16_t wanted[MAX_TERMS];
+    const int16_t *codes[MAX_TERMS] = {0};
+    int16_t wanted[MAX_TERMS] = {0};
     if (term_count == 0) return start;
-    for (int k = 0; k < term_count; k++) wanted[k] = code_of(terms[k].want);
+    for (int group = 0; group < term_count; group += 4) {
+        for (int k = 0; k < 4; k++) {
+            codes[group + k] = TERM(k).codes;
+            wanted[group + k] = code_of(TERM(k).want);
+        }
+    }
 
 #define MATCHES(level, at, first) \
-    (KERNEL(matches)(terms, wanted, term_count, (level) + (at)) & bits_from((first) - (at)))
+    (KERNEL(matches)(codes, wanted, term_count, (level) + (at)) & bits_from((first) - (at)))
 
     for (ptrdiff_t at = first_stretch / FANOUT * FANOUT; at * FANOUT * FANOUT < stop; at += FANOUT) {
         for (uint64_t stretches = MATCHES(top, at, first_stretch); stretches;) {

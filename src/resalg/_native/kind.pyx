@@ -66,7 +66,7 @@ cdef PyObject* linked_kind(
 
 cdef uint64_t name_prefix(str name) noexcept:
     cdef Py_ssize_t size, i
-    cdef const unsigned char* utf8 = <const unsigned char*>known_utf8(name, &size)
+    cdef const unsigned char* utf8 = <const unsigned char*>utf8_of(name, &size)
     cdef uint64_t prefix = 0
     for i in range(min(size, 8)):
         prefix |= <uint64_t>utf8[i] << (56 - 8 * i)

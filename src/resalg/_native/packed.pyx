@@ -6,18 +6,34 @@
 
 @cython.no_gc
 cdef class Packed:
-    def __dealloc__(self):
-        cdef Py_ssize_t i
-        for i in range(self.length):
-            release_entry(self.entries + i)
-        if self.separate:
-            PyMem_Free(self.entries)
-
     def __bool__(self):
         return self.length > 0
 
     def __sizeof__(self):
         return sizeof(Packed) + self.room * sizeof(Entry)
+
+
+cdef void free_packed(PyObject* instance) noexcept:
+    """The destructor of the three final classes.
+
+    A `__dealloc__` would save and restore the current exception, which is a fifth of the cost of
+    a small addition. Nothing that is released here runs Python code, so there is no need.
+    """
+    cdef Entry* entries = (<Packed>instance).entries
+    cdef PyTypeObject* cls = instance.ob_type
+    cdef Py_ssize_t i
+    for i in range((<Packed>instance).length):
+        release_entry(entries + i)
+    if (<Packed>instance).separate:
+        PyMem_Free(entries)
+    PyObject_Free(instance)
+    if cls.tp_flags & Py_TPFLAGS_HEAPTYPE:
+        Py_XDECREF(<PyObject*>cls)
+
+
+(<PyTypeObject*>Resources).tp_dealloc = <destructor>free_packed
+(<PyTypeObject*>Quantities).tp_dealloc = <destructor>free_packed
+(<PyTypeObject*>Limits).tp_dealloc = <destructor>free_packed
 
 
 cdef inline void release_entry(Entry* entry) noexcept:
@@ -147,7 +163,7 @@ cdef Packed working_copy(Packed packed):
     return draft
 
 
-cdef Packed squeezed(Packed draft):
+cdef inline void drop_empty(Packed draft) noexcept:
     cdef Py_ssize_t kept = 0, i
     for i in range(draft.length):
         if entry_empty(draft.entries + i):
@@ -156,6 +172,10 @@ cdef Packed squeezed(Packed draft):
             draft.entries[kept] = draft.entries[i]
             kept += 1
     draft.length = kept
+
+
+cdef Packed squeezed(Packed draft):
+    drop_empty(draft)
     return trimmed(draft)
 
 

@@ -7,8 +7,8 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_AsVoidPtr, PyLong
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport (
-    Py_EQ, Py_GE, Py_GT, Py_LE, Py_NE, PyObject, PyObject_Free, PyObject_Malloc,
-    PyObject_Realloc, PyTypeObject,
+    Py_EQ, Py_GE, Py_GT, Py_LE, Py_NE, Py_TPFLAGS_HEAPTYPE, PyObject, PyObject_Free,
+    PyObject_Malloc, PyObject_Realloc, PyTypeObject, destructor,
 )
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.math cimport INFINITY, floor, isnan, llround

@@ -388,8 +388,7 @@ cdef class Resources(Packed):
 
     def shortfall(self, request):
         """How much of each name is missing for a request; empty if it fits."""
-        cdef Carving carving = carve(self, as_request(request, "request"), new_builder())
-        return missing_quantities(carving.missing)
+        return missing_quantities(missing_for(self, as_request(request, "request")))
 
     def capacity(self, request):
         """How many times `take(request)` would succeed in a row."""

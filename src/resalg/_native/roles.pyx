@@ -20,6 +20,13 @@ cdef inline str optional_text(object value, str what):
     return None if value is None else exact_text(value, what)
 
 
+cdef inline const char* utf8_of(str text, Py_ssize_t* size) noexcept:
+    if not PyUnicode_IS_ASCII(text):
+        return known_utf8(text, size)
+    size[0] = len(text)
+    return <const char*>PyUnicode_DATA(text)
+
+
 cdef inline bint is_star(str role) noexcept:
     return len(role) == 1 and PyUnicode_READ(PyUnicode_KIND(role), PyUnicode_DATA(role), 0) == "*"
 
@@ -44,9 +51,10 @@ cdef const char* role_fault(const char* text, Py_ssize_t size) noexcept:
 
 
 cdef str checked_role(object role):
-    cdef str text = exact_text(role, "a role")
+    cdef bint is_plain = type(role) is str and PyUnicode_IS_ASCII(role)
+    cdef str text = <str>role if is_plain else exact_text(role, "a role")
     cdef Py_ssize_t size
-    cdef const char* utf8 = known_utf8(text, &size)
+    cdef const char* utf8 = utf8_of(text, &size)
     cdef const char* fault = role_fault(utf8, size)
     if fault != NULL:
         raise InvalidResource(f"{shown(text)} is not a valid role: {fault.decode('ascii')}")
@@ -56,8 +64,10 @@ cdef str checked_role(object role):
 cdef bint within(str role, str ancestor) noexcept:
     """Whether `role` is `ancestor` or descends from it: a/b does from a, but ab doesn't."""
     cdef Py_ssize_t size, ancestor_size
-    cdef const char* text = known_utf8(role, &size)
-    cdef const char* start = known_utf8(ancestor, &ancestor_size)
+    cdef const char* text = utf8_of(role, &size)
+    cdef const char* start = utf8_of(ancestor, &ancestor_size)
     if size < ancestor_size or size > ancestor_size and text[ancestor_size] != c"/":
         return False
-    return text[0] == start[0] and memcmp(text, start, ancestor_size) == 0
+    while ancestor_size and text[ancestor_size - 1] == start[ancestor_size - 1]:
+        ancestor_size -= 1  # roles are short, and mostly differ at the end
+    return ancestor_size == 0

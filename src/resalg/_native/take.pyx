@@ -101,7 +101,7 @@ cdef class Carving:
             source = next_source(&walk, request, want)
         return self.fall_short(want, block.amount)
 
-    cdef int serve_amount(self, Request request, Want want, Builder taken) except -1:
+    cdef inline int serve_amount(self, Request request, Want want, Builder taken) except -1:
         cdef Sources walk = sources_of(self.rest, want)
         cdef Entry* source
         cdef int64_t needed = want.amount, share
@@ -151,34 +151,52 @@ cdef class Carving:
         return 0
 
 
-cdef inline Carving carving_of(Resources offer):
+cdef inline Carving carving_in(Packed draft):
     cdef Carving carving = Carving.__new__(Carving)
-    carving.rest = working_copy(offer)
+    carving.rest = draft
     return carving
 
 
-cdef Carving carve(Resources offer, Request request, Builder taken):
-    cdef Carving carving = carving_of(offer)
+cdef inline Carving carving_of(Resources offer):
+    return carving_in(working_copy(offer))
+
+
+cdef inline dict carve(Packed draft, Request request, Builder taken):
+    """Serve a request from a working copy, and return what is missing, or None."""
+    cdef Carving carving = carving_in(draft)
     if not request.simple:
         carving.serve_particulars((request,), (taken,))
     carving.serve_amounts(request, taken)
-    return carving
+    return carving.missing
+
+
+cdef dict missing_for(Resources offer, Request request):
+    return carve(working_copy(offer), request, new_builder())
 
 
 cdef tuple try_take(Resources offer, Request request):
     """(taken, rest), or None if the request doesn't fit."""
     cdef Builder taken = new_builder()
-    cdef Carving carving = carve(offer, request, taken)
-    if carving.missing is not None:
+    cdef Packed rest = working_copy(offer)
+    if carve(rest, request, taken) is not None:
         return None
-    return taken.finish(Resources), squeezed(carving.rest)
+    return taken.finish(Resources), squeezed(rest)
 
 
 cdef tuple take(Resources offer, Request request):
     cdef tuple parts = try_take(offer, request)
     if parts is None:
-        raise refusal(offer, (request,), carve(offer, request, new_builder()).missing)
+        raise refusal(offer, (request,), missing_for(offer, request))
     return parts
+
+
+cdef Resources take_in_place(Resources draft, Request request):
+    """Take a request that is known to fit out of a working copy, which stays a valid value."""
+    cdef Builder taken = new_builder()
+    if carve(draft, request, taken) is not None:
+        raise AssertionError("a request that fits could not be taken")
+    drop_empty(draft)
+    return <Resources>taken.finish(Resources)
 
 
 cdef tuple take_all(Resources offer, tuple requests):

@@ -11,7 +11,7 @@ from msgspec.json import Decoder
 
 from resalg._core import Reservation, Resources
 from resalg._edges.dicts import read_dicts
-from resalg._errors import INPUT_FAULTS, located, shown
+from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._notation import HIDDEN_ROLE
 from resalg._snapshots.roster import NOTHING, Roster
 from resalg._snapshots.sources import decoded
@@ -127,28 +127,31 @@ class StateReader:
             raise located(error, f"{place} ({shown(slave.id)})") from None
 
     def _total(self, slave: Slave) -> Resources:
-        in_full = slave.reserved_resources_full or {}
-        parts = [
-            read_dicts(listed, f"reserved_resources_full[{shown(role)}]")
-            for role, listed in in_full.items()
-        ]
-        for role, summary in (slave.reserved_resources or {}).items():
-            if role not in in_full:
-                parts.append(self._summary(summary, "reserved_resources", role))
+        parts = self._reserved_parts(slave) if slave.reserved_resources or slave.reserved_resources_full else []
         if slave.unreserved_resources_full is not None:
             parts.append(read_dicts(slave.unreserved_resources_full, "unreserved_resources_full"))
         elif slave.unreserved_resources is not None:
             parts.append(self._summary(slave.unreserved_resources, "unreserved_resources"))
-            if slave.resources == slave.unreserved_resources and len(parts) == 1:
+            if len(parts) == 1 and slave.resources == slave.unreserved_resources:
                 return parts[0]
         elif slave.resources is None and not parts:
-            raise TypeError("the agent lists no resources")
-        else:  # an old version, which doesn't list the unreserved part
-            listed = Resources.sum(parts)
-            return listed + beyond(self._summary(slave.resources or {}, "resources"), listed)
+            raise ParseError("the agent lists no resources")
         listed = Resources.sum(parts)
-        hidden = beyond(self._summary(slave.resources or {}, "resources"), listed)
-        return listed + hidden.push_reservation(_HIDDEN) if hidden else listed
+        rest = beyond(self._summary(slave.resources or {}, "resources"), listed)
+        if not rest:
+            return listed
+        is_old = slave.unreserved_resources is None and slave.unreserved_resources_full is None
+        return listed + (rest if is_old else rest.push_reservation(_HIDDEN))
+
+    def _reserved_parts(self, slave: Slave) -> list[Resources]:
+        in_full = slave.reserved_resources_full or {}
+        parts = []
+        for role, listed in in_full.items():
+            parts.append(read_dicts(listed, f"reserved_resources_full[{shown(role)}]"))
+        for role, summary in (slave.reserved_resources or {}).items():
+            if role not in in_full:
+                parts.append(self._summary(summary, "reserved_resources", role))
+        return parts
 
     def _use(self, slave: Slave) -> tuple[Resources, Resources]:
         """The use whose roles are known, and the use whose roles aren't."""
@@ -190,5 +193,6 @@ class StateReader:
 
 def _attributes(slave: Slave) -> dict[str, object]:
     attributes = location(slave.hostname, slave.domain)
-    attributes.update(slave.attributes or ())
+    if slave.attributes:
+        attributes |= slave.attributes
     return attributes

@@ -49,7 +49,8 @@ class Roster:
         use_without_roles: Resources = NOTHING,
     ) -> None:
         """Add an agent, with its use charged to the kinds that its total has."""
-        self._check_new(agent_id)
+        if self.knows(agent_id):
+            raise _listed_twice(agent_id)
         used, guessed, homeless = charged(total, use, use_without_roles)
         if guessed:
             self.estimate_use()
@@ -61,7 +62,8 @@ class Roster:
         self.ledger.add(agent_id, total, used, attributes)
 
     def exclude(self, agent_id: str, reason: str, attributes: Mapping[str, object]) -> None:
-        self._check_new(agent_id)
+        if self.knows(agent_id):
+            raise _listed_twice(agent_id)
         self.ledger.exclude(agent_id, reason, attributes)
         self.excluded.add(agent_id)
 
@@ -71,6 +73,6 @@ class Roster:
             "a Mesos master's /slaves is exact"
         )
 
-    def _check_new(self, agent_id: str) -> None:
-        if self.knows(agent_id):
-            raise ParseError(f"the agent {shown(agent_id)} is listed twice")
+
+def _listed_twice(agent_id: str) -> ParseError:
+    return ParseError(f"the agent {shown(agent_id)} is listed twice")

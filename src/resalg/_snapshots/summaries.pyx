@@ -179,8 +179,8 @@ def charged(Resources total not None, Resources with_roles not None, Resources w
     with_roles = unallocated(with_roles)
     if not without.length and packed_contains(total, with_roles):
         return with_roles, False, ()
-    if not with_roles.length and not has_reservations(total) and packed_contains(total, without):
-        return without, False, ()
+    if not with_roles.length and packed_contains(total, without):  # all of it fits the unreserved
+        return without, has_other_homes(total, without), ()
     cdef Charges charges = Charges()
     charges.total, charges.used = total, Builder()
     charges.spent, charges.homes, charges.homeless = {}, {}, []
@@ -200,9 +200,13 @@ def charged(Resources total not None, Resources with_roles not None, Resources w
     return charges.used.finish(Resources), charges.guessed, charges.homeless
 
 
-cdef bint has_reservations(Packed total) noexcept:
+cdef bint has_other_homes(Resources total, Resources use) noexcept:
+    """Whether the total has several kinds of some scalar that is in use."""
+    cdef Entry* entry
     cdef Py_ssize_t i
     for i in range(total.length):
-        if flags_of(total.entries + i) & RESERVED:
-            return True
+        entry = total.entries + i
+        if flags_of(entry) and not flags_of(entry) & (MEMBERS | REVOCABLE):
+            if position_of(use, plain_of(entry)) >= 0:
+                return True
     return False
