@@ -18,7 +18,13 @@ build = os.environ.get("RESALG_BUILD", "release")
 
 # Fused multiply-adds would round placement scores differently from one processor to the next.
 # CPython's own flags make signed overflow wrap, which would hide it from the sanitizer.
-flags = [*C_FLAGS[build], "-ffp-contract=off", "-fno-trapping-math", "-fno-wrapv", "-fvisibility=hidden"]
+flags = [
+    *C_FLAGS[build],
+    "-ffp-contract=off",
+    "-fno-trapping-math",
+    "-fno-wrapv",
+    "-fvisibility=hidden",
+]
 if sys.platform == "linux":
     flags.append("-fno-plt")
 headers = [str(path) for path in Path("src/resalg/_kernels").glob("*.h")]
@@ -37,7 +43,7 @@ extensions = [
 setup(
     ext_modules=cythonize(
         extensions,
-        build_dir=f"build/cython-{build}",
+        build_dir=None if build == "coverage" else f"build/cython-{build}",
         include_path=["src"],
         compiler_directives={
             "language_level": 3,

@@ -31,8 +31,12 @@ class Both:
     def add_service(self, name, has_quota):
         cpus, mem = self.chance.randint(2, 16) / 2, self.chance.randint(1, 24) * 1024
         ports, task = self.chance.randint(0, 3), {"cpus": int(cpus * 1000), "mem": mem * 1000}
-        self.ours.add_role(name, limits="cpus:3000" * has_quota, task=f"cpus:{cpus}; mem:{mem}; ports:{ports}")
-        self.plain.add_role(name, limits={"cpus": 3_000_000} if has_quota else {}, task=task, ports=ports)
+        self.ours.add_role(
+            name, limits="cpus:3000" * has_quota, task=f"cpus:{cpus}; mem:{mem}; ports:{ports}"
+        )
+        self.plain.add_role(
+            name, limits={"cpus": 3_000_000} if has_quota else {}, task=task, ports=ports
+        )
 
     def add_agent(self):
         self.arrivals += 1
@@ -40,7 +44,10 @@ class Both:
         cpus, mem = self.chance.choice([32, 48, 64]), self.chance.choice([128, 256]) * 1024
         own = 8 if self.chance.random() < 0.25 else 0
         text = f"cpus:{cpus}; cpus({team}):{own}; mem:{mem}; ports:[31000-31255]"
-        free, reserved = {"cpus": cpus * 1000, "mem": mem * 1000}, {team: {"cpus": 8000}} if own else {}
+        free, reserved = (
+            {"cpus": cpus * 1000, "mem": mem * 1000},
+            {team: {"cpus": 8000}} if own else {},
+        )
         self.timed(
             lambda: self.ours.add_agent(name, text),
             lambda: self.plain.add_agent(name, free, reserved, range(31000, 31256)),

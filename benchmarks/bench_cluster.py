@@ -30,7 +30,9 @@ def rich_cluster(size):
     """Every agent has ports, and a reservation for one of eight teams."""
     cluster = Cluster({})
     for n, (cpus, mem, _, _) in enumerate(columns(size).T.tolist()):
-        cluster.add(f"agent-{n}", f"cpus:{cpus}; cpus(team{n % 8}):4; mem:{mem}; ports:[31000-32000]")
+        cluster.add(
+            f"agent-{n}", f"cpus:{cpus}; cpus(team{n % 8}):4; mem:{mem}; ports:[31000-32000]"
+        )
     return cluster
 
 
@@ -68,7 +70,9 @@ def numpy_place(rows, wants, policy):
 QUESTIONS = ["fits", "capacity", "explain", "100 shapes, 1 thread", "100 shapes, 2 threads"]
 
 
-@pytest.mark.parametrize("job", [*QUESTIONS, "claim and release", "first_fit", "best_fit", "memory"])
+@pytest.mark.parametrize(
+    "job", [*QUESTIONS, "claim and release", "first_fit", "best_fit", "memory"]
+)
 @SIZES
 @pytest.mark.parametrize("flavour", ["plain", "roles and ports"])
 def test_cluster(race, memory, flavour, size, job):
@@ -76,6 +80,7 @@ def test_cluster(race, memory, flavour, size, job):
     if job in QUESTIONS:
         ask(race, cluster, requests, job, columns(size) if flavour == "plain" else None)
     elif job == "memory":
+
         def build_and_ask():
             fresh = built.__wrapped__(flavour, size)
             fresh.total_capacities(requests[:20])
@@ -99,8 +104,12 @@ def test_cluster(race, memory, flavour, size, job):
 
 
 def ask(race, cluster, requests, question, rows):
-    size, next_request, next_want = len(cluster), *(itertools.cycle(x).__next__ for x in (requests, WANTS))
+    size, next_request, next_want = (
+        len(cluster),
+        *(itertools.cycle(x).__next__ for x in (requests, WANTS)),
+    )
     if question.startswith("100 shapes"):
+
         def ours():
             return cluster.total_capacities(requests[:100], threads=2 if "2" in question else 1)
 

@@ -36,7 +36,9 @@ def test_ranges(race, sizes, sign):
     peers = {
         "pyroaring runs": side(lambda ranges: BitMap(ranges, optimize=True)),
         "pyroaring plain": side(lambda ranges: BitMap(ranges, optimize=False)),
-        "NumPy mask": side(lambda r: as_mask(list(r), 10 * sizes[0]), "a | b" if sign == "|" else "a > b"),
+        "NumPy mask": side(
+            lambda r: as_mask(list(r), 10 * sizes[0]), "a | b" if sign == "|" else "a > b"
+        ),
         "portion": side(as_portion),
     }
     expected = eval(*ours)

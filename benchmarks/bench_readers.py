@@ -36,15 +36,25 @@ def kubernetes(chance):
     """5,000 nodes and 150,000 pods, with little that can be skipped. Real ones have far more."""
 
     def node(number):
-        allocatable = {"cpu": "63500m", "memory": f"{chance.randrange(2**27, 2**28)}Ki", "pods": "110"}
+        allocatable = {
+            "cpu": "63500m",
+            "memory": f"{chance.randrange(2**27, 2**28)}Ki",
+            "pods": "110",
+        }
         return {
             "kind": "Node",
             "metadata": {"name": f"node-{number}", "labels": {"zone": f"z{number % 3}"}},
-            "status": {"allocatable": allocatable, "conditions": [{"type": "Ready", "status": "True"}]},
+            "status": {
+                "allocatable": allocatable,
+                "conditions": [{"type": "Ready", "status": "True"}],
+            },
         }
 
     def container(name):
-        requests = {"cpu": f"{chance.randrange(10, 900)}m", "memory": f"{chance.randrange(16, 2048)}Mi"}
+        requests = {
+            "cpu": f"{chance.randrange(10, 900)}m",
+            "memory": f"{chance.randrange(16, 2048)}Mi",
+        }
         return {"name": name, "image": "app:1", "resources": {"requests": requests}}
 
     def pod(number):
@@ -73,5 +83,12 @@ def test_readers(race, memory, tmp_path, generate):
 
     assert len(ours()) == (5000 if generate is kubernetes else 50_000)
     peaks = {"resalg": memory(ours)[1], "json.load": memory(peer)[1]}
-    race(ours, {"json.load": peer}, turns=3, collect_garbage=True, peaks=peaks, size=path.stat().st_size)
+    race(
+        ours,
+        {"json.load": peer},
+        turns=3,
+        collect_garbage=True,
+        peaks=peaks,
+        size=path.stat().st_size,
+    )
     path.unlink()

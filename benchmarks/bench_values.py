@@ -43,12 +43,23 @@ WORKLOADS = {
     "contains 2 scalars": (CONTAINS, TASK, Resources(cpus=1, mem=128), 60.6),
     "equal 4 scalars": (("a == b",) * 2, TASK, Resources(str(TASK)), 251.2),
     "filter unreserved": (
-        ("a.unreserved()", "unreserved(a)"), TASK + Resources("cpus(r):1; mem(r):64"), None, 41.5
+        ("a.unreserved()", "unreserved(a)"),
+        TASK + Resources("cpus(r):1; mem(r):64"),
+        None,
+        41.5,
     ),
     "filter allocatable": (
-        ("a.allocatable_to(b)", "allocatable_to(a, b)"), TASK + Resources("cpus(r):1; cpus(s):1"), "r/x", 95.4
+        ("a.allocatable_to(b)", "allocatable_to(a, b)"),
+        TASK + Resources("cpus(r):1; cpus(s):1"),
+        "r/x",
+        95.4,
     ),
-    "find across roles": (("a.find(b)", "find(a, b)"), WITH_ROLE, Resources("cpus(r):2; mem(r):1024"), 4466.5),
+    "find across roles": (
+        ("a.find(b)", "find(a, b)"),
+        WITH_ROLE,
+        Resources("cpus(r):2; mem(r):1024"),
+        4466.5,
+    ),
     "add 4,000 reserved": (ADD, RESERVED, Resources(list(RESERVED)), 71847245.0),
     "add 10 port ranges": (ADD, teeth(10, 1), teeth(10, 3), 889.6),
     "add 100 port ranges": (ADD, teeth(100, 1), teeth(100, 3), 7906.7),
@@ -58,7 +69,12 @@ WORKLOADS = {
     "subtract 1,000 port ranges": (SUBTRACT, teeth(1000, 1), teeth(1000, 3), 100554.6),
     "1 range contains 8,000": (CONTAINS, Resources("ports:[1-16000]"), odd_ports(), 791262.6),
     "8,000 ranges contain 8,000": (CONTAINS, odd_ports(), odd_ports(), 28331996.5),
-    "parse 5 entries": (PARSE, "cpus:4;mem:4096;disk:10000;gpus:1;ports:[31000-32000]", None, 8163.0),
+    "parse 5 entries": (
+        PARSE,
+        "cpus:4;mem:4096;disk:10000;gpus:1;ports:[31000-32000]",
+        None,
+        8163.0,
+    ),
     "parse 100 entries": (PARSE, ";".join(f"res{n}:{n}" for n in range(100)), None, 199995.2),
     "offer bytes to Resources": (
         ("from_proto(Offer.FromString(a))", "from_messages(Offer.FromString(a).resources)"),

@@ -28,7 +28,9 @@ def race(benchmark):
     def run(ours, peers=None, *, per=1, turns=TURNS, collect_garbage=False, **extra_info):
         setup = gc.enable if collect_garbage else "pass"
         timers = {
-            name: timeit.Timer(side, setup) if callable(side) else timeit.Timer(side[0], globals=side[1])
+            name: timeit.Timer(side, setup)
+            if callable(side)
+            else timeit.Timer(side[0], globals=side[1])
             for name, side in {"resalg": ours, **(peers or {})}.items()
         }
         calls = {name: _calls_per_turn(timer) for name, timer in timers.items()}

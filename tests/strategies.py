@@ -53,7 +53,9 @@ def resource(draw, names=("cpus", "mem", "ports", "devices", "disk", "disk"), al
     options = {
         "reservations": draw(st.sampled_from(STACKS)),
         "revocable": draw(st.integers(0, 7)) == 7,
-        "allocation_role": draw(st.sampled_from([None, None, None, "a", "z"])) if allocated else None,
+        "allocation_role": draw(st.sampled_from([None, None, None, "a", "z"]))
+        if allocated
+        else None,
     }
     if name == "disk":
         options["source"] = draw(st.sampled_from([None, None, *SOURCES]))

@@ -96,9 +96,16 @@ def test_rewrites(held):
     assert kept.reserved("a").quantities() == held.scalars().reserved("a").quantities()
 
 
-@given(resources(60, names=("cpus", "disk", "ports")), resources(60, names=("cpus", "disk", "ports")))
+@given(
+    resources(60, names=("cpus", "disk", "ports")), resources(60, names=("cpus", "disk", "ports"))
+)
 def test_find_succeeds_exactly_when_there_is_enough(held, other):
-    for targets in (other.scalars(), (held & other).scalars(), held.scalars().to_unreserved(), held):
+    for targets in (
+        other.scalars(),
+        (held & other).scalars(),
+        held.scalars().to_unreserved(),
+        held,
+    ):
         found = held.find(targets)
         assert (found is not None) == (targets.to_unreserved() in held.to_unreserved())
         if found is not None:
@@ -154,7 +161,11 @@ def test_every_amount_prints_and_reads_back(amount):
     assert eval(repr(held)) == held and eval(repr(*held)) == next(iter(held))
     assert held - Resources("x:0.001") + Resources("x:0.001") == held
     if amount < 10**15:
-        assert resalg.from_dicts(resalg.to_dicts(held)) == held == Resources(Resource("x", amount / 1000))
+        assert (
+            resalg.from_dicts(resalg.to_dicts(held))
+            == held
+            == Resources(Resource("x", amount / 1000))
+        )
 
 
 def test_four_scalars_take_at_most_256_bytes():

@@ -20,7 +20,9 @@ HOSTILE = "=cmd|[bold]$x^$:smile:\x1b[31m"
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "c.csv").write_text("id,cpus,mem,rack,used\na,4,8Gi,1,cpus:1\nb,3,1Gi,1,\nc,1,64Gi,2,\n")
+    (tmp_path / "c.csv").write_text(
+        "id,cpus,mem,rack,used\na,4,8Gi,1,cpus:1\nb,3,1Gi,1,\nc,1,64Gi,2,\n"
+    )
     (tmp_path / "t.csv").write_text("name,cpus,mem,count\nweb,2,1Gi,3\n")
     (tmp_path / "evil.csv").write_text(f"id,cpus,mem,rack\n{HOSTILE},1,1,{HOSTILE}\n")
 
@@ -37,7 +39,10 @@ def test_summary(run):
     assert (status, report["agents"], report["excluded"]) == (0, 3, {})
     assert (report["used"], report["free"]) == ({"cpus": 1, "mem": 0}, {"cpus": 7, "mem": 74752})
     assert [(group["value"], group["agents"]) for group in report["groups"]] == [("1", 2), ("2", 1)]
-    assert "73 GiB" in run("summary", "c.csv")[1] and "rack 2: 1 agent" in run("summary", "c.csv", "--by", "rack")[1]
+    assert (
+        "73 GiB" in run("summary", "c.csv")[1]
+        and "rack 2: 1 agent" in run("summary", "c.csv", "--by", "rack")[1]
+    )
     assert run("summary", "c.csv", "--where", "rack=2", "--format", "csv")[1].splitlines()[:2] == [
         "agents,resource,total,used,free",
         "1,cpus,1,0,1",
@@ -68,19 +73,27 @@ def test_a_name_that_no_agent_has(run):
 
 
 def test_place(run):
-    status, out, _ = run("place", "c.csv", "--tasks", "t.csv", "--policy", "best-fit", "--format", "json")
+    status, out, _ = run(
+        "place", "c.csv", "--tasks", "t.csv", "--policy", "best-fit", "--format", "json"
+    )
     report = json.loads(out)
     assert (status, report["placed"], report["unplaced"]) == (1, 2, 1)
     assert report["assignments"] == [{"task": "web", "agent": agent} for agent in ("b", "a", None)]
-    assert run("place", "c.csv", "--tasks", "t.csv")[1].startswith("2 of 3 tasks placed, 1 unplaced")
-    halved = run("place", "c.csv", "--tasks", "t.csv", "--task-column", "cpus=cpus/2", "--format", "csv")
+    assert run("place", "c.csv", "--tasks", "t.csv")[1].startswith(
+        "2 of 3 tasks placed, 1 unplaced"
+    )
+    halved = run(
+        "place", "c.csv", "--tasks", "t.csv", "--task-column", "cpus=cpus/2", "--format", "csv"
+    )
     assert halved[:2] == (0, "task,agent\nweb,a\nweb,a\nweb,a\n")
 
 
 def test_demo_leads_with_the_answer_and_fits_80_columns(run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     status, out, err = run("demo")
-    assert (status, err) == (0, "") and " more fit: " in out.splitlines()[0] and "inactive: a06" in out
+    assert (
+        (status, err) == (0, "") and " more fit: " in out.splitlines()[0] and "inactive: a06" in out
+    )
     out += run("capacity", "c.csv", "--task", "cpus:1; " * 30)[1]
     assert max(map(len, out.splitlines())) <= 80
 
@@ -129,12 +142,31 @@ def test_plot(run, tmp_path):
     from resalg import Cluster, Request
     from resalg._cli.plot import copies_by_limit
 
-    plot = ["capacity", "c.csv", "evil.csv", "--task", "cpus:1", "--task", "mem:9Ti", "--by", "rack", "--plot"]
+    plot = [
+        "capacity",
+        "c.csv",
+        "evil.csv",
+        "--task",
+        "cpus:1",
+        "--task",
+        "mem:9Ti",
+        "--by",
+        "rack",
+        "--plot",
+    ]
     assert run(*plot, "out.png")[0] == 0 and (tmp_path / "out.png").read_bytes()[1:4] == b"PNG"
     assert run(*plot, "out.nonsense")[0] == 2
-    totals = {"a": "cpus:2; mem:9; pods:9", "b": "cpus:9; mem:3; pods:9", "c": "cpus:9; mem:9; pods:4"}
+    totals = {
+        "a": "cpus:2; mem:9; pods:9",
+        "b": "cpus:9; mem:3; pods:9",
+        "c": "cpus:9; mem:9; pods:4",
+    }
     cluster = Cluster(totals, per_task=Request(pods=1))
-    assert copies_by_limit(cluster, Request(cpus=1, mem=1), None) == {"cpus": 2, "mem": 3, "pods": 4}
+    assert copies_by_limit(cluster, Request(cpus=1, mem=1), None) == {
+        "cpus": 2,
+        "mem": 3,
+        "pods": 4,
+    }
 
 
 def test_standard_input_and_a_closed_pipe():

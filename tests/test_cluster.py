@@ -27,7 +27,11 @@ SHARED = "disk(a)[v:data]<SHARED>:10"
 @pytest.fixture
 def cluster():
     return Cluster(
-        {"a": "cpus:4; mem:8; ports:[1-3]", "b": "cpus:2; cpus(web):2; mem:3", "c": "cpus:1; mem:9"},
+        {
+            "a": "cpus:4; mem:8; ports:[1-3]",
+            "b": "cpus:2; cpus(web):2; mem:3",
+            "c": "cpus:1; mem:9",
+        },
         used={"a": "cpus:1; ports:[1]"},
         attributes={"a": {"rack": 1, "ssd": True}, "b": {"rack": "1"}, "c": {"rack": 2.0}},
     )
@@ -38,38 +42,65 @@ def books(cluster):
 
 
 def test_agents_and_sums(cluster):
-    assert (len(cluster), list(cluster), "a" in cluster, 1 in cluster) == (3, ["a", "b", "c"], True, False)
+    assert (len(cluster), list(cluster), "a" in cluster, 1 in cluster) == (
+        3,
+        ["a", "b", "c"],
+        True,
+        False,
+    )
     assert cluster["a"].free == Resources("cpus:3; mem:8; ports:[2-3]")
     assert cluster["a"].attributes == {"rack": "1", "ssd": "true"}
     assert cluster.total() - cluster.used() == cluster.free() == Quantities(cpus=8, mem=20, ports=2)
     assert (cluster.available()["cpus"], cluster.available("web/x")["cpus"]) == (6, 8)
     columns = cluster.to_columns()
     assert list(columns)[:6] == ["id", "rack", "ssd", "cpus_total", "cpus_used", "cpus_free"]
-    assert columns["ssd"].tolist() == ["true", None, None] and columns["ports_free"].tolist() == [2, 0, 0]
+    assert columns["ssd"].tolist() == ["true", None, None] and columns["ports_free"].tolist() == [
+        2,
+        0,
+        0,
+    ]
 
 
 def test_an_attribute_never_overwrites_another_column():
     columns = Cluster({"a": "cpus:1"}, attributes={"a": {"id": "x", "cpus_free": "y"}}).to_columns()
-    assert [columns[key][0] for key in ("id", "attribute_id", "cpus_free", "attribute_cpus_free")] == ["a", "x", 1, "y"]
+    assert [
+        columns[key][0] for key in ("id", "attribute_id", "cpus_free", "attribute_cpus_free")
+    ] == ["a", "x", 1, "y"]
 
 
 def test_selections_are_independent(cluster):
-    assert cluster.where(rack=1).ids == ("a", "b") and cluster.where({"rack": "1"}, ssd=True).ids == ("a",)
+    assert cluster.where(rack=1).ids == ("a", "b") and cluster.where(
+        {"rack": "1"}, ssd=True
+    ).ids == ("a",)
     assert not cluster.where(rack=9) and not cluster.where(rack=9).where(anything="x")
-    assert {key: part.ids for key, part in cluster.group_by("ssd").items()} == {"true": ("a",), None: ("b", "c")}
+    assert {key: part.ids for key, part in cluster.group_by("ssd").items()} == {
+        "true": ("a",),
+        None: ("b", "c"),
+    }
     assert cluster.without(["a", "c"]).ids == ("b",) and cluster.without("a").ids == ("b", "c")
     before = books(cluster)
-    for part in (cluster.where(), cluster.where(rack=1), copy.copy(cluster), copy.deepcopy(cluster)):
+    for part in (
+        cluster.where(),
+        cluster.where(rack=1),
+        copy.copy(cluster),
+        copy.deepcopy(cluster),
+    ):
         part.claim("a", Request(cpus=3))
         part.add("d", "cpus:9")
         assert part.fits(Request(cpus=3)).sum() == 1
-    assert books(cluster) == before and cluster.fits(Request(cpus=3)).tolist() == [True, False, False]
+    assert books(cluster) == before and cluster.fits(Request(cpus=3)).tolist() == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_explain(cluster):
     found = cluster.explain(Request(cpus=1, mem=2, role="web"))
     assert (found.copies, found.agents, found.pooled) == (5, 3, 8)
-    assert found.limited_by == {"cpus": 2, "mem": 1} and found.stranded == Quantities(cpus=3, mem=10)
+    assert found.limited_by == {"cpus": 2, "mem": 1} and found.stranded == Quantities(
+        cpus=3, mem=10
+    )
     assert cluster.explain(Request(Block("ports", 2))).pooled is None
     disks = Cluster({"a": "disk[MOUNT:/a]:9; disk[MOUNT:/b]:4; disk[MOUNT:/c]:20; disk:7; cpus:1"})
     assert disks.explain(Request(WholeDisk(5), cpus=1)).stranded == Quantities(disk=24)
@@ -82,7 +113,9 @@ def test_records_are_values(cluster):
     assert (str(placement.taken(0)), placement.taken(1)) == ("cpus:1; ports:[2-2]", Resources())
     for record in (placement, cluster["b"], cluster.explain(Request(cpus=1))):
         twin = pickle.loads(pickle.dumps(record))
-        assert twin == record == eval(repr(record), vars(resalg).copy()) and hash(twin) == hash(record)
+        assert twin == record == eval(repr(record), vars(resalg).copy()) and hash(twin) == hash(
+            record
+        )
 
 
 @pytest.mark.parametrize(
@@ -94,7 +127,10 @@ def test_records_are_values(cluster):
         (lambda c: c.claim("a", None), TypeError),
         (lambda c: c.claim(None, Request()), TypeError),
         (lambda c: c.release("a", Resources("cpus:1; ports:[2]")), InsufficientResources),
-        (lambda c: c.apply("a", *[operations.reserve(Resources(cpus=2), Reservation("r"))] * 2), InsufficientResources),
+        (
+            lambda c: c.apply("a", *[operations.reserve(Resources(cpus=2), Reservation("r"))] * 2),
+            InsufficientResources,
+        ),
         (lambda c: c.apply("a", None), TypeError),
         (lambda c: c.add("a", "cpus:1"), ResourceError),
         (lambda c: c.add("d", "cpus:1", used="cpus(r):1"), InvalidResource),
@@ -149,7 +185,9 @@ def test_a_shared_volume_stays_free_but_cannot_be_destroyed_in_use():
         with pytest.raises(InvalidResource, match="in use"):
             cluster.apply("s", operations.destroy_volume(volume))
         cluster.release("s", placement.taken(index))
-    cluster.apply("s", operations.destroy_volume(volume), Conversion(Resources(), Resources(gpus=1)))
+    cluster.apply(
+        "s", operations.destroy_volume(volume), Conversion(Resources(), Resources(gpus=1))
+    )
     assert cluster["s"].total == Resources("cpus:3; disk(a):10; gpus:1")
 
 
@@ -159,7 +197,9 @@ def test_per_task_is_added_to_requests_only():
     assert cluster.capacity(Request(cpus=1, pods=2)).tolist() == [2]
     assert cluster.claim("s", Request(cpus=1)) == Resources(cpus=1, pods=1)
     assert cluster.claim("s", Resources(cpus=1)) == Resources(cpus=1)
-    assert pickle.loads(pickle.dumps(cluster)).per_task == cluster.copy().per_task == Request(pods=1)
+    assert (
+        pickle.loads(pickle.dumps(cluster)).per_task == cluster.copy().per_task == Request(pods=1)
+    )
     with pytest.raises(InvalidResource, match="'t'.*pods"):
         cluster.add("t", "cpus:1")
 
@@ -186,17 +226,21 @@ def test_many_roles_and_departures_keep_answers_right():
     cluster = Cluster({f"s{n}": f"cpus:1; cpus(r{n}):{n}" for n in range(700)})
     batch = [Request(cpus=1, role=f"r{n}/x") for n in range(700)]
     assert cluster.total_capacities(batch).tolist() == [700 + n for n in range(700)]
-    for number in range(0, 690):
+    for number in range(690):
         cluster.remove(f"s{number}")
         if number % 300 == 0:
-            assert cluster.place([Request(cpus=695, role="r699")]).positions[0] == (698 if not number else -1)
+            assert cluster.place([Request(cpus=695, role="r699")]).positions[0] == (
+                698 if not number else -1
+            )
     assert cluster.ids == tuple(f"s{n}" for n in range(690, 700))
 
 
 TABLE = {"cpus": [4, 0.5], "mem": [1024, 2048], "host": ["x", "y"], "rack": ["r1", None]}
 
 
-@pytest.mark.parametrize("library", ["dict", "pandas.DataFrame", "polars.DataFrame", "pyarrow.table"])
+@pytest.mark.parametrize(
+    "library", ["dict", "pandas.DataFrame", "polars.DataFrame", "pyarrow.table"]
+)
 def test_from_columns(library):
     module, _, name = library.rpartition(".")
     build = getattr(pytest.importorskip(module), name) if module else dict
@@ -214,9 +258,13 @@ def test_from_columns(library):
 
 def test_from_arrays():
     cpus = np.array([1, 2, 3], np.uint8)
-    cluster = Cluster.from_columns({"cpus": cpus, "ports": cpus}, attributes={"rack": np.array([7, 7, 8])})
+    cluster = Cluster.from_columns(
+        {"cpus": cpus, "ports": cpus}, attributes={"rack": np.array([7, 7, 8])}
+    )
     cpus[:] = 0
-    assert cluster.ids == ("0", "1", "2") and cluster.where(rack=7).total() == Quantities(cpus=3, ports=3)
+    assert cluster.ids == ("0", "1", "2") and cluster.where(rack=7).total() == Quantities(
+        cpus=3, ports=3
+    )
     assert "01" not in cluster and "3" not in cluster and "٢" not in cluster
     assert Cluster.from_columns({"x": cpus}, ids=np.array([9, 8, 7])).ids == ("9", "8", "7")
     assert len(Cluster.from_columns({"x": []})) == len(Cluster.from_columns({})) == 0

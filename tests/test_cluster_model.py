@@ -47,8 +47,12 @@ class Ledger(RuleBasedStateMachine):
 
     @initialize(rows=st.lists(st.tuples(*[st.integers(0, 20)] * 2), max_size=4))
     def start(self, rows):
-        self.cluster = Cluster.from_columns({"cpus": [r[0] for r in rows], "mem": [r[1] for r in rows]})
-        self.books = {str(n): [Resources(cpus=c, mem=m), Resources()] for n, (c, m) in enumerate(rows)}
+        self.cluster = Cluster.from_columns(
+            {"cpus": [r[0] for r in rows], "mem": [r[1] for r in rows]}
+        )
+        self.books = {
+            str(n): [Resources(cpus=c, mem=m), Resources()] for n, (c, m) in enumerate(rows)
+        }
         self.claims = []
 
     def pick(self, number):
@@ -85,7 +89,9 @@ class Ledger(RuleBasedStateMachine):
                 self.cluster.claim(agent_id, request)
             return
         taken, _ = free.take(request)
-        assert self.cluster.claim(agent_id, taken if exactly and taken in free else request) == taken
+        assert (
+            self.cluster.claim(agent_id, taken if exactly and taken in free else request) == taken
+        )
         self.note_claim(agent_id, taken)
 
     @precondition(lambda self: self.claims)
@@ -104,7 +110,10 @@ class Ledger(RuleBasedStateMachine):
             self.cluster.apply(agent_id, operation)
             self.books[agent_id][0] = self.books[agent_id][0].apply(operation)
 
-    @rule(batch=st.lists(any_request, max_size=3), policy=st.sampled_from(["first_fit", "best_fit", "spread"]))
+    @rule(
+        batch=st.lists(any_request, max_size=3),
+        policy=st.sampled_from(["first_fit", "best_fit", "spread"]),
+    )
     def place(self, batch, policy):
         frees = {agent_id: self.cluster[agent_id].free for agent_id in self.books}
         placement = self.cluster.place(batch * 2, policy=policy)
@@ -118,13 +127,20 @@ class Ledger(RuleBasedStateMachine):
                 assert placement.taken(index) == taken
                 self.note_claim(chosen, taken)
 
-    @rule(how=st.sampled_from([Cluster.copy, lambda c: c.without([]), lambda c: pickle.loads(pickle.dumps(c))]))
+    @rule(
+        how=st.sampled_from(
+            [Cluster.copy, lambda c: c.without([]), lambda c: pickle.loads(pickle.dumps(c))]
+        )
+    )
     def carry_on_with_a_copy(self, how):
         original, self.cluster = self.cluster, how(self.cluster)
         for agent_id in original:
             original.remove(agent_id)
 
-    @rule(arguments=request_arguments(plain_wants) | request_arguments(), overhead=st.none() | any_request)
+    @rule(
+        arguments=request_arguments(plain_wants) | request_arguments(),
+        overhead=st.none() | any_request,
+    )
     def ask(self, arguments, overhead):
         request = Request(*arguments[0], **arguments[1])
         frees = [self.cluster[agent_id].free for agent_id in self.books]
@@ -136,11 +152,16 @@ class Ledger(RuleBasedStateMachine):
         assert outcome(lambda: self.cluster.capacity(request, overhead=overhead).tolist()) == copies
         if copies == "refused":
             return
-        assert self.cluster.total_capacities([request] * 2, overhead=overhead).tolist() == [sum(copies)] * 2
+        assert (
+            self.cluster.total_capacities([request] * 2, overhead=overhead).tolist()
+            == [sum(copies)] * 2
+        )
         found = self.cluster.explain(request, overhead=overhead)
         assert (found.copies, found.agents) == (sum(copies), sum(map(bool, copies)))
         if sum(copies) < 500:
-            self.check_limits(found, request, arguments[1], first, zip(frees, lefts, copies, strict=True))
+            self.check_limits(
+                found, request, arguments[1], first, zip(frees, lefts, copies, strict=True)
+            )
 
     def check_limits(self, found, request, options, overhead, agents):
         limited, stranded = Counter(), Quantities()
@@ -185,10 +206,14 @@ class Ledger(RuleBasedStateMachine):
 
 def test_random_changes_and_questions(kernels):
     examples = settings().max_examples // 2
-    run_state_machine_as_test(Ledger, settings=settings(max_examples=examples, stateful_step_count=30))
+    run_state_machine_as_test(
+        Ledger, settings=settings(max_examples=examples, stateful_step_count=30)
+    )
 
 
-_near_a_power = st.builds(lambda bits, step: max(2**bits + step, 1), st.integers(0, 62), st.integers(-2, 2))
+_near_a_power = st.builds(
+    lambda bits, step: max(2**bits + step, 1), st.integers(0, 62), st.integers(-2, 2)
+)
 
 
 @given(st.lists(_near_a_power | st.integers(1, 2**63 - 1), min_size=1, max_size=6), _near_a_power)
@@ -220,7 +245,9 @@ def test_large_scans_match_numpy(kernels, names):
     assert (cluster.capacity(batch[0]) == expected[0]).all()
     assert (cluster.fits(batch[0]) == (expected[0] > 0)).all()
     for threads in (1, 3):
-        assert cluster.total_capacities(batch, threads=threads).tolist() == [e.sum() for e in expected]
+        assert cluster.total_capacities(batch, threads=threads).tolist() == [
+            e.sum() for e in expected
+        ]
 
 
 @pytest.mark.parametrize("policy", ["first_fit", "best_fit", "spread"])
@@ -247,6 +274,12 @@ def test_first_fit_finds_the_one_agent_past_a_long_full_stretch(kernels):
     cpus = np.ones(300_000, int)
     cpus[[4096, 262_143, 262_144, 299_999]] = 2
     cluster = Cluster.from_columns({"cpus": cpus})
-    assert cluster.place([Request(cpus=2)] * 5).positions.tolist() == [4096, 262_143, 262_144, 299_999, -1]
+    assert cluster.place([Request(cpus=2)] * 5).positions.tolist() == [
+        4096,
+        262_143,
+        262_144,
+        299_999,
+        -1,
+    ]
     cluster.release("262144", Resources(cpus=2))
     assert cluster.place([Request(cpus=2)]).ids == ("262144",)

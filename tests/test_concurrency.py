@@ -35,7 +35,9 @@ def test_threads_intern_the_same_kinds(eager_switching):
     shared = Resources("cpus:1; ports:[1-9]")
 
     def reserve():
-        made = [shared.push_reservation(Reservation(f"r{n % 40}")).allocate("a") for n in range(2000)]
+        made = [
+            shared.push_reservation(Reservation(f"r{n % 40}")).allocate("a") for n in range(2000)
+        ]
         return Resources.sum(made[-40:])
 
     first, *others = run_together(*[reserve] * 4)
@@ -107,12 +109,15 @@ def test_pickles_cross_between_processes_that_interned_in_different_orders():
     code = (
         "import pickle, sys; from resalg import Resources;"
         f"own = [Resources(entry) for entry in {entries[::-1]}];"
-        "held = pickle.load(sys.stdin.buffer); assert held == sum(own) and hash(held) == hash(sum(own));"
+        "held = pickle.load(sys.stdin.buffer);"
+        "assert held == sum(own) and hash(held) == hash(sum(own));"
         "pickle.dump((held + held, str(held)), sys.stdout.buffer)"
     )
     held = Resources(";".join(entries))
     environment = os.environ | {"PYTHONHASHSEED": "123"}
-    reply = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(held), env=environment)
+    reply = subprocess.check_output(
+        [sys.executable, "-c", code], input=pickle.dumps(held), env=environment
+    )
     assert pickle.loads(reply) == (held + held, str(held))
 
 

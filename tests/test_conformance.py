@@ -74,7 +74,9 @@ def comparable(value, key=None):
         return tuple(sorted(starts ^ ends))
     if isinstance(value, dict):
         value = {"value": "", **value} if "key" in value else value
-        return frozenset((k, comparable(v, k)) for k, v in value.items() if (k, v) != ("labels", []))
+        return frozenset(
+            (k, comparable(v, k)) for k, v in value.items() if (k, v) != ("labels", [])
+        )
     if isinstance(value, list):
         items = tuple(map(comparable, value))
         return items if key == "reservations" else frozenset(Counter(items).items())

@@ -147,7 +147,14 @@ def test_unknown_fields_are_written_back_and_are_no_part_of_the_kind(spelling):
     plain = foreign.Resource(**fields, disk={**VOLUME, "source": {"type": "MOUNT", "mount": {}}})
     message = foreign.Resource.FromString(plain.SerializeToString())
     info, disk = (message.reservations or [message.reservation])[0], message.disk
-    for part in (info, info.labels.labels[0], disk, disk.volume, disk.persistence, disk.source.mount):
+    for part in (
+        info,
+        info.labels.labels[0],
+        disk,
+        disk.volume,
+        disk.persistence,
+        disk.source.mount,
+    ):
         part.novel = part.DESCRIPTOR.name
     held = pickle.loads(pickle.dumps(from_proto(message)))
     assert held == from_proto(plain)

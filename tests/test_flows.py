@@ -23,7 +23,9 @@ class Dicts:
     """A framework on pymesos."""
 
     def receive(self, resources):
-        return resalg.from_dicts(addict.Dict(resources=resalg.to_dicts(resources, format="endpoint")))
+        return resalg.from_dicts(
+            addict.Dict(resources=resalg.to_dicts(resources, format="endpoint"))
+        )
 
     def check_sent(self, resources, expected):
         assert resalg.to_dicts(resources) == expected
@@ -66,7 +68,9 @@ def ports(*spans, **more):
 @pytest.mark.parametrize("revocable", [(), ("cpus",)])
 def test_a_task_and_its_executor_with_named_ports(wire, revocable):
     offer = wire.receive(
-        Resources("cpus(web):1; cpus:4; cpus{REV}:8; mem(web):100; mem:900; ports(web):[80]; ports:[90-99]")
+        Resources(
+            "cpus(web):1; cpus:4; cpus{REV}:8; mem(web):100; mem:900;ports(web):[80]; ports:[90-99]"
+        )
     )
     names = ["http", "admin"]
     (task, executor), rest = offer.take_each(
@@ -79,7 +83,11 @@ def test_a_task_and_its_executor_with_named_ports(wire, revocable):
     assert task + executor + rest == offer
     web = {"reservations": [{"type": "STATIC", "role": "web"}]}
     tier = {"revocable": {}} if revocable else {}
-    cpus = [scalar("cpus", 1.5, **tier)] if revocable else [scalar("cpus", 0.5), scalar("cpus", 1, **web)]
+    cpus = (
+        [scalar("cpus", 1.5, **tier)]
+        if revocable
+        else [scalar("cpus", 0.5), scalar("cpus", 1, **web)]
+    )
     others = [scalar("mem", 28), scalar("mem", 100, **web), ports((90, 90)), ports((80, 80), **web)]
     wire.check_sent(task, cpus + others)
     wire.check_sent(executor, [scalar("cpus", 0.25, **tier), scalar("mem", 32)])
@@ -97,7 +105,9 @@ def test_building_port_ranges_and_subtracting_lists(wire):
 def test_a_stateful_service_from_reservation_to_teardown(wire):
     role = "pool/db"
     original = wire.receive(
-        Resources("cpus(pool):4; disk(pool):100; disk(pool)[MOUNT:/m]:500; cpus(other):9").allocate(role)
+        Resources("cpus(pool):4; disk(pool):100; disk(pool)[MOUNT:/m]:500; cpus(other):9").allocate(
+            role
+        )
     )
     wanted = {
         "cpus": Request(cpus=1, role=role),
@@ -106,10 +116,14 @@ def test_a_stateful_service_from_reservation_to_teardown(wire):
     }
     pieces, _ = original.take_each(wanted.values())
     reserves = {
-        key: operations.reserve(piece, Reservation(role, principal="p", labels={"resource_id": key}))
+        key: operations.reserve(
+            piece, Reservation(role, principal="p", labels={"resource_id": key})
+        )
         for key, piece in zip(wanted, pieces, strict=True)
     }
-    creates = [operations.create_volume(reserves[k].converted, Volume(k, k)) for k in ("logs", "data")]
+    creates = [
+        operations.create_volume(reserves[k].converted, Volume(k, k)) for k in ("logs", "data")
+    ]
     offer = wire.master_applies(original, *reserves.values(), *creates)
 
     assert offer.capacity(Request(cpus=1, role=role)) == 3  # the labelled one is set aside

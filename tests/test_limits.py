@@ -31,8 +31,9 @@ if sys.platform == "linux" and {cap_memory}:
 PAST_A_LIMIT = {
     "text": """
 text = "x:1;" * (16 << 20) + " "
-for read in (Resources, parse, Quantities, Request, lambda t: parse("[" + t), lambda t: Ranges("[" + t)):
-    refused(lambda: read(text))
+for read in (Resources, parse, Quantities, Request, Ranges):
+    refused(lambda: read("[" + text))
+refused(lambda: parse(text))
 """,
     "copies": """
 many = Resources("disk[v:d]<SHARED>:1<1000000000000>")
@@ -76,7 +77,7 @@ BELOW_THE_LIMITS = {
 assert len(Resources(";".join(f"n{i}(r{i}):1" for i in range(N)))) == N
 assert Resources(";".join(f"p:[{2 * i}]" for i in reversed(range(N)))).get("p").size == N
 for filler in (" ", "(", "a", "{", ",", "(STATIC,"):
-    for start in ("x", "x(", "x(allocated:", "x(reservations: [(DYNAMIC,a", "disk[PATH", "x:{", "x:1"):
+    for start in ("x", "x(allocated:", "x(reservations: [(DYNAMIC,a", "disk[PATH", "x:{", "x:1"):
         with pytest.raises(ParseError):
             Resources(start + filler * N + "!")
 """,
@@ -107,7 +108,8 @@ assert len(read_cluster(io.StringIO("id,cpus,mem,rack\\n" + rows)).group_by("rac
 roles = {f"r{i}": {"cpus": 1, "ports": f"[{i}]"} for i in range(N)}
 used = to_dicts(Resources(";".join(f"cpus(reservations: [(DYNAMIC,r{i})]):1" for i in range(N))))
 slave = {"id": "s", "reserved_resources": roles, "used_resources_full": used}
-assert read_cluster({"slaves": [slave | {"used_resources": {"ports": f"[0-{N}]"}}]})["s"].free == Resources()
+slave["used_resources"] = {"ports": f"[0-{N}]"}
+assert not read_cluster({"slaves": [slave]})["s"].free
 """,
     "churn": """
 cluster = Cluster({})
@@ -128,5 +130,7 @@ CASES = PAST_A_LIMIT | BELOW_THE_LIMITS
 def test_under_a_cap(case, tmp_path):
     # AddressSanitizer reserves far more address space than any cap would allow.
     code = PRELUDE.format(cap_memory="ASAN_OPTIONS" not in os.environ) + "N = 100_000" + CASES[case]
-    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr

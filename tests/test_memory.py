@@ -48,7 +48,9 @@ def test_a_million_agents_from_columns_take_at_most_200_bytes_each():
     columns = dict.fromkeys(names, np.full(size, 8))
     with traced() as held:
         cluster = Cluster.from_columns(columns)
-        cluster.total_capacities([Request(dict.fromkeys(names, 1), role=f"r{n}") for n in range(1000)])
+        cluster.total_capacities(
+            [Request(dict.fromkeys(names, 1), role=f"r{n}") for n in range(1000)]
+        )
         for policy in ("first_fit", "best_fit"):
             cluster.place([Request(dict.fromkeys(names, 1))], policy=policy)
         assert held() <= 200 * size
@@ -72,13 +74,23 @@ def test_an_agent_with_its_own_reservation_takes_at_most_2_kb_whatever_is_asked(
 def fresh_values(number):
     role = f"role{number}"
     reservation = Reservation(role, labels={"id": str(number)})
-    offer = Resources(f"n{number}:1; cpus:4; disk:9; disk[PATH:/{number}]:9; ports:[1-99]; d:{{x{number}}}")
+    offer = Resources(
+        f"n{number}:1; cpus:4; disk:9; disk[PATH:/{number}]:9; ports:[1-99]; d:{{x{number}}}"
+    )
     held = offer.push_reservation(reservation).allocate(role)
-    held = held.apply(operations.create_volume(held.named("disk").filter(lambda r: r.source), Volume("v", role)))
-    request = Request(Block("ports", 2), "d:1; ports:1", cpus=1, role=role, labels={"id": str(number)})
+    held = held.apply(
+        operations.create_volume(held.named("disk").filter(lambda r: r.source), Volume("v", role))
+    )
+    request = Request(
+        Block("ports", 2), "d:1; ports:1", cpus=1, role=role, labels={"id": str(number)}
+    )
     taken, rest = held.take(request)
     assert (taken + rest) & held == held.find(held) == Resources.sum([held - taken, taken])
-    assert resalg.from_dicts(resalg.to_dicts(held)) == resalg.from_proto(resalg.to_proto(held)) == Resources(str(held))
+    assert (
+        resalg.from_dicts(resalg.to_dicts(held))
+        == resalg.from_proto(resalg.to_proto(held))
+        == Resources(str(held))
+    )
     assert pickle.loads(pickle.dumps(held)).capacity(request) == 1
     assert held.to_unreserved().shrink_to(Quantities(cpus=1)).stripped_scalars(keep_roles=True)
 
@@ -109,7 +121,9 @@ LEDGER = Cluster({"first": "cpus:8; ports:[1-9]"})
 
 def ledger_changes(number):
     role, agent_id = f"role{number}", f"agent{number}"
-    LEDGER.add(agent_id, f"cpus:4; cpus({role}):1; ports:[1-9]; set{number}:{{a}}", attributes={role: "x"})
+    LEDGER.add(
+        agent_id, f"cpus:4; cpus({role}):1; ports:[1-9]; set{number}:{{a}}", attributes={role: "x"}
+    )
     request = Request(cpus=2, ports=2, role=role)
     LEDGER.release("first", LEDGER.claim("first", request))
     LEDGER.apply(agent_id, operations.reserve(Resources(cpus=1), Reservation(role)))
@@ -144,7 +158,9 @@ def test_reference_counts_return():
     assert [sys.getrefcount(value) for value in (name, ports, items)] == before
 
 
-OFFER_TEXT = "; ".join(f"cpus(a/r{n}):1" for n in range(12)) + "; cpus:4; ports:[1-9, 20-29]; d:{a, b}"
+OFFER_TEXT = (
+    "; ".join(f"cpus(a/r{n}):1" for n in range(12)) + "; cpus:4; ports:[1-9, 20-29]; d:{a, b}"
+)
 OFFER, TASK = Resources(OFFER_TEXT), Request("ports:[2]", cpus=2, ports=1, role="a/r1")
 OFFER_DICTS = resalg.to_dicts(OFFER)
 ALLOCATING = {

@@ -50,7 +50,12 @@ def test_no_method_crashes_on_a_bare_instance_or_on_odd_arguments(value):
         for name in set(dir(subject)) - {"__class__", "__init__", "__setstate__"}:
             with contextlib.suppress(*REFUSALS):
                 method = getattr(subject, name)
-                for arguments in [(), (None,), (None, None), *[(odd,) for odd in subjects + VALUES]]:
+                for arguments in [
+                    (),
+                    (None,),
+                    (None, None),
+                    *[(odd,) for odd in subjects + VALUES],
+                ]:
                     if inspect.isroutine(method):
                         with contextlib.suppress(*REFUSALS, ValueError, IndexError):
                             calls += 1
@@ -83,7 +88,9 @@ def test_a_generator_may_raise_or_re_enter():
         with pytest.raises(ZeroDivisionError):
             consume(failing())
     cluster = Cluster({"s": "cpus:3"})
-    placement = cluster.place(Request(cluster.claim("s", Request(cpus=1)).quantities()) for _ in "ab")
+    placement = cluster.place(
+        Request(cluster.claim("s", Request(cpus=1)).quantities()) for _ in "ab"
+    )
     assert placement.ids == ("s", None)
 
 
@@ -104,7 +111,9 @@ def test_a_str_subclass_runs_none_of_its_code():
     def refuse(*_):
         raise AssertionError("a subclass's method ran")
 
-    methods = dict.fromkeys(["__eq__", "__lt__", "__len__", "__str__", "__getitem__", "encode"], refuse)
+    methods = dict.fromkeys(
+        ["__eq__", "__lt__", "__len__", "__str__", "__getitem__", "encode"], refuse
+    )
     text = type("Hostile", (str,), methods | {"__hash__": lambda _: 1})
     reservation = Reservation(text("a"), principal=text("p"), labels=[(text("k"), text("v"))])
     item = resalg.Resource(text("d"), [text("x")], reservations=[reservation])

@@ -23,7 +23,10 @@ from resalg import operations as ops
 
 DYNAMIC = "(reservations: [(DYNAMIC,a)])"
 DISK, DATA = Resources(f"disk{DYNAMIC}:10"), Volume("v", "data")
-VOLUME, SHARED = Resources(f"disk{DYNAMIC}[v:data]:10"), Resources(f"disk{DYNAMIC}[v:data]<SHARED>:10")
+VOLUME, SHARED = (
+    Resources(f"disk{DYNAMIC}[v:data]:10"),
+    Resources(f"disk{DYNAMIC}[v:data]<SHARED>:10"),
+)
 PROVIDED = next(iter(VOLUME)).replace(provider_id="rp")
 OPERATIONS = [
     (ops.reserve(Resources("disk:10"), Reservation("a")), "disk:10", DISK),
@@ -45,13 +48,18 @@ def test_bookkeeping_and_wire_forms(operation, consumed, converted):
         message = operation_to_proto(operation, foreign.Operation, format=spelling)
         assert message == foreign.Operation(**fields)
         twins += [operation_from_dict(fields), operation_from_proto(message)]
-    assert set(twins) == {operation} and operation != Conversion(operation.consumed, operation.converted)
+    assert set(twins) == {operation} and operation != Conversion(
+        operation.consumed, operation.converted
+    )
 
 
 def test_a_reservation_is_refined_and_keeps_the_allocation_role():
     offer = Resources("cpus(a):4").allocate("a/b")
     refine = ops.reserve(offer, Reservation("a/b"))
-    assert str(offer.apply(refine)) == "cpus(allocated: a/b)(reservations: [(STATIC,a),(DYNAMIC,a/b)]):4"
+    assert (
+        str(offer.apply(refine))
+        == "cpus(allocated: a/b)(reservations: [(STATIC,a),(DYNAMIC,a/b)]):4"
+    )
     assert offer.apply(refine, ops.unreserve(refine.converted)) == offer
 
 
@@ -65,11 +73,16 @@ def test_an_id_and_a_source_are_written_back():
 
 def test_camel_case_and_numbered_types():
     fields = operation_to_dict(ops.grow_volume(VOLUME, 1))
-    assert operation_from_dict({"type": 11, "growVolume": fields["grow_volume"]}).type == "GROW_VOLUME"
+    assert (
+        operation_from_dict({"type": 11, "growVolume": fields["grow_volume"]}).type == "GROW_VOLUME"
+    )
 
 
 def test_conversions_run_in_order_and_are_values():
-    first, second = Conversion(Resources(a=1), Resource("b", 2)), Conversion(Resources(b=1), Resources())
+    first, second = (
+        Conversion(Resources(a=1), Resource("b", 2)),
+        Conversion(Resources(b=1), Resources()),
+    )
     assert Resources(a=1).apply(first, second) == Resources(b=1)
     assert eval(repr(first)) == pickle.loads(pickle.dumps(first)) == first != second
     with pytest.raises(InsufficientResources):
@@ -125,7 +138,10 @@ def test_share_and_unshare():
         (lambda: operation_from_dict({"type": "GROW_VOLUME", "grow_volume": {}}), "is missing"),
         (
             lambda: operation_from_dict(
-                {"type": "RESERVE", "reserve": {"resources": to_dicts(DISK), "source": to_dicts(DISK + DISK)}}
+                {
+                    "type": "RESERVE",
+                    "reserve": {"resources": to_dicts(DISK), "source": to_dicts(DISK + DISK)},
+                }
             ),
             "change the amount of 'disk'",
         ),
@@ -152,10 +168,13 @@ def test_malformed_operations(fields):
 
 def test_teardown_touches_only_its_own_and_keeps_providers_apart():
     others = Resources(
-        "cpus:1; cpus(a):1; cpus(reservations: [(DYNAMIC,a/b)]):1; mem(reservations: [(DYNAMIC,b)]):1"
+        "cpus:1; cpus(a):1; cpus(reservations: [(DYNAMIC,a/b)]):1;"
+        "mem(reservations: [(DYNAMIC,b)]):1"
     )
     held = others + VOLUME + PROVIDED
     steps = ops.teardown(held, role="a")
     assert [step.type for step in steps] == ["DESTROY", "DESTROY", "UNRESERVE", "UNRESERVE"]
-    assert held.apply(*steps) == others + Resources(disk=10) + Resource("disk", 10, provider_id="rp")
+    assert held.apply(*steps) == others + Resources(disk=10) + Resource(
+        "disk", 10, provider_id="rp"
+    )
     assert ops.teardown(held, role="a", labels={"id": "1"}) == []

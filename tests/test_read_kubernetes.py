@@ -31,7 +31,9 @@ def test_quantities_round_down_for_capacity(name, quantity, expected):
 
 def test_requests_round_up():
     asking = {"resources": {"requests": {"cpu": "1n", "memory": "1G"}, "limits": {"cpu": "9"}}}
-    assert read_cluster(listing(node(), pod(asking))).used() == Quantities(cpus=0.001, mem=953.675, pods=1)
+    assert read_cluster(listing(node(), pod(asking))).used() == Quantities(
+        cpus=0.001, mem=953.675, pods=1
+    )
 
 
 def resizing(spec, actual, allocated, **status):
@@ -75,7 +77,12 @@ def test_the_schedulers_formula(item, cpus):
 
 def test_exclusions_and_the_pod_limit():
     nodes = listing(
-        node("up", {"pods": "3"}, labels={"zone": "a"}, taints=[{"key": "soft", "effect": "PreferNoSchedule"}]),
+        node(
+            "up",
+            {"pods": "3"},
+            labels={"zone": "a"},
+            taints=[{"key": "soft", "effect": "PreferNoSchedule"}],
+        ),
         node("cordoned", unschedulable=True),
         node("lost", ready="Unknown"),
         node("gpu", taints=[{"key": "gpu", "effect": "NoSchedule"}]),
@@ -83,13 +90,20 @@ def test_exclusions_and_the_pod_limit():
     )
     pods = listing(pod(on="up"), pod(on="gpu"))
     cluster = read_cluster(pods, nodes)
-    assert list(cluster.excluded.values()) == ["cordoned", "not ready", "tainted gpu:NoSchedule", "allows no pods"]
+    assert list(cluster.excluded.values()) == [
+        "cordoned",
+        "not ready",
+        "tainted gpu:NoSchedule",
+        "allows no pods",
+    ]
     assert cluster.where(zone="a").explain(Request(cpus=1)).limited_by == {"pods": 1}
     assert read_cluster(nodes, pods, tolerate=["gpu"]).capacity(Request(cpus=1)).tolist() == [2, 16]
 
 
 def test_items_without_a_kind_and_files_that_overlap():
-    bare_node, bare_pod = ({k: v for k, v in item.items() if k != "kind"} for item in (node(), pod(container("1"))))
+    bare_node, bare_pod = (
+        {k: v for k, v in item.items() if k != "kind"} for item in (node(), pod(container("1")))
+    )
     for sources in (
         [{"kind": "NodeList", "items": [bare_node]}, {"kind": "PodList", "items": [bare_pod]}],
         [{"items": [bare_pod, bare_node]}],
@@ -106,7 +120,10 @@ def test_nodes_need_a_pod_list():
 
 @pytest.mark.parametrize(
     ("item", "message"),
-    [(pod(on="ghost"), "aren't listed.*ghost"), ({"kind": "Service"}, "neither nodes nor pods.*Service")],
+    [
+        (pod(on="ghost"), "aren't listed.*ghost"),
+        ({"kind": "Service"}, "neither nodes nor pods.*Service"),
+    ],
 )
 def test_nothing_is_dropped_silently(item, message):
     with pytest.warns(SnapshotWarning, match=message):

@@ -24,7 +24,10 @@ def estimated(**fields):
 
 def test_summaries_with_debris_sets_and_revocable_amounts():
     summary = {"cpus": 3.9999999999994, "mem": 1.2e-12, "disk": -4e-15, "cpus_revocable": 2}
-    found = agent(resources=summary | {"ports": "[1-2, 5-5]", "d": "{x}"}, used_resources={"cpus_revocable": 1})
+    found = agent(
+        resources=summary | {"ports": "[1-2, 5-5]", "d": "{x}"},
+        used_resources={"cpus_revocable": 1},
+    )
     assert found.total == Resources("cpus:4; cpus{REV}:2; ports:[1-2, 5]; d:{x}")
     assert found.used == Resources("cpus{REV}:1")
 
@@ -74,7 +77,9 @@ def test_use_without_a_role_goes_to_the_unreserved_first_and_never_vanishes():
         reserved_resources_full={"a": full("cpus(a):4; ports(a):[3]; disk(a)[MOUNT:/m]:9")},
         used_resources={"cpus": 3, "mem": 5, "ports": "[2-4]", "disk": 5},
     )
-    assert found.used == Resources("cpus:2; cpus(a):1; mem:5; ports:[2, 4]; ports(a):[3]; disk(a)[MOUNT:/m]:9")
+    assert found.used == Resources(
+        "cpus:2; cpus(a):1; mem:5; ports:[2, 4]; ports(a):[3]; disk(a)[MOUNT:/m]:9"
+    )
 
 
 def test_use_of_a_name_that_the_agent_lacks_gets_a_warning():
@@ -89,18 +94,25 @@ def test_unfinished_tasks_and_executors_are_summed():
     tasks = [task(1, "TASK_RUNNING"), task(2, "TASK_STAGING"), task(4, "TASK_FINISHED")]
     framework = {"tasks": tasks, "executors": [task(0.1)], "completed_tasks": [task(8)]}
     with pytest.warns(SnapshotWarning):
-        cluster = read_cluster({"slaves": [{"id": "s", "resources": {"cpus": 9}}], "frameworks": [framework]})
+        cluster = read_cluster(
+            {"slaves": [{"id": "s", "resources": {"cpus": 9}}], "frameworks": [framework]}
+        )
     assert cluster.used() == Quantities(cpus=3.1)
 
 
 def test_an_agents_own_state():
     state = {"id": "s", "resources": {"cpus": 4}, "unreserved_resources": {"cpus": 3}}
     state["reserved_resources"] = {"a": {"cpus": 1}}
-    allocated = {"unreserved_resources_allocated": {"cpus": 1}, "reserved_resources_allocated": {"a": {"cpus": 1}}}
+    allocated = {
+        "unreserved_resources_allocated": {"cpus": 1},
+        "reserved_resources_allocated": {"a": {"cpus": 1}},
+    }
     assert read_cluster(state | allocated)["s"].free == Resources(cpus=2)
     executor = {"resources": {"cpus": 1.1}, "tasks": [{"resources": {"cpus": 1}}]}
     with pytest.warns(SnapshotWarning):
-        assert read_cluster(state | {"frameworks": [{"executors": [executor]}]}).used()["cpus"] == 1.1
+        assert (
+            read_cluster(state | {"frameworks": [{"executors": [executor]}]}).used()["cpus"] == 1.1
+        )
 
 
 def test_exclusions_and_attributes():
@@ -113,9 +125,22 @@ def test_exclusions_and_attributes():
     ]
     slaves = [slave | {"resources": {"cpus": 1}} for slave in slaves]
     cluster = read_cluster({"slaves": slaves, "recovered_slaves": [{"id": "up"}, {"id": "gone"}]})
-    assert cluster["up"].attributes == {"hostname": "h", "region": "eu", "zone": "eu-1", "rack": "106"}
-    assert list(cluster.excluded.values()) == ["inactive", "deactivated", "draining", "recovered, not registered"]
-    assert (cluster.where(rack=106).excluded, cluster.where(rack=7).excluded) == ({}, {"down": "inactive"})
+    assert cluster["up"].attributes == {
+        "hostname": "h",
+        "region": "eu",
+        "zone": "eu-1",
+        "rack": "106",
+    }
+    assert list(cluster.excluded.values()) == [
+        "inactive",
+        "deactivated",
+        "draining",
+        "recovered, not registered",
+    ]
+    assert (cluster.where(rack=106).excluded, cluster.where(rack=7).excluded) == (
+        {},
+        {"down": "inactive"},
+    )
     cluster.add("down", "cpus:1")
     assert list(cluster.without(["off"]).excluded) == ["drain", "gone"]
 
@@ -129,7 +154,11 @@ ATTRIBUTES = [
 AGENTS = {
     "agents": [
         {
-            "agent_info": {"id": {"value": "s"}, "resources": full("cpus:4"), "attributes": ATTRIBUTES},
+            "agent_info": {
+                "id": {"value": "s"},
+                "resources": full("cpus:4"),
+                "attributes": ATTRIBUTES,
+            },
             "total_resources": full(f"cpus:3; cpus{LABELLED}:1"),
             "allocated_resources": full("cpus(allocated: a):1"),
         },
@@ -149,23 +178,36 @@ AGENTS = {
 )
 def test_v1_replies(reply):
     cluster = read_cluster(addict.Dict(reply))
-    assert cluster["s"].free == Resources(f"cpus:2; cpus{LABELLED}:1") and list(cluster.excluded) == ["t", "u"]
-    assert cluster["s"].attributes == {"rack": "3", "os": "linux", "keys": "[1-2]", "tags": "{a, b}"}
+    assert cluster["s"].free == Resources(f"cpus:2; cpus{LABELLED}:1") and list(
+        cluster.excluded
+    ) == ["t", "u"]
+    assert cluster["s"].attributes == {
+        "rack": "3",
+        "os": "linux",
+        "keys": "[1-2]",
+        "tags": "{a, b}",
+    }
 
 
-@pytest.mark.parametrize("empty", [{"type": "GET_AGENTS"}, {"get_state": {}}, {"slaves": []}, {"offers": []}])
+@pytest.mark.parametrize(
+    "empty", [{"type": "GET_AGENTS"}, {"get_state": {}}, {"slaves": []}, {"offers": []}]
+)
 def test_empty_replies(empty):
     assert read_cluster(empty).capacity(Request(cpus=1)).tolist() == []
 
 
 def test_offers_give_one_agent_per_agent_id():
-    offers = [{"agent_id": {"value": "s"}, "resources": full(f"cpus(allocated: {r}):1")} for r in "ab"]
+    offers = [
+        {"agent_id": {"value": "s"}, "resources": full(f"cpus(allocated: {r}):1")} for r in "ab"
+    ]
     for document in (offers, {"offers": offers}, {"type": "OFFERS", "offers": {"offers": offers}}):
         assert read_cluster(document).capacity(Request(cpus=2)).tolist() == [1]
     assert read_cluster(offers[0]).total() == Quantities(cpus=1)
 
 
-STATE = json.dumps({"slaves": [{"id": "é", "resources": {"cpus": 2}}]}, indent=1, ensure_ascii=False)
+STATE = json.dumps(
+    {"slaves": [{"id": "é", "resources": {"cpus": 2}}]}, indent=1, ensure_ascii=False
+)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
@@ -174,7 +216,12 @@ def test_json_however_it_was_saved(tmp_path, encoding, pack):
     path = tmp_path / "state.txt"
     path.write_bytes(pack(STATE.replace("\n", "\r\n").encode(encoding)))
     with path.open("rb") as file:
-        assert read_cluster(path).ids == read_cluster(file).ids == read_cluster(io.StringIO(STATE)).ids == ("é",)
+        assert (
+            read_cluster(path).ids
+            == read_cluster(file).ids
+            == read_cluster(io.StringIO(STATE)).ids
+            == ("é",)
+        )
 
 
 @pytest.mark.parametrize(

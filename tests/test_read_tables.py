@@ -8,7 +8,9 @@ CLEAN = "name,cpus,mem,rack\nnœud-1,0.5,2048,007\nb,16,1536,Zürich\n"
 
 
 def read(content, **options):
-    return read_cluster(io.BytesIO(content if isinstance(content, bytes) else content.encode()), **options)
+    return read_cluster(
+        io.BytesIO(content if isinstance(content, bytes) else content.encode()), **options
+    )
 
 
 def agents(content, **options):
@@ -27,7 +29,9 @@ def agents(content, **options):
         CLEAN.replace(",", ";").replace("0.5", "0,5"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Inventory, May; all racks\nCPU\n\n,,,\n" + CLEAN.replace("\nb", "\n\n , ,,\nb"),
-        CLEAN.replace("name,cpus,mem,rack", " Name , CPU ,MEMORY,Rack,,").replace(",16,", ", 16\xa0,"),
+        CLEAN.replace("name,cpus,mem,rack", " Name , CPU ,MEMORY,Rack,,").replace(
+            ",16,", ", 16\xa0,"
+        ),
         CLEAN.replace("0.5,2048", '"500m", "2 GiB"').replace("1536", "1.5gb"),
         CLEAN.replace("\nb", "\nname,cpus,mem,rack\nb"),
     ],
@@ -40,12 +44,16 @@ def test_a_table_as_people_save_it(content):
 
 
 def test_the_id_is_a_known_column_or_the_first_other_or_the_row_number():
-    assert read("rack,node,cpus,mem\nr,n,1,1").ids == read("cpus,mem,sn,rack\n1,1,n,r").ids == ("n",)
+    assert (
+        read("rack,node,cpus,mem\nr,n,1,1").ids == read("cpus,mem,sn,rack\n1,1,n,r").ids == ("n",)
+    )
     assert read("title\ncpus,mem\n1,1\n\n2,2").ids == ("1", "2")
 
 
 def test_ports_resource_text_and_use():
-    cluster = read('id,cpus,ports,gpus,resources,used\na,4,[1-9],,"cpus(w):2; mem:8",cpus(w):1; ports:[1]')
+    cluster = read(
+        'id,cpus,ports,gpus,resources,used\na,4,[1-9],,"cpus(w):2; mem:8",cpus(w):1; ports:[1]'
+    )
     assert cluster["a"].free == Resources("cpus:4; cpus(w):1; mem:8; ports:[2-9]")
     assert read("cpus,mem,ports\n1,1,100")["1"].total.types()["ports"] == "SCALAR"
 
@@ -101,15 +109,23 @@ def test_bad_mappings(spec, message):
 
 
 def test_tasks():
-    table = "Backlog\nJob;CPUs;Mem;Ports;Role;Count;resources\nweb;0,5;1Gi;2;a;2,0;\nx;1;;[80];;;d:{k}\nno;1;1;;;0;"
+    table = "Backlog\nJob;CPUs;Mem;Ports;Role;Count;resources\n"
+    table += "web;0,5;1Gi;2;a;2,0;\nx;1;;[80];;;d:{k}\nno;1;1;;;0;"
     tasks = read_tasks(io.StringIO(table))
-    assert tasks == [Request(cpus=0.5, mem=1024, ports=2, role="a")] * 2 + [Request("d:{k}", cpus=1, ports=[80])]
+    assert tasks == [Request(cpus=0.5, mem=1024, ports=2, role="a")] * 2 + [
+        Request("d:{k}", cpus=1, ports=[80])
+    ]
     assert [task.name for task in tasks] == ["web", "web", "x"]
 
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [("1,1,,1.5,", "column 'count'"), ("1,1,,-1,", "whole number"), ("1,1,0.5,,", "devices"), ("1,1,,,a b", "role")],
+    [
+        ("1,1,,1.5,", "column 'count'"),
+        ("1,1,,-1,", "whole number"),
+        ("1,1,0.5,,", "devices"),
+        ("1,1,,,a b", "role"),
+    ],
 )
 def test_bad_tasks(row, message):
     with pytest.raises(ParseError, match=f"row 2.*{message}"):

@@ -44,11 +44,15 @@ def test_fenzo_110_executor_overhead_counts():
 
 def test_marathon_1520_fixed_ports_across_roles():
     offer = Resources("ports(a):[80]; ports:[9000-9001]")
-    assert offer.take(Request(ports=[80, 9000], role="a"))[0] == Resources("ports(a):[80]; ports:[9000]")
+    assert offer.take(Request(ports=[80, 9000], role="a"))[0] == Resources(
+        "ports(a):[80]; ports:[9000]"
+    )
 
 
 def test_marathon_2215_one_port_for_tcp_and_udp():
-    assert Resources("ports:[50-60]").take(Request(ports=[53, 53, 54]))[0].ports == Ranges("[53-54]")
+    assert Resources("ports:[50-60]").take(Request(ports=[53, 53, 54]))[0].ports == Ranges(
+        "[53-54]"
+    )
 
 
 def test_marathon_2869_a_dynamic_port_leaves_the_fixed_one():
@@ -83,7 +87,9 @@ def test_kube_capacity_69_finished_pods_use_nothing():
 
 def test_kubernetes_119406_sidecars_count():
     inits = [container("1", "side", restartPolicy="Always"), container("3", "init")]
-    assert read_cluster(listing(node(), pod(container("2"), initContainers=inits))).used()["cpus"] == 4
+    assert (
+        read_cluster(listing(node(), pod(container("2"), initContainers=inits))).used()["cpus"] == 4
+    )
 
 
 @pytest.mark.parametrize("body", [{"inverse_offers": [{}]}, {"offers": {"inverse_offers": [{}]}}])
@@ -93,4 +99,6 @@ def test_pymesos_57_an_event_without_offers(body):
 
 def test_cluster_capacity_published_answer():
     nodes = [node(f"n{number}", {"cpu": "2"}) for number in range(4)]
-    assert read_cluster(listing(*nodes), assume_empty=True).explain(Request("cpus:150m")).copies == 52
+    assert (
+        read_cluster(listing(*nodes), assume_empty=True).explain(Request("cpus:150m")).copies == 52
+    )

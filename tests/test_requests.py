@@ -84,7 +84,9 @@ def test_capacity_equals_repeated_take(offer, request):
 
 
 @given(
-    st.lists(st.tuples(st.sampled_from(["*", "a"]), st.integers(0, 900), st.integers(0, 400)), max_size=4),
+    st.lists(
+        st.tuples(st.sampled_from(["*", "a"]), st.integers(0, 900), st.integers(0, 400)), max_size=4
+    ),
     st.lists(blocks, min_size=1, max_size=3),
     st.integers(0, 5),
 )
@@ -93,7 +95,9 @@ def test_capacity_of_mixed_blocks(spans, wanted, count):
     check_capacity(Resources(text), Request(*wanted, ports=count, role="a"))
 
 
-@given(st.lists(st.integers(1, 600), max_size=4), st.lists(st.integers(1, 40), min_size=1, max_size=4))
+@given(
+    st.lists(st.integers(1, 600), max_size=4), st.lists(st.integers(1, 40), min_size=1, max_size=4)
+)
 def test_capacity_of_path_disks(rooms, sizes):
     offer = Resources(";".join(f"disk[PATH:/{n}]:{room}" for n, room in enumerate(rooms)))
     check_capacity(offer, Request(*map(PathDisk, sizes)))
@@ -128,7 +132,9 @@ def test_a_request_round_trips(request):
 
 
 def test_wants_add_up_and_the_name_is_only_a_label():
-    request = Request("cpus:1; ports:[80]; gpus:0", {"cpus": 1}, Block("ports", 4), ports=2, name="x")
+    request = Request(
+        "cpus:1; ports:[80]; gpus:0", {"cpus": 1}, Block("ports", 4), ports=2, name="x"
+    )
     assert request.quantities() == Quantities(cpus=2, ports=7)
     assert request == Request(Block("ports", 4), "ports:2; ports:[80]; cpus:2") != Request(cpus=2)
     assert pickle.loads(pickle.dumps(request)).name == eval(repr(request)).name == "x"
@@ -141,7 +147,10 @@ def test_the_most_specific_reservation_goes_first():
 
 
 def test_a_member_under_two_roles_is_handed_out_once():
-    offer, request = Resources("ports:[80]; ports(a):[80]; ports(b):[80]"), Request(ports=1, role="a")
+    offer, request = (
+        Resources("ports:[80]; ports(a):[80]; ports(b):[80]"),
+        Request(ports=1, role="a"),
+    )
     assert offer.take(request) == (Resources("ports(a):[80]"), Resources())
     assert offer.capacity(request) == 1
 
@@ -175,7 +184,9 @@ def test_a_refusal_says_what_is_there_but_out_of_reach():
 
 def test_exact_members_do_not_match_another_type():
     for offer in ("ports:100", "ports:{a}"):
-        assert Resources(offer).shortfall(Request(Block("ports", 2), ports=[1])) == Quantities(ports=3)
+        assert Resources(offer).shortfall(Request(Block("ports", 2), ports=[1])) == Quantities(
+            ports=3
+        )
 
 
 @pytest.mark.parametrize(
@@ -207,7 +218,9 @@ def test_bad_requests(build, error, message):
 
 def test_fixed_ports_counts_and_aligned_blocks_together():
     offer = Resources("ports:[80, 100-110]; ephemeral_ports:[1000-4000]; devices:{b, a, c}")
-    request = Request("ports:[100]; devices:1; devices:{a}", Block("ephemeral_ports", 1024, align=1024), ports=2)
+    request = Request(
+        "ports:[100]; devices:1; devices:{a}", Block("ephemeral_ports", 1024, align=1024), ports=2
+    )
     taken, _ = offer.take(request)
     assert taken.ports == Ranges([80, 100, 101]) and taken.get("devices") == {"a", "b"}
     assert taken.ephemeral_ports == Ranges([(1024, 2047)])

@@ -23,7 +23,9 @@ def executor(request):
         distributed = pytest.importorskip("dask.distributed")
         options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "scheduler_port": 0}
         with (
-            distributed.LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", **options) as workers,
+            distributed.LocalCluster(
+                host="127.0.0.1", dashboard_address="127.0.0.1:0", **options
+            ) as workers,
             distributed.Client(workers) as client,
         ):
             yield client

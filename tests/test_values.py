@@ -128,17 +128,31 @@ def test_bad_arguments(build, error, message):
 def test_arguments_read_back():
     first = Reservation("a", dynamic=False)
     last = Reservation("a/b", principal="p", labels={"k": "v"})
-    source = DiskSource("MOUNT", root="/m", vendor="lvm", id="7", profile="ssd", metadata={"a": "b"})
+    source = DiskSource(
+        "MOUNT", root="/m", vendor="lvm", id="7", profile="ssd", metadata={"a": "b"}
+    )
     volume = Volume("v", "data", mode="RO", principal="p")
     item = Resource(
-        "disk", 5, reservations=[first, last], allocation_role="a/b/c", revocable=True, shared=True,
-        source=source, volume=volume, provider_id="rp",
+        "disk",
+        5,
+        reservations=[first, last],
+        allocation_role="a/b/c",
+        revocable=True,
+        shared=True,
+        source=source,
+        volume=volume,
+        provider_id="rp",
     )
     assert (item.name, item.value, item.role, item.provider_id) == ("disk", 5.0, "a/b", "rp")
     assert (item.reservations, item.source, item.volume) == ((first, last), source, volume)
     assert item.is_revocable and item.is_shared and item.is_shareable and not item.is_divisible
     assert item.is_dynamically_reserved and item.has_refined_reservations
-    assert (source.root, source.metadata, last.labels, first.labels) == ("/m", {"a": "b"}, {"k": "v"}, None)
+    assert (source.root, source.metadata, last.labels, first.labels) == (
+        "/m",
+        {"a": "b"},
+        {"k": "v"},
+        None,
+    )
     assert item.bare_disk() == item.replace(volume=None, shared=False)
     for value in (first, last, source, volume, item, Resources([item] * 3), last.labels):
         assert eval(repr(value), vars(resalg).copy()) == value == copy.deepcopy(value)
@@ -159,8 +173,14 @@ def test_reading_over_all_roles():
 
 def test_labels_are_a_multiset_and_absent_differs_from_empty():
     twice = Reservation("a", labels=[("k", "2"), ("k", "1"), ("e", None)])
-    assert twice == Reservation("a", labels=[("e", ""), ("k", "1"), ("k", "2")]) == eval(repr(twice))
-    assert twice == Reservation("a", labels=twice.labels) != Reservation("a", labels=dict(twice.labels))
+    assert (
+        twice == Reservation("a", labels=[("e", ""), ("k", "1"), ("k", "2")]) == eval(repr(twice))
+    )
+    assert (
+        twice
+        == Reservation("a", labels=twice.labels)
+        != Reservation("a", labels=dict(twice.labels))
+    )
     assert len({Reservation("a"), Reservation("a", labels={}), Reservation("a", principal="")}) == 3
     assert Reservation("a", labels={"k\0": ""}) != Reservation("a", labels={"k": "\0"})
 
@@ -174,7 +194,13 @@ def test_a_volume_keeps_its_own_details_and_the_left_operand_wins():
 
 
 def test_values_equal_only_their_own_type_and_never_change():
-    values = [Resources(cpus=1), Resource("cpus", 1), Quantities(cpus=1), Limits(cpus=1), {"cpus": 1}]
+    values = [
+        Resources(cpus=1),
+        Resource("cpus", 1),
+        Quantities(cpus=1),
+        Limits(cpus=1),
+        {"cpus": 1},
+    ]
     assert [[a == b for b in values] for a in values] == np.eye(5, dtype=bool).tolist()
     alias = held = Resources(cpus=1)
     held += held
@@ -186,7 +212,9 @@ def test_quantities():
     assert isinstance(held, Mapping) and dict(held) == {"cpus": 3, "mem": 1024, "ports": 4}
     assert list(held.values()) == [3, 1024, 4] and "gpus" not in held and 7 not in held
     assert held - Quantities(cpus=9, mem=24) == Quantities(mem=1000, ports=4) <= held
-    assert sum([held, held]) == Quantities.sum([held, Resources(held - Quantities(ports=4), ports=[range(4)])])
+    assert sum([held, held]) == Quantities.sum(
+        [held, Resources(held - Quantities(ports=4), ports=[range(4)])]
+    )
     total = Quantities(cpus=6, mem=4096, ports=4)
     assert held.dominant_share(total) == 0.5 and held.dominant_share(total, exclude=[]) == 1
     assert held.dominant_share(Quantities()) == 0
@@ -197,7 +225,9 @@ def test_quantities():
 def test_limits():
     limits = Limits(cpus=2, gpus=0)
     assert dict(limits) == {"cpus": 2, "gpus": 0} and limits.get("mem") is None
-    assert limits.contains(Quantities(cpus=2, mem=10**9)) and not limits.contains(Quantities(gpus=1))
+    assert limits.contains(Quantities(cpus=2, mem=10**9)) and not limits.contains(
+        Quantities(gpus=1)
+    )
     assert limits.contains(Limits(cpus=1, gpus=0, mem=1)) and not limits.contains(Limits(cpus=1))
     assert limits - Quantities(cpus=5, mem=1) == Limits(cpus=0, gpus=0)
 

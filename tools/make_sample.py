@@ -37,7 +37,9 @@ def with_database(total: Resources, number: int) -> tuple[Resources, Resources]:
     """The total after a database has reserved its share and made a volume, and that share."""
     reservation = Reservation("db", principal="db", labels={"resource_id": f"db-{number}"})
     reserve = operations.reserve(Resources("cpus:6; mem:96Gi; disk:1Ti"), reservation)
-    create = operations.create_volume(reserve.converted.named("disk"), Volume(f"db-{number}", "data"))
+    create = operations.create_volume(
+        reserve.converted.named("disk"), Volume(f"db-{number}", "data")
+    )
     return total.apply(reserve, create), reserve.converted.apply(create)
 
 

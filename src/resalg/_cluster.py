@@ -257,7 +257,7 @@ class Cluster:
         self._ledger.release(id, resources)
 
     def apply(self, id: str, *conversions: Conversion) -> None:
-        """Change an agent's total by conversions or operations, which may consume nothing in use."""
+        """Change an agent's total by conversions. They may consume nothing in use."""
         for conversion in conversions:
             if not isinstance(conversion, Conversion):
                 raise wrong_type("what is applied", "a Conversion", conversion)

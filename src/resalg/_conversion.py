@@ -30,7 +30,7 @@ class Conversion:
     consumed: Resources
     converted: Resources
 
-    def __new__(cls, consumed: Resources | Resource, converted: Resources | Resource) -> Conversion:  # noqa: PYI034
+    def __new__(cls, consumed: Resources | Resource, converted: Resources | Resource) -> Conversion:
         self = object.__new__(cls)
         object.__setattr__(self, "consumed", as_resources(consumed, "consumed"))
         object.__setattr__(self, "converted", as_resources(converted, "converted"))
@@ -46,7 +46,9 @@ class Conversion:
 
     def _ended_volumes(self) -> Resources:
         """The volumes that cease to exist, so that no copy of them may remain."""
-        return self.consumed.shared().filter(lambda item: item.replace(shared=False) in self.converted)
+        return self.consumed.shared().filter(
+            lambda item: item.replace(shared=False) in self.converted
+        )
 
     def _check_rest(self, rest: Resources, ignore_allocation: bool = False) -> None:
         ended = self._ended_volumes()
@@ -85,7 +87,7 @@ class Operation(Conversion):
     _fields: Fields
     _id: str | None
 
-    def __new__(cls, *_: object) -> NoReturn:
+    def __new__(cls, *_: object) -> Operation:
         raise TypeError("make an Operation with the functions in resalg.operations")
 
     def _state(self) -> tuple[object, ...]:
@@ -176,8 +178,9 @@ def operation(operation_type: str, fields: Fields, operation_id: str | None = No
     before, after = _thousandths(consumed), _thousandths(converted)
     if changed := (before - after) + (after - before):
         raise InvalidResource(f"{operation_type} would change the amount of {shown(min(changed))}")
-    made = Conversion.__new__(Operation, consumed, converted)
-    assert isinstance(made, Operation)
+    made = object.__new__(Operation)
+    object.__setattr__(made, "consumed", consumed)
+    object.__setattr__(made, "converted", converted)
     for name, value in (("type", operation_type), ("_fields", fields), ("_id", operation_id)):
         object.__setattr__(made, name, value)
     return made

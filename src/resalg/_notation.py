@@ -29,7 +29,9 @@ _RESERVATION = re.compile(
 _COMMA = re.compile(r"\s*,")
 _STACK_END = re.compile(r"\s*\]\s*\)")
 _DISK = re.compile(r"\s*\[([^\[\]]*)\]")
-_SOURCE = re.compile(r"(PATH|MOUNT|BLOCK|RAW)(?:\(([^(),]*),([^(),]*),([^(),]*)\))?(?::([^,]*))?(?:,|$)")
+_SOURCE = re.compile(
+    r"(PATH|MOUNT|BLOCK|RAW)(?:\(([^(),]*),([^(),]*),([^(),]*)\))?(?::([^,]*))?(?:,|$)"
+)
 _REVOCABLE = re.compile(r"\s*\{REV\}")
 _SHARED = re.compile(r"\s*<SHARED>")
 _WORD = re.compile(r"[^\s:;,=(){}\[\]<>]+")
@@ -106,7 +108,11 @@ def reads_back(resource: Resource) -> bool:
     """Whether text says all there is to a resource."""
     traits, value = resource._traits, resource._exact
     source, volume = traits.source, traits.volume
-    words = [resource.name, traits.allocation_role, *(value if isinstance(value, frozenset) else ())]
+    words = [
+        resource.name,
+        traits.allocation_role,
+        *(value if isinstance(value, frozenset) else ()),
+    ]
     for reservation in traits.reservations:
         words += [None if reservation.role == HIDDEN_ROLE else reservation.role]
         words += [reservation.principal]

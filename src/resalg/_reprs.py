@@ -44,7 +44,11 @@ def _read_from(fields: Mapping[str, object], name: str = "disk") -> str:
 def reservation(record: Reservation) -> str:
     dynamic = None if record.dynamic else False
     return call(
-        "Reservation", record.role, dynamic=dynamic, principal=record.principal, labels=record.labels
+        "Reservation",
+        record.role,
+        dynamic=dynamic,
+        principal=record.principal,
+        labels=record.labels,
     )
 
 

@@ -146,7 +146,9 @@ def _show_answer(
 ) -> None:
     found = answer.whole
     role = "" if args.role == "*" else f" as role {args.role}"
-    page.heading(f"{found.copies:,} more {'fits' if found.copies == 1 else 'fit'}: {answer.spec}{role}")
+    page.heading(
+        f"{found.copies:,} more {'fits' if found.copies == 1 else 'fit'}: {answer.spec}{role}"
+    )
     overhead = f", after {args.overhead} on each" if args.overhead else ""
     page.line(f"on {found.agents:,} of {counted(agent_count, 'agent')}{overhead}")
 

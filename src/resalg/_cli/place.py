@@ -29,7 +29,9 @@ def run(args: argparse.Namespace) -> int:
     cluster = cluster_from(args)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        tasks = read_tasks(source_of(args.tasks), columns=mapping_of(args.task_column, "--task-column"))
+        tasks = read_tasks(
+            source_of(args.tasks), columns=mapping_of(args.task_column, "--task-column")
+        )
     for warning in caught:
         complain("warning", warning.message)
     warn_of_unknown_names(cluster, tasks)
@@ -64,7 +66,9 @@ def _show(policy: str, cluster: Cluster, assignments: Assignments, unplaced: lis
     page = Page()
     placed = len(assignments) - len(unplaced)
     hosts = len({agent for _, agent in assignments if agent is not None})
-    page.heading(f"{placed:,} of {counted(len(assignments), 'task')} placed, {len(unplaced):,} unplaced")
+    page.heading(
+        f"{placed:,} of {counted(len(assignments), 'task')} placed, {len(unplaced):,} unplaced"
+    )
     page.line(f"by {policy}, on {hosts:,} of {counted(len(cluster), 'agent')}")
     page.line("--format csv lists each task's agent")
     if unplaced:

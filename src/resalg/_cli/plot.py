@@ -29,7 +29,9 @@ def draw(
     tasks: list[tuple[str, Request]],
     overhead: Request | None,
 ) -> None:
-    heights = [min(len(cluster.total()), _MAX_BARS) + 2] + [min(len(groups), _MAX_BARS) + 2] * len(tasks)
+    heights = [min(len(cluster.total()), _MAX_BARS) + 2] + [min(len(groups), _MAX_BARS) + 2] * len(
+        tasks
+    )
     # Without this, a name between dollar signs would be typeset as mathematics.
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
         figure = Figure(figsize=(8, 0.32 * sum(heights) + 0.4), layout="constrained")
@@ -70,7 +72,9 @@ def _finish(panel: Axes, title: str, labels: list[str], colours: dict[str, str],
     if colours:
         patches = [Patch(color=colour) for colour in colours.values()]
         names = [_label(name) for name in colours]
-        panel.legend(patches, names, title=key, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        panel.legend(
+            patches, names, title=key, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+        )
 
 
 def _draw_books(panel: Axes, cluster: Cluster) -> None:

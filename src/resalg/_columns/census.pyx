@@ -48,7 +48,7 @@ cdef class Census:
         return twin
 
     cdef str nearest_holder(self, str role):
-        """The role or its nearest ancestor that has reservations, which can draw on just the same."""
+        """The role or its nearest ancestor that has reservations. Both can draw on the same."""
         cdef Py_ssize_t slash
         while self.reserved_roles:
             if role in self.reserved_roles:

@@ -280,7 +280,7 @@ cdef class Ledger:
         """A ledger for each combination of these attributes' values, or for `only` that one."""
         cdef dict slots = {}, excluded = {}
         names = [exact_text(name, "an attribute's name") for name in names]
-        cdef Store store = self.locked_without_gaps()
+        self.locked_without_gaps()
         try:
             for slot, key in enumerate(zip(*[self.known_values(name) for name in names])):
                 if only is None or key == only:

@@ -15,6 +15,7 @@ cdef class Plan:
     cdef int aim(self, Store store, Request request) except -1:
         cdef Column column
         cdef Want want
+        cdef int k
         store.clock += 1
         self.request, self.settles = request, request.simple
         self.query.kernels, self.query.count, self.query.narrow = kernels, 0, True
@@ -31,10 +32,10 @@ cdef class Plan:
                 if is_unreserved or want.plain.name not in store.census.reserved_names:
                     role, labels = "*", None
                 column = store.column(DRAWABLE, want.plain, role, labels, want.revocable)
-                if self.query.count == len(self.columns) or self.columns[self.query.count] is not column:
-                    self.columns = self.columns[:self.query.count] + [column]
-                self.query.terms[self.query.count].amounts = column.amounts
-                self.query.terms[self.query.count].want = want.floor
+                k = self.query.count
+                if k == len(self.columns) or self.columns[k] is not column:
+                    self.columns = self.columns[:k] + [column]
+                self.query.terms[k].amounts, self.query.terms[k].want = column.amounts, want.floor
                 self.query.count += 1
                 self.query.narrow &= column.peak >> NARROW_BITS == 0
                 self.settles &= column.peak < INT64_MAX

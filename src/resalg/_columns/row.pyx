@@ -59,7 +59,7 @@ cdef Row new_row(object agent_id, object total, object used, object attributes, 
         for want in () if per_task is None else per_task.wants:
             start = name_start(whole, <PyObject*>want.plain)
             if name_end(whole, start, <PyObject*>want.plain) == start:
-                raise InvalidResource(f"there is no {shown(want.plain.name)}, which every task needs")
+                raise InvalidResource(f"every task needs {shown(want.plain.name)}, but it has none")
     except INPUT_FAULTS as error:
         error.args = (f"agent {shown(agent_id)}: {error}",)
         raise

@@ -69,6 +69,7 @@ cdef list texts_of(str name, list values, bint repeats):
 
 
 @cython.final
+@cython.internal
 cdef class Table:
     cdef Py_ssize_t size
     cdef tuple kinds  # plain, in canonical order
@@ -174,7 +175,8 @@ cdef Table table_from_user(Py_ssize_t size, dict columns, object ids, dict attri
     for name, values in attributes.items():
         name = exact_text(name, "an attribute's name")
         texts[name] = texts_of(f"attribute {shown(name)}", values.tolist(), True)
-    return table_of(size, amounts, None if ids is None else texts_of("ids", ids.tolist(), False), texts)
+    id_texts = None if ids is None else texts_of("ids", ids.tolist(), False)
+    return table_of(size, amounts, id_texts, texts)
 
 
 cdef Table NO_TABLE = Table()

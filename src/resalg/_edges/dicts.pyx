@@ -139,7 +139,8 @@ cdef int check_agreement(list stack, object role, dict legacy) except -1:
     if role is None or legacy is None:
         raise InvalidResource("a dynamic reservation has both role and reservation, or neither")
     older = reservation_from(legacy, role, True)
-    if (older.principal or "", older._pairs or ()) != (refined.principal or "", refined._pairs or ()):
+    same_principal = (older.principal or "") == (refined.principal or "")
+    if not same_principal or (older._pairs or ()) != (refined._pairs or ()):
         raise InvalidResource("reservation and reservations differ in principal or labels")
     return 0
 
@@ -202,7 +203,9 @@ cpdef int64_t scalar_from(object scalar) except -1:
     """The thousandths in a {"value": ...}."""
     value = required(as_dict(scalar, "scalar"), "value", "scalar.")
     try:
-        return read_amount("", exact_text(value, "")) if isinstance(value, str) else amount_of(value)
+        if isinstance(value, str):
+            return read_amount("", exact_text(value, "the value"))
+        return amount_of(value)
     except INPUT_FAULTS as error:
         raise located(error, "scalar.value") from None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from resalg import _conversion
 from resalg._conversion import BOOKKEEPING, SINGLE_FIELDS, Operation
@@ -11,7 +11,7 @@ from resalg._dict_form import check_format
 from resalg._edges.dicts import read_dicts, scalar_from, to_dicts
 from resalg._errors import INPUT_FAULTS, InvalidResource, ParseError, located, shown, wrong_type
 
-Format = Literal["refined", "legacy", "endpoint"]
+Format: TypeAlias = Literal["refined", "legacy", "endpoint"]
 
 _CAMEL_CASE = {"GROW_VOLUME": "growVolume", "SHRINK_VOLUME": "shrinkVolume"}
 _TYPES_BY_NUMBER = {

@@ -7,7 +7,6 @@ cdef extern from *:
     ctypedef long long wide "__int128"
 
     bint add_overflows "__builtin_add_overflow"(int64_t, int64_t, int64_t*) noexcept nogil
-    bint multiply_overflows "__builtin_mul_overflow"(int64_t, int64_t, int64_t*) noexcept nogil
 
 cdef enum:
     UNIT = 1000  # thousandths in one whole

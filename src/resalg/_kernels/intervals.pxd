@@ -87,45 +87,37 @@ cdef inline Interval* unite(
     const Interval* b, const Interval* b_end, Interval* out,
 ) noexcept nogil:
     """Write a | b and return the end of what was written."""
-    cdef const Interval* lower
-    cdef uint64_t last
+    cdef uint64_t first, last, open_last
     if (b_end - b) * LOPSIDED <= a_end - a:
         return unite_few(a, a_end, b, b_end, out)
     if (a_end - a) * LOPSIDED <= b_end - b:
         return unite_few(b, b_end, a, a_end, out)
-    # The interval being grown has its start in `out` and its end in `last`.
-    out.first = min(a.first, b.first)
-    last = out.first
-    while True:
-        if a.first <= b.first:
-            lower = a
+    # The interval being grown has its start in `out` and its end in `open_last`.
+    out.first = open_last = min(a.first, b.first)
+    while a < a_end and b < b_end:
+        if a.last < b.first:
+            first, last = a.first, a.last
             a += 1
-            if a == a_end:
-                a, a_end = b, b_end
-                break
-        else:
-            lower = b
+        elif b.last < a.first:
+            first, last = b.first, b.last
             b += 1
-            if b == b_end:
-                break
-        out = absorb(out, &last, lower)
-    out = absorb(out, &last, lower)
-    while a < a_end and reaches(last, a.first):
-        last = max(last, a.last)
+        else:
+            first, last = min(a.first, b.first), max(a.last, b.last)
+            a += 1
+            b += 1
+        if reaches(open_last, first):
+            open_last = max(open_last, last)
+        else:
+            out.last = open_last
+            out += 1
+            out.first, open_last = first, last
+    if a == a_end:
+        a, a_end = b, b_end
+    while a < a_end and reaches(open_last, a.first):
+        open_last = max(open_last, a.last)
         a += 1
-    out.last = last
+    out.last = open_last
     return copy_run(out + 1, a, a_end)
-
-
-cdef inline Interval* absorb(Interval* out, uint64_t* last, const Interval* item) noexcept nogil:
-    """Grow the open interval by `item`, or close it and open the next."""
-    if reaches(last[0], item.first):
-        last[0] = max(last[0], item.last)
-        return out
-    out.last = last[0]
-    out[1].first = item.first
-    last[0] = item.last
-    return out + 1
 
 
 cdef inline Interval* remove(

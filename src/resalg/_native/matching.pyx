@@ -36,7 +36,8 @@ cdef inline bint alike(Entry* a, Entry* b, TraitsChange loosen) except -1:
 cdef tuple likeness(Entry* entry, str role):
     """A key shared by the entries that differ only in reservations and, if given, have a role."""
     cdef Kind kind = <Kind>entry.kind
-    return kind.name, kind.flags & MEMBERS, kind.size, <object>loose_traits(entry, unreserving), role
+    traits = <object>loose_traits(entry, unreserving)
+    return kind.name, kind.flags & MEMBERS, kind.size, traits, role
 
 
 cdef dict index_by_likeness(Packed held):

@@ -117,7 +117,7 @@ cdef class Amounts(Packed):
         """The (name, amount) pairs, in order of name."""
         return ItemsView(self)
 
-    def get(self, name, default=None):
+    def get(self, name, /, default=None):
         """The amount of a name, or `default` if there is none."""
         cdef Py_ssize_t found = position_of_name(self, name)
         return default if found < 0 else number_of(self.entries[found].value.amount)
@@ -180,7 +180,7 @@ cdef class Quantities(Amounts):
     def dominant_share(self, total, *, exclude=("ports", "ephemeral_ports")):
         """The largest own / total over the names that `total` has, less those excluded."""
         cdef Quantities whole = as_quantities(total, "total")
-        cdef double largest = 0
+        cdef double largest = 0, share
         cdef Entry* entry
         cdef Py_ssize_t i, found
         if type(exclude) is not tuple:
@@ -189,7 +189,8 @@ cdef class Quantities(Amounts):
             entry = self.entries + i
             found = position_of(whole, entry.kind)
             if found >= 0 and (<Kind>entry.kind).name not in exclude:
-                largest = max(largest, <double>entry.value.amount / whole.entries[found].value.amount)
+                share = <double>entry.value.amount / whole.entries[found].value.amount
+                largest = max(largest, share)
         return largest
 
     def __add__(self, other):
@@ -232,7 +233,9 @@ cdef class Limits(Amounts):
         cdef Py_ssize_t i, found
         for i in range(self.length):
             found = position_of(that, self.entries[i].kind)
-            if is_limits if found < 0 else not entry_contains(self.entries + i, that.entries + found):
+            if found < 0 and is_limits:  # unlimited there
+                return False
+            if found >= 0 and not entry_contains(self.entries + i, that.entries + found):
                 return False
         return True
 

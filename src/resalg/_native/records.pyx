@@ -92,7 +92,9 @@ cdef class Reservation:
         return carries(self._pairs or (), sorted_pairs(labels) or ())
 
     def __eq__(self, other):
-        return self.key == (<Reservation>other).key if type(other) is Reservation else NotImplemented
+        if type(other) is not Reservation:
+            return NotImplemented
+        return self.key == (<Reservation>other).key
 
     def __hash__(self):
         return hash(self.key)

@@ -44,8 +44,9 @@ cdef str why_ineligible(Traits traits, int64_t rank):
         return "in a persistent volume"
     if traits.source is None:
         return "on the root disk"
-    profile = "" if traits.source.profile is None else f" with profile {shown(traits.source.profile)}"
-    return f"on a {traits.source.type} disk{profile}"
+    if traits.source.profile is None:
+        return f"on a {traits.source.type} disk"
+    return f"on a {traits.source.type} disk with profile {shown(traits.source.profile)}"
 
 
 cdef str account_of(Resources offer, list asks, object missing):
@@ -57,7 +58,7 @@ cdef str account_of(Resources offer, list asks, object missing):
     cdef list particulars = [], members = []
     cdef dict withheld = {}
     cdef int64_t rank
-    for request, want in asks:
+    for _, want in asks:
         wanted += want_quantity(want)
         particulars.extend([repr(special) for special in specials_of(want)])
         if want.members is not None:

@@ -176,7 +176,7 @@ cdef class Request:
         prepare(self, pairs, name_set(revocable, "revocable"))
 
     def quantities(self):
-        """How much of each name is asked for. An ExistingVolume has no known size, and adds none."""
+        """How much of each name is asked for. An ExistingVolume, of unknown size, adds none."""
         cdef Builder builder = new_builder()
         cdef Want want
         for want in self.wants:

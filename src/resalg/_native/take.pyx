@@ -33,7 +33,7 @@ cdef inline int64_t special_share(Entry* source, SpecialWant special) noexcept:
 
 
 cdef inline bint listed_once(Sources* span) except -1:
-    """Whether a name's members are known not to repeat. Among a few entries it isn't worth asking."""
+    """Whether a name's members are known not to repeat. Among a few, it isn't worth asking."""
     cdef wide listed = 0
     cdef Py_ssize_t count = span.end - span.start, i
     if count <= FEW_TO_SCAN or not flags_of(span.start) & MEMBERS:
@@ -68,7 +68,9 @@ cdef class Carving:
         replace_members(source, members_difference(<object>source.value.members, members))
         return 0
 
-    cdef int serve_disk(self, Request request, Want want, SpecialWant disk, Builder taken) except -1:
+    cdef int serve_disk(
+        self, Request request, Want want, SpecialWant disk, Builder taken
+    ) except -1:
         cdef Entry* source = special_source(self.rest, request, want, disk)
         if source == NULL:
             return self.fall_short(want, disk.amount)

@@ -86,7 +86,9 @@ class KubernetesReader:
                 elif kind == "Node":
                     self._read_node(item, f"{file}: $.items[{index}]")
                 else:
-                    self.notes.add("items that are neither nodes nor pods were skipped", shown(kind))
+                    self.notes.add(
+                        "items that are neither nodes nor pods were skipped", shown(kind)
+                    )
             except INPUT_FAULTS as error:
                 name = (item.metadata or _NO_METADATA).name
                 raise located(error, f"$.items[{index}] ({shown(name)})") from None

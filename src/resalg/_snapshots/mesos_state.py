@@ -21,7 +21,16 @@ Summary = dict[str, Any]
 
 _FINISHED = frozenset(
     f"TASK_{state}"
-    for state in ("FINISHED", "FAILED", "KILLED", "ERROR", "LOST", "DROPPED", "GONE", "GONE_BY_OPERATOR")
+    for state in (
+        "FINISHED",
+        "FAILED",
+        "KILLED",
+        "ERROR",
+        "LOST",
+        "DROPPED",
+        "GONE",
+        "GONE_BY_OPERATOR",
+    )
 )
 
 
@@ -65,13 +74,13 @@ class Task(Struct, gc=False):
     resources: Summary | None = None
     slave_id: str | None = None
     state: str | None = None
-    tasks: list[Task] = []  # noqa: RUF012
-    queued_tasks: list[Task] = []  # noqa: RUF012
+    tasks: list[Task] = []
+    queued_tasks: list[Task] = []
 
 
 class Framework(Struct, gc=False):
-    tasks: list[Task] = []  # noqa: RUF012
-    executors: list[Task] = []  # noqa: RUF012
+    tasks: list[Task] = []
+    executors: list[Task] = []
 
 
 _SLAVE = Decoder(Slave)
@@ -122,12 +131,18 @@ class StateReader:
             if reason := exclusion(slave.active, slave.deactivated, draining):
                 self._roster.exclude(slave.id, reason, _attributes(slave))
             else:
-                self._roster.add(slave.id, self._total(slave), _attributes(slave), *self._use(slave))
+                self._roster.add(
+                    slave.id, self._total(slave), _attributes(slave), *self._use(slave)
+                )
         except INPUT_FAULTS as error:
             raise located(error, f"{place} ({shown(slave.id)})") from None
 
     def _total(self, slave: Slave) -> Resources:
-        parts = self._reserved_parts(slave) if slave.reserved_resources or slave.reserved_resources_full else []
+        parts = (
+            self._reserved_parts(slave)
+            if slave.reserved_resources or slave.reserved_resources_full
+            else []
+        )
         if slave.unreserved_resources_full is not None:
             parts.append(read_dicts(slave.unreserved_resources_full, "unreserved_resources_full"))
         elif slave.unreserved_resources is not None:

@@ -126,7 +126,9 @@ class PodMeter:
                 self.add(amounts, asked)
                 continue
             held = _raise_to(self.add({}, _asked(report)), self.add({}, report.allocated_resources))
-            _accumulate(amounts, held if _is_infeasible(status) else _raise_to(held, self.add({}, asked)))
+            _accumulate(
+                amounts, held if _is_infeasible(status) else _raise_to(held, self.add({}, asked))
+            )
 
 
 def _asked(container: Container) -> Listed | None:

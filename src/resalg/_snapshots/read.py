@@ -108,7 +108,7 @@ class _Reading:
             mesos_api.read_offers(outline.offers, self.roster)
         elif outline.type in ("GET_AGENTS", "GET_STATE") or _has_agents(outline):
             mesos_api.read_reply(data, self.roster)
-        elif memoryview(outline.resources)[:1] == b"[":
+        elif bytes(outline.resources).startswith(b"["):
             mesos_api.read_offers(b"[" + data + b"]", self.roster)
         elif outline.resources != _NULL:
             StateReader(self.roster, outline.frameworks).read_agent(data)

@@ -1,9 +1,10 @@
 """The per-agent work of reading Mesos's summaries, and of charging use to a total."""
 
+cimport cython
 from libc.stdint cimport int64_t
 
 from resalg._core cimport (
-    INDIVISIBLE, MEMBERS, NO_TRAITS, RESERVED, REVOCABLE, Builder, Entry, Kind, Packed, Resources,
+    INDIVISIBLE, MEMBERS, NO_TRAITS, REVOCABLE, Builder, Entry, Kind, Resources,
     Traits, amount_of, amount_of_double, checked_role, draft_of, entry_quantity, exact_text,
     flags_of, intern_traits, members_difference, members_intersection, name_end,
     name_start, packed_contains, packed_difference, plain_of, position_of, read_value, reserved_to,
@@ -29,6 +30,7 @@ cdef Traits REVOCABLE_ONLY = as_revocable(NO_TRAITS)
 cdef Resources NOTHING = Resources()
 
 
+@cython.final
 cdef class SummaryReader:
     """Reads the likes of {"cpus": 4, "ports": "[1-21]", "cpus_revocable": 1} for one snapshot."""
 
@@ -71,7 +73,7 @@ cdef int add_summary_value(Builder builder, str name, Traits traits, object valu
     return builder.add_scalar(name, traits, amount, 1)
 
 
-cpdef Resources beyond(Resources summary, Resources parts):
+def beyond(Resources summary not None, Resources parts not None):
     """What a summary has that the parts, whatever their roles and disks, don't account for."""
     cdef Builder builder
     cdef Entry* entry
@@ -90,6 +92,8 @@ cpdef Resources beyond(Resources summary, Resources parts):
     return <Resources>packed_difference(Resources, summary, builder.finish(Resources))
 
 
+@cython.final
+@cython.internal
 cdef class Charges:
     """Use being put down to the kinds in an agent's total, so that none of it vanishes."""
 
@@ -165,8 +169,9 @@ cdef class Charges:
         cdef list tiers = [homes[role] for role in roles if role in homes]
         if own.flags & MEMBERS:
             return self.charge_members(<object>use.value.members, tiers)
-        if own.traits.source is not None:  # a volume is likeliest to lie on its own disk
-            tiers.insert(0, [i for i in tiers[0] if self.kind_at(i).traits.source == own.traits.source])
+        source = own.traits.source
+        if source is not None:  # a volume is likeliest to lie on its own disk
+            tiers.insert(0, [i for i in tiers[0] if self.kind_at(i).traits.source == source])
         self.guessed |= own.traits.role not in homes if has_role else len(homes[None]) > 1
         return self.charge_amount(saturated(entry_quantity(use)), tiers)
 

@@ -14,6 +14,7 @@ from resalg._cluster import Cluster
 from resalg._core import Request
 from resalg._errors import ResourceError, located, wrong_type
 from resalg._snapshots.read import Options, checked_options, read_with_notes, warn
+from resalg._snapshots.sources import name_of
 
 FilePath = str | os.PathLike[str]
 
@@ -24,14 +25,14 @@ def _capacities(
     options: Options,
     threads: int | None,
 ) -> tuple[NDArray[np.int64], list[str]]:
-    """One row of the result. Warnings travel back as text, since this may run in another process."""
+    """One row of the result. Warnings go back as text, since this may run in another process."""
     if isinstance(source, Cluster):
         return source.total_capacities(requests, threads=threads), []
     cluster, messages = read_with_notes(source, options)
     try:
         return cluster.total_capacities(requests, threads=threads), messages
     except (ResourceError, OverflowError) as error:
-        raise located(error, ", ".join(map(os.fspath, source))) from None
+        raise located(error, ", ".join(map(name_of, source))) from None
 
 
 def _checked_source(source: object) -> Cluster | tuple[FilePath, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from resalg._core import Request, Resource, Resources
+from resalg._core import Ranges, Request, Resource, Resources
 from resalg._errors import (
     INPUT_FAULTS,
     InvalidResource,
@@ -27,7 +27,9 @@ MAX_TASKS = 100_000_000
 _ID_HEADINGS = ("id", "name", "hostname", "agent", "node")
 _RESOURCE_HEADINGS = {
     **{name: name for name in ("cpus", "mem", "disk", "gpus", "ports", "pods")},
-    **{"cpu": "cpus", "memory": "mem", "gpu": "gpus"},
+    "cpu": "cpus",
+    "memory": "mem",
+    "gpu": "gpus",
 }
 _SCALED = re.compile(r"(.*)([/*])\s*(\d{1,20}(?:\.\d{1,20})?)", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"\d*,\d+\s*[A-Za-z]*|\d*,\d+[eE][+-]?\d+")
@@ -75,7 +77,9 @@ def _with_decimal_point(cell: str) -> str:
 def _mapped(name: str, spec: str) -> list[_Column]:
     """The ways to read COLUMN, COLUMN/N or COLUMN*N, since a heading may itself hold a slash."""
     if not isinstance(spec, str) or not isinstance(name, str):
-        raise wrong_type("columns", "a mapping of str to str", name if isinstance(spec, str) else spec)
+        raise wrong_type(
+            "columns", "a mapping of str to str", name if isinstance(spec, str) else spec
+        )
     spec = spec.strip().lower()
     readings = [_Column(name, spec)]
     if match := _SCALED.fullmatch(spec):
@@ -133,7 +137,9 @@ class _Table:
                 "columns={'cpus': 'cpu_milli/1000'}"
             )
         if "mem" not in columns and not self.has_text:
-            self.notes.add(f"the table has no mem column, so memory is not counted; {self._listing()}")
+            self.notes.add(
+                f"the table has no mem column, so memory is not counted; {self._listing()}"
+            )
         return list(columns.values())
 
     def lines(self) -> Iterator[_Line]:
@@ -159,7 +165,9 @@ class _Table:
 
     def _skip_total(self, line: _Line, amounts: Resources, above: Resources) -> None:
         if amounts != above.filter(lambda item: item.name in amounts.names()):
-            what = "looks like a total, but isn't the sum" if line.id else "has no id, and is no total"
+            what = (
+                "looks like a total, but isn't the sum" if line.id else "has no id, and is no total"
+            )
             raise ParseError(f"the row {what} of the rows above")
         self.notes.add("a row of totals was skipped", f"row {line.number}")
 
@@ -228,7 +236,7 @@ def read_requests(text: str, mapping: Mapping[str, str], notes: Notes) -> list[R
     return requests
 
 
-def _want(item: Resource) -> object:
+def _want(item: Resource) -> str | Ranges | frozenset[str]:
     return amount_text(item._exact) if isinstance(item._exact, int) else item._exact
 
 

@@ -1,0 +1,97 @@
+# Every target sets up what it needs in .venv. `make test PYTHON=python3.12 VENV=.venv312` tries
+# another Python.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+CYTHON_SOURCES := $(shell find src -name '*.pyx' -o -name '*.pxd')
+SOURCES := $(CYTHON_SOURCES) $(wildcard src/resalg/_kernels/*.h) setup.py
+PROTOC := $(BIN)/python -m grpc_tools.protoc -Iprotos resalg/resources.proto
+SCHEMA := src/resalg/_edges/schema.binpb
+FUZZ_TARGETS ?= text dicts quantity snapshot table
+FUZZ_SECONDS ?= 300
+SANITIZE_TESTS ?= tests
+
+.PHONY: demo test lint bench sanitize fuzz coverage oldest protos stubs clean
+
+demo: $(VENV)/.built
+	@$(BIN)/resalg demo
+
+test: $(VENV)/.built $(VENV)/.group-test
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/.built $(VENV)/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint $(CYTHON_SOURCES)
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest resalg --allowlist tools/stubtest_allowlist.txt
+	$(PROTOC) -obuild/schema.binpb && cmp build/schema.binpb $(SCHEMA)
+
+# Measures, then rewrites the tables and the chart in docs/performance.md.
+bench: $(VENV)/.built $(VENV)/.group-bench
+	$(BIN)/python -m pytest -q benchmarks --benchmark-quiet --benchmark-json=build/bench.json
+	$(BIN)/python benchmarks/report.py build/bench.json
+
+# Python isn't built with the sanitizer, so its runtime is preloaded, and the C++ one for Arrow.
+# Leaks are left to tests/test_memory.py, since Python itself never frees everything.
+sanitize: $(VENV)/.group-test instrumented-sanitize
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
+	PYTHONPATH=$(CURDIR)/build/sanitize $(BIN)/python -m pytest -q --capture=sys $(SANITIZE_TESTS)
+
+fuzz: export CC := clang
+fuzz: $(VENV)/.group-fuzz instrumented-fuzz
+	for target in $(FUZZ_TARGETS); do \
+	    LD_PRELOAD="$$($(BIN)/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so" \
+	    ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=build/fuzz \
+	    $(BIN)/python tools/fuzz.py $$target -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+	        -artifact_prefix=build/ || exit 1; \
+	done
+
+# Cython's plugin looks for the generated C beside its source, so this works on a copy of the tree.
+coverage: $(VENV)/.built $(VENV)/.group-test $(VENV)/.group-coverage
+	rm -rf build/coverage && mkdir build/coverage
+	cp -R README.md LICENSE pyproject.toml setup.py src tests docs examples tools build/coverage
+	cd build/coverage && export PYTHONPATH=$$PWD/src RESALG_BUILD=coverage && \
+	    $(abspath $(BIN))/python setup.py --quiet build_ext --inplace --force && \
+	    $(abspath $(BIN))/coverage run -m pytest -q -m 'not heavy' -k 'not failed_allocation' && \
+	    $(abspath $(BIN))/coverage report --show-missing
+
+# The tests on the oldest dependencies that pyproject.toml allows. Those need Python 3.10 or 3.11.
+oldest:
+	$(MAKE) .venv-oldest/.built VENV=.venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet pytest hypothesis addict $$($(PYTHON) -c \
+	    'import re; text = open("pyproject.toml").read().split("dependencies = [")[1].split("]")[0]; \
+	    print(*(name + "==" + low for name, low in re.findall(r"([\w-]+)>=([\d.]+)", text)))')
+	.venv-oldest/bin/python -m pytest -q
+
+protos: $(VENV)/.group-lint
+	$(PROTOC) -o$(SCHEMA)
+
+stubs: $(VENV)/.built $(VENV)/.group-lint
+	$(BIN)/python tools/sync_stub_docs.py
+	$(BIN)/ruff format src
+
+clean:
+	rm -rf build .venv* src/*.egg-info $(shell find src -name '*.so')
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) 'pip>=25.1'
+	@touch $@
+
+.PRECIOUS: $(VENV)/.group-%
+$(VENV)/.group-%: pyproject.toml $(VENV)/.created
+	$(PIP) --group $*
+	@touch $@
+
+$(VENV)/.built: $(VENV)/.group-build $(SOURCES)
+	@echo "Compiling resalg, which takes a minute or two"
+	$(PIP) --no-build-isolation --editable .
+	@touch $@
+
+# A copy of the package in build/NAME, compiled with that name's flags in setup.py.
+instrumented-%: $(VENV)/.built
+	RESALG_BUILD=$* $(BIN)/python setup.py --quiet build --build-base build/temp-$* --build-lib build/$*

@@ -1,0 +1,40 @@
+# Small helpers that every part of the ledger uses.
+
+cdef extern from "Python.h":
+    const char* known_utf8 "PyUnicode_AsUTF8AndSize"(object, Py_ssize_t*) noexcept
+    void Py_INCREF(PyObject*)
+
+cdef Resources NOTHING = Resources()
+cdef Kind GPUS = plain_kind("gpus")
+cdef const Kernels* kernels = scan.resalg_kernels(os.environ.get("RESALG_KERNELS") == "portable")
+
+
+def select_kernels(bint portable):
+    """Switch to the portable kernels or back to the best ones, and return their name."""
+    global kernels
+    kernels = scan.resalg_kernels(portable)
+    return kernels.name.decode("ascii")
+
+
+cdef void* data_of(object array) except NULL:
+    """The memory of an array that only we hold, valid for as long as we hold it."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef void* data = view.buf
+    PyBuffer_Release(&view)
+    return data
+
+
+cdef inline int breathe(Py_ssize_t step) except -1:
+    """Now and then in a long loop, let other threads run and answer Ctrl-C."""
+    if step & 0x3FFF == 0x3FFF:
+        with nogil:
+            pass
+        PyErr_CheckSignals()
+    return 0
+
+
+cdef int64_t count_of(wide copies) except -1:
+    if copies > INT64_MAX:
+        raise OverflowError(f"{int_of(copies)} copies are past the int64 range")
+    return <int64_t>copies

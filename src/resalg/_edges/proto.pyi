@@ -1,0 +1,30 @@
+"""Types for the compiled message converters. `make stubs` copies the docstrings here."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from resalg._core import Resource, Resources
+
+def from_proto(data: Any) -> Resources:
+    """Resources from protobuf: one Resource message, an iterable of them, or an offer or a task.
+
+    The messages may be resalg's or of the caller's own generated Mesos classes.
+    """
+
+def to_proto(
+    resources: Resources | Resource,
+    cls: Any = None,
+    *,
+    format: Literal["refined", "legacy", "endpoint"] = "refined",
+) -> list[Any]:
+    """Resource messages, one per copy, of `cls` or else of resalg.messages.Resource.
+
+    `format` is "refined" (Mesos 1.4 and later), "legacy" or "endpoint".
+    """
+
+def read_messages(messages: Iterable[Any], place: str) -> Resources: ...
+def as_ours(message: Any, cls: Any) -> Any:
+    """A private copy of a message in our own class, which knows every field that we read."""
+
+def checked_class(cls: Any, ours: Any) -> Any:
+    """The caller's own class for one of our messages, or ours if they name none."""
