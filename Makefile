@@ -73,6 +73,8 @@ protos: $(VENV)/.group-lint
 stubs: $(VENV)/.built $(VENV)/.group-lint
 	$(BIN)/python tools/sync_stub_docs.py
 	$(BIN)/ruff format src
+	$(BIN)/python tools/promises.py
+	$(BIN)/python tools/api_reference.py
 
 clean:
 	rm -rf build .venv* src/*.egg-info $(shell find src -name '*.so')

@@ -36,6 +36,13 @@ def rich_cluster(size):
     return cluster
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _let_go_afterwards():
+    """A large cluster left alive would slow the garbage collector in later benchmarks."""
+    yield
+    built.cache_clear()
+
+
 @functools.lru_cache(maxsize=1)
 def built(flavour, size):
     return {"plain": plain_cluster, "roles and ports": rich_cluster}[flavour](size)

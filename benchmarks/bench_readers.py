@@ -69,7 +69,14 @@ def kubernetes(chance):
     return {"kind": "List", "items": [*map(node, range(5000)), *map(pod, range(150_000))]}
 
 
-@pytest.mark.parametrize("generate", [mesos_slaves, mesos_summary, kubernetes])
+TITLES = {
+    mesos_slaves: "Mesos /slaves, 50,000 agents",
+    mesos_summary: "Mesos /state-summary, 50,000 agents",
+    kubernetes: "Kubernetes, 5,000 nodes and 150,000 pods",
+}
+
+
+@pytest.mark.parametrize("generate", TITLES)
 def test_readers(race, memory, tmp_path, generate):
     path = tmp_path / "snapshot.json"
     path.write_text(json.dumps(generate(random.Random(0)), separators=(",", ":")))
@@ -88,6 +95,7 @@ def test_readers(race, memory, tmp_path, generate):
         {"json.load": peer},
         turns=3,
         collect_garbage=True,
+        title=TITLES[generate],
         peaks=peaks,
         size=path.stat().st_size,
     )

@@ -1,0 +1,173 @@
+"""Turn pytest-benchmark's JSON into the tables and the chart of docs/performance.md.
+
+Each table stands between a pair of HTML comments there, and the prose around them is left alone.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+DOCS = Path(__file__).parent.parent / "docs"
+Run = dict[str, Any]
+
+
+def duration(ns: float) -> str:
+    scale, unit = next(u for u in ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (0, "ns")) if ns >= u[0])
+    return f"{rounded(ns / (scale or 1))} {unit}"
+
+
+def rounded(number: float) -> str:
+    return f"{float(f'{number:.3g}'):,.0f}" if number >= 10 else f"{number:.2g}"
+
+
+def speedup(run: Run, peer: str) -> float:
+    ns = run["ns"]
+    return (run["mesos"] * ns["yardstick"] if peer == "Mesos" else ns[peer]) / ns["resalg"]
+
+
+def cells(run: Run, *peers: str) -> list[str]:
+    """Our time, and how many times faster that is than each peer. A loss is in bold."""
+    ratios = [speedup(run, peer) for peer in peers]
+    marked = [f"**{rounded(r)}x**" if r < 1 else f"{rounded(r)}x" for r in ratios]
+    return [duration(run["ns"]["resalg"]), *marked]
+
+
+def table(headings: list[str], rows: list[list[str]]) -> str:
+    rule = ["---", *["---:"] * (len(headings) - 1)]
+    return "\n".join("| " + " | ".join(row) + " |" for row in (headings, rule, *rows))
+
+
+def cluster_table(runs: list[Run], flavour: str) -> str:
+    labels = {
+        "claim and release": "claim and release, each pair",
+        "first_fit": "first fit and release, per task",
+        "best_fit": "best fit and release, per task",
+        "memory": "memory per agent",
+    }
+    rows: dict[str, list[str]] = {}
+    for run in (run for run in runs if run["flavour"] == flavour):
+        versus = " ({1})".format(*cells(run, "NumPy")) if "NumPy" in run["ns"] else ""
+        cell = f"{run['bytes']:,.0f} B" if "bytes" in run else cells(run)[0] + versus
+        rows.setdefault(labels.get(run["job"], f"{run['job']}, per agent"), []).append(cell)
+    return table([flavour, "10,000", "100,000", "1,000,000"], [[k, *v] for k, v in rows.items()])
+
+
+def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str]:
+    values = [*runs["values"], runs["sum"][0] | {"name": "sum, per agent"}]
+    bitmaps = ["pyroaring runs", "pyroaring plain", "NumPy mask", "portion"]
+    (bandwidth,), (fixed_port,) = runs["bandwidth"], runs["fixed_port"]
+    cpu = machine["cpu"]
+    return {
+        "machine": f"{cpu['brand_raw']}, {cpu['count']} cores, {machine['system']}, "
+        f"Python {machine['python_version']}.",
+        "values": table(
+            ["operation", "resalg", "vs Mesos C++ (recorded)", "vs plain Python"],
+            [[run["name"], *cells(run, "Mesos", "plain Python")] for run in values],
+        ),
+        "offers": table(
+            ["call", "resalg"], [[f"`{r['statement']}`", *cells(r)] for r in runs["offers"]]
+        ),
+        "growth": table(
+            ["per entry, with this many", "1,000", "10,000", "100,000"],
+            [
+                [job, *(cells(r)[0] for r in runs["growth"] if r["job"] == job)]
+                for job in ("sum", "parse")
+            ],
+        ),
+        "ranges": table(
+            ["intervals", "resalg", *(f"vs {peer}" for peer in bitmaps)],
+            [
+                [
+                    ("{:,} " + ("union" if r["sign"] == "|" else "minus") + " {:,}").format(
+                        *r["sizes"]
+                    ),
+                    *cells(r, *bitmaps),
+                ]
+                for r in runs["ranges"]
+            ],
+        ),
+        "clusters": "\n\n".join(
+            cluster_table(runs["cluster"], f) for f in ("plain", "roles and ports")
+        ),
+        "scan": f"On 4,000,000 agents `fits` reads its columns at {1 / bandwidth['ns']['resalg']:.1f} GB/s, "
+        f"where NumPy reads the same\nbytes once at {1 / bandwidth['ns']['read']:.1f} GB/s on one core. "
+        f"With a fixed port, `fits` takes {cells(fixed_port)[0]} an agent.",
+        "placement": table(
+            ["on 6,000 agents", "per task", "vs NumPy"],
+            [
+                [f"{r['policy']}, {r['count']:,} tasks", *cells(r, "NumPy")]
+                for r in runs["placement"]
+            ],
+        ),
+        "readers": table(
+            ["snapshot", "file", "resalg", "vs json.load", "peak memory", "json.load's peak"],
+            [
+                [r["title"], f"{r['size'] / 1e6:.0f} MB", *cells(r, "json.load")]
+                + [f"{peak / 1e6:.0f} MB" for peak in r["peaks"].values()]
+                for r in runs["readers"]
+            ],
+        ),
+        "allocator": table(
+            ["workload", "per allocation", "vs plain dicts"],
+            [[allocator_label(run), *cells(run, "plain dicts")] for run in runs["allocator"]],
+        ),
+    }
+
+
+def allocator_label(run: Run) -> str:
+    return (
+        f"{run['finishing']:,} tasks finish a round" if run["finishing"] else "filling the cluster"
+    )
+
+
+def draw(runs: dict[str, list[Run]]) -> None:
+    bars = [(run["name"], "Mesos C++ (recorded)", speedup(run, "Mesos")) for run in runs["values"]]
+    for run in runs["cluster"]:
+        if "NumPy" in run["ns"] and run["size"] == 100_000:
+            bars.append((f"{run['job']}, 100,000 agents", "NumPy", speedup(run, "NumPy")))
+    bars += [
+        (f"place, {run['policy']}", "NumPy", speedup(run, "NumPy")) for run in runs["placement"]
+    ]
+    for run in runs["allocator"]:
+        bars.append(
+            (f"allocator, {allocator_label(run)}", "plain dicts", speedup(run, "plain dicts"))
+        )
+    figure = Figure(figsize=(8.5, 0.23 * len(bars) + 1), layout="constrained")
+    panel = figure.subplots()
+    for peer in dict.fromkeys(peer for _, peer, _ in bars):
+        places, ratios = zip(
+            *((i, bar[2]) for i, bar in enumerate(bars) if bar[1] == peer), strict=True
+        )
+        drawn = panel.barh(places, [ratio - 1 for ratio in ratios], left=1, label=f"vs {peer}")
+        panel.bar_label(drawn, [f" {rounded(ratio)}x " for ratio in ratios], fontsize=8)
+    panel.set_yticks(range(len(bars)), [label for label, _, _ in bars], fontsize=9)
+    panel.set(
+        xscale="log", xlim=(0.05, 1e5), ylim=(len(bars), -1), xlabel="times faster than the peer"
+    )
+    panel.axvline(1, color="black", linewidth=0.8)
+    panel.legend(loc="lower right", frameon=False)
+    figure.savefig(DOCS / "performance.png", dpi=100)
+
+
+def main() -> None:
+    results = json.loads(Path(sys.argv[1]).read_text())
+    runs: dict[str, list[Run]] = {}
+    for result in results["benchmarks"]:
+        test = result["name"].removeprefix("test_").partition("[")[0]
+        runs.setdefault(test, []).append((result["params"] or {}) | result["extra_info"])
+    page = (DOCS / "performance.md").read_text(encoding="utf-8")
+    for name, text in tables(runs, results["machine_info"]).items():
+        page, found = re.subn(
+            rf"(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>\n{text}\n\n\2", page, flags=re.S
+        )
+        assert found == 1, name
+    (DOCS / "performance.md").write_text(page, encoding="utf-8")
+    draw(runs)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The manual's snippets run, and what is generated is up to date."""
+
+import ast
+import doctest
+import gzip
+import importlib
+import json
+import re
+from pathlib import Path
+
+import api_reference
+import make_sample
+import pytest
+import sync_stub_docs
+
+from resalg._cli.main import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets_run_and_links_lead_somewhere(page):
+    text = page.read_text(encoding="utf-8")
+    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert (result.failed, result.attempted) == (0, text.count(">>> "))
+    for target in re.findall(r"\]\((?!https:)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_report_in_the_docs_is_the_demos(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    main(["demo"])
+    printed = "\n".join(line.rstrip() for line in capsys.readouterr().out.splitlines())
+    assert printed in (ROOT / "docs/command-line.md").read_text(encoding="utf-8")
+
+
+def test_the_api_reference_is_current():
+    assert api_reference.PAGE.read_text() == api_reference.page(), "run `make stubs`"
+
+
+@pytest.mark.parametrize("module", sync_stub_docs.MODULES)
+def test_editors_see_the_docstrings(module):
+    tree = ast.parse(sync_stub_docs.stub_path(module).read_text())
+    pairs = list(sync_stub_docs.documented(tree, importlib.import_module(module)))
+    assert pairs and [ast.get_docstring(node) for node, _ in pairs] == [text for _, text in pairs]
+
+
+def test_the_sample_is_the_generated_one():
+    assert json.loads(gzip.decompress(make_sample.SAMPLE.read_bytes())) == make_sample.sample()

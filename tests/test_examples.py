@@ -1,0 +1,102 @@
+import importlib
+import random
+from collections import Counter
+
+import addict
+import framework
+import pytest
+from allocator import Allocator
+
+import resalg
+from resalg import Cluster, Quantities, Request, Resources
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("allocator", "minute 4"), ("framework", '"ACCEPT"'), ("planning", "Machines to buy")],
+)
+def test_runs_with_no_arguments(name, text, capsys):
+    if name == "planning":
+        pytest.importorskip("pandas")
+    importlib.import_module(name).main()
+    assert text in capsys.readouterr().out
+
+
+def counts(tasks):
+    return Counter(task.role.name for task in tasks)
+
+
+def test_the_example_in_the_drf_paper():
+    """Ghodsi et al., "Dominant Resource Fairness", NSDI 2011."""
+    allocator = Allocator()
+    allocator.add_agent("s", "cpus:9; mem:18Gi")
+    allocator.add_role("a", task="cpus:1; mem:4Gi")
+    allocator.add_role("b", task="cpus:3; mem:1Gi")
+    assert counts(allocator.allocate()) == {"a": 3, "b": 2}
+
+
+def test_weights_hierarchy_and_quota():
+    allocator = Allocator()
+    allocator.add_agent("s", "cpus:30")
+    allocator.add_role("x", weight=2)
+    allocator.add_role("x/a", task="cpus:1", limits="cpus:4")
+    allocator.add_role("x/b", task="cpus:1")
+    allocator.add_role("y", task="cpus:1")
+    assert counts(allocator.allocate()) == {"x/a": 4, "x/b": 16, "y": 10}
+
+
+def test_nothing_is_ever_over_allocated():
+    allocator, chance, totals = Allocator(), random.Random(0), {}
+    allocator.add_role("x", limits="cpus:20")
+    allocator.add_role("x/a", task="cpus:0.3; mem:1; ports:2")
+    allocator.add_role("x/b", task="cpus:1.1; mem:3")
+    allocator.add_role("y", task="cpus:2; mem:1; ports:1")
+    for step in range(40):
+        totals[f"s{step}"] = Resources(
+            f"cpus:{chance.randint(1, 9)}; cpus(x):1; mem:12; ports:[1-9]"
+        )
+        allocator.add_agent(f"s{step}", str(totals[f"s{step}"]))
+        allocator.allocate()
+        tasks = [task for running in allocator.running.values() for task in running.values()]
+        for agent, total in totals.items():
+            pieces = [task.resources for task in tasks if task.agent == agent]
+            assert Resources.sum(pieces) in total and Quantities.sum(pieces) <= total.quantities()
+        assert not any(task.resources.reserved() for task in tasks if task.role.name == "y")
+        assert Resources.sum(t.resources for t in tasks if t.role.name != "y").cpus <= 20
+        assert (
+            Quantities.sum(task.resources for task in tasks)
+            == allocator.roles[""].children[0].allocated + allocator.roles["y"].allocated
+        )
+        for task in chance.sample(tasks, len(tasks) // 3):
+            allocator.finish(task)
+        if step % 3 == 2:
+            allocator.remove_agent(leaving := chance.choice(list(totals)))
+            del totals[leaving]
+
+
+def test_the_framework_reserves_once_and_relaunches_on_its_volume():
+    machine = Resources("cpus:8; mem:32Gi; disk:500Gi; ports:[31000-32000]")
+    scheduler = framework.Scheduler("f")
+    first, second = scheduler.on_offers(addict.Dict(framework.offers_event(a=machine, b=machine)))
+    *steps, launch = first["accept"]["operations"]
+    assert [step["type"] for step in steps] == ["RESERVE", "CREATE"] and second["type"] == "DECLINE"
+    prepared = machine.allocate("db").apply(*map(resalg.operation_from_dict, steps))
+    assert resalg.from_dicts(launch["launch"]["task_infos"][0]) == prepared.reserved("db")
+
+    scheduler.on_task_failed()
+    elsewhere, home = scheduler.on_offers(framework.offers_event(b=machine, a=prepared))
+    (relaunch,) = home["accept"]["operations"]
+    assert elsewhere["type"] == "DECLINE"
+    assert resalg.from_dicts(relaunch["launch"]["task_infos"][0]) == prepared.reserved("db")
+    assert scheduler.on_offers({"type": "OFFERS", "offers": {"inverse_offers": []}}) == []
+
+
+def test_the_study():
+    pytest.importorskip("pandas")
+    import planning
+
+    racks = {"a": {"rack": 1}, "b": {"rack": 2}, "c": {"rack": 2}}
+    cluster = Cluster({"a": "cpus:4; mem:9Gi", "b": "cpus:3", "c": "cpus:3"}, attributes=racks)
+    assert planning.without_largest_rack(cluster).ids == ("a",)
+    assert planning.headroom({"all": cluster}).loc["all"].tolist() == [2, 0, 0]
+    assert planning.machines_to_buy(cluster, [Request(cpus=3)] * 8, Resources(cpus=7)) == 3

@@ -1,0 +1,196 @@
+"""What resalg promises to keep: its public surface, and the data that it has stored.
+
+Running this adds what is new to tests/data. It never changes what is recorded there.
+"""
+
+import argparse
+import ast
+import contextlib
+import inspect
+import io
+import json
+import pickle
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from sync_stub_docs import stub_path
+
+import resalg
+from resalg import Request, Resources, operations
+from resalg._cli.arguments import build_parser
+from resalg._cli.main import main as run_command
+from resalg._pickling import FORMAT_VERSION
+
+DATA = Path(__file__).parent.parent / "tests/data"
+SURFACE = DATA / "public_surface.json"
+OPERATORS = {
+    f"__{name}__"
+    for name in "add radd sub and or contains len iter getitem bool".split()  # noqa: SIM905
+}
+
+
+def public_names() -> dict[str, Any]:
+    names = {name: getattr(resalg, name) for name in resalg.__all__ if name != "operations"}
+    builders = (name for name in operations.__all__ if name not in names)
+    return names | {f"operations.{name}": getattr(operations, name) for name in builders}
+
+
+def members_of(value: object) -> dict[str, Any]:
+    if not isinstance(value, type) or issubclass(value, Exception):
+        return {}
+    names = (name for name in dir(value) if name in OPERATORS or not name.startswith("_"))
+    return {name: getattr(value, name) for name in names}
+
+
+def _stub_constructors() -> dict[str, str]:
+    """Cython gives a compiled class no signature, but stubs have one."""
+    found = {}
+    for cls in ast.parse(stub_path("resalg._core").read_text()).body:
+        for node in cls.body if isinstance(cls, ast.ClassDef) else ():
+            if isinstance(node, ast.FunctionDef) and node.name == "__new__":
+                for argument in ast.walk(node.args):
+                    if isinstance(argument, ast.arg):
+                        argument.annotation = None
+                found[cls.name] = ast.unparse(node.args).removeprefix("cls, ")
+    return found
+
+
+def signature_of(name: str, value: Any) -> list[str] | None:
+    """The parameters without their types, or None for what isn't called by name."""
+    if name in _CONSTRUCTORS:
+        return _CONSTRUCTORS[name].split(", ")
+    is_returned_only = name in ("Agent", "Explanation", "Operation", "Placement")
+    is_error = isinstance(value, type) and issubclass(value, Exception)
+    if not callable(value) or is_returned_only or is_error or name.endswith("__"):
+        return None
+    signature = inspect.signature(value)
+    plain = [
+        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
+    ]
+    text = str(signature.replace(parameters=plain, return_annotation=signature.empty))
+    return text[1:-1].split(", ") if plain else []
+
+
+_CONSTRUCTORS = _stub_constructors()
+
+
+def _flags() -> dict[str, Any]:
+    (commands,) = (a for a in build_parser()._actions if isinstance(a, argparse._SubParsersAction))
+    return {
+        f"resalg {command} {(action.option_strings or [action.dest])[-1]}": list(
+            action.choices or ()
+        )
+        for command, parser in commands.choices.items()
+        for action in parser._actions
+    }
+
+
+def _json_keys(document: Any, path: str) -> dict[str, Any]:
+    if isinstance(document, list):
+        return _json_keys(document[0], f"{path}[]")
+    keys = {path: [type(document).__name__]}
+    for key, value in document.items() if isinstance(document, dict) else ():
+        keys |= _json_keys(value, f"{path}.{key}")
+    return keys
+
+
+def _outputs() -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder, "table.csv")
+        table.write_text("id,cpus,mem,rack\na,1,1,r\n")
+        for command, *flags in (
+            ["summary", "--by", "rack"],
+            ["capacity", "--task", "cpus:1", "--by", "rack"],
+            ["place", "--tasks", str(table)],
+        ):
+            with contextlib.redirect_stdout(io.StringIO()) as output:
+                run_command([command, str(table), *flags, "--format", "json"])
+            keys |= _json_keys(json.loads(output.getvalue()), f"json of {command}")
+    return keys
+
+
+def surface() -> dict[str, list[str] | None]:
+    """Each name, flag and JSON key, with its parameters, choices or type."""
+    found: dict[str, list[str] | None] = {"messages.Offer": None, "messages.Resource": None}
+    for name, value in public_names().items():
+        is_error = isinstance(value, type) and issubclass(value, Exception)
+        found[name] = [value.__base__.__name__] if is_error else signature_of(name, value)
+        for member, attribute in members_of(value).items():
+            found[f"{name}.{member}"] = signature_of(f"{name}.{member}", attribute)
+    return found | _flags() | _outputs()
+
+
+def specimens() -> dict[str, Any]:
+    """One of every type that can be stored, with every field in use. Only ever add to these."""
+    text = (
+        "cpus:0.1; cpus{REV}:2; mem(a):9000000000000000; ports:[1-5, 18446744073709551615]; d:{x, é};"
+        "disk(allocated: a/b)(reservations: [(STATIC,a),(DYNAMIC,a/b,p,{k: 1, k: 2})])"
+        "[MOUNT(v,i,f):/m,vol:/host:data:ro]<SHARED>:9<3>"
+    )
+    held, source = Resources(text), resalg.DiskSource("RAW", id="r", metadata={"k": "v"})
+    wants = resalg.Block("ports", 2, align=2), resalg.WholeDisk(1, type="RAW", profile="f")
+    wants += (resalg.PathDisk(0.5), resalg.ExistingVolume("vol"))
+    reservation = resalg.Reservation("a", principal="p", labels={"k": "v"})
+    columns = resalg.Cluster.from_columns({"cpus": [1, 2, 3]}, attributes={"rack": [1, None, 2]})
+    columns.remove("0")
+    columns.add("s", held.scalars(), used="cpus:0.1", attributes={"rack": "x"})
+    inactive = {"id": "t", "active": False}
+    return {
+        "Resources": held,
+        "Resource": resalg.Resource("disk", 1, source=source, provider_id="rp"),
+        "records": (
+            reservation,
+            reservation.labels,
+            source,
+            resalg.Volume("v", "p", principal="o"),
+        ),
+        "Ranges": held.ports,
+        "amounts": (resalg.Quantities(cpus=0.5), resalg.Limits(gpus=0)),
+        "Request": Request(
+            *wants,
+            "ports:[1]; d:{x}",
+            cpus=1,
+            role="a",
+            revocable=["cpus"],
+            labels={"k": "1"},
+            name="n",
+        ),
+        "Conversion": resalg.Conversion(held, Resources()),
+        "Operation": operations.reserve(Resources(cpus=1), reservation),
+        "Placement": columns.place([Request(cpus=1), Request(cpus=9)]),
+        "Explanation": columns.explain(Request(cpus=2)),
+        "Agent": columns["s"],
+        "clusters": (
+            columns,
+            resalg.Cluster({"s": "pods:1"}, per_task=Request(pods=1)),
+            resalg.read_cluster({"slaves": [inactive]}),
+        ),
+        "error": resalg.InsufficientResources("short", resalg.Quantities(cpus=1)),
+    }
+
+
+def exports(values: dict[str, Any]) -> dict[str, Any]:
+    held, operation = values["Resources"], values["Operation"]
+    return {
+        "text": str(held),
+        "dicts": resalg.to_dicts(held, format="endpoint"),
+        "messages": [message.SerializeToString().hex() for message in resalg.to_proto(held)],
+        "operation dict": resalg.operation_to_dict(operation, format="legacy"),
+        "operation message": resalg.operation_to_proto(operation).SerializeToString().hex(),
+    }
+
+
+def main() -> None:
+    recorded = json.loads(SURFACE.read_text()) if SURFACE.exists() else {}
+    rows = (f" {json.dumps(k)}: {json.dumps(v)}" for k, v in sorted((surface() | recorded).items()))
+    SURFACE.write_text("{\n" + ",\n".join(rows) + "\n}\n")
+    stored = DATA / f"format_{FORMAT_VERSION}.pickle"
+    if not stored.exists():
+        stored.write_bytes(pickle.dumps(specimens(), protocol=4))
+        stored.with_suffix(".json").write_text(json.dumps(exports(specimens())) + "\n")
+
+
+if __name__ == "__main__":
+    main()
