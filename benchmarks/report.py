@@ -60,6 +60,7 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
     values = [*runs["values"], runs["sum"][0] | {"name": "sum, per agent"}]
     bitmaps = ["pyroaring runs", "pyroaring plain", "NumPy mask", "portion"]
     (bandwidth,), (fixed_port,) = runs["bandwidth"], runs["fixed_port"]
+    scan_rate, read_rate = (1 / bandwidth["ns"][side] for side in ("resalg", "read"))
     cpu = machine["cpu"]
     return {
         "machine": f"{cpu['brand_raw']}, {cpu['count']} cores, {machine['system']}, "
@@ -93,8 +94,8 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
         "clusters": "\n\n".join(
             cluster_table(runs["cluster"], f) for f in ("plain", "roles and ports")
         ),
-        "scan": f"On 4,000,000 agents `fits` reads its columns at {1 / bandwidth['ns']['resalg']:.1f} GB/s, "
-        f"where NumPy reads the same\nbytes once at {1 / bandwidth['ns']['read']:.1f} GB/s on one core. "
+        "scan": f"On 4,000,000 agents `fits` reads its columns at {scan_rate:.1f} GB/s, "
+        f"where NumPy reads the same\nbytes once at {read_rate:.1f} GB/s on one core. "
         f"With a fixed port, `fits` takes {cells(fixed_port)[0]} an agent.",
         "placement": table(
             ["on 6,000 agents", "per task", "vs NumPy"],

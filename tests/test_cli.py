@@ -43,7 +43,7 @@ def test_summary(run):
         "73 GiB" in run("summary", "c.csv")[1]
         and "rack 2: 1 agent" in run("summary", "c.csv", "--by", "rack")[1]
     )
-    assert run("summary", "c.csv", "--where", "rack=2", "--format", "csv")[1].splitlines()[:2] == [
+    assert run("summary", "c.csv", "--where", "Rack=2", "--format", "csv")[1].splitlines()[:2] == [
         "agents,resource,total,used,free",
         "1,cpus,1,0,1",
     ]

@@ -285,8 +285,30 @@ def test_from_arrays():
         ({"x": [1]}, {"ids": [None]}, ResourceError, "missing"),
         ({"x": [1]}, {"ids": "host"}, ResourceError, "no column 'host'"),
         (None, {}, TypeError, "None"),
+        ({"x": None}, {}, TypeError, "None"),
     ],
 )
 def test_bad_columns(columns, options, error, message):
     with pytest.raises(error, match=message):
         Cluster.from_columns(columns, **options)
+
+
+def test_an_exact_claim_gives_the_totals_volume_details():
+    claimed = Cluster({"s": "disk(a)[v:data]:5"}).claim("s", Resources("disk(a)[v:other:ro]:5"))
+    assert str(claimed).endswith("[v:data]:5")
+
+
+def test_a_release_pays_off_excess_use_under_any_allocation_role():
+    cluster = Cluster({"s": "cpus(allocated: a):2; cpus(allocated: b):2"}, used={"s": "cpus:7"})
+    cluster.release("s", Resources("cpus(allocated: b):2"))
+    assert not cluster["s"].free and cluster["s"].used.cpus == 5
+
+
+def test_attributes_mean_the_same_from_a_mapping_and_from_a_column():
+    values = np.array([0.1, np.nan], np.float32)
+    listed = {str(n): {"load": value} for n, value in enumerate(values)}
+    for cluster in (
+        Cluster(dict.fromkeys(listed, "x:1"), attributes=listed),
+        Cluster.from_columns({"x": [1, 1]}, attributes={"load": values}),
+    ):
+        assert list(cluster.group_by("load")) == ["0.1", None]

@@ -170,3 +170,21 @@ def test_importing_loads_neither_protobuf_nor_the_command_line():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "resalg._core" in loaded
     assert not {"google.protobuf", "msgspec", "rich", "pandas", "matplotlib", "dask"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"type": "SCALAR", "scalar": {}}, "scalar.value is missing"),
+        ({"type": "RANGES", "ranges": {"range": [{"end": 80}]}}, "begin is missing"),
+    ],
+)
+def test_a_missing_number_in_a_message_is_not_zero(fields, message):
+    with pytest.raises(InvalidResource, match=message):
+        from_proto(messages.Resource(name="x", **fields))
+
+
+def test_each_message_is_checked_whatever_came_before():
+    fields = DISK | {"reservations": [{"type": "STATIC", "role": "a"}]}
+    with pytest.raises(InvalidResource, match=r"resources\[1\]"):
+        from_proto([messages.Resource(**fields), messages.Resource(**fields, role="*")])

@@ -119,7 +119,7 @@ def test_share_and_unshare():
         (lambda: ops.create_volume(DISK, Volume("v")), "container path"),
         *[
             (lambda name=name: ops.create_volume(DISK, Volume(name, "d")), "directory name")
-            for name in ("", ".", "..", "a/b", "a\n")
+            for name in ("", ".", "..", "a/b", "a\n", "a\x85")
         ],
         (lambda: ops.destroy_volume(DISK), "not a persistent volume"),
         (lambda: ops.grow_volume(SHARED, 1), "shared"),
@@ -156,6 +156,7 @@ def test_refusals(build, message):
     "fields",
     [
         {"type": "CREATE"},
+        {"type": "CREATE", "create": {}, "id": {"value": "\ud800"}},
         {"type": "CREATE", "create": {"volumes": 5}},
         {"type": "CREATE", "create": {}, "id": {"value": 5}},
         {"type": "SHRINK_VOLUME", "shrink_volume": {"volume": to_dicts(VOLUME)[0], "subtract": 1}},
@@ -178,3 +179,13 @@ def test_teardown_touches_only_its_own_and_keeps_providers_apart():
         "disk", 10, provider_id="rp"
     )
     assert ops.teardown(held, role="a", labels={"id": "1"}) == []
+
+
+def test_a_copy_under_another_allocation_role_still_uses_the_volume():
+    ours = SHARED.allocate("a")
+    held = ours + SHARED.allocate("a/b")
+    for ending in (ops.destroy_volume(ours), ops.unshare(ours)):
+        with pytest.raises(InvalidResource, match="another copy"):
+            held.apply(ending)
+    with pytest.raises(InvalidResource, match="2 copies"):
+        ops.teardown(held, role="a")

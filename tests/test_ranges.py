@@ -1,5 +1,6 @@
 import operator
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -73,6 +74,7 @@ def test_cost_does_not_follow_the_member_count():
     everything = Ranges([range(2**64)])
     assert everything.size == 2**64 and (everything - Ranges([7])).size == TOP
     assert TOP in everything and 2**64 not in everything and "1" not in everything
+    assert np.float64(2**64) not in everything and Decimal("NaN") not in everything
     assert next(iter(everything)) == 0 and everything
     with pytest.raises(OverflowError, match="size"):
         len(everything)

@@ -148,3 +148,9 @@ def test_nothing_is_dropped_silently(item, message):
 def test_bad_input(sources, message):
     with pytest.raises(ParseError, match=message):
         read_cluster(*sources)
+
+
+def test_a_bare_list_and_one_page_of_a_longer_one():
+    assert read_cluster([node(), pod()]).used() == Quantities(pods=1)
+    with pytest.warns(SnapshotWarning, match="one page"):
+        read_cluster(listing(node(), pod()) | {"metadata": {"continue": "abc"}})

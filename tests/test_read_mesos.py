@@ -231,6 +231,8 @@ def test_json_however_it_was_saved(tmp_path, encoding, pack):
         (STATE[:40].encode(), r"truncated \(byte 41\)"),
         (gzip.compress(STATE.encode())[:-9], "gzip data is damaged or truncated"),
         (b"<!DOCTYPE html><h1>502</h1>", "HTML"),
+        (b"HTTP/1.1 200 OK\r\n\r\n" + STATE.encode(), "text before the JSON"),
+        (b'[{"id": "s"}]', r"slaves\[0\].*lists no resources"),
         (b"apiVersion: v1\nitems: []", "-o json"),
         (b'{"error": "no"}', "no snapshot"),
         (b'{"subscribed": {"framework_id": {}}}', "no get_state"),

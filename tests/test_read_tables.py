@@ -23,6 +23,9 @@ def agents(content, **options):
     [
         CLEAN,
         CLEAN.rstrip(),
+        CLEAN.replace("2048", '"2,048"').replace("1536", "1\u202f536.0"),
+        CLEAN.replace(",", ";").replace("2048", "2.048,0"),
+        CLEAN.replace("\nb", "\n\ufeffname,cpus,mem,rack\nb"),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r").encode("cp1252"),
         CLEAN.replace(",", "\t").encode("utf-16"),
@@ -68,7 +71,11 @@ def test_mapped_columns_are_the_only_resources():
 def test_warnings():
     with pytest.warns(SnapshotWarning, match="no mem column.*'ram'"):
         read("cpus,ram\n1,2")
-    for label in ("Total", ""):
+    with pytest.warns(SnapshotWarning, match="blank cpus cell.*row 4"):
+        read(f"{CLEAN}c,,1,r")
+    with pytest.warns(SnapshotWarning, match="row 3, row 5, row 6"):
+        assert len(read("id,cpus,mem\na,1,1\nr1 Total,1,1\nb,2,2\nSubtotal,2,2\nTotal,3,3")) == 2
+    for label in ("Total", "Gesamt", "Total (2 nodes)", ""):
         with pytest.warns(SnapshotWarning, match="totals was skipped: row 4"):
             assert len(read(f"{CLEAN}{label},16.5,,")) == 2
 
@@ -81,7 +88,12 @@ def test_warnings():
         ("cpus,mem,mem\n1,1,1", "two columns"),
         (CLEAN + "c,n/a,1,r", "row 4, column 'cpus'.*expected a number"),
         (CLEAN + "c,1,4G,r", "row 4, column 'mem'.*write Gi"),
-        (CLEAN + 'c,1,"16,384",r', "row 4, column 'mem'.*thousands"),
+        (CLEAN + 'c,"1,500",1,r', "row 4, column 'cpus'.*thousands"),
+        ("cpus;mem;ports\n1;1;80,443", "brackets"),
+        (CLEAN + "name,cpus,mem,gpus\nc,1,1,1", "row 4, column 'cpus'"),
+        (CLEAN + 'c,1,1,"\nd,1,1,"\ne,1,1,r\n', "row 4: a quote is never closed"),
+        (CLEAN + "c,1,81", "row 4 is cut short"),
+        ("Report, 2024\nhost;cores;ram\na;4;8", "'host', 'cores', 'ram'"),
         ("cpus;mem\n1;16.384", "row 2, column 'mem'.*ambiguous"),
         (CLEAN + "c,0,5,1,r", "row 4 has more cells"),
         (CLEAN + "c,1", "row 4 ends before.*'mem'"),
@@ -110,7 +122,7 @@ def test_bad_mappings(spec, message):
 
 def test_tasks():
     table = "Backlog\nJob;CPUs;Mem;Ports;Role;Count;resources\n"
-    table += "web;0,5;1Gi;2;a;2,0;\nx;1;;[80];;;d:{k}\nno;1;1;;;0;"
+    table += "web;0,5;1Gi;2;a;2,0;\nx;1;0;[80];;;d:{k}\nno;1;1;;;0;"
     tasks = read_tasks(io.StringIO(table))
     assert tasks == [Request(cpus=0.5, mem=1024, ports=2, role="a")] * 2 + [
         Request("d:{k}", cpus=1, ports=[80])
@@ -130,3 +142,11 @@ def test_tasks():
 def test_bad_tasks(row, message):
     with pytest.raises(ParseError, match=f"row 2.*{message}"):
         read_tasks(io.StringIO(f"cpus,mem,gpus,count,role\n{row}"))
+
+
+def test_real_rows_are_taken_for_neither_totals_nor_headers():
+    assert read("cpus,mem,note\n4,8,old\n4,8,\n").ids == ("old", "2")
+    assert read("name,cpus,mem\nmap,1,8\nsum,1,8\n").ids == ("map", "sum")
+    assert read("host,cpus,mem,a,b,c\nh,4,8,cpu,gpu,disk\n").ids == ("h",)
+    assert read('id,cpus,mem,note\nh,4,8,"two\nlines"\n')["h"].attributes == {"note": "two\nlines"}
+    assert read_cluster(*(io.StringIO("cpus,mem\n4,8") for _ in "ab")).ids == ("1", "2")

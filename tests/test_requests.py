@@ -224,3 +224,21 @@ def test_fixed_ports_counts_and_aligned_blocks_together():
     taken, _ = offer.take(request)
     assert taken.ports == Ranges([80, 100, 101]) and taken.get("devices") == {"a", "b"}
     assert taken.ephemeral_ports == Ranges([(1024, 2047)])
+
+
+def test_a_refusal_blames_a_reservation_only_for_what_it_holds():
+    offer = Resources("ports(a):[1-5]; ports:[90-99]")
+    for port, ending in ((80, "short by 1"), (3, "(1 more is reserved for 'a')")):
+        with pytest.raises(InsufficientResources) as caught:
+            offer.take(Request(ports=[port]))
+        assert str(caught.value).endswith(ending)
+    with pytest.raises(OverflowError):
+        offer.shortfall(Request(ports=range(2**64)))
+
+
+@pytest.mark.heavy
+def test_capacity_of_awkward_blocks_on_every_port():
+    offer = Resources("ports:[0-65535]")
+    assert offer.capacity(Request(Block("ports", 2, align=4), Block("ports", 1))) == 16384
+    twice = offer + Resources("ports(a):[2000]")
+    assert twice.capacity(Request(Block("ports", 1, align=2), role="a")) == 32768

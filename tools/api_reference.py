@@ -24,14 +24,17 @@ def page() -> str:
         lines.append(f"## {name}\n")
         lines += [f"```python\n{name}({', '.join(signature)})\n```\n"] if signature else []
         lines.append(inspect.cleandoc(value.__doc__ or "") + "\n")
-        rows = []
+        rows, fields = [], []
         for member, attribute in members_of(value).items():
             parameters = signature_of(f"{name}.{member}", attribute)
             call = "" if parameters is None else f"({', '.join(parameters)})"
-            if not member.startswith("_"):
-                rows.append(
-                    f"| `{member}{call}` | {first_paragraph(attribute)} |".replace("  |", " |")
-                )
+            if member.startswith("_"):
+                continue
+            if text := first_paragraph(attribute):
+                rows.append(f"| `{member}{call}` | {text} |")
+            else:
+                fields.append(f"`{member}`")
+        lines += [f"Attributes: {', '.join(fields)}.\n"] if fields else []
         lines += ["| member | |\n| --- | --- |", *rows, ""] if rows else []
     return "\n".join(lines)
 

@@ -125,8 +125,8 @@ def surface() -> dict[str, list[str] | None]:
 def specimens() -> dict[str, Any]:
     """One of every type that can be stored, with every field in use. Only ever add to these."""
     text = (
-        "cpus:0.1; cpus{REV}:2; mem(a):9000000000000000; ports:[1-5, 18446744073709551615]; d:{x, é};"
-        "disk(allocated: a/b)(reservations: [(STATIC,a),(DYNAMIC,a/b,p,{k: 1, k: 2})])"
+        "cpus:0.1; cpus{REV}:2; mem(a):9000000000000000; ports:[1-5, 18446744073709551615];"
+        "d:{x, é}; disk(allocated: a/b)(reservations: [(STATIC,a),(DYNAMIC,a/b,p,{k: 1, k: 2})])"
         "[MOUNT(v,i,f):/m,vol:/host:data:ro]<SHARED>:9<3>"
     )
     held, source = Resources(text), resalg.DiskSource("RAW", id="r", metadata={"k": "v"})

@@ -248,7 +248,7 @@ class Cluster:
 
     # Changes
 
-    def claim(self, id: str, wanted: Request | Resources | Resource, /) -> Resources:
+    def claim(self, id: str, wanted: Request | Resources | Resource) -> Resources:
         """Put a request, or exactly some resources, to use on an agent, and return the pieces."""
         return self._ledger.claim(id, wanted)
 

@@ -50,9 +50,10 @@ class Conversion:
             lambda item: item.replace(shared=False) in self.converted
         )
 
-    def _check_rest(self, rest: Resources, ignore_allocation: bool = False) -> None:
+    def _check_rest(self, rest: Resources) -> None:
+        """A copy under another allocation role is still a user of the volume."""
         ended = self._ended_volumes()
-        if remaining := rest & (ended.unallocate() if ignore_allocation else ended):
+        if ended and (remaining := rest.unallocate() & ended.unallocate()):
             raise InvalidResource(f"another copy of {shown(str(remaining))} remains")
 
     def _applied_to(self, resources: Resources) -> Resources:

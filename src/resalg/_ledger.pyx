@@ -21,7 +21,7 @@ from resalg._core cimport (
     MEMBERS, RESERVED, REVOCABLE, SHARED, Builder, Kind, Packed, Quantities,
     Request, Resources, Want, amount_of, amount_of_double, as_request, as_resources, checked_role,
     drawable, draws_within, entry_quantity, exact_text, flags_of, int_of, lacking, left_free,
-    matched, name_end, name_start, new_packed, number_of, packed_difference,
+    matched, name_end, name_start, new_packed, number_of, packed_contains, packed_difference,
     packed_sum, plain_kind, plain_of, read_amount, request_capacity, request_fits,
     require_consumption, selected, take, take_in_place, try_take, unallocated, want_capacity,
     want_leftover, with_defaults, working_copy,

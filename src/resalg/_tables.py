@@ -34,6 +34,8 @@ def _array(values: Any, what: str) -> Array:
         raise ResourceError(f"{what} has masked values")
     # NumPy would turn a list of mixed values into floats or strings, and lose digits or Nones.
     array = np.asarray(values, dtype=object if isinstance(values, (list, tuple)) else None)
+    if array.ndim == 0:
+        raise wrong_type(what, "an array", values)
     if array.ndim != 1:
         raise ResourceError(f"{what} must be one-dimensional, not of shape {array.shape}")
     return array

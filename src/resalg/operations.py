@@ -52,7 +52,9 @@ def create_volume(disk: _Held, volume: _core.Volume, *, shared: bool = False) ->
     _require(not bare.is_revocable, "a volume can't be on revocable disk", bare)
     _require(volume.mode == "RW", "a volume can't be created read-only")
     _require(bool(volume.container_path), "a volume needs a container path")
-    has_bad_character = any(char in "/\\\x7f" or char < " " for char in volume.id)
+    has_bad_character = any(
+        char in "/\\" or char < " " or "\x7f" <= char <= "\x9f" for char in volume.id
+    )
     _require(
         volume.id not in ("", ".", "..") and not has_bad_character,
         f"a volume's id must be usable as a directory name, and {_errors.shown(volume.id)} isn't",
@@ -108,10 +110,10 @@ def teardown(
     sought = _core.Reservation(role, labels=labels).labels
     ours = _conversion.as_resources(resources, "resources").reserved(role)
     ours = ours.filter(lambda r: r.is_dynamically_reserved and r.reservations[-1]._carries(sought))
-    destroys = []
-    for item, copies in ours.persistent_volumes()._counted():
+    volumes = ours.persistent_volumes()
+    for item, copies in volumes.unallocate()._counted():
         _require(copies == 1, f"the volume has {copies} copies, so it may be in use", item)
-        destroys.append(destroy_volume(item))
+    destroys = [destroy_volume(item) for item in volumes]
     # A master takes one provider and one allocation role in an operation.
     batches: dict[tuple[str | None, str | None], list[_core.Resource]] = {}
     for item in ours:

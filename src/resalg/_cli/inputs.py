@@ -19,6 +19,8 @@ _MAX_NAMED = 3
 
 
 def source_of(file: str) -> Source:
+    if file == "-" and sys.stdin is None:
+        raise ResourceError("standard input is closed")
     return sys.stdin.buffer if file == "-" else file
 
 
@@ -43,15 +45,22 @@ def cluster_from(args: argparse.Namespace) -> Cluster:
         complain("warning", message)
     if not args.where:
         return cluster
-    cluster = cluster.where(mapping_of(args.where, "--where"))
+    wanted = mapping_of(args.where, "--where").items()
+    cluster = cluster.where({_as_spelt(cluster, key): value for key, value in wanted})
     if not cluster:
         complain("warning", "no agent matches --where")
     return cluster
 
 
+def _as_spelt(cluster: Cluster, attribute: str) -> str:
+    """A table's headings are lower-cased, but people type them as the file has them."""
+    known = cluster._ledger.attribute_names()
+    return attribute.lower() if attribute not in known and attribute.lower() in known else attribute
+
+
 def groups_of(cluster: Cluster, attribute: str | None) -> dict[str | None, Cluster]:
     """In order of value, with the agents that lack the attribute last."""
-    groups = {} if attribute is None else cluster.group_by(attribute)
+    groups = {} if attribute is None else cluster.group_by(_as_spelt(cluster, attribute))
     return {value: groups[value] for value in sorted(groups, key=lambda v: (v is None, v))}
 
 
@@ -60,11 +69,11 @@ def group_label(value: str | None) -> str:
 
 
 def warn_of_unknown_names(cluster: Cluster, requests: Iterable[Request]) -> None:
-    known = list(cluster.total())
+    known, agent = list(cluster.total()), "agent that is counted" if cluster.excluded else "agent"
     wanted = {name for request in set(requests) for name in request._names()}
     for name in sorted(wanted - set(known)) if known else ():
         (nearest,) = difflib.get_close_matches(name.lower()[:100], known, n=1, cutoff=0)
-        complain("warning", f"no agent has {shown(name)}; the nearest name is {shown(nearest)}")
+        complain("warning", f"no {agent} has {shown(name)}; the nearest name is {shown(nearest)}")
 
 
 def show_excluded(page: Page, cluster: Cluster) -> None:

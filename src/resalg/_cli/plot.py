@@ -43,7 +43,7 @@ def draw(
             _draw_copies(panel, spec, bars, colours)
         try:
             figure.savefig(file, dpi=120)
-        except ValueError as error:  # an unknown file type
+        except (ValueError, RuntimeError) as error:  # a file type that can't be written here
             raise ResourceError(f"--plot: {error}") from None
 
 

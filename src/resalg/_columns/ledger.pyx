@@ -126,8 +126,7 @@ cdef class Ledger:
         try:
             slot = self.store.slot_of(agent_id)
             row = self.store.row_at(slot)
-            used = packed_difference(Resources, row.used, found_in(row.used, freed))
-            self.store.set_row(slot, settled(row, row.total, <Resources>used))
+            self.store.set_row(slot, after_releasing(row, freed))
         finally:
             self.lock.release()
 
@@ -178,6 +177,13 @@ cdef class Ledger:
         cdef Store store = self.locked_without_gaps()
         try:
             return ids_in(store)
+        finally:
+            self.lock.release()
+
+    def attribute_names(self):
+        cdef Store store = self.locked_without_gaps()
+        try:
+            return attribute_names(store)
         finally:
             self.lock.release()
 

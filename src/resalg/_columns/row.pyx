@@ -43,7 +43,7 @@ cdef dict checked_attributes(object attributes):
         raise wrong_type("attributes", "a mapping", attributes)
     return {
         exact_text(name, "an attribute's name"): attribute_text(value)
-        for name, value in attributes.items() if value is not None
+        for name, value in attributes.items() if not is_missing(value)
     }
 
 
@@ -80,6 +80,17 @@ cdef Resources found_in(Resources held, Resources wanted):
     return pieces
 
 
+cdef Row after_releasing(Row row, Resources freed):
+    cdef Resources used = <Resources>packed_difference(
+        Resources, row.used, found_in(row.used, freed)
+    )
+    cdef Resources scalars
+    if not packed_contains(row.total, used):  # excess may now fit under another allocation role
+        scalars = selected(used, MEMBERS, 0)
+        used = used - scalars + matched(scalars, row.total, True)
+    return settled(row, row.total, used)
+
+
 cdef Row after_applying(Row row, object conversion):
     """An operation is built from an offer, whose allocation role the total may not share."""
     cdef Resources consumed = found_in(row.free, conversion.consumed)
@@ -92,5 +103,5 @@ cdef Row after_applying(Row row, object conversion):
             raise InvalidResource("what is consumed is spread over several allocation roles")
         role = roles.pop()
         converted = unallocated(converted) if role is None else converted.allocate(role)
-    conversion._check_rest(unallocated(row.total - consumed), True)
+    conversion._check_rest(row.total - consumed)
     return settled(row, row.total - consumed + converted, row.used)

@@ -45,7 +45,11 @@ cdef object thousandths_of(str name, object values):
 
 cdef bint is_missing(object value) except -1:
     """None, NaN or pandas's NA."""
-    return value is None or type(value).__name__ == "NAType" or value != value
+    if type(value) is str:
+        return False
+    if isinstance(value, Real):
+        return value != value
+    return value is None or type(value).__name__ == "NAType"
 
 
 cdef list texts_of(str name, list values, bint repeats):
@@ -57,7 +61,7 @@ cdef list texts_of(str name, list values, bint repeats):
             value = values[i]
             if type(value) is int:
                 value = str(value)
-            elif type(value) is not str and is_missing(value):
+            elif is_missing(value):
                 value = None
             else:
                 value = attribute_text(value)
@@ -174,7 +178,8 @@ cdef Table table_from_user(Py_ssize_t size, dict columns, object ids, dict attri
         amounts[name] = thousandths_of(name, values)
     for name, values in attributes.items():
         name = exact_text(name, "an attribute's name")
-        texts[name] = texts_of(f"attribute {shown(name)}", values.tolist(), True)
+        listed = list(values) if values.dtype == np.float32 else values.tolist()  # 0.1 stays 0.1
+        texts[name] = texts_of(f"attribute {shown(name)}", listed, True)
     id_texts = None if ids is None else texts_of("ids", ids.tolist(), False)
     return table_of(size, amounts, id_texts, texts)
 

@@ -69,8 +69,8 @@ def operation_from_dict(data: Mapping[str, Any]) -> Operation:
     body = _present(data.get(key, data.get(_CAMEL_CASE.get(operation_type, key))), key)
     fields = {n: _read_field(body, n, f"{key}.{n}") for n in BOOKKEEPING[operation_type][0]}
     operation_id = _present(data["id"], "id").get("value") if "id" in data else None
-    if "id" in data and not isinstance(operation_id, str):
-        raise ParseError(f"id.value must be text, not {shown(operation_id)}")
+    if "id" in data and not (isinstance(operation_id, str) and operation_id.isprintable()):
+        raise ParseError(f"id.value must be printable text, not {shown(operation_id)}")
     try:
         return _conversion.operation(operation_type, fields, operation_id)
     except INPUT_FAULTS as error:

@@ -10,7 +10,7 @@ from resalg import _conversion
 from resalg._conversion import BOOKKEEPING, SINGLE_FIELDS, Operation
 from resalg._edges.dicts import scalar_from
 from resalg._edges.operation_dicts import Format, checked_operation, checked_type
-from resalg._edges.proto import as_ours, checked_class, read_messages, to_proto
+from resalg._edges.proto import as_ours, check_complete, checked_class, read_messages, to_proto
 from resalg._errors import InvalidResource, wrong_type
 from resalg.messages import Offer
 
@@ -21,6 +21,7 @@ def _read_field(body: Any, name: str, place: str) -> object:
     if not body.HasField(name):
         raise InvalidResource(f"{place} is missing")
     if name == "subtract":
+        check_complete(body.subtract, f"{place}.")
         return scalar_from({"value": body.subtract.value})
     return read_messages([getattr(body, name)], place)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from typing import Any, Literal
-
 from resalg._core import Resource, Resources
 
 def from_proto(data: Any) -> Resources:
@@ -28,3 +27,6 @@ def as_ours(message: Any, cls: Any) -> Any:
 
 def checked_class(cls: Any, ours: Any) -> Any:
     """The caller's own class for one of our messages, or ours if they name none."""
+
+def check_complete(message: Any, place: str) -> int:
+    """protobuf reads a required field that is missing as 0, so a 0 needs a second look."""

@@ -103,6 +103,13 @@ cdef object fingerprint(object content):
     return tuple([fingerprint(item) for item in content[:]])
 
 
+cpdef int check_complete(object message, str place) except -1:
+    """protobuf reads a required field that is missing as 0, so a 0 needs a second look."""
+    for name in message.FindInitializationErrors():
+        raise InvalidResource(f"{place}{name} is missing")
+    return 0
+
+
 cdef Ranges ranges_of(object spans):
     cdef Py_ssize_t count = len(spans), i
     cdef Interval* items = <Interval*>PyMem_Malloc(count * sizeof(Interval))
@@ -112,6 +119,8 @@ cdef Ranges ranges_of(object spans):
         for i in range(count):
             span = spans[i]
             items[i].first, items[i].last = span.begin, span.end
+            if items[i].first == 0 or items[i].last == 0:
+                check_complete(span, f"ranges.range[{i}].")
         return ranges_from(items, count, True)
     finally:
         PyMem_Free(items)
@@ -121,6 +130,8 @@ cdef int add_message(Builder builder, object message, dict seen) except -1:
     """An offer's resources mostly repeat their metadata, so `seen` keeps each one's traits."""
     cdef Py_ssize_t number = 0, value_count = 0, value_number = 0, value_type = -1
     cdef tuple metadata = ()
+    cdef bint says_unreserved = False
+    cdef double amount
     cdef Traits traits = NO_TRAITS
     name = value = None
     for field, content in <list?>message.ListFields():
@@ -133,7 +144,9 @@ cdef int add_message(Builder builder, object message, dict seen) except -1:
         elif number <= LAST_VALUE:
             value, value_number = content, number
             value_count += 1
-        elif number <= len(FIELDS) and (number != ROLE or content != "*"):
+        elif number == ROLE and content == "*":
+            says_unreserved = True
+        elif number <= len(FIELDS):
             metadata += (number, fingerprint(content))
     if name is None or value_type < 0:
         raise InvalidResource("a resource needs a name and a type")
@@ -141,11 +154,15 @@ cdef int add_message(Builder builder, object message, dict seen) except -1:
         raise InvalidResource("a resource has the value that its type names, and no other")
     name = exact_text(name, "name")
     if metadata:
+        metadata += (says_unreserved,)
         traits = seen.get(metadata)
         if traits is None:
             traits = seen[metadata] = traits_of(message)
     if value_type == 0:
-        return builder.add_scalar(name, traits, amount_of_double(value.value), 1)
+        amount = value.value
+        if amount == 0:
+            check_complete(value, "scalar.")
+        return builder.add_scalar(name, traits, amount_of_double(amount), 1)
     if value_type == 1:
         return builder.add_members(name, traits, ranges_of(value.range))
     return builder.add_members(name, traits, distinct_items(list(value.item)))

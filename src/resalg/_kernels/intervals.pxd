@@ -8,7 +8,7 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
-from resalg._kernels.fixed cimport wide
+from resalg._kernels.fixed cimport quotient, wide
 
 
 cdef struct Interval:
@@ -239,7 +239,7 @@ cdef inline Interval* normalise(Interval* items, Interval* end) noexcept nogil:
 
 
 cdef inline wide aligned_up(wide value, wide align) noexcept nogil:
-    return (value + align - 1) // align * align
+    return quotient(value + align - 1, align) * align
 
 
 cdef inline wide runs_within(const Interval* item, wide size, wide align) noexcept nogil:
@@ -248,4 +248,4 @@ cdef inline wide runs_within(const Interval* item, wide size, wide align) noexce
     if <wide>item.last - item.first + 1 < size:
         return 0
     room = <wide>item.last + 1 - aligned_up(item.first, align)
-    return 0 if room < size else (room - size) // aligned_up(size, align) + 1
+    return 0 if room < size else quotient(room - size, aligned_up(size, align)) + 1

@@ -4,7 +4,8 @@
 # function here stops counting at `bound`.
 
 cdef wide UNLIMITED = <wide>1 << 100
-cdef Py_ssize_t MAX_BLOCK_STEPS = 2_000_000
+cdef Py_ssize_t MAX_BLOCK_STEPS = 2_000_000  # for more members than there are TCP ports
+cdef wide ALL_PORTS = 65_536
 
 
 cdef wide volume_capacity(Resources offer, Request request, Want want, wide bound) except -1:
@@ -99,6 +100,7 @@ cdef class BlockRounds:
     cdef wide spare  # members that no block can use, and that counts would take next
     cdef wide from_pools  # how many counted members had to come from the pools so far
     cdef Py_ssize_t steps
+    cdef bint is_limited
 
     cdef int remove(self, Ranges members) except -1:
         cdef Py_ssize_t i
@@ -135,7 +137,7 @@ cdef class BlockRounds:
         return True
 
     cdef int retire_dead_front(self) except -1:
-        """Turn leading intervals that no block fits into `spare`. The pools must be disjoint."""
+        """Turn leading intervals that no block fits into `spare`, which mustn't count twice."""
         cdef Ranges front
         cdef Py_ssize_t dead
         while self.pools:
@@ -157,15 +159,14 @@ cdef class BlockRounds:
         period = lcm(*[(<Block>block).align for block in self.blocks])
         while rounds < bound and self.play():
             rounds += 1
-            if self.steps > MAX_BLOCK_STEPS:
+            if self.is_limited and self.steps > MAX_BLOCK_STEPS:
                 raise LimitExceeded(
                     "the capacity for this mix of blocks on one name takes too long to work out"
                 )
-            if not disjoint:
+            if disjoint or not self.any_count:
+                self.retire_dead_front()
+            if not disjoint or not self.pools:
                 continue
-            self.retire_dead_front()
-            if not self.pools:
-                break
             # The same key means that only the first interval has changed, by whole periods.
             front = self.pools[0]
             behind = -(<wide>(front.items.last - front.items.first) + 1)
@@ -210,6 +211,7 @@ cdef wide block_capacity(
         return min(bound, quotient(runs, len(want.blocks)))
     cdef BlockRounds rounds = BlockRounds.__new__(BlockRounds)
     rounds.pools, rounds.blocks, rounds.any_count = pools, want.blocks, want.amount // UNIT
+    rounds.is_limited = available > ALL_PORTS * UNIT
     return rounds.run(disjoint, bound)
 
 

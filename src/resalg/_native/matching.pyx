@@ -97,8 +97,8 @@ cdef Resources matched(Resources wanted, Resources held, bint overflow):
     """
     if not has_flag(held, ALLOCATED):
         wanted = unallocated(wanted)
-    if packed_contains(held, wanted):
-        return wanted
+    if packed_contains(held, wanted):  # only a volume can be spelt otherwise than it is held
+        return held & wanted if has_flag(wanted, VOLUME) else wanted
     cdef Packed left = working_copy(held), sought = working_copy(wanted)
     cdef Builder found = new_builder()
     cdef Entry* entry

@@ -1,5 +1,6 @@
 # Ranges: an immutable set of integers, packed as intervals.
 
+cdef object PAST_MEMBERS = 0x1_0000_0000_0000_0000
 cdef Py_ssize_t MAX_STEPPED_RANGE = 1_000_000
 
 ctypedef Interval* (*IntervalMerge)(
@@ -320,7 +321,10 @@ cdef class Ranges:
         return ranges_contain(that, self)
 
     def __contains__(self, member):
-        if not is_number(member) or not 0 <= member <= UINT64_MAX or member != int(member):
+        try:
+            if not is_number(member) or not 0 <= member < PAST_MEMBERS or member != int(member):
+                return False
+        except ArithmeticError:  # a Decimal NaN
             return False
         cdef uint64_t number = int(member)
         cdef const Interval* found = intervals.seek(self.items, end_of(self), number)

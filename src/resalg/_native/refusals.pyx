@@ -14,13 +14,10 @@ cdef str printable(str text):
 
 
 cdef Quantities missing_quantities(dict missing):
-    """A shortfall of more members than Quantities can count is given as the most it can."""
-    cdef Builder builder = new_builder()
-    cdef Kind plain
-    for name, amount in (missing or {}).items():
-        plain = plain_kind(name)
-        builder.add_amount(<PyObject*>plain, saturated(wide_of(amount)))
-    return <Quantities>builder.finish(Quantities)
+    """Saturated, so that an InsufficientResources never turns into an OverflowError."""
+    return <Quantities>amounts_from(
+        Quantities, [(name, min(amount, INT64_MAX)) for name, amount in missing.items()]
+    )
 
 
 cdef int64_t best_rank(Entry* entry, Request request, Want want) noexcept:
@@ -49,6 +46,18 @@ cdef str why_ineligible(Traits traits, int64_t rank):
     return f"on a {traits.source.type} disk with profile {shown(traits.source.profile)}"
 
 
+cdef wide of_use_in(Entry* entry, list asks) except -1:
+    """How much of an entry would help, if it could be drawn on."""
+    cdef list exact = []
+    cdef Want want
+    for _, want in asks:
+        if want.amount or specials_of(want):
+            return entry_quantity(entry)
+        if flags_of(entry) & MEMBERS == members_type(want.members):
+            exact.append(members_intersection(<object>entry.value.members, want.members))
+    return members_size(members_union_all(exact)) * UNIT if exact else 0
+
+
 cdef str account_of(Resources offer, list asks, object missing):
     """Wanted against available for one name, and what is there but out of reach."""
     cdef Request request
@@ -70,7 +79,8 @@ cdef str account_of(Resources offer, list asks, object missing):
                 rank = best_rank(span.at, request, want)
         if rank < 0:
             reason = why_ineligible((<Kind>span.at.kind).traits, rank)
-            withheld[reason] = withheld.get(reason, 0) + int_of(entry_quantity(span.at))
+            if amount := int_of(of_use_in(span.at, asks)):
+                withheld[reason] = withheld.get(reason, 0) + amount
         elif flags_of(span.at) & MEMBERS:
             members.append(<object>span.at.value.members)
         else:

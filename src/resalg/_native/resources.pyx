@@ -388,7 +388,8 @@ cdef class Resources(Packed):
 
     def shortfall(self, request):
         """How much of each name is missing for a request; empty if it fits."""
-        return missing_quantities(missing_for(self, as_request(request, "request")))
+        missing = missing_for(self, as_request(request, "request")) or {}
+        return amounts_from(Quantities, list(missing.items()))
 
     def capacity(self, request):
         """How many times `take(request)` would succeed in a row."""

@@ -48,7 +48,7 @@ cdef tuple unit_fraction(str name, str unit):
         if unit == "m":
             return 1, 1000
         raise ParseError(f"{shown(unit)} is no unit of cpus: write a plain number, or 500m")
-    raise ParseError(f"{shown(name)} takes no unit: write a plain number without {shown(unit)}")
+    raise ParseError(f"{shown(name)} takes no unit such as {shown(unit)}: only cpus, mem, disk do")
 
 
 @cython.final

@@ -27,6 +27,7 @@ class Outline(Struct, gc=False):
 
     kind: str | None = None
     items: list[Raw] | None = None
+    metadata: object = None
     message: object = None
     type: object = None
     slaves: list[Raw] | None = None
@@ -42,6 +43,7 @@ class Outline(Struct, gc=False):
 
 
 _OUTLINE: Decoder[Outline | list[Raw]] = Decoder(Outline | list[Raw])
+_FIELDS = Decoder(dict[str, Raw])
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ class _Reading:
             return
         data = content.as_json()
         outline = decoded(_OUTLINE, data)
-        if isinstance(outline, Outline) and (outline.items is not None or outline.kind):
+        if isinstance(outline, list):
+            outline = _outline_of_list(outline, data)
+        if outline.items is not None or outline.kind:
             self._read_kubernetes(outline, data, content.name, is_last)
         else:
             self.has_other_formats = True
@@ -93,15 +97,15 @@ class _Reading:
             raise ParseError(f"this is an error from Kubernetes: {str(outline.message)[:200]!r}")
         if kind not in ("List", "NodeList", "PodList", "Node", "Pod"):
             raise ParseError(f"expected nodes or pods, not the Kubernetes kind {kind[:60]!r}")
+        if isinstance(outline.metadata, dict) and outline.metadata.get("continue"):
+            self.roster.notes.add("a list is only one page of a longer one", name)
         if self.kubernetes is None:
             self.kubernetes = KubernetesReader(self.options.tolerate, self.roster.notes)
         items = (outline.items or []) if kind.endswith("List") else [Raw(data)]
         self.kubernetes.read(items, kind, name, is_last)
 
-    def _read_mesos(self, outline: Outline | list[Raw], data: bytes) -> None:
-        if isinstance(outline, list):
-            mesos_api.read_offers(data, self.roster)
-        elif outline.slaves is not None or outline.recovered_slaves is not None:
+    def _read_mesos(self, outline: Outline, data: bytes) -> None:
+        if outline.slaves is not None or outline.recovered_slaves is not None:
             reader = StateReader(self.roster, outline.frameworks)
             reader.read_master(outline.slaves or [], outline.recovered_slaves or [])
         elif outline.offers != _NULL or outline.type == "OFFERS":
@@ -125,6 +129,16 @@ class _Reading:
             self.roster.ledger = Ledger(PER_TASK)
             self.kubernetes.finish(self.roster, self.options.assume_empty)
         return Cluster._around(self.roster.ledger)
+
+
+def _outline_of_list(items: list[Raw], data: bytes) -> Outline:
+    """A bare list, as jq gives it, by the look of its first item."""
+    first = decoded(_FIELDS, items[0], "$[0]") if items else {}
+    if "metadata" in first:
+        return Outline(items=items)
+    if bytes(first.get("id", _NULL)).startswith(b'"'):
+        return Outline(slaves=items)
+    return Outline(offers=Raw(data))
 
 
 def _has_agents(outline: Outline) -> bool:

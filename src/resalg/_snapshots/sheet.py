@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import io
 import itertools
+import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -12,6 +15,7 @@ from resalg._errors import ParseError, shown
 
 _SEPARATORS = ",;\t"
 _HEADER_SEARCH_LINES = 100
+_VALUE = re.compile(r"^[.,+-]?\d|^[\[{]|:\s*[\d.\[{]")  # a number, members, or resource text
 
 
 @dataclass
@@ -24,6 +28,7 @@ class Sheet:
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's number and its trimmed cells, of which there are no more than headings."""
         width = len(self.header)
+        number, cells = 0, self.header
         for number, cells in _rows(self.text, self.separator):
             if number <= self.header_row or _headings(cells) == self.header:
                 continue
@@ -32,7 +37,15 @@ class Sheet:
                     f"row {number} has more cells than the header's {width}: put quotes around "
                     f"a cell that holds {shown(self.separator)}"
                 )
-            yield number, cells[:width]
+            if any("\n" in cell and self._holds_a_row(cell) for cell in cells):
+                raise ParseError(f"row {number}: a quote is never closed, and hides the next rows")
+            yield number, [cell.strip() for cell in cells[:width]]
+        if len(cells) < width and not self.text.endswith(("\n", "\r")):
+            raise ParseError(f"row {number} is cut short; is the file truncated?")
+
+    def _holds_a_row(self, cell: str) -> bool:
+        least = max(len(self.header) - 1, 1)
+        return any(line.count(self.separator) >= least for line in cell.splitlines()[1:])
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -44,8 +57,9 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             # The csv module lets a quote that is never closed swallow the rest of the file.
             if lines.tell() == len(text) and text.count('"') % 2 and _ends_in_quote(text, cells):
                 raise ParseError(f"row {number}: a quote is never closed; is the file truncated?")
-            trimmed = [cell.strip() for cell in cells]
-            if any(trimmed):
+            # Files that were joined end to end keep their byte-order marks.
+            trimmed = [cell.lstrip("\ufeff").strip(" \t\xa0") for cell in cells]
+            if any(cell.strip() for cell in trimmed):
                 yield number, trimmed
     except csv.Error as error:
         raise ParseError(f"row {number + 1}: {error}") from None
@@ -56,34 +70,39 @@ def _ends_in_quote(text: str, cells: list[str]) -> bool:
 
 
 def _headings(cells: list[str]) -> list[str]:
-    headings = [cell.lower() for cell in cells]
+    headings = [cell.strip().lower() for cell in cells]
     while not headings[-1]:
         headings.pop()
     return headings
 
 
-def open_sheet(text: str, known: Collection[str]) -> Sheet:
-    """The header is the early row, under any separator, with the most `known` headings."""
+def _is_followed_by_values(sheet: Sheet, below: list[str], keys: Collection[str]) -> bool:
+    cells = [cell for heading, cell in zip(sheet.header, below, strict=False) if heading in keys]
+    return any(cells) and all(_VALUE.search(cell) for cell in cells if cell)
+
+
+def open_sheet(text: str, keys: Collection[str]) -> Sheet:
+    """The header is the first row, under any separator, that has `keys` with values below them.
+
+    Failing that it is the likeliest early row, about which the caller will have more to say.
+    """
     start = "".join(itertools.islice(io.StringIO(text, newline=""), _HEADER_SEARCH_LINES))
-    candidates = []
+    ranked = []
     for separator in _SEPARATORS:
-        try:
-            for number, cells in _rows(start, separator):
-                candidates.append(Sheet(separator, _headings(cells), number, text))
-        except ParseError:
-            continue  # under the right separator, reading the rows will report it
-    if not candidates:
+        rows = []
+        with contextlib.suppress(ParseError):  # under the right separator, `rows` will report it
+            for row in _rows(start, separator):
+                rows.append(row)
+        for (number, cells), (_, below) in itertools.pairwise([*rows, (0, [])]):
+            sheet = Sheet(separator, _headings(cells), number, text)
+            matches, width = len(set(sheet.header) & set(keys)), len(sheet.header)
+            is_sure = _is_followed_by_values(sheet, below, keys)
+            ranked.append(((is_sure, -number * is_sure, matches, width, -number), sheet))
+    if not ranked:
         next(_rows(text, ","), None)
         raise ParseError("the file is empty")
-
-    def likelihood(sheet: Sheet) -> tuple[int, int, int]:
-        matches = len({heading for heading in sheet.header if heading in known})
-        return matches, len(sheet.header) > 1, -sheet.header_row
-
-    sheet = max(candidates, key=likelihood)
-    seen = set()
-    for heading in filter(None, sheet.header):
-        if heading in seen:
+    _, sheet = max(ranked, key=lambda pair: pair[0])
+    for heading, count in Counter(filter(None, sheet.header)).items():
+        if count > 1:
             raise ParseError(f"row {sheet.header_row}: two columns are called {shown(heading)}")
-        seen.add(heading)
     return sheet

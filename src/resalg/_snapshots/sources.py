@@ -32,6 +32,8 @@ _MISTAKES = (
     (re.compile(r"\s*<"), "this is an HTML or XML page, perhaps an error page, not a snapshot"),
     (re.compile(r"PK\x03\x04"), "this is a zip file or a workbook: save the sheet as CSV"),
     (re.compile(r"\s*(---\s*)?apiVersion:"), "this is YAML: run kubectl with -o json"),
+    (re.compile(r'(?s)\s*(HTTP/|```|#|//).*\n\{\s*"'), "there is text before the JSON: remove it"),
+    (re.compile(r"\s*```"), "there is a code fence around the table: remove it"),
     (re.compile(r"\d+\r?\n\{"), "this is a stream of events: save one event, without its length"),
 )
 

@@ -19,6 +19,7 @@ from resalg._errors import (
     wrong_type,
 )
 from resalg._notation import amount_text
+from resalg._snapshots.numbers import plain_number
 from resalg._snapshots.roster import NOTHING, Notes, Roster
 from resalg._snapshots.sheet import open_sheet
 
@@ -32,10 +33,9 @@ _RESOURCE_HEADINGS = {
     "gpu": "gpus",
 }
 _SCALED = re.compile(r"(.*)([/*])\s*(\d{1,20}(?:\.\d{1,20})?)", re.ASCII)
-_DECIMAL_COMMA = re.compile(r"\d*,\d+\s*[A-Za-z]*|\d*,\d+[eE][+-]?\d+")
-_POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}\s*[A-Za-z]*")
 _COUNT = re.compile(r"(\d{1,30})(?:[.,]0{0,2})?", re.ASCII)
-_TOTAL_ROW = re.compile(r"((grand )?totals?|sum)?:?", re.IGNORECASE)
+_SURELY_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|.* total", re.IGNORECASE)
+_PERHAPS_TOTAL = re.compile(r"|(totals?|totale|sum|summe|somme|gesamt|all)\b.*", re.IGNORECASE)
 
 
 @dataclass
@@ -49,7 +49,10 @@ class _Column:
 
     def read(self, cell: str, separator: str) -> Resource:
         if cell not in self.known:
-            text = _with_decimal_point(cell) if separator == ";" else cell
+            if self.name == "ports" and cell[0].isdigit() and ("," in cell or "-" in cell):
+                raise ParseError(f"write ports in brackets, as in [80, 90-99], not {shown(cell)}")
+            is_large = self.name in ("mem", "disk") or (self.scale or 1) < 1
+            text = plain_number(cell, separator, is_large)
             self.known[cell] = Resource(self.name, self._scaled(text))
         return self.known[cell]
 
@@ -63,15 +66,6 @@ class _Column:
         if amount and not scaled:
             raise InvalidResource(f"{shown(text)} rounds to zero: the smallest amount is 0.001")
         return amount_text(scaled)
-
-
-def _with_decimal_point(cell: str) -> str:
-    if _POINT_OR_THOUSANDS.fullmatch(cell):
-        raise ParseError(
-            f"with ';' between cells, {shown(cell)} is ambiguous: write "
-            f"{cell.replace('.', '')} or {cell.replace('.', ',')}"
-        )
-    return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
 
 
 def _mapped(name: str, spec: str) -> list[_Column]:
@@ -97,6 +91,28 @@ class _Line:
     cells: dict[str, str]  # the other columns, by heading
 
 
+class _Totals:
+    """Adds up the rows, to recognise one that states a total or a subtotal."""
+
+    def __init__(self) -> None:
+        self.in_all = self.in_group = NOTHING
+        self.rows = 0
+
+    def are_stated_by(self, label: str, amounts: Resources) -> bool:
+        """If not, the row is added to the totals."""
+        is_sure = _SURELY_TOTAL.fullmatch(label)
+        if is_sure or (self.rows > 1 and _PERHAPS_TOTAL.fullmatch(label)):
+            for total in (self.in_all, self.in_group):
+                if amounts and amounts == Resources(map(total.named, amounts.names())):
+                    self.in_group = NOTHING
+                    return True
+        if is_sure:
+            raise ParseError("the row looks like a total, but isn't the sum of the rows above")
+        self.in_all, self.in_group = self.in_all + amounts, self.in_group + amounts
+        self.rows += 1
+        return False
+
+
 class _Table:
     def __init__(
         self, text: str, mapping: Mapping[str, str], extras: tuple[str, ...], notes: Notes
@@ -104,8 +120,7 @@ class _Table:
         self.notes = notes
         readings = [_mapped(name, spec) for name, spec in mapping.items()]
         wanted = [column.heading for ways in readings for column in ways]
-        known = {*(wanted or [*_RESOURCE_HEADINGS, "resources"]), *_ID_HEADINGS, *extras}
-        self.sheet = open_sheet(text, known)
+        self.sheet = open_sheet(text, wanted or [*_RESOURCE_HEADINGS, "resources"])
         header = self.sheet.header
         self.has_text = not mapping and "resources" in header
         self.columns = [self._chosen(ways) for ways in readings] or self._standard_columns()
@@ -142,34 +157,34 @@ class _Table:
             )
         return list(columns.values())
 
-    def lines(self) -> Iterator[_Line]:
-        above = NOTHING
-        for ordinal, (number, row) in enumerate(self.sheet.rows(), 1):
-            cells = self._by_heading(number, row)
-            line = _Line(number, cells.get(self.id_heading or "", str(ordinal)), [], cells)
-            for column in self.columns:
-                if cell := cells[column.heading]:
-                    with _Cell(line, column.heading):
-                        line.values.append(column.read(cell, self.sheet.separator))
-            if not line.values and not (self.has_text and cells["resources"]):
-                raise ParseError(f"row {number} has no resources: delete it if it is a note")
+    def lines(self, first_ordinal: int = 1) -> Iterator[_Line]:
+        totals = _Totals()
+        for ordinal, (number, row) in enumerate(self.sheet.rows(), first_ordinal):
+            line = self._line(number, row)
             with _Cell(line, None):
-                amounts = Resources(line.values).scalars()
-                if _TOTAL_ROW.fullmatch(line.id) and ordinal > 1 and amounts and amounts & above:
-                    self._skip_total(line, amounts, above)
+                if self.id_heading and totals.are_stated_by(
+                    line.id, Resources(line.values).scalars()
+                ):
+                    self.notes.add("a row of totals was skipped", f"row {number}")
                     continue
-                above += amounts
-            if self.id_heading and not line.id:
-                raise ParseError(f"row {number}, column {shown(self.id_heading)}: the id is empty")
+                if not line.id and self.id_heading in _ID_HEADINGS:
+                    raise ParseError(f"there is no id in the column {shown(self.id_heading)}")
+            line.id = line.id or str(ordinal)
+            for column in self.columns:
+                if column.name in ("cpus", "mem") and not line.cells[column.heading]:
+                    self.notes.add(f"a blank {column.name} cell was read as none", f"row {number}")
             yield line
 
-    def _skip_total(self, line: _Line, amounts: Resources, above: Resources) -> None:
-        if amounts != above.filter(lambda item: item.name in amounts.names()):
-            what = (
-                "looks like a total, but isn't the sum" if line.id else "has no id, and is no total"
-            )
-            raise ParseError(f"the row {what} of the rows above")
-        self.notes.add("a row of totals was skipped", f"row {line.number}")
+    def _line(self, number: int, row: list[str]) -> _Line:
+        cells = self._by_heading(number, row)
+        line = _Line(number, cells[self.id_heading] if self.id_heading else "", [], cells)
+        for column in self.columns:
+            if cell := cells[column.heading]:
+                with _Cell(line, column.heading):
+                    line.values.append(column.read(cell, self.sheet.separator))
+        if not line.values and not (self.has_text and cells["resources"]):
+            raise ParseError(f"row {number} has no resources: delete it if it is a note")
+        return line
 
     def _by_heading(self, number: int, row: list[str]) -> dict[str, str]:
         header = self.sheet.header
@@ -202,7 +217,7 @@ class _Cell:
 
 def read_agents(text: str, mapping: Mapping[str, str], roster: Roster) -> None:
     table = _Table(text, mapping, ("used",), roster.notes)
-    for line in table.lines():
+    for line in table.lines(len(roster.ledger) + 1):
         with _Cell(line, "resources"):
             listed = Resources(line.cells["resources"]) if table.has_text else NOTHING
         with _Cell(line, "used"):
