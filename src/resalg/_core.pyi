@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias, final
+
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
+
 from resalg._conversion import Conversion
 from resalg._read_only import Pairs
 

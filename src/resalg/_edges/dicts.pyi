@@ -1,6 +1,7 @@
 """Types for the compiled dict reader. `make stubs` copies the docstrings here."""
 
 from typing import Any, Literal
+
 from resalg._core import Resource, Resources
 
 def from_dicts(data: Any) -> Resources:

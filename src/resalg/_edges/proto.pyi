@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any, Literal
+
 from resalg._core import Resource, Resources
 
 def from_proto(data: Any) -> Resources:
