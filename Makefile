@@ -24,7 +24,7 @@ test: $(VENV)/.built $(VENV)/.group-test
 lint: $(VENV)/.built $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(CYTHON_SOURCES)
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest resalg --allowlist tools/stubtest_allowlist.txt
 	$(PROTOC) -obuild/schema.binpb && cmp build/schema.binpb $(SCHEMA)

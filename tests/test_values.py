@@ -116,6 +116,7 @@ def test_bad_roles(role):
         (lambda: Resource("x", [1]).shrink(1), InvalidResource, "scalar"),
         (lambda: Resource("x", 1).shrink([1]), TypeError, "number"),
         (lambda: Quantities("cpus(a):1"), InvalidResource, "role"),
+        (lambda: Quantities("x:9e15; x:9e15"), InvalidResource, "largest"),
         (lambda: Quantities(None), TypeError, "None"),
         (lambda: Quantities().contains({}), TypeError, "Quantities"),
     ],

@@ -56,7 +56,7 @@ class SnapshotWarning(UserWarning):
 
 
 class OutOfRange(InvalidResource, OverflowError):
-    """A number that was given is too large to hold."""
+    """An amount, or a total of amounts, is too large to hold."""
 
 
 class InvalidInput(ParseError, InvalidResource):

@@ -10,7 +10,7 @@ cdef object too_large(object number):
 
 
 cdef object overflowed(str name):
-    return OverflowError(f"the total of {shown(name)} is past the largest amount, {LARGEST}")
+    return OutOfRange(f"the total of {shown(name)} is past the largest amount, {LARGEST}")
 
 
 cdef int64_t amount_of_double(double number) except -1:
