@@ -12,6 +12,9 @@ SCHEMA := src/resalg/_edges/schema.binpb
 FUZZ_TARGETS ?= text dicts quantity snapshot table
 FUZZ_SECONDS ?= 300
 SANITIZE_TESTS ?= tests
+# Tracing runs Python code between any two compiled lines. That is slow, and lets another thread
+# into the intern tables, which a real build never does.
+COVERED_TESTS := not (concurrency or sweep or memory or examples or numpy or long_full or many_roles)
 
 .PHONY: demo test lint bench sanitize fuzz coverage oldest protos stubs clean
 
@@ -54,9 +57,9 @@ fuzz: $(VENV)/.group-fuzz instrumented-fuzz
 coverage: $(VENV)/.built $(VENV)/.group-test $(VENV)/.group-coverage
 	rm -rf build/coverage && mkdir build/coverage
 	cp -R README.md LICENSE pyproject.toml setup.py src tests docs examples tools build/coverage
-	cd build/coverage && export PYTHONPATH=$$PWD/src RESALG_BUILD=coverage && \
+	cd build/coverage && export PYTHONPATH=$$PWD/src RESALG_BUILD=coverage HYPOTHESIS_PROFILE=few && \
 	    $(abspath $(BIN))/python setup.py --quiet build_ext --inplace --force && \
-	    $(abspath $(BIN))/coverage run -m pytest -q -m 'not heavy' -k 'not failed_allocation' && \
+	    $(abspath $(BIN))/coverage run -m pytest -q -m 'not heavy' -k '$(COVERED_TESTS)' && \
 	    $(abspath $(BIN))/coverage report --show-missing
 
 # The tests on the oldest dependencies that pyproject.toml allows. Those need Python 3.10 or 3.11.
