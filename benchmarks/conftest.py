@@ -6,7 +6,7 @@ import tracemalloc
 
 import pytest
 
-TURNS = 12
+TURNS = 50
 TURN_SECONDS = 0.004
 
 
