@@ -283,3 +283,8 @@ def test_first_fit_finds_the_one_agent_past_a_long_full_stretch(kernels):
     ]
     cluster.release("262144", Resources(cpus=2))
     assert cluster.place([Request(cpus=2)]).ids == ("262144",)
+
+
+def test_a_capacity_scan_on_several_threads_matches_numpy(kernels):
+    cpus = np.random.default_rng(0).integers(0, 99, 800_001)
+    assert (Cluster.from_columns({"cpus": cpus}).capacity(Request(cpus=7)) == cpus // 7).all()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from resalg._conversion import Conversion
 from resalg._core import Quantities, Request, Resource, Resources
 from resalg._errors import ResourceError, wrong_type
-from resalg._ledger import Ledger, attribute_text
+from resalg._ledger import Ledger, attribute_text, core_count
 from resalg._pickling import reduced, register
 from resalg._read_only import ReadOnly
 from resalg._tables import split_columns
@@ -83,10 +82,6 @@ def _mapping(value: Mapping[str, Any] | None, what: str) -> Mapping[str, Any]:
     if value is not None and not isinstance(value, Mapping):
         raise wrong_type(what, "a mapping", value)
     return {} if value is None else value
-
-
-def _core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Cluster:
@@ -209,7 +204,7 @@ class Cluster:
         threads: int | None = None,
     ) -> NDArray[np.int64]:
         """How many copies of each request fit in the whole cluster. Uses every core by default."""
-        threads = _core_count() if threads is None else operator.index(threads)
+        threads = core_count() if threads is None else operator.index(threads)
         if threads < 1:
             raise ResourceError("threads must be at least 1")
         return self._ledger.total_capacities(requests, overhead, min(threads, 1024))

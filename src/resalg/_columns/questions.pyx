@@ -1,6 +1,9 @@
 # fits, capacity and explain. What the columns don't settle, the one-agent code finishes.
 # The store has no gaps.
 
+# Agents in one turn of a capacity scan. Past two turns, one core would mostly wait for memory.
+cdef Py_ssize_t STRETCH = 1 << 18
+
 
 cdef object fits_in(Store store, Request request):
     cdef Plan plan = plan_of(store, request)
@@ -14,14 +17,35 @@ cdef object fits_in(Store store, Request request):
     return mask
 
 
+@cython.final
+@cython.internal
+cdef class CapacityScan:
+    """Threads take turns at stretches of agents. It keeps alive all that they read and write."""
+
+    cdef Plan plan
+    cdef object copies
+    cdef Py_ssize_t next_start  # only touched with the GIL
+
+    def work(self):
+        cdef int64_t* out = <int64_t*>data_of(self.copies)
+        cdef Py_ssize_t size = len(self.copies), start, stop
+        while self.next_start < size:
+            start = self.next_start
+            stop = self.next_start = min(start + STRETCH, size)
+            with nogil:
+                scan.scan_capacity(&self.plan.query, start, stop, out)
+
+
 cdef object capacity_in(Store store, Plan plan, Overhead overhead):
     cdef Py_ssize_t size = len(store.rows), slot
+    cdef CapacityScan job
     copies = np.empty(size, np.int64)
-    cdef int64_t* out = <int64_t*>data_of(copies)
     if plan.settles:
-        with nogil:
-            scan.scan_capacity(&plan.query, size, out)
+        job = CapacityScan()
+        job.plan, job.copies = plan, copies
+        run_on_threads(job.work, min(core_count(), size // STRETCH) if size >= 2 * STRETCH else 1)
         return copies
+    cdef int64_t* out = <int64_t*>data_of(copies)
     mask = plan.candidates(size)
     cdef uint8_t* is_candidate = <uint8_t*>data_of(mask)
     for slot in range(size):

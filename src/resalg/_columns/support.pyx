@@ -38,3 +38,20 @@ cdef int64_t count_of(wide copies) except -1:
     if copies > INT64_MAX:
         raise OverflowError(f"{int_of(copies)} copies are past the int64 range")
     return <int64_t>copies
+
+
+cpdef Py_ssize_t core_count() except -1:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+cdef int run_on_threads(object work, Py_ssize_t threads) except -1:
+    """Call `work` on this thread and on others. A pool that was kept would hang after a fork."""
+    if threads <= 1:
+        work()
+        return 0
+    with ThreadPoolExecutor(threads - 1) as pool:
+        helpers = [pool.submit(work) for _ in range(threads - 1)]
+        work()
+    for helper in helpers:
+        helper.result()
+    return 0

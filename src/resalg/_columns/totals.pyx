@@ -58,16 +58,8 @@ cdef class Batch:
 
     cdef int run(self, Py_ssize_t threads, int64_t* out) except -1:
         cdef Py_ssize_t count = len(self.positions), i
-        threads = min(threads, count * self.size // SHIFT_WORK)
-        if threads > 1:
-            # A pool for each call, because one that is kept would hang after a fork.
-            with ThreadPoolExecutor(threads - 1) as pool:
-                helpers = [pool.submit(self.work) for _ in range(threads - 1)]
-                self.work()
-            for helper in helpers:
-                helper.result()
-        elif count:
-            self.work()
+        if count:
+            run_on_threads(self.work, min(threads, count * self.size // SHIFT_WORK))
         for i in range(count):
             out[<Py_ssize_t>self.positions[i]] = count_of(self.totals[i])
         return 0

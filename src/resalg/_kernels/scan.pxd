@@ -72,10 +72,11 @@ cdef inline wide block_capacity(
     return total
 
 
-cdef inline void scan_capacity(const Query* query, Py_ssize_t size, int64_t* out) noexcept nogil:
-    cdef Py_ssize_t start = 0
-    while start < size:
-        block_capacity(query, start, block_at(start, size), out + start)
+cdef inline void scan_capacity(
+    const Query* query, Py_ssize_t start, Py_ssize_t stop, int64_t* out
+) noexcept nogil:
+    while start < stop:
+        block_capacity(query, start, block_at(start, stop), out + start)
         start += SCAN_BLOCK
 
 
