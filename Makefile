@@ -56,11 +56,12 @@ fuzz: $(VENV)/.group-fuzz instrumented-fuzz
 # Cython's plugin looks for the generated C beside its source, so this works on a copy of the tree.
 coverage: $(VENV)/.built $(VENV)/.group-test $(VENV)/.group-coverage
 	rm -rf build/coverage && mkdir build/coverage
-	cp -R README.md LICENSE pyproject.toml setup.py src tests docs examples tools build/coverage
+	cp -R README.md LICENSE pyproject.toml setup.py src tests docs examples tools benchmarks protos \
+	    build/coverage
 	cd build/coverage && export PYTHONPATH=$$PWD/src RESALG_BUILD=coverage HYPOTHESIS_PROFILE=few && \
 	    $(abspath $(BIN))/python setup.py --quiet build_ext --inplace --force && \
 	    $(abspath $(BIN))/coverage run -m pytest -q -m 'not heavy' -k '$(COVERED_TESTS)' && \
-	    $(abspath $(BIN))/coverage report --show-missing
+	    $(abspath $(BIN))/python tools/coverage_report.py
 
 # The tests on the oldest dependencies that pyproject.toml allows. Those need Python 3.10 or 3.11.
 oldest:

@@ -34,10 +34,16 @@ ROUNDS = int(os.environ.get("RESALG_LEAK_ROUNDS", "700"))  # each is some 50 ope
 @contextlib.contextmanager
 def traced():
     """Gives a function that says how many more bytes are held than at the start."""
+
+    def held():
+        gc.collect()
+        sys._clear_type_cache()  # it keeps up to 4,096 attribute names alive
+        return tracemalloc.get_traced_memory()[0]
+
     gc.collect()
     tracemalloc.start()
     try:
-        yield lambda: (gc.collect(), tracemalloc.get_traced_memory()[0])[1]
+        yield held
     finally:
         tracemalloc.stop()
 
@@ -142,7 +148,7 @@ def test_memory_stays_flat(work):
         before, interned = held(), _core.interned_counts()
         for _ in range(ROUNDS):
             work(next(numbers))
-        assert held() - before < 11_000  # under the smallest object's size per round
+        assert held() - before < 11_000  # less than the smallest object for each round
     assert _core.interned_counts() == interned
 
 

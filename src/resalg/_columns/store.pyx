@@ -220,7 +220,7 @@ cdef class Store:
 
     cdef Py_ssize_t column_budget(self) noexcept:
         """Keeps the cache in proportion to the agents themselves, and a megabyte besides."""
-        return min(MAX_COLUMNS, 10 + (24 * self.row_count + (1 << 17)) // self.room)
+        return min(MAX_COLUMNS, 10 + (16 * self.row_count + (1 << 17)) // self.room)
 
     cdef int make_room_in_cache(self) except -1:
         cdef Column oldest
