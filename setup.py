@@ -36,6 +36,8 @@ extensions = [
         include_dirs=["src/resalg/_kernels"],
         depends=headers if module == "_ledger" else [],
         extra_compile_args=flags,
+        # atheris preloads the fuzzer's runtime, but nothing preloads that for undefined behaviour.
+        extra_link_args=["-fsanitize=undefined"] if build == "sanitize" else [],
     )
     for module in ("_core", "_ledger", "_edges.dicts", "_edges.proto", "_snapshots.summaries")
 ]
