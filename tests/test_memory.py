@@ -169,6 +169,7 @@ OFFER_TEXT = (
 )
 OFFER, TASK = Resources(OFFER_TEXT), Request("ports:[2]", cpus=2, ports=1, role="a/r1")
 OFFER_DICTS = resalg.to_dicts(OFFER)
+RESERVE = operations.reserve(Resources(cpus=1), Reservation("b"))
 ALLOCATING = {
     "parse": lambda _: Resources(OFFER_TEXT + "; fresh(role):1"),
     "arithmetic": lambda _: (OFFER + OFFER - OFFER) & Resources.sum([OFFER, OFFER.take(TASK)[1]]),
@@ -179,6 +180,17 @@ ALLOCATING = {
     "add": lambda cluster: cluster.add("u", OFFER),
     "remove": lambda cluster: cluster.remove("s"),
     "place": lambda cluster: cluster.place([TASK] * 3),
+    "place alike": lambda cluster: cluster.place([Request(cpus=1), Request(cpus=2)] * 2),
+    "best fit": lambda cluster: cluster.place([TASK] * 3, policy="best_fit"),
+    "apply": lambda cluster: cluster.apply("s", RESERVE),
+    "explain": lambda cluster: cluster.explain(TASK, overhead=Request(cpus=1)),
+    "totals": lambda cluster: cluster.total_capacities([TASK, Request(cpus=1)]).tolist(),
+    "sums": lambda cluster: (cluster.free(), cluster.available("a/r1")),
+    "copy": lambda cluster: cluster.copy().ids,
+    "request": lambda _: Request(Block("ports", 2), "d:{a}", cpus=1, labels={"id": "1"}),
+    "take each": lambda _: OFFER.take_each([TASK, Request(Block("ports", 2), "d:1")]),
+    "capacity": lambda _: OFFER.capacity(Request(Block("ports", 2), Block("ports", 3), ports=1)),
+    "ranges": lambda _: Ranges.union(Ranges("[1-5, 9]"), Ranges([(3, 7), 20])) - Ranges([4]),
 }
 
 
