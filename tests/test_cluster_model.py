@@ -16,7 +16,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from strategies import ROLES, plain_wants, request_arguments, requests, resources
+from strategies import ROLES, amounts, plain_wants, request_arguments, requests, resources
 
 from resalg import (
     Cluster,
@@ -31,6 +31,8 @@ from resalg import (
 
 picks = st.integers(0, 1000)
 any_request = requests(plain_wants) | requests()
+# The same names each time, which lets `place` keep its plan.
+alike_requests = st.builds(Request, cpus=amounts, mem=amounts, role=st.sampled_from(["*", "a"]))
 BASE = Resources("cpus:20; mem:30; disk:9")
 totals = resources(8) | resources(5).map(lambda held: held + BASE)
 
@@ -111,7 +113,7 @@ class Ledger(RuleBasedStateMachine):
             self.books[agent_id][0] = self.books[agent_id][0].apply(operation)
 
     @rule(
-        batch=st.lists(any_request, max_size=3),
+        batch=st.lists(any_request, max_size=3) | st.lists(alike_requests, max_size=4),
         policy=st.sampled_from(["first_fit", "best_fit", "spread"]),
     )
     def place(self, batch, policy):
@@ -217,13 +219,13 @@ _near_a_power = st.builds(
 
 
 @given(st.lists(_near_a_power | st.integers(1, 2**63 - 1), min_size=1, max_size=6), _near_a_power)
-def test_every_amount_up_to_the_limit_is_exact(kernels, amounts, want):
+def test_every_amount_up_to_the_limit_is_exact(kernels, sizes, want):
     def text(amount):
         return f"x:{amount // 1000}.{amount % 1000:03}"
 
     for limit in (2**50 - 1, 2**63 - 1):
-        multiples = [amount // want * want + step for amount in amounts for step in (-1, 0)]
-        held = [min(max(amount, 0), limit) for amount in amounts + multiples]
+        multiples = [amount // want * want + step for amount in sizes for step in (-1, 0)]
+        held = [min(max(amount, 0), limit) for amount in sizes + multiples]
         cluster = Cluster({str(number): text(amount) for number, amount in enumerate(held)})
         request = Request(text(want))
         assert cluster.capacity(request).tolist() == [amount // want for amount in held]
@@ -250,14 +252,16 @@ def test_large_scans_match_numpy(kernels, names):
         ]
 
 
+@pytest.mark.parametrize("names", ["ab", "abcde"])
 @pytest.mark.parametrize("policy", ["first_fit", "best_fit", "spread"])
-def test_placement_matches_numpy(kernels, policy):
+def test_placement_matches_numpy(kernels, policy, names):
     rng = np.random.default_rng(1)
-    rows = 2 ** rng.integers(2, 7, (2, 4500))  # so that the scores are exact
+    rows = 2 ** rng.integers(2, 7, (len(names), 4500))  # so that the scores are exact
     rows[:, :4200] //= 4
-    wants = rng.integers(1, 40, (1200, 2)).tolist()
-    cluster = Cluster.from_columns({"cpus": rows[0], "mem": rows[1]})
-    placement = cluster.place([Request(cpus=c, mem=m) for c, m in wants], policy=policy)
+    wants = rng.integers(1, 40, (1200, len(names))).tolist()
+    cluster = Cluster.from_columns(dict(zip(names, rows, strict=True)))
+    batch = [Request(dict(zip(names, want, strict=True))) for want in wants]
+    placement = cluster.place(batch, policy=policy)
     free = rows.copy()
     for want, chosen in zip(np.array(wants)[:, :, None], placement.positions, strict=True):
         fitting = (free >= want).all(axis=0)
@@ -285,6 +289,25 @@ def test_first_fit_finds_the_one_agent_past_a_long_full_stretch(kernels):
     assert cluster.place([Request(cpus=2)]).ids == ("262144",)
 
 
-def test_a_capacity_scan_on_several_threads_matches_numpy(kernels):
+def test_requests_that_differ_in_more_than_amounts_are_placed_apart():
+    labelled = "cpus(reservations: [(DYNAMIC,a,ops,{id: 1})]):9"
+    cluster = Cluster({"label": labelled, "role": "cpus(a):9", "mem": "mem:9", "open": "cpus:9"})
+    batch = [
+        Request(cpus=1),
+        Request(cpus=1, role="a"),
+        Request(cpus=1, role="a", labels={"id": "1"}),
+        Request(cpus=1),
+        Request(mem=1),
+        Request(mem=1, revocable=["mem"]),
+    ]
+    assert cluster.place(batch).ids == ("open", "role", "label", "open", "mem", None)
+    cluster.add("ports", "ports:[1-2]")
+    with pytest.raises(ResourceError, match="must be whole"):
+        cluster.place([Request(ports=1), Request(ports=1.5)])
+
+
+def test_scans_on_several_threads_match_numpy(kernels):
     cpus = np.random.default_rng(0).integers(0, 99, 800_001)
-    assert (Cluster.from_columns({"cpus": cpus}).capacity(Request(cpus=7)) == cpus // 7).all()
+    cluster = Cluster.from_columns({"cpus": cpus})
+    assert (cluster.capacity(Request(cpus=7)) == cpus // 7).all()
+    assert (cluster.fits(Request(cpus=7)) == (cpus >= 7)).all()

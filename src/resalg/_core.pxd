@@ -224,6 +224,7 @@ cdef class Want:
 @cython.no_gc
 cdef class Request:
     cdef tuple wants  # in order of name, none of them empty
+    cdef Resources bare  # the wants as plain scalars, if all are non-revocable amounts; or None
     cdef readonly str role
     cdef readonly str name
     cdef tuple labels  # sorted pairs, or None

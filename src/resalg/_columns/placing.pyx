@@ -15,16 +15,13 @@ cdef enum Policy:
 
 
 cdef inline void warm(list requests, Py_ssize_t now) noexcept:
-    """Fetch the coming requests in three stages, since a long list doesn't fit the cache."""
-    cdef Py_ssize_t k
-    if now + 3 >= len(requests):
+    """Fetch the coming requests in two stages, since a long list doesn't fit the cache."""
+    if now + 4 >= len(requests):
         return
-    scan.prefetch(PyList_GET_ITEM(requests, now + 3))
-    scan.prefetch(<void*>(<Request>PyList_GET_ITEM(requests, now + 2)).wants)
-    cdef tuple wants = (<Request>PyList_GET_ITEM(requests, now + 1)).wants
-    for k in range(len(wants)):
-        scan.prefetch(PyTuple_GET_ITEM(wants, k))
-        scan.prefetch(<char*>PyTuple_GET_ITEM(wants, k) + 48)
+    scan.prefetch(PyList_GET_ITEM(requests, now + 4))
+    scan.prefetch(<char*>PyList_GET_ITEM(requests, now + 4) + 63)
+    scan.prefetch(<void*>(<Request>PyList_GET_ITEM(requests, now + 2)).bare)
+    scan.prefetch(<char*><void*>(<Request>PyList_GET_ITEM(requests, now + 2)).bare + 64)
 
 
 cdef tuple new_tuple(Py_ssize_t count, object filler):
@@ -136,7 +133,8 @@ cdef class Placer:
         cdef Py_ssize_t start = self.first_open.get(request, 0) if self.first_open else 0
         if start == size:
             return size
-        self.plan.aim(self.store, request)
+        if not self.plan.aim_alike(self.store, request):
+            self.plan.aim(self.store, request)
         if policy == FIRST_FIT:
             slot = self.hinted_first_fit(start)
             is_worth_noting = slot - start > (LONG_SEARCH if self.plan.settles else 0)

@@ -43,18 +43,36 @@ cdef class Plan:
             self.columns = self.columns[:self.query.count]
         return 0
 
-    cdef object candidates(self, Py_ssize_t size):
-        """A bool for each agent: whether the columns have enough."""
-        mask = np.empty(size, np.bool_)
-        cdef uint8_t* out = <uint8_t*>data_of(mask)
-        with nogil:
-            scan.scan_fits(&self.query, size, out)
-        return mask
+    cdef inline bint aim_alike(self, Store store, Request request) except -1:
+        """Aim, if only the amounts differ from the last request's. Say whether that was so.
+
+        Since `aim`, the store may only have had claims. Its clock stands still, which keeps our
+        columns in its cache unless the whole cache was dropped.
+        """
+        cdef int k
+        if not (self.settles and store.columns and same_but_amounts(self.request, request)):
+            return False
+        if may_be_refused(store, request):
+            return False
+        self.request = request
+        for k in range(self.query.count):
+            self.query.terms[k].want = request.bare.entries[k].value.amount
+        return True
+
+
+cdef inline bint same_but_amounts(Request a, Request b) except -1:
+    cdef Py_ssize_t k
+    if a.bare is None or b.bare is None or a.bare.length != b.bare.length:
+        return False
+    for k in range(a.bare.length):
+        if a.bare.entries[k].kind != b.bare.entries[k].kind:
+            return False
+    return a.role == b.role and a.labels is b.labels
 
 
 cdef bint may_be_refused(Store store, Request request) except -1:
     """A fraction of a member is an error on any agent that has such members, so none is skipped."""
-    for want in request.wants:
+    for want in request.wants if store.census.member_names else ():
         if (<Want>want).amount % UNIT and (<Want>want).plain.name in store.census.member_names:
             return True
     return False

@@ -42,12 +42,25 @@ TARGET static int KERNEL(scores)(const Term *terms, int term_count, const double
                                  double *restrict out) {
     uint64_t below = 0;
     for (ptrdiff_t i = 0; i < count; i++) out[i] = sign * slack[start + i];
-    for (int k = 0; k < term_count; k++) {
-        const int64_t *amounts = terms[k].amounts + start, want = terms[k].want;
-        const double *shares = terms[k].shares + start, weight = sign * (double)want;
+    for (int group = 0; group < term_count; group += 4) {
+        const int64_t *amounts[4];
+        const double *shares[4];
+        int64_t wants[4];
+        double weights[4];
+        for (int k = 0; k < 4; k++) {
+            amounts[k] = TERM(k).amounts + start;
+            shares[k] = TERM(k).shares + start;
+            wants[k] = TERM(k).want;
+            weights[k] = group + k < term_count ? sign * (double)wants[k] : 0;
+        }
         for (ptrdiff_t i = 0; i < count; i++) {
-            uint64_t is_short = 0 - ((uint64_t)(amounts[i] - want) >> 63);
-            out[i] += double_of_bits(is_short & 0x7FF0000000000000u) - weight * shares[i];
+            double score = out[i];
+            int64_t spare = 0;
+            for (int k = 0; k < 4; k++) {
+                spare |= amounts[k][i] - wants[k];
+                score -= weights[k] * shares[k][i];
+            }
+            out[i] = spare < 0 ? __builtin_inf() : score;
         }
     }
     for (ptrdiff_t i = 0; i < count; i++) below |= bits_of_double(out[i] - best);

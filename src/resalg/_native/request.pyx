@@ -88,6 +88,16 @@ cdef list named_values(object mapping):
     return pairs
 
 
+cdef Resources bare_amounts(tuple wants):
+    cdef Packed bare = new_draft(Resources, len(wants))
+    cdef Want want
+    for want in wants:
+        if want.revocable or not want.simple:
+            return None
+        append(bare, <PyObject*>want.plain, amount_value(want.amount))
+    return <Resources>bare
+
+
 cdef int set_wants(Request request, tuple wants) except -1:
     """Finish a new request, whose role and labels are set."""
     cdef uint64_t state = mixed(hash(request.role), hash(request.labels))
@@ -101,6 +111,7 @@ cdef int set_wants(Request request, tuple wants) except -1:
             request.monotone &= len(want.blocks) < 2 and len(want.path_disks) < 2
             state = mixed(state, hash((want.members, specials_of(want))))
     request.hash = as_hash(state)
+    request.bare = bare_amounts(wants)
     return 0
 
 

@@ -192,8 +192,33 @@ cdef tuple take(Resources offer, Request request):
     return parts
 
 
+cdef inline bint leaves_no_choice(Packed offer, Packed bare) noexcept:
+    """Whether the offer has each of these names only as a plain scalar, and enough of it."""
+    cdef Entry* entry = offer.entries
+    cdef Entry* end = entry + offer.length
+    cdef Py_ssize_t k
+    for k in range(bare.length):
+        entry = seek_kind(entry, end, bare.entries[k].kind)
+        if entry == end or entry.kind != bare.entries[k].kind:
+            return False
+        if entry.value.amount < bare.entries[k].value.amount:
+            return False
+        entry += 1
+        if entry < end and plain_of(entry) == bare.entries[k].kind:
+            return False
+    return True
+
+
 cdef Resources take_in_place(Resources draft, Request request):
     """Take a request that is known to fit out of a working copy, which stays a valid value."""
+    cdef Entry* entry = draft.entries
+    cdef Py_ssize_t k
+    if request.bare is not None and leaves_no_choice(draft, request.bare):
+        for k in range(request.bare.length):
+            entry = seek_kind(entry, draft.entries + draft.length, request.bare.entries[k].kind)
+            entry.value.amount -= request.bare.entries[k].value.amount
+        drop_empty(draft)
+        return request.bare
     cdef Builder taken = new_builder()
     if carve(draft, request, taken) is not None:
         raise AssertionError("a request that fits could not be taken")
