@@ -99,6 +99,8 @@ assert held.fits(Request(cpus=1, role="a", labels=labels))
 offer = Resources(";".join(f"ports(reservations: [(DYNAMIC,a,p{i})]):[{i}]" for i in range(N)))
 assert offer.take(Request(ports=N, role="a"))[0] == offer
 assert offer.take(Request(ports=range(N), role="a"))[0] == offer
+disks = Resources(";".join(f"disk[MOUNT:/{i}]:9; disk[PATH:/{i}]:9" for i in range(N)))
+assert disks.capacity(Request(WholeDisk(5), PathDisk(4), PathDisk(4))) == N
 names = {f"n{i}": 1 for i in range(N)}
 assert Cluster({"s": Resources(names)}).capacity(Request(names)).tolist() == [1]
 """,

@@ -237,7 +237,6 @@ cdef Traits NO_TRAITS
 
 cdef str exact_text(object value, str what)
 cdef str checked_role(object role)
-cdef bint within(str role, str ancestor) noexcept
 cdef int64_t amount_of(object number) except -1
 cdef int64_t amount_of_double(double number) except -1
 cdef object number_of(int64_t amount)
@@ -245,14 +244,11 @@ cdef object int_of(wide value)
 cdef Ranges ranges_from(Interval* items, Py_ssize_t count, bint disjoint)
 cdef uint64_t member_of(object number) except? 0
 cdef frozenset distinct_items(list items)
-cdef object members_union(object a, object b)
 cdef object members_difference(object a, object b)
 cdef object members_intersection(object a, object b)
-cdef wide members_size(object members) noexcept
 cdef Traits draft_of(Traits traits)
 cdef Traits intern_traits(Traits draft)
 cdef Traits reserved_to(str role)
-cdef Traits unallocated_traits(Traits traits)
 cdef Kind plain_kind(object name)
 cdef Packed new_packed(type cls, Py_ssize_t room)
 cdef Packed working_copy(Packed packed)
@@ -266,7 +262,6 @@ cdef bint packed_contains(Packed a, Packed b) except -1
 cdef Resources selected(Resources resources, unsigned int mask, unsigned int wanted)
 cdef Resources unallocated(Resources resources)
 cdef Resources as_resources(object value, str what)
-cdef Resource resource_of(PyObject* kind, Value value)
 cdef Py_ssize_t item_count(Resources resources) except -1
 cdef Resources read_resources(str text, Traits default)
 cdef object read_value(str name, str text)

@@ -76,11 +76,27 @@ cdef wide steady_rounds(
     return <int64_t>steady
 
 
+cdef wide times_served(Resources offer, Request request, Want want, SpecialWant disk) noexcept:
+    """How often one disk want can be served when no other competes with it."""
+    cdef Sources span = sources_of(offer, want)
+    cdef wide times = 0
+    while span.at < span.end:
+        if special_rank(span.at.kind, request, want, disk) >= 0:
+            if disk_room(span.at) >= disk.amount:
+                times += span.at.value.amount // special_share(span.at, disk)
+        span.at += 1
+    return times
+
+
 cdef wide disk_capacity(Resources offer, Request request, Want want, wide bound) except -1:
     if want.volumes:
         bound = volume_capacity(offer, request, want, bound)
     for disks in (want.whole_disks, want.path_disks):
-        if disks:
+        if not disks:
+            continue
+        if disks.count(disks[0]) == len(disks):
+            bound = min(bound, quotient(times_served(offer, request, want, disks[0]), len(disks)))
+        else:
             bound = disk_rounds(working_copy(offer), request, want, disks, bound)
     return bound
 
