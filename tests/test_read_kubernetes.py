@@ -41,6 +41,7 @@ def resizing(spec, actual, allocated, **status):
     return pod(container(spec), status={"containerStatuses": [report], **status})
 
 
+NONE_YET = container("1") | {"resources": {}}
 INFEASIBLE = [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]
 
 
@@ -62,6 +63,8 @@ INFEASIBLE = [{"type": "PodResizePending", "status": "True", "reason": "Infeasib
         (resizing("1", "2", "3"), 3),
         (resizing("9", "1", "2", resize="Infeasible"), 2),
         (resizing("9", "2", "1", conditions=INFEASIBLE), 2),
+        (pod(container("9"), status={"containerStatuses": [NONE_YET], "resize": "Infeasible"}), 0),
+        (pod(container("9"), status={"containerStatuses": [NONE_YET]}), 9),
         (
             pod(
                 initContainers=[container("1", "side", **SIDECAR)],

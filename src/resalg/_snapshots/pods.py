@@ -136,7 +136,8 @@ def _asked(container: Container) -> Listed | None:
 
 
 def _is_resizing(asked: Listed | None, report: Container) -> bool:
-    return (_asked(report) or asked) != asked or (report.allocated_resources or asked) != asked
+    actual = asked if report.resources is None else report.resources.requests
+    return actual != asked or (report.allocated_resources or asked) != asked
 
 
 def _is_infeasible(status: Status) -> bool:
