@@ -76,5 +76,8 @@ def test_pickles_name_no_private_layout():
             named.add(f"{module}.{name}")
             return super().find_class(module, name)
 
-    Recording(io.BytesIO(pickle.dumps(promises.specimens()))).load()
+    pickler = pickle.Pickler(stored := io.BytesIO())
+    pickler.dispatch_table = {}  # importing Dask changes how every exception is pickled
+    pickler.dump(promises.specimens())
+    Recording(io.BytesIO(stored.getvalue())).load()
     assert named == {"resalg._pickling.restore", "resalg.InsufficientResources"}
