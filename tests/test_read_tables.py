@@ -51,6 +51,8 @@ def test_the_id_is_a_known_column_or_the_first_other_or_the_row_number():
         read("rack,node,cpus,mem\nr,n,1,1").ids == read("cpus,mem,sn,rack\n1,1,n,r").ids == ("n",)
     )
     assert read("title\ncpus,mem\n1,1\n\n2,2").ids == ("1", "2")
+    assert read(",cpus,mem,rack\nm,1,1,r\nn,1,1,r\n").ids == ("m", "n")
+    assert read(",host,cpus,mem\n0,n,1,1\n").ids == read(",host,cpus,mem\n,n,1,1\n").ids == ("n",)
 
 
 def test_ports_resource_text_and_use():
@@ -63,9 +65,36 @@ def test_ports_resource_text_and_use():
 
 def test_mapped_columns_are_the_only_resources():
     columns = {"cpus": "Milli / 1000", "mem": "gb*1024", "gpus": "x/2"}
-    assert agents("sn,milli,gb,x/2,disk\na,1500,0.5,3,big", columns=columns) == [
-        ("a", "cpus:1.5; gpus:3; mem:512", {"disk": "big"})
-    ]
+    with pytest.warns(SnapshotWarning, match="not counted: 'disk'$"):
+        found = agents("sn,milli,gb,x/2,disk,gpu\na,1500,0.5,3,big,T4", columns=columns)
+    assert found == [("a", "cpus:1.5; gpus:3; mem:512", {"disk": "big", "gpu": "T4"})]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("text", ["€5", "EPYC™", "✓", "✅✅✅✅✅✅ ≥2 ✓✓✓✓✓✓", "plain"])
+def test_symbols_are_not_mistaken_for_another_encoding(text, encoding):
+    content = f"id,cpus,mem,note\nn,4,8,{text}\n".encode(encoding)
+    assert read(content)["n"].attributes == {"note": text}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",cpus,mem\nn1,4,8\nn2,4,8\nTotal,8,16\n",
+        "rack,name,cpus,mem\na,n1,4,8\na,n2,4,8\nTotal,2,8,16\n",
+        "name,resources\nn1,cpus:4; ports:[1]\nn2,cpus(a):4\nSum,cpus:8\n",
+    ],
+)
+def test_a_total_is_skipped_wherever_its_label_and_amounts_are(content):
+    with pytest.warns(SnapshotWarning, match="totals was skipped: row 4"):
+        assert read(content).ids == ("n1", "n2")
+
+
+@pytest.mark.parametrize("total", ["Total,3,20,5", "Sum,8,50,5"])
+def test_a_total_of_tasks_may_take_their_counts_into_account(total):
+    with pytest.warns(SnapshotWarning, match="totals was skipped: row 4"):
+        tasks = read_tasks(io.StringIO(f"name,cpus,mem,count\na,1,10,2\nb,2,10,3\n{total}\n"))
+    assert [task.name for task in tasks] == list("aabbb")
 
 
 def test_warnings():
@@ -98,7 +127,7 @@ def test_warnings():
         (CLEAN + "c,0,5,1,r", "row 4 has more cells"),
         (CLEAN + "c,1", "row 4 ends before.*'mem'"),
         (CLEAN + 'c,1,1,"r\nd,1,1,r\n', "row 4: a quote is never closed"),
-        (CLEAN + "b,1,1,r", "row 4.*'b' is listed twice"),
+        (CLEAN + "b,1,1,r", "row 4, column 'name'.*'b' is listed twice"),
         (CLEAN + ",1,1,r", "row 4.*no id"),
         (CLEAN + "Total,99,1,", "row 4.*isn't the sum"),
         (CLEAN + "checked in May,,,", "row 4 has no resources"),
@@ -128,6 +157,7 @@ def test_tasks():
         Request("d:{k}", cpus=1, ports=[80])
     ]
     assert [task.name for task in tasks] == ["web", "web", "x"]
+    assert len(read_tasks(io.StringIO('cpus,mem,count\n1,1,"1,000"\n'))) == 1000
 
 
 @pytest.mark.parametrize(
@@ -147,6 +177,9 @@ def test_bad_tasks(row, message):
 def test_real_rows_are_taken_for_neither_totals_nor_headers():
     assert read("cpus,mem,note\n4,8,old\n4,8,\n").ids == ("old", "2")
     assert read("name,cpus,mem\nmap,1,8\nsum,1,8\n").ids == ("map", "sum")
+    assert len(read("name,cpus,mem\nweb,1,8\napi,1,8\nall-in-one,2,16\nsum-01,4,32\n")) == 4
+    assert len(read("client,name,cpus,mem\nAcme,a,1,8\nTotal,b,2,8\n")) == 2
+    assert read('id,cpus,mem,note\nh,4,8,"owners:\nb, c, d, e"\n').ids == ("h",)
     assert read("host,cpus,mem,a,b,c\nh,4,8,cpu,gpu,disk\n").ids == ("h",)
     assert read('id,cpus,mem,note\nh,4,8,"two\nlines"\n')["h"].attributes == {"note": "two\nlines"}
     assert read_cluster(*(io.StringIO("cpus,mem\n4,8") for _ in "ab")).ids == ("1", "2")

@@ -69,8 +69,8 @@ class Roster:
 
     def estimate_use(self) -> None:
         self.notes.add(
-            "the snapshot doesn't say exactly which resources are in use, so that was estimated; "
-            "a Mesos master's /slaves is exact"
+            "the snapshot doesn't say exactly which resources are in use, so that was estimated "
+            "(from Mesos, a master's /slaves is exact)"
         )
 
 

@@ -45,7 +45,8 @@ class Sheet:
 
     def _holds_a_row(self, cell: str) -> bool:
         least = max(len(self.header) - 1, 1)
-        return any(line.count(self.separator) >= least for line in cell.splitlines()[1:])
+        rows = (line.split(self.separator) for line in cell.splitlines()[1:])
+        return any(len(row) > least and any(_VALUE.search(c.strip()) for c in row) for row in rows)
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

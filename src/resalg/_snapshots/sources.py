@@ -64,10 +64,11 @@ class Content:
     def as_text(self) -> str:
         """The text of a table, in any encoding that spreadsheets save."""
         encodings = ["utf_8", "utf_16", "utf_32", "utf_16_le", "cp1252"]
-        best = charset_normalizer.from_bytes(self.data, cp_isolation=encodings, threshold=1).best()
-        if best is None:
+        readings = charset_normalizer.from_bytes(self.data, cp_isolation=encodings, threshold=1)
+        if not readings:
             raise ParseError("this is neither JSON nor text: save the table as CSV in UTF-8")
-        return str(best)
+        # They come likeliest first, but a symbol such as € makes valid UTF-8 look unlikely.
+        return str(min(readings, key=lambda text: text.encoding != "utf_8" or "\0" in str(text)))
 
 
 def decoded(

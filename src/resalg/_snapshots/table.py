@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import TypeVar
 
-from resalg._core import Ranges, Request, Resource, Resources
+from resalg._core import Quantities, Ranges, Request, Resource, Resources
 from resalg._errors import (
     INPUT_FAULTS,
     InvalidResource,
@@ -22,8 +23,11 @@ from resalg._notation import amount_text
 from resalg._snapshots.numbers import plain_number
 from resalg._snapshots.roster import NOTHING, Notes, Roster
 from resalg._snapshots.sheet import open_sheet
+from resalg._snapshots.totals import Totals
 
 MAX_TASKS = 100_000_000
+
+_Value = TypeVar("_Value")
 
 _ID_HEADINGS = ("id", "name", "hostname", "agent", "node")
 _RESOURCE_HEADINGS = {
@@ -34,8 +38,6 @@ _RESOURCE_HEADINGS = {
 }
 _SCALED = re.compile(r"(.*)([/*])\s*(\d{1,20}(?:\.\d{1,20})?)", re.ASCII)
 _COUNT = re.compile(r"(\d{1,30})(?:[.,]0{0,2})?", re.ASCII)
-_SURELY_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|.* total", re.IGNORECASE)
-_PERHAPS_TOTAL = re.compile(r"|(totals?|totale|sum|summe|somme|gesamt|all)\b.*", re.IGNORECASE)
 
 
 @dataclass
@@ -83,34 +85,16 @@ def _mapped(name: str, spec: str) -> list[_Column]:
     return readings
 
 
+def _unnamed(position: int) -> str:
+    return f"column {position}"
+
+
 @dataclass
 class _Line:
     number: int
     id: str
     values: list[Resource]
     cells: dict[str, str]  # the other columns, by heading
-
-
-class _Totals:
-    """Adds up the rows, to recognise one that states a total or a subtotal."""
-
-    def __init__(self) -> None:
-        self.in_all = self.in_group = NOTHING
-        self.rows = 0
-
-    def are_stated_by(self, label: str, amounts: Resources) -> bool:
-        """If not, the row is added to the totals."""
-        is_sure = _SURELY_TOTAL.fullmatch(label)
-        if is_sure or (self.rows > 1 and _PERHAPS_TOTAL.fullmatch(label)):
-            for total in (self.in_all, self.in_group):
-                if amounts and amounts == Resources(map(total.named, amounts.names())):
-                    self.in_group = NOTHING
-                    return True
-        if is_sure:
-            raise ParseError("the row looks like a total, but isn't the sum of the rows above")
-        self.in_all, self.in_group = self.in_all + amounts, self.in_group + amounts
-        self.rows += 1
-        return False
 
 
 class _Table:
@@ -126,8 +110,24 @@ class _Table:
         self.columns = [self._chosen(ways) for ways in readings] or self._standard_columns()
         self.amount_headings = {column.heading for column in self.columns}
         self.required = self.amount_headings | {*extras, *["resources"] * self.has_text}
+        self.id_heading = self._id_heading()
+        for heading in header:
+            name = _RESOURCE_HEADINGS.get(heading)
+            if mapping and name and name not in mapping and heading not in self.required:
+                notes.add(
+                    "only mapped columns are resources, so one is not counted", shown(heading)
+                )
+
+    def _id_heading(self) -> str | None:
+        header = self.sheet.header
         others = [heading for heading in header if heading and heading not in self.required]
-        self.id_heading = next(iter([h for h in _ID_HEADINGS if h in others] or others), None)
+        if named := [heading for heading in _ID_HEADINGS if heading in others]:
+            return named[0]
+        # A first column with no heading may be a data frame's index: of names, or of row numbers.
+        _, first_row = next(self.sheet.rows(), (0, [""]))
+        if not header[0] and first_row[0] and not first_row[0].isdigit():
+            return _unnamed(1)
+        return others[0] if others else None
 
     def _listing(self) -> str:
         return "the columns are " + ", ".join(map(shown, self.sheet.header[:30]))
@@ -157,27 +157,30 @@ class _Table:
             )
         return list(columns.values())
 
-    def lines(self, first_ordinal: int = 1) -> Iterator[_Line]:
-        totals = _Totals()
+    def entries(
+        self, read: Callable[[_Line], tuple[_Value, Quantities, int]], first_ordinal: int = 1
+    ) -> Iterator[tuple[_Line, _Value, int]]:
+        """Each row but the totals. `read` gives its value, its amounts and its count."""
+        totals = Totals()
         for ordinal, (number, row) in enumerate(self.sheet.rows(), first_ordinal):
             line = self._line(number, row)
+            id_cell = line.cells[self.id_heading] if self.id_heading else None
+            line.id = id_cell or str(ordinal)
+            value, amounts, count = read(line)
             with _Cell(line, None):
-                if self.id_heading and totals.are_stated_by(
-                    line.id, Resources(line.values).scalars()
-                ):
+                if totals.are_stated_by(id_cell, row[0], amounts, count):
                     self.notes.add("a row of totals was skipped", f"row {number}")
                     continue
-                if not line.id and self.id_heading in _ID_HEADINGS:
+                if not id_cell and self.id_heading in _ID_HEADINGS:
                     raise ParseError(f"there is no id in the column {shown(self.id_heading)}")
-            line.id = line.id or str(ordinal)
             for column in self.columns:
                 if column.name in ("cpus", "mem") and not line.cells[column.heading]:
                     self.notes.add(f"a blank {column.name} cell was read as none", f"row {number}")
-            yield line
+            yield line, value, count
 
     def _line(self, number: int, row: list[str]) -> _Line:
         cells = self._by_heading(number, row)
-        line = _Line(number, cells[self.id_heading] if self.id_heading else "", [], cells)
+        line = _Line(number, "", [], cells)
         for column in self.columns:
             if cell := cells[column.heading]:
                 with _Cell(line, column.heading):
@@ -194,7 +197,7 @@ class _Table:
                     f"row {number} ends before the column {shown(heading)}; is the file truncated?"
                 )
         return {
-            heading or f"column {index}": cell
+            heading or _unnamed(index): cell
             for index, (heading, cell) in enumerate(zip(header, row, strict=False), 1)
         }
 
@@ -217,9 +220,15 @@ class _Cell:
 
 def read_agents(text: str, mapping: Mapping[str, str], roster: Roster) -> None:
     table = _Table(text, mapping, ("used",), roster.notes)
-    for line in table.lines(len(roster.ledger) + 1):
+
+    def read(line: _Line) -> tuple[Resources, Quantities, int]:
         with _Cell(line, "resources"):
             listed = Resources(line.cells["resources"]) if table.has_text else NOTHING
+        with _Cell(line, None):
+            total = listed + Resources(line.values)
+            return total, total.scalars().quantities(), 1
+
+    for line, total, _ in table.entries(read, len(roster.ledger) + 1):
         with _Cell(line, "used"):
             use = Resources(line.cells.get("used", ""))
         attributes = {
@@ -227,23 +236,28 @@ def read_agents(text: str, mapping: Mapping[str, str], roster: Roster) -> None:
             for heading, cell in line.cells.items()
             if cell and heading not in table.required and heading != table.id_heading
         }
-        with _Cell(line, None):
-            roster.add(line.id, listed + Resources(line.values), attributes, use)
+        with _Cell(line, table.id_heading if roster.knows(line.id) else None):
+            roster.add(line.id, total, attributes, use)
 
 
 def read_requests(text: str, mapping: Mapping[str, str], notes: Notes) -> list[Request]:
     table = _Table(text, mapping, ("role", "count"), notes)
-    counted = []
-    total = 0
-    for line in table.lines():
+
+    def read(line: _Line) -> tuple[Request, Quantities, int]:
         with _Cell(line, "count"):
-            count = _count(line.cells.get("count") or "1")
-            if (total := total + count) > MAX_TASKS:
-                raise LimitExceeded(f"the counts may add up to {MAX_TASKS:,} tasks")
+            count = _count(line.cells.get("count") or "1", table.sheet.separator)
         wants = {item.name: _want(item) for item in line.values}
         listed = line.cells["resources"] if table.has_text else ""
         with _Cell(line, None):
             request = Request(wants, listed, role=line.cells.get("role") or "*", name=line.id)
+            return request, request.quantities(), count
+
+    counted = []
+    total = 0
+    for line, request, count in table.entries(read):
+        with _Cell(line, "count"):
+            if (total := total + count) > MAX_TASKS:
+                raise LimitExceeded(f"the counts may add up to {MAX_TASKS:,} tasks")
         counted.append((request, count))
     requests = []
     for request, count in counted:
@@ -255,7 +269,7 @@ def _want(item: Resource) -> str | Ranges | frozenset[str]:
     return amount_text(item._exact) if isinstance(item._exact, int) else item._exact
 
 
-def _count(cell: str) -> int:
-    if not (match := _COUNT.fullmatch(cell)):
+def _count(cell: str, separator: str) -> int:
+    if not (match := _COUNT.fullmatch(plain_number(cell, separator, is_large=True))):
         raise ParseError(f"expected a whole number, found {shown(cell)}")
     return int(match[1])
