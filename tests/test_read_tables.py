@@ -71,7 +71,9 @@ def test_mapped_columns_are_the_only_resources():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
-@pytest.mark.parametrize("text", ["€5", "EPYC™", "✓", "✅✅✅✅✅✅ ≥2 ✓✓✓✓✓✓", "plain"])
+@pytest.mark.parametrize(
+    "text", ["€5", "EPYC™", "\x1b[32mup\x1b[0m", "✅✅✅✅✅✅ ≥2 ✓✓✓✓✓✓", "plain"]
+)
 def test_symbols_are_not_mistaken_for_another_encoding(text, encoding):
     content = f"id,cpus,mem,note\nn,4,8,{text}\n".encode(encoding)
     assert read(content)["n"].attributes == {"note": text}

@@ -64,7 +64,7 @@ class Content:
     def as_text(self) -> str:
         """The text of a table, in any encoding that spreadsheets save."""
         encodings = ["utf_8", "utf_16", "utf_32", "utf_16_le", "cp1252"]
-        readings = charset_normalizer.from_bytes(self.data, cp_isolation=encodings, threshold=1)
+        readings = charset_normalizer.from_bytes(self.data, cp_isolation=encodings, threshold=1000)
         if not readings:
             raise ParseError("this is neither JSON nor text: save the table as CSV in UTF-8")
         # They come likeliest first, but a symbol such as € makes valid UTF-8 look unlikely.
