@@ -1,45 +1,22 @@
 # fits, capacity and explain. What the columns don't settle, the one-agent code finishes.
 # The store has no gaps.
-
-# Agents in one turn of a scan. Past two turns, one core would mostly wait for memory.
-cdef Py_ssize_t STRETCH = 1 << 18
-
-
-@cython.final
-@cython.internal
-cdef class Scan:
-    """Threads take turns at stretches of agents. It keeps alive all that they read and write."""
-
-    cdef Plan plan
-    cdef object answers
-    cdef bint counts
-    cdef Py_ssize_t next_start  # only touched with the GIL
-
-    def work(self):
-        cdef void* out = data_of(self.answers)
-        cdef Py_ssize_t size = len(self.answers), start, stop
-        while self.next_start < size:
-            start = self.next_start
-            stop = self.next_start = min(start + STRETCH, size)
-            with nogil:
-                if self.counts:
-                    scan.scan_capacity(&self.plan.query, start, stop, <int64_t*>out)
-                else:
-                    scan.scan_fits(&self.plan.query, start, stop, <uint8_t*>out)
+#
+# One scan takes about a millisecond for a million agents, so it stays on this thread: on a busy
+# host, starting another costs more than that.
 
 
-cdef object scanned(Plan plan, Py_ssize_t size, bint counts):
-    """For each agent, how many copies the columns have enough for, or just whether any."""
-    cdef Scan job = Scan.__new__(Scan)
-    job.plan, job.counts = plan, counts
-    job.answers = np.empty(size, np.int64 if counts else np.bool_)
-    run_on_threads(job.work, min(core_count(), size // STRETCH) if size >= 2 * STRETCH else 1)
-    return job.answers
+cdef object candidates(Plan plan, Py_ssize_t size):
+    """A bool for each agent: whether the columns have enough."""
+    mask = np.empty(size, np.bool_)
+    cdef uint8_t* out = <uint8_t*>data_of(mask)
+    with nogil:
+        scan.scan_fits(&plan.query, size, out)
+    return mask
 
 
 cdef object fits_in(Store store, Request request):
     cdef Plan plan = plan_of(store, request)
-    mask = scanned(plan, len(store.rows), False)
+    mask = candidates(plan, len(store.rows))
     cdef uint8_t* out = <uint8_t*>data_of(mask)
     cdef Py_ssize_t slot
     for slot in range(0 if plan.settles else len(store.rows)):
@@ -51,10 +28,13 @@ cdef object fits_in(Store store, Request request):
 
 cdef object capacity_in(Store store, Plan plan, Overhead overhead):
     cdef Py_ssize_t size = len(store.rows), slot
-    if plan.settles:
-        return scanned(plan, size, True)
-    copies, mask = np.empty(size, np.int64), scanned(plan, size, False)
+    copies = np.empty(size, np.int64)
     cdef int64_t* out = <int64_t*>data_of(copies)
+    if plan.settles:
+        with nogil:
+            scan.scan_capacity(&plan.query, size, out)
+        return copies
+    mask = candidates(plan, size)
     cdef uint8_t* is_candidate = <uint8_t*>data_of(mask)
     for slot in range(size):
         free = free_after(store, slot, overhead) if is_candidate[slot] else None

@@ -46,11 +46,10 @@ cdef inline Py_ssize_t block_at(Py_ssize_t start, Py_ssize_t stop) noexcept nogi
     return min(stop - start, <Py_ssize_t>SCAN_BLOCK)
 
 
-cdef inline void scan_fits(
-    const Query* query, Py_ssize_t start, Py_ssize_t stop, uint8_t* out
-) noexcept nogil:
-    while start < stop:
-        query.kernels.fits(query.terms, query.count, start, block_at(start, stop), out + start)
+cdef inline void scan_fits(const Query* query, Py_ssize_t size, uint8_t* out) noexcept nogil:
+    cdef Py_ssize_t start = 0
+    while start < size:
+        query.kernels.fits(query.terms, query.count, start, block_at(start, size), out + start)
         start += SCAN_BLOCK
 
 
@@ -73,11 +72,10 @@ cdef inline wide block_capacity(
     return total
 
 
-cdef inline void scan_capacity(
-    const Query* query, Py_ssize_t start, Py_ssize_t stop, int64_t* out
-) noexcept nogil:
-    while start < stop:
-        block_capacity(query, start, block_at(start, stop), out + start)
+cdef inline void scan_capacity(const Query* query, Py_ssize_t size, int64_t* out) noexcept nogil:
+    cdef Py_ssize_t start = 0
+    while start < size:
+        block_capacity(query, start, block_at(start, size), out + start)
         start += SCAN_BLOCK
 
 
