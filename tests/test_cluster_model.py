@@ -304,3 +304,8 @@ def test_requests_that_differ_in_more_than_amounts_are_placed_apart():
     cluster.add("ports", "ports:[1-2]")
     with pytest.raises(ResourceError, match="must be whole"):
         cluster.place([Request(ports=1), Request(ports=1.5)])
+
+
+def test_a_result_on_huge_pages_matches_numpy(kernels):
+    cpus = np.random.default_rng(0).integers(0, 99, 800_001)
+    assert (Cluster.from_columns({"cpus": cpus}).capacity(Request(cpus=7)) == cpus // 7).all()

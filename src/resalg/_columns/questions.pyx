@@ -28,7 +28,7 @@ cdef object fits_in(Store store, Request request):
 
 cdef object capacity_in(Store store, Plan plan, Overhead overhead):
     cdef Py_ssize_t size = len(store.rows), slot
-    copies = np.empty(size, np.int64)
+    copies = new_counts(size)
     cdef int64_t* out = <int64_t*>data_of(copies)
     if plan.settles:
         with nogil:

@@ -4,6 +4,7 @@ cdef extern from "Python.h":
     const char* known_utf8 "PyUnicode_AsUTF8AndSize"(object, Py_ssize_t*) noexcept
     void Py_INCREF(PyObject*)
 
+cdef size_t HUGE_PAGE = 1 << 21
 cdef Resources NOTHING = Resources()
 cdef Kind GPUS = plain_kind("gpus")
 cdef const Kernels* kernels = scan.resalg_kernels(os.environ.get("RESALG_KERNELS") == "portable")
@@ -23,6 +24,19 @@ cdef void* data_of(object array) except NULL:
     cdef void* data = view.buf
     PyBuffer_Release(&view)
     return data
+
+
+cdef object new_counts(Py_ssize_t size):
+    """An int64 array to fill. A large one covers whole huge pages, which NumPy asks Linux for.
+
+    Otherwise the small pages at its ends can take longer to fault in than the scan takes.
+    """
+    cdef Py_ssize_t page = HUGE_PAGE // sizeof(int64_t)
+    if size < 2 * page:
+        return np.empty(size, np.int64)
+    block = np.empty(size + 2 * page, np.int64)
+    cdef Py_ssize_t skipped = page - <size_t>data_of(block) % HUGE_PAGE // sizeof(int64_t)
+    return block[skipped:skipped + size]
 
 
 cdef inline int breathe(Py_ssize_t step) except -1:
