@@ -3,11 +3,13 @@
 import copy
 import pickle
 from collections.abc import Mapping
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import resalg
 from resalg import (
@@ -32,6 +34,11 @@ from resalg import (
         (9223372036854775, "9223372036854775"),
         (9007199254740994.0, "9007199254740994"),
         (Decimal("9007199254740993"), "9007199254740993"),
+        (Decimal("9007199254740.993"), "9007199254740.993"),
+        (Decimal("9007199254740.9995"), "9007199254741"),
+        (Decimal("9223372036854775.807"), "9223372036854775.807"),
+        (Fraction(2**63 - 2, 1000), "9223372036854775.806"),
+        (np.float32(2**50), str(2**50)),
         (Fraction(1, 8), "0.125"),
         (np.float32(0.5), "0.5"),
         (np.uint64(7), "7"),
@@ -55,6 +62,7 @@ def test_amounts_round_to_thousandths(number, text):
         (Decimal("1e-999"), InvalidResource, "rounds to zero"),
         (9223372036854776, OverflowError, "largest"),
         (9223372036854776.0, OverflowError, "largest"),
+        (Decimal("9223372036854775.808"), OverflowError, "largest"),
         (1e300, OverflowError, "largest"),
         (None, TypeError, "None"),
         (True, TypeError, "bool"),
@@ -238,3 +246,12 @@ def test_limits():
 def test_amounts_round_trip(cls, source):
     value = cls(source)
     assert eval(repr(value)) == pickle.loads(pickle.dumps(value)) == cls(value) == value
+
+
+@given(st.integers(1, 2**63 - 1), st.integers(0, 62))
+def test_a_decimal_or_fraction_of_whole_thousandths_is_exact(thousandths, shift):
+    thousandths = max(thousandths >> shift, 1)
+    text = f"{thousandths // 1000}.{thousandths % 1000:03}"
+    with localcontext() as context:
+        context.prec = 2
+        assert Resources(x=Decimal(text)) == Resources(x=Fraction(text)) == Resources(f"x:{text}")

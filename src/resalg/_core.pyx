@@ -22,7 +22,7 @@ from resalg._kernels.fixed cimport (
 from resalg._kernels.intervals cimport Interval
 
 from collections.abc import ItemsView, KeysView, Mapping, ValuesView
-from decimal import Decimal
+from decimal import Context, Decimal
 from itertools import chain, repeat
 from math import lcm
 from numbers import Real

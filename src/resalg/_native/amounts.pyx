@@ -2,6 +2,7 @@
 
 cdef int64_t MAX_WHOLE = INT64_MAX // UNIT
 cdef int64_t MAX_EXACT_DOUBLE = 1LL << 53
+cdef double COARSE_DOUBLE = 1LL << 40  # from here on, a double is close to losing thousandths
 cdef str LARGEST = "9223372036854775.807"
 
 
@@ -53,15 +54,21 @@ cdef int64_t amount_of(object number) except -1:
 
 
 cdef int64_t amount_of_other_real(object number) except -1:
-    """A Decimal, Fraction or NumPy float: exact if whole, else read as a double."""
+    """A Decimal, Fraction or NumPy float: exact wherever it is a whole number of thousandths."""
     if isinstance(number, Decimal) and number.is_nan():
         return amount_of_double(float("nan"))
     cdef double nearest = float(number)
     if nearest == 0 and number != 0:
         raise InvalidResource("the amount rounds to zero: the smallest is 0.001")
-    if MAX_EXACT_DOUBLE <= nearest < 2.0 * MAX_WHOLE and number == int(number):
-        return amount_of(int(number))
-    return amount_of_double(nearest)
+    if isinstance(number, float) or not COARSE_DOUBLE <= nearest < 2.0 * MAX_WHOLE:
+        return amount_of_double(nearest)
+    whole = int(number)
+    # The caller's own decimal context might round the difference, or trap.
+    part = Context(20).subtract(number, whole) if isinstance(number, Decimal) else number - whole
+    amount = whole * UNIT + llround(<double>float(part) * UNIT)
+    if amount > INT64_MAX:
+        raise too_large(number)
+    return amount
 
 
 cdef object number_of(int64_t amount):
