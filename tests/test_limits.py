@@ -101,6 +101,10 @@ assert offer.take(Request(ports=N, role="a"))[0] == offer
 assert offer.take(Request(ports=range(N), role="a"))[0] == offer
 disks = Resources(";".join(f"disk[MOUNT:/{i}]:9; disk[PATH:/{i}]:9" for i in range(N)))
 assert disks.capacity(Request(WholeDisk(5), PathDisk(4), PathDisk(4))) == N
+devices = Resources(d={f"x{i}" for i in range(2 * N)})
+wants = [Request("d:1")] * N + [Request(f"d:{{x{i}}}") for i in range(N)]
+taken, rest = devices.take_each(wants)
+assert Resources.sum(taken) == devices and not rest
 names = {f"n{i}": 1 for i in range(N)}
 assert Cluster({"s": Resources(names)}).capacity(Request(names)).tolist() == [1]
 """,

@@ -65,6 +65,25 @@ def test_take_matches_the_model(offer, arguments):
         assert offer.take_each([request]) == ([taken], rest)
 
 
+@given(
+    st.dictionaries(st.sampled_from(["*", "a", "b"]), st.sets(st.sampled_from("pqrstuvw"))),
+    st.lists(st.tuples(st.integers(1, 3), st.sampled_from(["*", "a", "b"])), max_size=5),
+)
+def test_take_each_from_sets_equals_taking_in_turn(sets, counts):
+    offer = rest = Resources.sum(
+        Resources(f"d({role}):{{{','.join(members)}}}") for role, members in sets.items() if members
+    )
+    wanted, pieces = [], []
+    for count, role in counts:
+        if rest.fits(request := Request({"d": count}, role=role)):
+            taken, rest = rest.take(request)
+            wanted.append(request)
+            pieces.append(taken)
+    together, left = offer.take_each(wanted)
+    assert (together, left) == (pieces, rest)
+    assert all(type(entry.value) is frozenset for held in (*together, left) for entry in held)
+
+
 @given(offers, requests())
 def test_taken_meets_the_request_and_nothing_is_lost(offer, request):
     if offer.fits(request):

@@ -135,7 +135,7 @@ cdef int withdraw(Packed draft, PyObject* plain, object members) except -1:
         entry = draft.entries + i
         if flags_of(entry) & MEMBERS == members_type(members):
             if members_overlap(<object>entry.value.members, members):
-                replace_members(entry, members_difference(<object>entry.value.members, members))
+                remove_members(entry, members)
     return 0
 
 

@@ -47,10 +47,32 @@ cdef object members_union_all(list many):
     return ranges_of(many) if type(many[0]) is Ranges else frozenset().union(*many)
 
 
+@cython.final
+@cython.internal
+cdef class Stock(set):
+    """Stands in for a working copy's frozenset while many requests draw on it, so that none of
+    them sorts or copies it again. It only shrinks, and never leaves `take_all`."""
+
+    cdef list descending  # None until needed; may still list members that have gone
+
+    cdef frozenset next_lowest(self, wide wanted):
+        """The caller must remove these."""
+        cdef list lowest = []
+        if self.descending is None:
+            self.descending = sorted(self, reverse=True)
+        while self.descending and len(lowest) < wanted:
+            member = self.descending.pop()
+            if member in self:
+                lowest.append(member)
+        return frozenset(lowest)
+
+
 cdef object members_lowest(object members, wide wanted):
     """The first `wanted` members in sorted order, or all if there are fewer."""
     if type(members) is Ranges:
         return ranges_lowest(<Ranges>members, wanted)
+    if type(members) is Stock:
+        return (<Stock>members).next_lowest(wanted)
     if wanted >= set_size(members):
         return members
     return frozenset(sorted(members)[:<Py_ssize_t>wanted])

@@ -70,6 +70,16 @@ cdef inline void replace_members(Entry* entry, object members) noexcept:
     Py_XDECREF(old)
 
 
+cdef inline int remove_members(Entry* entry, object members) except -1:
+    """From an entry of a working copy."""
+    cdef object held = <object>entry.value.members
+    if type(held) is Stock:
+        held.difference_update(members)
+    else:
+        replace_members(entry, members_difference(held, members))
+    return 0
+
+
 cdef inline bint entry_empty(Entry* entry) noexcept:
     if flags_of(entry) & MEMBERS:
         return members_empty(<object>entry.value.members)

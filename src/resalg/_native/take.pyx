@@ -65,8 +65,7 @@ cdef class Carving:
         taken.add(source.kind, members_value(members))
         if not alone:
             return withdraw(self.rest, plain_of(source), members)
-        replace_members(source, members_difference(<object>source.value.members, members))
-        return 0
+        return remove_members(source, members)
 
     cdef int serve_disk(
         self, Request request, Want want, SpecialWant disk, Builder taken
@@ -85,7 +84,7 @@ cdef class Carving:
         cdef wide needed = members_size(want.members)
         cdef bint alone = listed_once(&walk)
         while source != NULL and flags_of(source) & MEMBERS == members_type(want.members):
-            common = members_intersection(<object>source.value.members, want.members)
+            common = members_intersection(want.members, <object>source.value.members)
             self.hand_out(source, common, alone, taken)
             needed -= members_size(common)
             if not needed:
@@ -226,14 +225,24 @@ cdef Resources take_in_place(Resources draft, Request request):
     return <Resources>taken.finish(Resources)
 
 
+cdef int convert_sets(Packed draft, type set_type) except -1:
+    cdef Py_ssize_t i
+    for i in range(draft.length):
+        if flags_of(draft.entries + i) & SET:
+            replace_members(draft.entries + i, set_type(<object>draft.entries[i].value.members))
+    return 0
+
+
 cdef tuple take_all(Resources offer, tuple requests):
     cdef tuple takens = tuple([new_builder() for _ in requests])
     cdef Carving carving = carving_of(offer)
+    convert_sets(carving.rest, Stock)
     carving.serve_particulars(requests, takens)
     for request, taken in zip(requests, takens):
         carving.serve_amounts(<Request>request, <Builder>taken)
     if carving.missing is not None:
         raise refusal(offer, requests, carving.missing)
+    convert_sets(carving.rest, frozenset)
     return [(<Builder>taken).finish(Resources) for taken in takens], squeezed(carving.rest)
 
 
