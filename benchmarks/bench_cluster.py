@@ -91,6 +91,7 @@ def test_cluster(race, memory, flavour, size, job):
         def build_and_ask():
             fresh = built.__wrapped__(flavour, size)
             fresh.total_capacities(requests[:20])
+            fresh.fits(requests[0])
             return fresh
 
         race(cluster.copy, per=size, turns=3, bytes=memory(build_and_ask)[0] / size)
@@ -151,11 +152,11 @@ def test_placement(race, policy, count):
 
 
 def test_bandwidth(race):
-    """`fits` over four columns too large for any cache, beside reading the same bytes once."""
+    """A scan of four columns too large for any cache, beside reading the same bytes once."""
     size = 4_000_000
     rows, cluster = columns(size), plain_cluster(size)
     peer = {"read": lambda: np.bitwise_or.reduce(rows.ravel())}
-    race(lambda: cluster.fits(PLAIN[0]), peer, per=rows.nbytes)
+    race(lambda: cluster.total_capacities(PLAIN[:1], threads=1), peer, per=rows.nbytes)
 
 
 def test_fixed_port(race):

@@ -94,8 +94,8 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
         "clusters": "\n\n".join(
             cluster_table(runs["cluster"], f) for f in ("plain", "roles and ports")
         ),
-        "scan": f"On 4,000,000 agents `fits` reads its columns at {scan_rate:.1f} GB/s, "
-        f"where NumPy reads the same\nbytes once at {read_rate:.1f} GB/s on one core. "
+        "scan": f"On 4,000,000 agents and one core, `total_capacities` reads its columns at "
+        f"{scan_rate:.1f} GB/s, where\nNumPy reads the same bytes once at {read_rate:.1f} GB/s. "
         f"With a fixed port, `fits` takes {cells(fixed_port)[0]} an agent.",
         "placement": table(
             ["on 6,000 agents", "per task", "vs NumPy"],

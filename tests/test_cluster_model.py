@@ -2,6 +2,7 @@
 
 import pickle
 from collections import Counter
+from decimal import Decimal
 
 import model
 import numpy as np
@@ -250,6 +251,31 @@ def test_large_scans_match_numpy(kernels, names):
         assert cluster.total_capacities(batch, threads=threads).tolist() == [
             e.sum() for e in expected
         ]
+
+
+@pytest.mark.parametrize("share_near", [0.01, 0.1, 1])
+@pytest.mark.parametrize("names", ["a", "abcde"])
+@pytest.mark.parametrize("want", [2, 1024, 31_001, 2**53 + 1])
+def test_fits_tells_apart_amounts_that_differ_by_one(kernels, want, names, share_near):
+    """Such amounts share a code, so the scan has to look them up, singly or by the run."""
+    rng, shape = np.random.default_rng(0), (len(names), 5003)
+    wants = want + np.arange(len(names))[:, None] * (want // 1000)
+    near = rng.random(shape) < share_near
+    rows = np.where(near, wants + rng.integers(-1, 2, shape), 2**60)
+    amounts = [[Decimal(amount).scaleb(-3) for amount in row] for row in rows.tolist()]
+    cluster = Cluster(
+        {
+            str(n): Resources(dict(zip(names, held, strict=True)))
+            for n, held in enumerate(zip(*amounts, strict=True))
+        }
+    )
+    request = Request({n: Decimal(int(w)).scaleb(-3) for n, (w,) in zip(names, wants, strict=True)})
+    expected = (rows >= wants).all(axis=0)
+    assert (cluster.fits(request) == expected).all() and 0 < expected.sum() < len(cluster)
+    first = int(expected.argmax())
+    cluster.claim(str(first), Request(cluster[str(first)].free.quantities()))
+    expected[first] = False
+    assert (cluster.fits(request) == expected).all()
 
 
 @pytest.mark.parametrize("names", ["ab", "abcde"])

@@ -57,6 +57,7 @@ def test_a_million_agents_from_columns_take_at_most_200_bytes_each():
         cluster.total_capacities(
             [Request(dict.fromkeys(names, 1), role=f"r{n}") for n in range(1000)]
         )
+        assert cluster.fits(Request(dict.fromkeys(names, 1))).all()
         for policy in ("first_fit", "best_fit"):
             cluster.place([Request(dict.fromkeys(names, 1))], policy=policy)
         assert held() <= 200 * size

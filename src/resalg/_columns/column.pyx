@@ -30,7 +30,7 @@ cdef class Column:
     cdef object array
     cdef int64_t* amounts
     cdef Py_ssize_t room
-    cdef object code_array  # None until first fit needs it
+    cdef object code_array  # None until `fits` or first fit needs it
     cdef int16_t* codes
     cdef int64_t peak  # may overstate, which only sends a question down a slower path
     cdef uint64_t last_used

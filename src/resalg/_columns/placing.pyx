@@ -74,10 +74,7 @@ cdef class Placer:
     cdef Py_ssize_t first_fit(self, Py_ssize_t slot) except -1:
         cdef Query* query = &self.plan.query
         cdef Py_ssize_t size = len(self.store.rows)
-        cdef int k
-        for k in range(query.count):
-            (<Column>self.plan.columns[k]).need_codes()
-            query.terms[k].codes = (<Column>self.plan.columns[k]).codes
+        self.plan.need_codes()
         while slot < size:
             slot = query.kernels.next_fit(query.terms, query.count, self.store.room, slot, size)
             if slot < size and self.accepts(slot):

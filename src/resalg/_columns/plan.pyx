@@ -43,6 +43,13 @@ cdef class Plan:
             self.columns = self.columns[:self.query.count]
         return 0
 
+    cdef inline int need_codes(self) except -1:
+        cdef int k
+        for k in range(self.query.count):
+            (<Column>self.columns[k]).need_codes()
+            self.query.terms[k].codes = (<Column>self.columns[k]).codes
+        return 0
+
     cdef inline bint aim_alike(self, Store store, Request request) except -1:
         """Aim, if only the amounts differ from the last request's. Say whether that was so.
 

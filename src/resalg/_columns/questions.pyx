@@ -9,8 +9,9 @@ cdef object candidates(Plan plan, Py_ssize_t size):
     """A bool for each agent: whether the columns have enough."""
     mask = np.empty(size, np.bool_)
     cdef uint8_t* out = <uint8_t*>data_of(mask)
+    plan.need_codes()
     with nogil:
-        scan.scan_fits(&plan.query, size, out)
+        plan.query.kernels.fits(plan.query.terms, plan.query.count, size, out)
     return mask
 
 

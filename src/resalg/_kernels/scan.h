@@ -24,14 +24,14 @@ enum {
 typedef struct {
     const int64_t *amounts;
     int64_t want;
-    const int16_t *codes; /* only for next_fit */
+    const int16_t *codes; /* only for fits and next_fit */
     const double *shares; /* only for scores: 1 / total */
 } Term;
 
 /* The `count` given to a kernel is at most SCAN_BLOCK. */
 typedef struct {
     const char *name;
-    void (*fits)(const Term *, int terms, ptrdiff_t start, ptrdiff_t count, uint8_t *out);
+    void (*fits)(const Term *, int terms, ptrdiff_t size, uint8_t *out);
     int64_t (*narrow_capacity)(const Term *, int terms, ptrdiff_t start, ptrdiff_t count,
                                int64_t *out);
     int (*scores)(const Term *, int terms, const double *slack, double sign, double best,
@@ -63,7 +63,7 @@ static inline int64_t ratio_floor(double value) {
     return (int64_t)(bits_of_double(value - 0.5 + 0x1.8p52) - bits_of_double(0x1.8p52));
 }
 
-/* First fit searches 15-bit codes, which never order two amounts wrongly and which fit 16 to a
+/* Searches read 15-bit codes, which never order two amounts wrongly and which fit 16 to a
  * vector. Above them lie two levels of peaks, each the largest of FANOUT entries below it. All
  * three levels share one array, each padded with zeros to a multiple of FANOUT. */
 static inline int16_t code_of(int64_t amount) {

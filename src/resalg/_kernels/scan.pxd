@@ -18,7 +18,7 @@ cdef extern from "scan.h" nogil:
 
     ctypedef struct Kernels:
         const char* name
-        void (*fits)(const Term*, int, Py_ssize_t, Py_ssize_t, uint8_t*) noexcept nogil
+        void (*fits)(const Term*, int, Py_ssize_t, uint8_t*) noexcept nogil
         int64_t (*narrow_capacity)(
             const Term*, int, Py_ssize_t, Py_ssize_t, int64_t*
         ) noexcept nogil
@@ -44,13 +44,6 @@ cdef struct Query:
 
 cdef inline Py_ssize_t block_at(Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     return min(stop - start, <Py_ssize_t>SCAN_BLOCK)
-
-
-cdef inline void scan_fits(const Query* query, Py_ssize_t size, uint8_t* out) noexcept nogil:
-    cdef Py_ssize_t start = 0
-    while start < size:
-        query.kernels.fits(query.terms, query.count, start, block_at(start, size), out + start)
-        start += SCAN_BLOCK
 
 
 cdef inline wide block_capacity(

@@ -1,7 +1,7 @@
 /* The kernels. scan.h includes this once for each processor, with KERNEL and TARGET defined. */
 
-TARGET static void KERNEL(fits)(const Term *terms, int term_count, ptrdiff_t start, ptrdiff_t count,
-                                uint8_t *restrict out) {
+TARGET static void KERNEL(fits_by_amounts)(const Term *terms, int term_count, ptrdiff_t start,
+                                           ptrdiff_t count, uint8_t *restrict out) {
     memset(out, 1, (size_t)count);
     for (int group = 0; group < term_count; group += 4) {
         const int64_t *a = TERM(0).amounts + start, *b = TERM(1).amounts + start;
@@ -100,6 +100,64 @@ TARGET static inline uint64_t KERNEL(matches)(const int16_t *const *codes, const
     for (int group = 4; bits && group < term_count; group += 4)
         bits &= KERNEL(matches_of_four)(codes + group, wanted + group, offset);
     return bits;
+}
+
+#ifdef WITH_AVX2
+/* A byte of 0 or 1 for each of FANOUT bits. */
+TARGET static inline void spread_bits(uint64_t bits, uint8_t *out) {
+    const int64_t each = 0x0101010101010101;
+    for (int half = 0; half < FANOUT; half += 32) {
+        __m256i bytes = _mm256_shuffle_epi8(_mm256_set1_epi32((int32_t)(bits >> half)),
+                                            _mm256_setr_epi64x(0, each, 2 * each, 3 * each));
+        bytes = _mm256_and_si256(bytes, _mm256_set1_epi64x((int64_t)0x8040201008040201u));
+        _mm256_storeu_si256((__m256i *)(out + half), _mm256_min_epu8(bytes, _mm256_set1_epi8(1)));
+    }
+}
+
+/* Codes are a quarter of the bytes, and settle every agent but a *tie*: one whose code stands for
+ * amounts on both sides of the want. `size` is a multiple of FANOUT, and there is a term. */
+TARGET static void fits_by_codes(const Term *terms, int term_count, ptrdiff_t size,
+                                 uint8_t *restrict out) {
+    enum { FEW_TIES = 12, BATCH = 256 };
+    const int16_t *codes[MAX_TERMS] = {0};
+    int16_t possible[MAX_TERMS] = {0}, certain[MAX_TERMS] = {0};
+    ptrdiff_t ties[BATCH + FEW_TIES], tie_count;
+    for (int group = 0; group < term_count; group += 4) {
+        for (int k = 0; k < 4; k++) {
+            codes[group + k] = TERM(k).codes;
+            possible[group + k] = code_of(TERM(k).want);
+            certain[group + k] = (int16_t)(code_of(TERM(k).want - 1) + 1);
+        }
+    }
+    for (ptrdiff_t at = 0; at < size;) {
+        for (tie_count = 0; at < size && tie_count < BATCH; at += FANOUT) {
+            uint64_t hopeful = KERNEL(matches)(codes, possible, term_count, at);
+            uint64_t tied = hopeful & ~KERNEL(matches)(codes, certain, term_count, at);
+            if (__builtin_popcountll(tied) > FEW_TIES) {
+                KERNEL(fits_by_amounts)(terms, term_count, at, FANOUT, out + at);
+                continue;
+            }
+            spread_bits(hopeful, out + at);
+            while (tied) ties[tie_count++] = at + pop_lowest(&tied);
+        }
+        /* Ties are looked up in batches, so that their cache misses overlap. */
+        for (int k = 0; k < term_count; k++)
+            for (ptrdiff_t i = 0; possible[k] < certain[k] && i < tie_count; i++)
+                out[ties[i]] &= terms[k].amounts[ties[i]] >= terms[k].want;
+    }
+}
+#endif
+
+/* Whether each agent has enough in every column. Without AVX2, codes are slower than amounts. */
+TARGET static void KERNEL(fits)(const Term *terms, int term_count, ptrdiff_t size, uint8_t *out) {
+    ptrdiff_t at = 0;
+#ifdef WITH_AVX2
+    if (term_count) fits_by_codes(terms, term_count, at = size / FANOUT * FANOUT, out);
+#endif
+    for (; at < size; at += SCAN_BLOCK) {
+        ptrdiff_t count = size - at < SCAN_BLOCK ? size - at : SCAN_BLOCK;
+        KERNEL(fits_by_amounts)(terms, term_count, at, count, out + at);
+    }
 }
 
 /* The first agent from `start` with enough in every column, or `stop`. It goes down only under
