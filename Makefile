@@ -45,7 +45,7 @@ bench: $(VENV)/.built $(VENV)/.group-bench
 	$(BIN)/python benchmarks/report.py build/bench.json
 
 # Python isn't built with the sanitizer, so its runtime is preloaded, and the C++ one for Arrow.
-# Leaks are left to tests/test_memory.py, since Python itself never frees everything.
+# Leaks are left to tests/project/test_memory.py, since Python itself never frees everything.
 sanitize: $(VENV)/.group-test instrumented-sanitize
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \

@@ -20,7 +20,7 @@ import resalg
 from resalg import planning
 from resalg._readers.snapshot import NOMINATIONS
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
 import random_clusters
 from random_clusters import CLASSES, HOSTNAME, NAMESPACES, REQUIRED, ZONE
 

@@ -27,7 +27,7 @@ with atheris.instrument_imports(include=["resalg"]):
     from resalg._readers.tables import agents, tasks
     from resalg.messages import Offer
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
 from snapshots import container, full, listing, node, pod
 
 RICH = (

@@ -9,7 +9,7 @@ import pytest
 
 from resalg import read_snapshot
 
-RECORDED = Path(__file__).parent / "data/kubernetes_recorded.jsonl.gz"
+RECORDED = Path(__file__).parents[1] / "data/kubernetes_recorded.jsonl.gz"
 
 
 @pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")

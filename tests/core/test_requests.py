@@ -261,3 +261,18 @@ def test_capacity_of_awkward_blocks_on_every_port():
     assert offer.capacity(Request(Block("ports", 2, align=4), Block("ports", 1))) == 16384
     twice = offer + Resources("ports(a):[2000]")
     assert twice.capacity(Request(Block("ports", 1, align=2), role="a")) == 32768
+
+
+@pytest.mark.parametrize("repeat", ["", "; p:[0]"])
+def test_members_spread_over_many_reservations(repeat):
+    offer = Resources(
+        ";".join(f"p(reservations: [(DYNAMIC,a,{n})]):[{n}]" for n in range(40)) + repeat
+    )
+    taken, rest = offer.take(Request("p:[5]; p:38", role="a"))
+    assert taken.get("p").size == 39 and rest.get("p") == Ranges([range(40)]) - taken.get("p")
+
+
+def test_long_refusals_are_cut_short_and_name_profiles():
+    offer = Resources(";".join(f"disk[PATH(,,p{n})]:1" for n in range(10)))
+    with pytest.raises(InsufficientResources, match="with profile 'p0'.*and 2 more"):
+        offer.take(Request(disk=1))

@@ -14,7 +14,9 @@ from resalg import Resource, Resources, from_dicts, to_dicts
 from resalg.messages import Offer
 
 CASES = defaultdict(list)
-with gzip.open(Path(__file__).parent / "data/mesos_recorded.jsonl.gz", "rt", encoding="utf-8") as f:
+with gzip.open(
+    Path(__file__).parents[1] / "data/mesos_recorded.jsonl.gz", "rt", encoding="utf-8"
+) as f:
     for recorded in map(json.loads, f):
         CASES[recorded["op"]].append(recorded)
 

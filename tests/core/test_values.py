@@ -255,3 +255,9 @@ def test_a_decimal_or_fraction_of_whole_thousandths_is_exact(thousandths, shift)
     with localcontext() as context:
         context.prec = 2
         assert Resources(x=Decimal(text)) == Resources(x=Fraction(text)) == Resources(f"x:{text}")
+
+
+def test_quantities_meet_join_and_scale():
+    a, b = Quantities(cpus=1, mem=5), Quantities(cpus=2, gpus=1)
+    assert (a & b, a | b) == (Quantities(cpus=1), Quantities(cpus=2, mem=5, gpus=1))
+    assert a * 3 == Quantities(cpus=3, mem=15)

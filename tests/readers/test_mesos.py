@@ -6,6 +6,7 @@ import addict
 import pytest
 from snapshots import full
 
+import resalg
 from resalg import ParseError, Quantities, Request, Resources, SnapshotWarning, read_cluster
 
 LABELLED = "(reservations: [(DYNAMIC,a,{id: 1})])"
@@ -256,3 +257,17 @@ def test_sources_of_the_wrong_type():
     for sources in ([], [None], [5]):
         with pytest.raises(TypeError):
             read_cluster(*sources)
+
+
+def test_a_volume_in_use_is_charged_to_the_disk_that_it_lies_on():
+    total = resalg.to_dicts(Resources("disk(a):9; disk(a)[PATH:/p]:9"))
+    use = resalg.to_dicts(Resources("disk(a)[PATH:/p,v:data]:4"))
+    slave = {"id": "s", "reserved_resources_full": {"a": total}, "used_resources_full": use}
+    assert resalg.read_cluster({"slaves": [slave]})["s"].used == Resources("disk(a)[PATH:/p]:4")
+
+
+def test_use_without_a_role_warns_even_where_the_unreserved_holds_it():
+    slave = {"id": "s", "resources": {"cpus": 4}, "reserved_resources": {"a": {"cpus": 1}}}
+    with pytest.warns(resalg.SnapshotWarning, match="estimated"):
+        cluster = resalg.read_cluster({"slaves": [slave | {"used_resources": {"cpus": 2}}]})
+    assert cluster["s"].free == Resources("cpus:1; cpus(a):1")

@@ -16,7 +16,7 @@ import sync_stub_docs
 
 from resalg._cli.main import main
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SAMPLES = ROOT / "src/resalg/_cli/samples"
 

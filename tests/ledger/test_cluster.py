@@ -312,3 +312,15 @@ def test_attributes_mean_the_same_from_a_mapping_and_from_a_column():
         Cluster.from_columns({"x": [1, 1]}, attributes={"load": values}),
     ):
         assert list(cluster.group_by("load")) == ["0.1", None]
+
+
+def test_an_overhead_that_draws_on_other_labels_is_taken_agent_by_agent():
+    cluster = Cluster({"s": "cpus:4; cpus(reservations: [(DYNAMIC,a,{id: 1})]):1"})
+    overhead = Request(cpus=1, role="a", labels={"id": "1"})
+    assert cluster.capacity(Request(cpus=1, role="a"), overhead=overhead).tolist() == [4]
+
+
+def test_an_operation_that_spans_allocation_roles_is_refused_on_a_cluster():
+    cluster = Cluster({"s": "cpus(allocated: a):1; cpus(allocated: b):1"})
+    with pytest.raises(InvalidResource, match="several allocation roles"):
+        cluster.apply("s", operations.reserve(Resources(cpus=2), resalg.Reservation("a")))

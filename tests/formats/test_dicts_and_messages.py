@@ -13,6 +13,7 @@ import resalg
 from resalg import (
     InvalidResource,
     ParseError,
+    Ranges,
     ResourceError,
     Resources,
     from_dicts,
@@ -188,3 +189,19 @@ def test_each_message_is_checked_whatever_came_before():
     fields = DISK | {"reservations": [{"type": "STATIC", "role": "a"}]}
     with pytest.raises(InvalidResource, match=r"resources\[1\]"):
         from_proto([messages.Resource(**fields), messages.Resource(**fields, role="*")])
+
+
+PORTS = {"name": "p", "type": "RANGES"}
+
+
+def test_empty_ranges_and_whole_floats():
+    assert Ranges([range(0)]) == Ranges("") == Ranges()
+    held = resalg.from_dicts(PORTS | {"ranges": {"range": [{"begin": 1.0, "end": 2.0}]}})
+    assert held == Resources("p:[1-2]")
+
+
+def test_a_message_of_another_schema_is_refused():
+    with pytest.raises(TypeError, match="Operation"):
+        resalg.operation_from_proto(foreign.Offer())
+    with pytest.raises(ParseError, match="must be an object"):
+        resalg.from_dicts([5])

@@ -1,0 +1,69 @@
+"""Shares of a device."""
+
+import pickle
+import random
+from collections import Counter
+
+import pytest
+from churning import any_cluster, any_task, churn, seeds
+from hypothesis import given
+
+from resalg import (
+    Cluster,
+    InsufficientResources,
+    InvalidResource,
+    Quantities,
+    Request,
+    Task,
+)
+
+
+@given(seeds)
+def test_capacity_with_shares_is_what_starts(seed):
+    chance = random.Random(seed)
+    cluster = any_cluster(chance, 5)
+    churn(chance, cluster, cluster.start, 15)
+    task = any_task(chance)
+    copies, found = cluster.capacity(task).tolist(), cluster.explain(task)
+    started = Counter(running.agent for running in iter(lambda: cluster.start(task), None))
+    assert copies == [started[agent] for agent in cluster] and found.copies == sum(copies)
+
+
+def share(amount, **options):
+    return Task(Request(**options), shares={"gpus": amount})
+
+
+def test_a_share_goes_on_the_fullest_device_and_the_last_one_frees_it():
+    cluster = Cluster({"a": "gpus:3"})
+    started = [cluster.start(share(amount)) for amount in (0.6, 0.7, 0.3, 0.3)]
+    assert [running.devices["gpus"] for running in started] == [0, 1, 1, 0]
+    cluster.start(Request(gpus=1))
+    assert cluster.shares("gpus").tolist() == [[0.9, 1, 1]]
+    assert cluster.explain(share(0.2)).limited_by == {"gpus": 1}
+    with pytest.raises(InsufficientResources, match=r"no device has gpus:0\.2 free"):
+        cluster.start(share(0.2), on="a")
+    cluster.stop(started[1])
+    assert cluster.free() == Quantities()
+    cluster.stop(pickle.loads(pickle.dumps(started[2])))
+    assert cluster.free() == Quantities(gpus=1)
+
+
+def test_a_reserved_device_is_shared_only_within_its_role():
+    cluster = Cluster({"a": "gpus(ml):1"})
+    assert cluster.start(share(0.3, role="ml")) and cluster.start(share(0.3, role="ml/x"))
+    assert cluster.start(share(0.3)) is None
+
+
+@pytest.mark.parametrize("amount", [1, 1.5, -0.5, 0.0001])
+def test_a_share_is_part_of_one_device(amount):
+    with pytest.raises(InvalidResource):
+        share(amount)
+
+
+def test_errors_point_the_way():
+    with pytest.raises(InvalidResource, match="shares="):
+        Request(gpus=0.5)
+    with pytest.raises(TypeError, match=r"Request\({'fpgas'"):
+        Request(fpgas=1)
+    with pytest.raises(InvalidResource, match="can't ask for more"):
+        share(0.5, gpus=1)

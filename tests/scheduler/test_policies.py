@@ -1,0 +1,97 @@
+"""Policies, and their index."""
+
+import contextlib
+import pickle
+import random
+
+import numpy as np
+import pytest
+from churning import any_cluster, any_task, churn, seeds
+from hypothesis import given
+from hypothesis import strategies as st
+
+from resalg import (
+    Cluster,
+    Pack,
+    Request,
+    ResourceError,
+    _engine,
+)
+
+
+@contextlib.contextmanager
+def trees(wanted):
+    earlier = _engine.set_tree_thresholds(*((0, 1) if wanted else (2**40, 1)))
+    try:
+        yield
+    finally:
+        _engine.set_tree_thresholds(*earlier)
+
+
+@given(seeds, st.sampled_from(["best_fit", "spread", {"cpus": 2, "mem": -1, "ports": 1}]))
+def test_the_tree_chooses_what_a_scan_does(seed, policy):
+    def decisions(with_trees):
+        chance, made = random.Random(seed), []
+        cluster = any_cluster(chance, 40)
+        with trees(with_trees):
+            churn(chance, cluster, lambda t: made.append(cluster.start(t, policy=policy)), 150)
+            among = [chance.random() < 0.5 for _ in cluster]
+            batch = [any_task(chance) for _ in range(60)]
+            made += cluster.place(batch, policy=policy, among=among).running
+        return made
+
+    assert decisions(True) == decisions(False)
+
+
+@given(seeds, st.sampled_from(["first_fit", "best_fit", "pack"]))
+def test_a_cluster_decides_as_its_fresh_copy_and_never_overfills_a_device(seed, name):
+    chance = random.Random(seed)
+    cluster = any_cluster(chance, 6)
+    policy = Pack([any_task(chance) for _ in range(9)]) if name == "pack" else name
+
+    def start(task):
+        twin, fits = pickle.loads(pickle.dumps(cluster)), cluster.fits(task)
+        assert fits.tolist() == (cluster.capacity(task) > 0).tolist()
+        running = cluster.start(task, policy=policy)
+        assert running == twin.start(task, policy=pickle.loads(pickle.dumps(policy)))
+        assert (running is not None) == fits.any()
+        expected = np.zeros_like(use := cluster.shares("gpus"))
+        for item in cluster.running():
+            for device in item.devices.values():
+                expected[cluster.ids.index(item.agent), device] += item.task.shares["gpus"]
+        assert use == pytest.approx(expected) and use.max(initial=0) <= 1
+        assert [cluster[a].used.gpus for a in cluster] == (expected > 0).sum(axis=1).tolist()
+        assert all(cluster[a].used in cluster[a].total for a in cluster)
+
+    churn(chance, cluster, start, 40)
+
+
+def test_weights_and_scores():
+    cluster = Cluster({"a": "cpus:2; mem:100", "b": "cpus:100; mem:2", "c": "cpus(r):1; mem:1"})
+    request = Request(cpus=1, mem=1)
+    for policy, agent in [
+        ({"cpus": 1}, "a"),
+        ({"mem": 1}, "b"),
+        ([0, 1, 9], "b"),
+        ([1, 1, 0], "a"),
+    ]:
+        with cluster.trial():
+            assert cluster.start(request, policy=policy).agent == agent
+    assert cluster.start(Request(cpus=1, role="r"), policy=np.arange(3)).agent == "c"
+
+
+@pytest.mark.parametrize("policy", [[1], [1, np.nan], {"cpus": np.inf}, {"cpus": "x"}, None, "x"])
+def test_a_bad_policy_changes_nothing(policy):
+    cluster = Cluster({"a": "cpus:1", "b": "cpus:1"})
+    with pytest.raises((ResourceError, TypeError)):
+        cluster.place([Request(cpus=1)], policy=policy)
+    assert not cluster.used()
+
+
+def test_pack_keeps_cpus_beside_gpus_and_works_without_them():
+    cluster = Cluster({"gpu": "cpus:8; gpus:1", "plain": "cpus:64"})
+    policy = Pack([Request(cpus=8, gpus=1), Request(cpus=4)])
+    assert cluster.start(Request(cpus=4), policy=policy).agent == "plain"
+    cluster = Cluster({"four": "cpus:4", "five": "cpus:5"})
+    assert cluster.start(Request(cpus=1), policy=Pack({Request(cpus=4): 9})).agent == "five"
+    assert cluster.start(Request(cpus=1), policy=Pack([Request(disk=1)])).agent == "four"
