@@ -22,9 +22,10 @@ with atheris.instrument_imports(include=["resalg"]):
     import resalg
     from resalg import ResourceError, Resources
     from resalg._formats.proto import forget_kinds
-    from resalg._readers import read, yaml_text
-    from resalg._readers.kubernetes.quantity import billionths
+    from resalg._kubernetes.quantity import billionths
+    from resalg._readers import yaml_text
     from resalg._readers.tables import agents, tasks
+    from resalg._snapshots import read
     from resalg.messages import Offer
 
 sys.path.append(str(Path(__file__).parent.parent / "tests/support"))

@@ -41,9 +41,9 @@ from resalg._formats.operation_dicts import operation_from_dict, operation_to_di
 if _typing.TYPE_CHECKING:
     from resalg._formats.operation_messages import operation_from_proto, operation_to_proto
     from resalg._formats.proto import from_proto, to_proto
-    from resalg._readers.read import read_cluster, read_snapshot
-    from resalg._readers.snapshot import Snapshot
     from resalg._readers.tables.tasks import read_tasks
+    from resalg._snapshots.read import read_cluster, read_snapshot
+    from resalg._snapshots.snapshot import Snapshot
     from resalg._sweep import sweep
 
 __version__ = "0.1.0"
@@ -106,9 +106,9 @@ _LAZY = {
     "to_proto": "_formats.proto",
     "operation_from_proto": "_formats.operation_messages",
     "operation_to_proto": "_formats.operation_messages",
-    "read_cluster": "_readers.read",
-    "read_snapshot": "_readers.read",
-    "Snapshot": "_readers.snapshot",
+    "read_cluster": "_snapshots.read",
+    "read_snapshot": "_snapshots.read",
+    "Snapshot": "_snapshots.snapshot",
     "read_tasks": "_readers.tables.tasks",
     "sweep": "_sweep",
 }

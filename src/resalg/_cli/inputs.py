@@ -21,12 +21,12 @@ from resalg._cli.terminal import Page, complain, progress
 from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ResourceError, located, shown
 from resalg._helpers.wording import a_few, counted
-from resalg._readers.kubernetes.names import NAMES, our_spec
+from resalg._kubernetes.names import NAMES, our_spec
 from resalg._readers.loader import note_idle_tolerations
 from resalg._readers.notes import Notes
-from resalg._readers.read import checked_options, read_with_notes
 from resalg._readers.sources import Source
 from resalg._readers.tables.amounts import note_if_implausible
+from resalg._snapshots.read import checked_options, read_with_notes
 
 Flags = NDArray[np.bool_]
 

@@ -16,7 +16,7 @@ from resalg._api.task import Task
 from resalg._core import Quantities, Request
 from resalg._engine import Running
 from resalg._helpers.taints import CORDON
-from resalg._planning.cautions import Cautions
+from resalg._kubernetes.cautions import Cautions
 from resalg._planning.proofs import Search, demand_of, exceeds_the_room, is_short
 from resalg._planning.reasons import Flags, why_not
 from resalg._planning.records import Attempt, Scenario, Verdict, task_of

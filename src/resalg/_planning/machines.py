@@ -11,14 +11,14 @@ from resalg._api.task import Task
 from resalg._core import Resources
 from resalg._errors import INPUT_FAULTS, InsufficientResources, ParseError, located, shown
 from resalg._helpers.taints import normal_taints
-from resalg._readers.kubernetes.names import GPU_MAKERS, STANDARD_LABELS
+from resalg._kubernetes.names import GPU_MAKERS, STANDARD_LABELS
 from resalg._readers.loader import UNLIMITED_PODS
 from resalg._readers.notes import Notes
-from resalg._readers.snapshot import Snapshot
 from resalg._readers.sources import Source, load, name_of
 from resalg._readers.tables.agents import Line, lines_of, listed_in
 from resalg._readers.tables.columns import Cell, Table
 from resalg._readers.tables.numbers import plain_number
+from resalg._snapshots.snapshot import Snapshot
 
 _INHERITED = ("kubernetes.io/os", "kubernetes.io/arch")
 

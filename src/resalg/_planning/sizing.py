@@ -14,8 +14,8 @@ from resalg._api.rules import Apart, AtMost, HostPort
 from resalg._api.task import Task
 from resalg._errors import ResourceError
 from resalg._helpers.read_only import ReadOnly
+from resalg._kubernetes.cautions import Cautions
 from resalg._planning import packing
-from resalg._planning.cautions import Cautions
 from resalg._planning.fleet import Fleet
 from resalg._planning.losses import Losses
 from resalg._planning.machines import MachineType, add_machine

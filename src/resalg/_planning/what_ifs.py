@@ -17,8 +17,8 @@ from resalg._api.task import Task
 from resalg._core import Request
 from resalg._engine import core_count
 from resalg._errors import ResourceError, wrong_type
+from resalg._kubernetes.cautions import Cautions
 from resalg._planning import removal
-from resalg._planning.cautions import Cautions
 from resalg._planning.losses import Losses
 from resalg._planning.machines import MachineType, as_the_cluster_has_them, daemons_of, read_types
 from resalg._planning.records import Purchase, Scenario, task_of
@@ -26,9 +26,9 @@ from resalg._planning.rollout import start_copies, stop_replaced
 from resalg._planning.sizing import Sizing, agents_by
 from resalg._readers.loader import limit_pods
 from resalg._readers.notes import warn
-from resalg._readers.read import checked_options
-from resalg._readers.snapshot import Snapshot
 from resalg._readers.sources import Source
+from resalg._snapshots.read import checked_options
+from resalg._snapshots.snapshot import Snapshot
 from resalg._sweep import run_on
 
 

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from resalg._errors import ParseError
-from resalg._readers.kubernetes.snake_case import in_camel_case
+from resalg._kubernetes.snake_case import in_camel_case
 from resalg._readers.sources import Content, decoded, decoded_each
 
 NULL = Raw(b"null")

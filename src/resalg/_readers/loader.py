@@ -12,7 +12,7 @@ from resalg._core import Request, Resources
 from resalg._engine import Engine
 from resalg._errors import ParseError, shown
 from resalg._helpers.taints import CORDON, parts_of, tolerates, untolerated
-from resalg._readers.kubernetes.names import GPU_MAKERS, PER_TASK
+from resalg._kubernetes.names import GPU_MAKERS, PER_TASK
 from resalg._readers.mesos.summaries import charged
 from resalg._readers.notes import Notes
 

@@ -9,7 +9,7 @@ from fractions import Fraction
 from resalg._core import Resource
 from resalg._errors import InvalidResource, ParseError, ResourceError, shown, wrong_type
 from resalg._helpers.notation import amount_text
-from resalg._readers.kubernetes.names import NAMES, is_kubernetes_name, our_text
+from resalg._kubernetes.names import NAMES, is_kubernetes_name, our_text
 from resalg._readers.notes import Notes
 from resalg._readers.tables.numbers import plain_number
 

@@ -10,12 +10,12 @@ from resalg._api.task import Task
 from resalg._core import Quantities, Request, Resource
 from resalg._errors import INPUT_FAULTS, LimitExceeded, ParseError, located, shown
 from resalg._helpers.notation import amount_text
-from resalg._readers.kubernetes.names import our_name, our_spec
+from resalg._kubernetes.names import our_name, our_spec
 from resalg._readers.notes import Notes, warn
-from resalg._readers.read import checked_options
 from resalg._readers.sources import Source, load, name_of
 from resalg._readers.tables.agents import listed_in
 from resalg._readers.tables.columns import Cell, Table
+from resalg._snapshots.read import checked_options
 
 MAX_TASKS = 100_000_000
 _TASK_HEADINGS = ("where", "tolerate", "priority", "shares")

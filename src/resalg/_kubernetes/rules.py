@@ -13,7 +13,7 @@ from resalg._api.selectors import Requirement, Selector, Term, checked_size, ter
 from resalg._engine import attribute_text
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.taints import normal_tolerations
-from resalg._readers.kubernetes.objects import Part, Taint, Text, texts_of
+from resalg._kubernetes.objects import Part, Taint, Text, texts_of
 from resalg._readers.sources import decoded
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

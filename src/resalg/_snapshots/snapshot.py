@@ -15,11 +15,11 @@ from resalg._api.rules import RuleByDomain
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown, wrong_type
+from resalg._kubernetes import catalog, workloads
+from resalg._kubernetes.names import STANDARD_LABELS
+from resalg._kubernetes.objects import HEADER
+from resalg._kubernetes.workloads import Manifest
 from resalg._readers.documents import Document, documents_in
-from resalg._readers.kubernetes import catalog, workloads
-from resalg._readers.kubernetes.names import STANDARD_LABELS
-from resalg._readers.kubernetes.objects import HEADER
-from resalg._readers.kubernetes.workloads import Manifest
 from resalg._readers.notes import Notes, warn
 from resalg._readers.sources import Source, decoded, expanded, load, name_of, names_of
 

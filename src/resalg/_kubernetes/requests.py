@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from resalg._readers.kubernetes.objects import Container, Listed, Spec, Status, conditions_of
-from resalg._readers.kubernetes.quantity import NANO, billionths
+from resalg._kubernetes.objects import Container, Listed, Spec, Status, conditions_of
+from resalg._kubernetes.quantity import NANO, billionths
 
 Amounts = dict[str, int]  # in billionths, by Kubernetes's names
 _MILLI = NANO // 1000

@@ -13,10 +13,9 @@ from resalg._core import Resources
 from resalg._engine import attribute_text
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.taints import CORDON
-from resalg._readers.documents import Document
-from resalg._readers.kubernetes import catalog
-from resalg._readers.kubernetes.names import GPU_MAKERS, PER_TASK, add_amounts, resources_of
-from resalg._readers.kubernetes.objects import (
+from resalg._kubernetes import catalog
+from resalg._kubernetes.names import GPU_MAKERS, PER_TASK, add_amounts, resources_of
+from resalg._kubernetes.objects import (
     HEADER,
     NO_METADATA,
     NO_SPEC,
@@ -31,10 +30,11 @@ from resalg._readers.kubernetes.objects import (
     labels_in,
     namespace_of,
 )
-from resalg._readers.kubernetes.pods import Template, likeness, owner_of, without_its_node
-from resalg._readers.kubernetes.quantity import billionths
-from resalg._readers.kubernetes.requests import PodMeter
-from resalg._readers.kubernetes.workloads import Manifest
+from resalg._kubernetes.pods import Template, likeness, owner_of, without_its_node
+from resalg._kubernetes.quantity import billionths
+from resalg._kubernetes.requests import PodMeter
+from resalg._kubernetes.workloads import Manifest
+from resalg._readers.documents import Document
 from resalg._readers.loader import AgentRecord, Loader, TaskRecord
 from resalg._readers.sources import decoded
 

@@ -12,10 +12,10 @@ from resalg._api.rules import HostPort, Rule
 from resalg._api.selectors import Requirement, Selector
 from resalg._api.task import Facts, Task
 from resalg._errors import INPUT_FAULTS, located
-from resalg._readers.kubernetes.catalog import Catalog
-from resalg._readers.kubernetes.names import request_of
-from resalg._readers.kubernetes.objects import NULL, FullMetadata, FullSpec, is_set, labels_in
-from resalg._readers.kubernetes.rules import (
+from resalg._kubernetes.catalog import Catalog
+from resalg._kubernetes.names import request_of
+from resalg._kubernetes.objects import NULL, FullMetadata, FullSpec, is_set, labels_in
+from resalg._kubernetes.rules import (
     AFFINITY,
     TOLERATIONS,
     Affinity,

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from resalg._api.cluster import Cluster
 from resalg._errors import INPUT_FAULTS, ParseError, located, wrong_type
 from resalg._helpers.taints import normal_tolerations
+from resalg._kubernetes.reader import SumsReader, TasksReader
 from resalg._readers.documents import NULL, Document, Outline, documents_in
-from resalg._readers.kubernetes.reader import SumsReader, TasksReader
 from resalg._readers.loader import Loader
 from resalg._readers.mesos import api
 from resalg._readers.mesos.state import StateReader
 from resalg._readers.notes import warn
-from resalg._readers.snapshot import Snapshot
 from resalg._readers.sources import Content, Source, expanded, load, name_of, names_of
 from resalg._readers.tables.agents import read_agents
+from resalg._snapshots.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

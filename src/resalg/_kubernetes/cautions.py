@@ -12,8 +12,8 @@ from resalg._api.task import Task
 from resalg._engine import Running
 from resalg._errors import ParseError, shown
 from resalg._helpers.read_only import ReadOnly
+from resalg._kubernetes.catalog import Budget
 from resalg._planning.records import name_of
-from resalg._readers.kubernetes.catalog import Budget
 
 
 def _tasks_among(running: Iterable[Running]) -> Counter[Task]:

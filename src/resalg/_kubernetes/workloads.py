@@ -14,9 +14,9 @@ from resalg._api.rules import AtMost
 from resalg._api.selectors import Requirement
 from resalg._api.task import Facts, Task
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
-from resalg._readers.kubernetes.catalog import Catalog
-from resalg._readers.kubernetes.names import add_amounts, is_kubernetes_name
-from resalg._readers.kubernetes.objects import (
+from resalg._kubernetes.catalog import Catalog
+from resalg._kubernetes.names import add_amounts, is_kubernetes_name
+from resalg._kubernetes.objects import (
     NO_METADATA,
     NO_STATUS,
     Flag,
@@ -31,9 +31,9 @@ from resalg._readers.kubernetes.objects import (
     namespace_of,
     texts_of,
 )
-from resalg._readers.kubernetes.pods import HASH_LABEL, Template
-from resalg._readers.kubernetes.requests import PodMeter
-from resalg._readers.kubernetes.rules import all_of, tolerations_of
+from resalg._kubernetes.pods import HASH_LABEL, Template
+from resalg._kubernetes.requests import PodMeter
+from resalg._kubernetes.rules import all_of, tolerations_of
 from resalg._readers.notes import Notes
 from resalg._readers.sources import decoded
 

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from resalg._core import Request, Resources
 from resalg._errors import shown
 from resalg._helpers.notation import amount_text
-from resalg._readers.kubernetes.objects import Metadata
-from resalg._readers.kubernetes.quantity import NANO, billionths
+from resalg._kubernetes.objects import Metadata
+from resalg._kubernetes.quantity import NANO, billionths
 from resalg._readers.notes import Notes
 
 PER_TASK = Request(pods=1)

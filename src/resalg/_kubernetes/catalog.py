@@ -13,7 +13,7 @@ from msgspec.json import Decoder
 from resalg._api.peers import Sought
 from resalg._api.selectors import Requirement, Selector, term_of
 from resalg._helpers.read_only import ReadOnly
-from resalg._readers.kubernetes.objects import (
+from resalg._kubernetes.objects import (
     NO_METADATA,
     Flag,
     Listed,
@@ -25,7 +25,7 @@ from resalg._readers.kubernetes.objects import (
     labels_in,
     namespace_of,
 )
-from resalg._readers.kubernetes.rules import LabelSelector, NodeSelector, label_term, node_terms
+from resalg._kubernetes.rules import LabelSelector, NodeSelector, label_term, node_terms
 from resalg._readers.sources import decoded
 
 KINDS = frozenset(

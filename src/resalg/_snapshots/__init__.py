@@ -1,0 +1,1 @@
+"""Reading files of any format into a Cluster or a Snapshot."""
