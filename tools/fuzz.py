@@ -221,10 +221,10 @@ def selector(data: bytes) -> None:
 
 
 def table(data: bytes) -> None:
-    for reader in (read.read_cluster, read.read_snapshot, tasks.read_tasks):
+    for reader in (read.read_cluster, read.read_snapshot, read.read_tasks):
         with contextlib.suppress(ResourceError):
             reader(io.BytesIO(data))
-    tasks.read_tasks(io.BytesIO(data), as_tasks=True)
+    read.read_tasks(io.BytesIO(data), as_tasks=True)
 
 
 def wire(data: bytes) -> None:

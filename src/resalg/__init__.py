@@ -5,6 +5,7 @@ import typing as _typing
 
 from resalg import _startup as _startup  # first, since the rest takes a while
 from resalg import operations
+from resalg._api import plans as _plans  # noqa: F401  (it registers its pickles)
 from resalg._api.cluster import Cluster
 from resalg._api.conversion import Conversion, Operation
 from resalg._api.pack import Pack
@@ -41,8 +42,7 @@ from resalg._formats.operation_dicts import operation_from_dict, operation_to_di
 if _typing.TYPE_CHECKING:
     from resalg._formats.operation_messages import operation_from_proto, operation_to_proto
     from resalg._formats.proto import from_proto, to_proto
-    from resalg._readers.tables.tasks import read_tasks
-    from resalg._snapshots.read import read_cluster, read_snapshot
+    from resalg._snapshots.read import read_cluster, read_snapshot, read_tasks
     from resalg._snapshots.snapshot import Snapshot
     from resalg._sweep import sweep
 
@@ -109,7 +109,7 @@ _LAZY = {
     "read_cluster": "_snapshots.read",
     "read_snapshot": "_snapshots.read",
     "Snapshot": "_snapshots.snapshot",
-    "read_tasks": "_readers.tables.tasks",
+    "read_tasks": "_snapshots.read",
     "sweep": "_sweep",
 }
 

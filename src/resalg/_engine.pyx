@@ -63,6 +63,7 @@ from resalg._errors import (
 )
 from resalg._helpers import reprs
 from resalg._helpers.notation import amount_text
+from resalg._helpers.omissions import Omission, warn_of
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.taints import are_tolerated, normal_taints
 from resalg._pickling import reduced, register

@@ -7,7 +7,6 @@ raise FORMAT_VERSION and register a migration from the version before.
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -36,8 +35,6 @@ def reduced(type_name: str, *state: object) -> tuple[Any, ...]:
 
 def restore(version: int, type_name: str, state: tuple[Any, ...]) -> Any:
     """Rebuild a pickled object."""
-    if type_name in ("Scenario", "Purchase"):  # they register when their module is first loaded
-        importlib.import_module("resalg.planning")
     if version not in range(1, FORMAT_VERSION + 1) or type_name not in _restorers:
         raise ParseError(
             f"this {shown(type_name)} pickle has format {shown(version)}, and this resalg reads "

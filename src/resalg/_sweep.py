@@ -16,8 +16,9 @@ from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import ResourceError, located, wrong_type
 from resalg._readers.notes import warn
+from resalg._readers.options import Options
 from resalg._readers.sources import name_of
-from resalg._snapshots.read import Options, checked_options, read_with_notes
+from resalg._snapshots.read import checked_options, read_with_notes
 
 FilePath = str | os.PathLike[str]
 

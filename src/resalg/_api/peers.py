@@ -8,7 +8,7 @@ each of its members has exactly one tag of each choice.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from resalg._api.selectors import Term, term_holds
 
@@ -48,6 +48,9 @@ class Sought(NamedTuple):
             self.namespace_labels is not None
             and term_holds(self.namespace_labels, peer.namespace_labels)
         )
+
+    def selects(self, task: Any) -> bool:
+        return self.has(task._peer)
 
     def tag_choices(self) -> Iterator[Tags]:
         for key, operator, values in self.labels or ():

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
@@ -22,7 +21,7 @@ from resalg._api.rules import (
 from resalg._api.selectors import AttributeValue, Selector, Where, plain_term, selector_of
 from resalg._core import Quantities, Request
 from resalg._engine import TaskBase, attribute_text
-from resalg._errors import InvalidResource, LimitExceeded, SnapshotWarning, shown, wrong_type
+from resalg._errors import InvalidResource, LimitExceeded, shown, wrong_type
 from resalg._helpers import reprs
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.taints import normal_tolerations
@@ -235,21 +234,6 @@ class Task(TaskBase):
         return self._of(
             self.request if request is None else request, facts or self._facts, **options
         )
-
-    def _warn_of(self, left_out: Collection[str]) -> None:
-        """Called by a cluster from `read_cluster`, which keeps sums and not tasks."""
-        matters = {
-            "the running tasks": self.rules,
-            "the running tasks' anti-affinity": self.labels,
-            "tainted agents": self._tolerations,
-        }
-        if missed := [what for what in left_out if matters[what]]:
-            warnings.warn(
-                f"read_cluster left out {' and '.join(missed)}, which could change the answer for "
-                "this Task: use read_snapshot",
-                SnapshotWarning,
-                stacklevel=3,
-            )
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("a Task can't be changed")

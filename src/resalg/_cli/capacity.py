@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import dataclass, field
 from itertools import compress
 
+from resalg._api.internals import anonymous_use, facts_of, wanted_names
 from resalg._api.records import Explanation
 from resalg._api.task import Task
 from resalg._cli import flags
+from resalg._cli.figures import Answer
 from resalg._cli.inputs import Inputs, group_label, show_unmodelled
-from resalg._cli.terminal import Page, complain, plotting, progress, write_csv, write_json
+from resalg._cli.plotting import plotting
+from resalg._cli.terminal import Page, complain, progress, write_csv, write_json
 from resalg._core import Request
 from resalg._errors import ResourceError, shown
 from resalg._helpers.wording import counted, readable
@@ -48,15 +50,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--priority", type=int, metavar="N", help="count the room of tasks below this priority too"
     )
     flags.add_plot(parser)
-
-
-@dataclass
-class Answer:
-    label: str
-    task: Request | Task
-    whole: Explanation
-    groups: dict[str | None, tuple[int, Explanation]] = field(default_factory=dict)  # with agents
-    reason: str | None = None
 
 
 def run(args: argparse.Namespace) -> int:
@@ -99,7 +92,7 @@ def _evict_below(inputs: Inputs, priority: int) -> None:
     for running in cluster.running():
         if running.agent in chosen and getattr(running.task, "priority", 0) < priority:
             cluster.stop(running)
-    if untraced := sum(bool(cluster._engine.claimed(agent)) for agent in chosen):
+    if untraced := sum(bool(anonymous_use(cluster, agent)) for agent in chosen):
         complain(
             "warning",
             f"--priority can't free the use on {counted(untraced, inputs.noun)}, "
@@ -113,9 +106,11 @@ def _asked(
     args = inputs.args
     requests = [inputs.request(spec, args.role, "--task") for spec in args.task]
     for spec, request in zip(args.task, requests, strict=True):
-        if not request._names():
+        if not wanted_names(request):
             raise ResourceError(f"--task {shown(spec)} asks for nothing")
-    inputs.warn_of_names(name for r in (*requests, overhead or Request()) for name in r._names())
+    inputs.warn_of_names(
+        name for r in (*requests, overhead or Request()) for name in wanted_names(r)
+    )
     tasks = [inputs.tolerating(Task(request)) if as_tasks else request for request in requests]
     workloads = inputs.workloads() if args.manifests else []
     return [*zip(args.task, tasks, strict=True), *((item.name, item.task) for item in workloads)]
@@ -161,7 +156,7 @@ def _figures(answer: Answer, found: Explanation) -> dict[str, object]:
     if isinstance(answer.task, Task):
         figures |= {
             "refused_by": dict(found.refused_by),
-            "unmodelled": answer.task._facts.unmodelled,
+            "unmodelled": facts_of(answer.task).unmodelled,
         }
     return figures
 
@@ -203,7 +198,7 @@ def _show(inputs: Inputs, answers: list[Answer]) -> None:
             page.table([args.by, "mostly short of", f"{inputs.noun}s", "copies"], rows, texts=2)
     inputs.show_excluded(page)
     tasks = [answer.task for answer in answers if isinstance(answer.task, Task)]
-    show_unmodelled(page, (note for task in tasks for note in task._facts.unmodelled))
+    show_unmodelled(page, (note for task in tasks for note in facts_of(task).unmodelled))
     if not tasks:
         page.heading("An upper bound")
         page.line("Only resources count: with --task, affinity and spread aren't modelled.")

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import argparse
 from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any
 
-import numpy as np
-
+from resalg._api.internals import Running, agents_by, name_of, task_of
+from resalg._api.plans import Scenario
 from resalg._cli import flags
+from resalg._cli.figures import Scenarios, worst_first
 from resalg._cli.inputs import Inputs, show_unmodelled
-from resalg._cli.terminal import Page, plotting, progress, write_csv, write_json
-from resalg._engine import Running
+from resalg._cli.plotting import plotting
+from resalg._cli.terminal import Page, progress, write_csv, write_json
 from resalg._errors import ResourceError, shown
 from resalg._helpers.wording import a_few, counted
-from resalg._planning.records import Scenario, name_of, task_of
-from resalg._planning.removal import removable
-from resalg._planning.sizing import agents_by
-from resalg._planning.what_ifs import losses_of
+from resalg._planning.what_ifs import drain, each_loss, lose, removable
 
 PURPOSE = "check that the tasks of lost or drained agents fit elsewhere"
 EXAMPLES = [
@@ -31,10 +31,7 @@ _MEANINGS = {
     "short": "is short: no placement holds them all",
     "unknown": "is unknown: a placement was neither found nor ruled out",
 }
-_WORST_FIRST = ("short", "unknown", "tight", "fits")
 _MAX_ROWS, _MAX_DETAILED, _MAX_OWNERS = 20, 3, 10
-
-Scenarios = dict[str, Scenario]  # by what is lost, in words
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -58,26 +55,28 @@ def _named_agents(inputs: Inputs) -> list[str]:
     return list(dict.fromkeys(ids))
 
 
+def _with_progress(values: Collection[str]) -> Iterator[str]:
+    with progress("Losing", len(values)) as advance:
+        for value in values:
+            yield value
+            advance(1)
+
+
 def scenarios_for(inputs: Inputs) -> Scenarios:
-    args, cluster, losses = inputs.args, inputs.cluster, losses_of(inputs.snapshot)
+    args, snapshot = inputs.args, inputs.snapshot
     if args.agents is not None:
-        return {args.agents: losses.scenario(_named_agents(inputs), "drained")}
+        return {args.agents: drain(snapshot, _named_agents(inputs))}
     if args.removable:
         with progress("Removing"):
-            return {"removable": removable(losses, list(cluster.ids))}
+            return {"removable": removable(snapshot)}
     if args.lose is not None:
-        mask = cluster._engine.select(inputs.selector(args.lose, "--lose"))
-        if not mask.any():
+        where: Any = inputs.selector(args.lose, "--lose")
+        if not inputs.cluster.select(where).any():
             raise ResourceError(f"--lose: no {inputs.noun} matches {shown(args.lose)}")
-        groups = {args.lose: np.array(cluster.ids, object)[mask].tolist()}
-    elif not (groups := agents_by(cluster, inputs.attribute(args.each))):
+        return {args.lose: lose(snapshot, where)}
+    if not (found := each_loss(snapshot, inputs.attribute(args.each), watched=_with_progress)):
         raise ResourceError(f"--each: no {inputs.noun} has the attribute {shown(args.each)}")
-    scenarios = {}
-    with progress("Losing", len(groups)) as advance:
-        for value, lost in groups.items():
-            scenarios[value] = losses.scenario(lost, "failed")
-            advance(1)
-    return scenarios
+    return found
 
 
 def _as_json(label: str, scenario: Scenario) -> dict[str, object]:
@@ -128,12 +127,6 @@ def run(args: argparse.Namespace) -> int:
     return 0 if all(scenario.verdict == "fits" for scenario in scenarios.values()) else 1
 
 
-def worst_first(scenarios: Scenarios) -> list[tuple[str, Scenario]]:
-    return sorted(
-        scenarios.items(), key=lambda p: (_WORST_FIRST.index(p[1].verdict), -len(p[1].stranded))
-    )
-
-
 def show(page: Page, inputs: Inputs, scenarios: Scenarios) -> None:
     args, ranked = inputs.args, worst_first(scenarios)
     failing = [pair for pair in ranked if pair[1].verdict != "fits"]
@@ -174,7 +167,7 @@ def _show_one(page: Page, inputs: Inputs, label: str, scenario: Scenario) -> Non
         page.heading(
             f"{'Draining' if args.agents else 'Losing'} {label} {_MEANINGS[scenario.verdict]}"
         )
-    task = "pod" if inputs.snapshot._is_kubernetes else "task"
+    task = inputs.platform.task_noun
     names = f" ({a_few(scenario.lost, 40 if args.removable else 3)})" if scenario.lost else ""
     moved = f"{counted(len(scenario.moved), task)} moved, {len(scenario.stranded):,} stranded"
     page.line(f"{lost}{names}: {moved}")

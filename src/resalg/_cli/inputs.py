@@ -10,9 +10,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import (
+    Flags,
+    attribute_names,
+    attribute_values,
+    changed,
+    check_attribute,
+    excluded_attributes,
+    summed_names,
+    wanted_names,
+)
 from resalg._api.records import Workload
 from resalg._api.selectors import Requirement, Selector, selector_of, term_holds, term_of
 from resalg._api.task import Task
@@ -24,11 +33,11 @@ from resalg._helpers.wording import a_few, counted
 from resalg._kubernetes.names import NAMES, our_spec
 from resalg._readers.loader import note_idle_tolerations
 from resalg._readers.notes import Notes
+from resalg._readers.options import Options
 from resalg._readers.sources import Source
 from resalg._readers.tables.amounts import note_if_implausible
 from resalg._snapshots.read import checked_options, read_with_notes
-
-Flags = NDArray[np.bool_]
+from resalg._snapshots.snapshot import id_headings_of, platform_of
 
 _LEAST_MIB_A_CPU = 32
 
@@ -42,6 +51,10 @@ def source_of(file: str) -> Source:
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         complain("warning", message)
+
+
+def table_options(columns: list[tuple[str, str]], flag: str) -> Options:
+    return checked_options(columns=mapping_of(columns, flag))
 
 
 def check_standard_input(args: argparse.Namespace) -> None:
@@ -65,7 +78,8 @@ class Inputs:
             self.snapshot, messages = read_with_notes(sources, options, keeps_tasks)
         warn(messages)
         self.args, self.cluster, self.tolerate = args, self.snapshot.cluster, options.tolerate
-        self.noun = self.snapshot._noun
+        self.platform = platform_of(self.snapshot)
+        self.noun = self.platform.agent_noun
         self.among: Flags | None = None
         self.names = list(self.cluster.total())  # that a task may ask for
         self._check_plausible(keeps_tasks)
@@ -87,26 +101,26 @@ class Inputs:
         literal = [Requirement(self.attribute(k), "in", frozenset([v])) for k, v in wanted]
         (selected,) = self.selector(self.args.select or "", "--select")
         term = term_of([*literal, *selected])
-        self.among = self.cluster._engine.select((term,))
+        self.among = self.cluster.select((term,))
         if not self.among.any():
             complain("warning", f"no agent matches {'--where' if wanted else '--select'}")
         if not keeps_tasks:
-            excluded = self.cluster._engine.exclusions().items()
-            gone = [agent for agent, (_, texts) in excluded if not term_holds(term, texts)]
+            excluded = excluded_attributes(self.cluster).items()
+            gone = [agent for agent, texts in excluded if not term_holds(term, texts)]
             gone += np.array(self.cluster.ids, object)[~self.among].tolist()
             self.cluster, self.among = self.cluster.without(gone), None
 
     def attribute(self, name: str, must_exist: bool = True) -> str:
         """The attribute that a user means. A table's id column becomes one when it is named."""
-        if name.lower() in self.snapshot._id_headings:
+        if name.lower() in id_headings_of(self.snapshot):
             for agent in map(self.cluster.__getitem__, self.cluster):
                 self.cluster.update(
                     agent.id, attributes={name.lower(): agent.id, **agent.attributes}
                 )
             return name.lower()
-        name = self.snapshot._spelling_of(name)
+        name = self.platform.attribute_meant(self.snapshot.cluster, name)
         if must_exist:
-            self.cluster._engine.check_attribute(name)
+            check_attribute(self.cluster, name)
         return name
 
     def selector(self, text: str, flag: str) -> Selector:
@@ -114,7 +128,7 @@ class Inputs:
             selector = self.as_meant(selector_of(text))
         except INPUT_FAULTS as error:
             raise located(error, flag) from None
-        known = self.cluster._engine.attribute_names()
+        known = attribute_names(self.cluster)
         for key in sorted({item.key for term in selector for item in term if item.key} - known):
             complain("warning", f"{flag}: no {self.noun} has the attribute {shown(key)}")
         return selector
@@ -135,7 +149,7 @@ class Inputs:
     def masks(self, attribute: str | None) -> Iterable[tuple[str | None, Flags]]:
         """Likewise, as masks of the selected agents."""
         if attribute is not None:
-            values = np.array(self.cluster._engine.attribute(self.attribute(attribute)), object)
+            values = np.array(attribute_values(self.cluster, self.attribute(attribute)), object)
             codes = {value: code for code, value in enumerate(_in_order(set(values)))}
             coded = np.array([codes[value] for value in values])
             for value, code in codes.items():
@@ -153,17 +167,17 @@ class Inputs:
             raise located(error, f"{flag} {shown(spec)}") from None
 
     def tolerating(self, task: Task) -> Task:
-        return task._replace(tolerate=(*task.tolerate, *self.tolerate)) if self.tolerate else task
+        return changed(task, tolerate=(*task.tolerate, *self.tolerate)) if self.tolerate else task
 
     def workloads(self) -> list[Workload]:
         sources = [source_of(file) for file in self.args.manifests]
-        found, messages = self.snapshot._workloads(sources)
+        found, messages = self.platform.workloads(self.snapshot.cluster, sources)
         warn(messages)
         if not found:
             raise ResourceError(f"{a_few(self.args.manifests)}: there is no workload")
         for name, text in mapping_of(getattr(self.args, "replicas", []), "--replicas").items():
             found = _with_replicas(found, name, text)
-        self.warn_of_names(name for item in found for name in item.task.request._names())
+        self.warn_of_names(name for item in found for name in wanted_names(item.task.request))
         return [replace(item, task=self.tolerating(item.task)) for item in found]
 
     def warn_of_names(self, names: Iterable[str]) -> None:
@@ -175,7 +189,7 @@ class Inputs:
             complain(
                 "warning", f"no {agent} has {shown(name)}; the nearest name is {shown(nearest)}"
             )
-        makers = [name for name in self.cluster._engine.parts if name in known]
+        makers = [name for name in summed_names(self.cluster)[1] if name in known]
         if "gpus" in wanted and len(makers) > 1:
             complain("warning", f"gpus counts {' and '.join(makers)} alike: name the one you mean")
 

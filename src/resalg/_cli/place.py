@@ -10,15 +10,15 @@ from functools import lru_cache
 from itertools import islice, repeat
 
 from resalg._api.cluster import Policy
+from resalg._api.internals import changed, selector_in, task_of
 from resalg._api.pack import Pack
 from resalg._api.task import Task
 from resalg._cli import flags
-from resalg._cli.inputs import Inputs, check_standard_input, source_of, warn
+from resalg._cli.inputs import Inputs, check_standard_input, source_of, table_options, warn
 from resalg._cli.summary import show_amounts
 from resalg._cli.terminal import Page, progress, write_json_with_pairs, write_text_pairs
 from resalg._core import Request
 from resalg._helpers.wording import counted
-from resalg._planning.records import task_of
 from resalg._readers.tables.tasks import TaskTable
 
 PURPOSE = "put a table of tasks on the agents"
@@ -46,9 +46,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def task_table(args: argparse.Namespace) -> TaskTable:
     check_standard_input(args)
-    return TaskTable(
-        source_of(args.tasks), flags.mapping_of(args.task_column, "--task-column"), True
-    )
+    return TaskTable(source_of(args.tasks), table_options(args.task_column, "--task-column"), True)
 
 
 def lines_in(table: TaskTable, inputs: Inputs) -> Iterator[Line]:
@@ -56,8 +54,9 @@ def lines_in(table: TaskTable, inputs: Inputs) -> Iterator[Line]:
 
     @lru_cache(1 << 15)
     def as_meant(task: Task) -> Task:
-        where = task._selector and inputs.as_meant(task._selector)
-        return inputs.tolerating(task._replace(where=where))
+        selector = selector_in(task)
+        where = selector and inputs.as_meant(selector)
+        return inputs.tolerating(changed(task, where=where))
 
     for name, count, shape in table.rows(inputs.names):
         yield name, count, as_meant(shape) if table.has_rules else shape
@@ -183,5 +182,5 @@ def _show(inputs: Inputs, assignments: _Assignments) -> None:
         ]
         page.table(["such as", "wants", "tasks"], rows, texts=2)
     page.heading("The cluster afterwards")
-    show_amounts(page, inputs.cluster, inputs.snapshot._is_kubernetes)
+    show_amounts(page, inputs.cluster, inputs.platform.is_native)
     inputs.show_excluded(page)

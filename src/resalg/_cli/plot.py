@@ -15,17 +15,15 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import by_name
+from resalg._api.plans import Purchase
 from resalg._api.task import Task
-from resalg._cli.capacity import Answer
-from resalg._cli.drain import Scenarios, worst_first
+from resalg._cli.figures import Answer, Scenarios, amounts, by_importance, money, worst_first
 from resalg._cli.inputs import Inputs, group_label
-from resalg._cli.size import money
-from resalg._cli.summary import amounts, by_importance
 from resalg._cli.terminal import plain
 from resalg._core import Request
 from resalg._errors import ResourceError
 from resalg._helpers.wording import counted, readable
-from resalg._planning.records import Purchase
 
 _MAX_BARS = 24
 _MAX_PANELS = 12
@@ -91,9 +89,9 @@ def copies_by_limit(cluster: Cluster, request: Request, overhead: Request | None
     """Each agent's copies, put down to the first name that falls short there."""
     left = cluster.capacity(request, overhead=overhead)
     # The per-task wants are part of every count, so they must be ruled out first.
-    defaults = cluster.per_task._split() if cluster.per_task else {}
+    defaults = by_name(cluster.per_task) if cluster.per_task else {}
     copies: Counter[str] = Counter()
-    for name, alone in (defaults | request._split()).items():
+    for name, alone in (defaults | by_name(request)).items():
         is_limit = cluster.capacity(alone, overhead=overhead) == left
         copies[name] = sum(left[is_limit].tolist())
         left = np.where(is_limit, -1, left)
@@ -120,7 +118,7 @@ def _finish(panel: Axes, title: str, labels: list[str], colours: dict[str, str],
 def _draw_books(panel: Axes, inputs: Inputs) -> None:
     books = {name: (total, free) for name, total, _, free in amounts(inputs.cluster)}
     names, open_to_all = by_importance(inputs.cluster)[:_MAX_BARS], inputs.cluster.available()
-    used = "requested" if inputs.snapshot._is_kubernetes else "used"
+    used = "requested" if inputs.platform.is_native else "used"
     colours, drawn = dict(zip((used, "reserved", "free"), _BOOK_COLOURS, strict=True)), np.zeros(3)
     for position, name in enumerate(names):
         (total, free), unreserved = books[name], open_to_all.get(name, 0.0)
@@ -155,7 +153,7 @@ def _draw_bars(panel: Axes, title: str, bars: Bars, key: str, colours: dict[str,
 
 
 def drain(file: str, inputs: Inputs, scenarios: Scenarios) -> None:
-    ranked, task = worst_first(scenarios), "pod" if inputs.snapshot._is_kubernetes else "task"
+    ranked, task = worst_first(scenarios), inputs.platform.task_noun
     bars = [
         (
             f"{_label(label, 16)}: {item.verdict}",

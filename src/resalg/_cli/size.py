@@ -5,17 +5,20 @@ from __future__ import annotations
 import argparse
 from collections import Counter
 
+from resalg._api.internals import changed, task_of
+from resalg._api.plans import Purchase
 from resalg._api.task import Task
 from resalg._cli import flags
-from resalg._cli.inputs import Inputs, show_unmodelled, source_of, warn
+from resalg._cli.figures import money
+from resalg._cli.inputs import Inputs, show_unmodelled, source_of, table_options, warn
 from resalg._cli.place import lines_in, task_table
-from resalg._cli.terminal import Page, plotting, progress, write_csv, write_json
+from resalg._cli.plotting import plotting
+from resalg._cli.terminal import Page, progress, write_csv, write_json
 from resalg._core import Request
 from resalg._errors import ResourceError
 from resalg._helpers.wording import counted
-from resalg._planning.machines import read_types
-from resalg._planning.records import Purchase, task_of
 from resalg._planning.what_ifs import purchase_for
+from resalg._readers.tables.machines import read_types
 
 PURPOSE = "find the cheapest machines for pending pods, a manifest or a table of tasks"
 EXAMPLES = [
@@ -56,7 +59,7 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
     if args.replicas and not args.manifests:
         raise ResourceError("--replicas needs -f")
     types, messages = read_types(
-        source_of(args.machines), flags.mapping_of(args.machine_column, "--machine-column")
+        source_of(args.machines), table_options(args.machine_column, "--machine-column")
     )
     warn(messages)
     inputs.names += [name for kind in types for name in kind.total.names()]
@@ -68,7 +71,7 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
         counted_tasks[shape] += count
         names.setdefault(shape, name)
     tasks = {
-        task_of(task)._replace(name=names[task]) if names else task: n
+        changed(task_of(task), name=names[task]) if names else task: n
         for task, n in counted_tasks.items()
     }
     workloads = inputs.workloads() if args.manifests else []
@@ -111,10 +114,6 @@ def run(args: argparse.Namespace) -> int:
         show(page, inputs, purchase, prices)
         show_unmodelled(page, purchase.unmodelled)
     return 1 if purchase.unplaced or purchase.unsurvivable else 0
-
-
-def money(amount: float) -> str:
-    return f"{amount:.4f}".rstrip("0").rstrip(".")
 
 
 def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float]) -> None:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import argparse
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
+from resalg._api.building import exclude
 from resalg._api.cluster import Cluster
+from resalg._api.internals import Running, facts_of
 from resalg._api.task import Task
 from resalg._cli import flags
+from resalg._cli.figures import amounts, by_importance
 from resalg._cli.inputs import Inputs, group_label
 from resalg._cli.terminal import Page, complain, write_csv, write_json
 from resalg._core import Quantities
-from resalg._engine import Running
 from resalg._helpers.taints import untolerated
 from resalg._helpers.wording import counted, readable
-from resalg._readers.loader import UNLIMITED_PODS, reason_for_taints
+from resalg._readers.loader import reason_for_taints
 
 PURPOSE = "show what is total, used and free"
 EXAMPLES = [
@@ -25,7 +26,6 @@ EXAMPLES = [
     "kubectl get nodes,pods -A -o json | resalg summary - --all --tasks-by namespace",
 ]
 _BOOKS = ("total", "used", "free")
-_LEADING = ("cpus", "mem", "gpus")
 _MAX_COLUMNS = 3  # resources in a table with a row a group
 
 
@@ -36,24 +36,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tasks-by", choices=["namespace", "owner"], help="show what each group of tasks asks for"
     )
-
-
-def amounts(cluster: Cluster) -> Iterator[tuple[str, float, float, float]]:
-    """Each name with its total, used and free."""
-    total, used, free = cluster.total(), cluster.used(), cluster.free()
-    for name, amount in total.items():
-        yield name, amount, used.get(name, 0.0), free.get(name, 0.0)
-
-
-def by_importance(cluster: Cluster) -> list[str]:
-    """The names for people: the usual ones first, then the fullest. A GPU is under one name."""
-    total, used = cluster.total(), cluster.used()
-    makers = [name for name in cluster._engine.parts if name in total]
-    hidden = ["gpus"] if len(makers) > 1 else makers
-    leading = [name for name in (*_LEADING, *makers) if name in total]
-    others = sorted(set(total) - set(leading), key=lambda n: (-used.get(n, 0) / total[n], n))
-    unlimited = ["pods"] * (total.get("pods", 0) >= UNLIMITED_PODS)
-    return [name for name in (*leading, *others) if name not in (*hidden, *unlimited)]
 
 
 def show_amounts(page: Page, cluster: Cluster, is_kubernetes: bool) -> None:
@@ -82,9 +64,7 @@ def _show_groups(page: Page, inputs: Inputs, groups: dict[str | None, Cluster]) 
         rows.append(
             [f"{inputs.args.by} {group_label(value)}: {counted(len(group), inputs.noun)}", *cells]
         )
-    page.heading(
-        f"{'Requested' if inputs.snapshot._is_kubernetes else 'In use'}, by {inputs.args.by}"
-    )
+    page.heading(f"{'Requested' if inputs.platform.is_native else 'In use'}, by {inputs.args.by}")
     page.table(["", *names], rows)
 
 
@@ -99,7 +79,7 @@ def _askers(cluster: Cluster, by: str) -> list[tuple[str | None, int, int, Quant
     groups: dict[str | None, list[Running]] = defaultdict(list)
     for running in cluster.running():
         task = running.task
-        if isinstance(task, Task) and not task._facts.is_hold:
+        if isinstance(task, Task) and not facts_of(task).is_hold:
             owner = (
                 f"{task.namespace}/{task.owner}" if task.namespace and task.owner else task.owner
             )
@@ -119,7 +99,7 @@ def _counted_agents(inputs: Inputs) -> Cluster:
     for agent in () if inputs.args.all else map(part.__getitem__, part):
         if refusing := untolerated(inputs.tolerate, agent.taints):
             part.remove(agent.id)
-            part._engine.exclude(agent.id, reason_for_taints(refusing), agent.attributes)
+            exclude(part, agent.id, reason_for_taints(refusing), agent.attributes)
     return part
 
 
@@ -151,7 +131,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         page = Page()
         page.heading(counted(len(cluster), inputs.noun))
-        show_amounts(page, cluster, inputs.snapshot._is_kubernetes)
+        show_amounts(page, cluster, inputs.platform.is_native)
         if groups:
             _show_groups(page, inputs, groups)
         if askers:
@@ -165,7 +145,7 @@ def _show_askers(
 ) -> None:
     names = by_importance(inputs.cluster)[:_MAX_COLUMNS]
     names = [name for name in names if name != "pods"]
-    tasks = "pods" if inputs.snapshot._is_kubernetes else "tasks"
+    tasks = f"{inputs.platform.task_noun}s"
     rows = [
         [
             group_label(value),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import importlib
 import json
 import os
 import re
@@ -12,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from json.encoder import encode_basestring_ascii as quoted
-from types import ModuleType
 
 from rich import box
 from rich.console import Console, JustifyMethod
@@ -21,7 +19,6 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from resalg._errors import ResourceError
 from resalg._helpers.notation import amount_text
 
 WIDTH = 80
@@ -158,16 +155,3 @@ def progress(what: str, total: int | None = None) -> Iterator[Callable[[int], No
     with Progress(console=_Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(what, total=total)
         yield lambda steps: bar.advance(task, steps)
-
-
-@contextmanager
-def plotting(file: str) -> Iterator[ModuleType]:
-    """Gives the module that draws charts."""
-    try:
-        plot = importlib.import_module("resalg._cli.plot")
-    except ImportError:
-        raise ResourceError("--plot needs matplotlib: install the extra resalg[plot]") from None
-    try:
-        yield plot
-    except OSError as error:
-        raise ResourceError(f"--plot: {file}: {error.strerror or error}") from None

@@ -1,1 +1,1 @@
-"""Kubernetes objects, translated into agents and tasks."""
+"""All that knows of Kubernetes: its objects, its admission and its words."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from resalg._api.peers import Sought
+from resalg._api.internals import Sought
 from resalg._api.selectors import Requirement, Selector, term_of
 from resalg._helpers.read_only import ReadOnly
 from resalg._kubernetes.objects import (

@@ -7,13 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from resalg._api.cluster import Cluster
-from resalg._api.peers import Sought
+from resalg._api.internals import Running, Sought, facts_of, name_of
 from resalg._api.task import Task
-from resalg._engine import Running
 from resalg._errors import ParseError, shown
 from resalg._helpers.read_only import ReadOnly
 from resalg._kubernetes.catalog import Budget
-from resalg._planning.records import name_of
 
 
 def _tasks_among(running: Iterable[Running]) -> Counter[Task]:
@@ -39,7 +37,7 @@ class Cautions:
         for budget in budgets:
             if (allowed := budget.allowed) is None:  # it was saved without its status
                 running = _tasks_among(cluster.running()) if running is None else running
-                count = sum(n for task, n in running.items() if budget.pods.has(task._peer))
+                count = sum(n for task, n in running.items() if budget.pods.selects(task))
                 allowed = count - _of(budget.min_available or 0, count, budget)
                 if budget.max_unavailable is not None:
                     allowed = _of(budget.max_unavailable, count, budget)
@@ -52,7 +50,7 @@ class Cautions:
             if task not in self._covering:
                 budgets = self.budgets.get(task.namespace, ())
                 self._covering[task] = [
-                    (name, n) for name, pods, n in budgets if pods.has(task._peer)
+                    (name, n) for name, pods, n in budgets if pods.selects(task)
                 ]
             counts.update(dict.fromkeys(self._covering[task], count))
         return counts
@@ -67,7 +65,7 @@ class Cautions:
             "no controller": [
                 name_of(i) for i, task in tasks if self.is_kubernetes and not task.owner
             ],
-            "local data": [name_of(item) for item, task in tasks if task._facts.has_local_data],
+            "local data": [name_of(item) for item, task in tasks if facts_of(task).has_local_data],
             "disruption budget": [
                 name
                 for (name, allowed), count in self._evictions(leaving).items()

@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping
 
+from resalg._api.building import with_sum_covered
 from resalg._core import Request, Resources
 from resalg._errors import shown
 from resalg._helpers.notation import amount_text
 from resalg._kubernetes.objects import Metadata
 from resalg._kubernetes.quantity import NANO, billionths
 from resalg._readers.notes import Notes
+from resalg._readers.options import Spellings
 
-PER_TASK = Request(pods=1)
+UNREACHABLE = "node.kubernetes.io/unreachable"  # the key of a failed node's taints
 GPU_MAKERS = ("amd.com/gpu", "nvidia.com/gpu")  # `gpus` is their sum
 NAMES = {"cpu": "cpus", "memory": "mem", "ephemeral-storage": "disk"}
 STANDARD_LABELS = {
@@ -47,10 +49,13 @@ def add_amounts(
     return ours
 
 
+def with_gpus_summed(resources: Resources) -> Resources:
+    return with_sum_covered(resources, "gpus", GPU_MAKERS)
+
+
 def resources_of(amounts: Mapping[str, int]) -> Resources:
-    """From thousandths by our names, with `gpus` added up."""
-    gpus = sum(amounts.get(name, 0) for name in ("gpus", *GPU_MAKERS))
-    return Resources({name: amount_text(n) for name, n in {**amounts, "gpus": gpus}.items()})
+    """From thousandths by our names."""
+    return with_gpus_summed(Resources({name: amount_text(n) for name, n in amounts.items()}))
 
 
 def request_of(amounts: Mapping[str, int]) -> Request:
@@ -94,3 +99,8 @@ def our_spec(spec: str, own_names: Collection[str]) -> str:
         return f"{our_name(name, own_names)}:{our_text(name, text)}"
 
     return _ENTRY.sub(translated, spec)
+
+
+SPELLINGS = Spellings(
+    NAMES, is_kubernetes_name, our_name, our_spec, our_text, GPU_MAKERS, with_gpus_summed
+)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from resalg._engine import attribute_text
+from resalg._api.internals import attribute_text
 from resalg._readers.sources import decoded
 
 Listed = dict[str, str | int | float]  # quantities, as Kubernetes writes them

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Raw
 
+from resalg._api.internals import task_with_facts
 from resalg._api.rules import HostPort, Rule
 from resalg._api.selectors import Requirement, Selector
 from resalg._api.task import Facts, Task
@@ -55,11 +56,17 @@ class Template:
         rules = [*rules_between_pods(affinity, constraints, self.labels, self.namespace, place)]
         try:
             rules += [HostPort(*port) for port in host_ports(spec)] + self.rules
-            return Task._of(
+            return task_with_facts(
                 request_of(self.amounts),
                 self._facts(catalog),
-                *(self.name, self.labels, self.namespace, self.owner, spec.priority or 0),
-                *(where, tolerations, rules),
+                name=self.name,
+                labels=self.labels,
+                namespace=self.namespace,
+                owner=self.owner,
+                priority=spec.priority or 0,
+                where=where,
+                tolerate=tolerations,
+                rules=rules,
             )
         except INPUT_FAULTS as error:
             raise located(error, place) from None

@@ -8,13 +8,16 @@ from typing import Any
 from msgspec import Raw
 from msgspec.json import Decoder
 
+from resalg._api.building import TaskRecord, set_conventions
+from resalg._api.internals import attribute_text, changed, facts_of
 from resalg._api.task import Facts, Task
 from resalg._core import Resources
-from resalg._engine import attribute_text
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
+from resalg._helpers.omissions import Omission
 from resalg._helpers.taints import CORDON
 from resalg._kubernetes import catalog
-from resalg._kubernetes.names import GPU_MAKERS, PER_TASK, add_amounts, resources_of
+from resalg._kubernetes.documents import implied_kind, objects_in
+from resalg._kubernetes.names import GPU_MAKERS, UNREACHABLE, add_amounts, resources_of
 from resalg._kubernetes.objects import (
     HEADER,
     NO_METADATA,
@@ -30,16 +33,17 @@ from resalg._kubernetes.objects import (
     labels_in,
     namespace_of,
 )
+from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.pods import Template, likeness, owner_of, without_its_node
 from resalg._kubernetes.quantity import billionths
 from resalg._kubernetes.requests import PodMeter
 from resalg._kubernetes.workloads import Manifest
 from resalg._readers.documents import Document
-from resalg._readers.loader import AgentRecord, Loader, TaskRecord
+from resalg._readers.loader import ONE_POD, AgentRecord, Loader
 from resalg._readers.sources import decoded
 
 _NOT_READY = "node.kubernetes.io/not-ready:NoSchedule"
-_UNREACHABLE = "node.kubernetes.io/unreachable:NoSchedule"
+_UNREACHABLE = f"{UNREACHABLE}:NoSchedule"
 
 
 class SumsReader:
@@ -60,13 +64,13 @@ class SumsReader:
         self.pages: dict[str, tuple[str, bool]] = {}  # by kind: a source, and if the last is here
 
     def read(self, document: Document, file: str, is_only: bool) -> None:
-        implied, self.source = document.implied_kind(), f"{file}: {document.place}".rstrip(": ")
+        implied, self.source = implied_kind(document), f"{file}: {document.place}".rstrip(": ")
         outline, pods, kind = document.outline, [], None
         self.has_pod_list |= implied == "Pod" or (not implied and outline.items == [])
         self.has_anti_affinity |= document.data.rfind(b'"podAntiAffinity"') >= 0
         if outline.items == [] and implied not in ("", "Pod", "Node"):
             self.read_other(implied, None, "")
-        for path, raw in document.objects():
+        for path, raw in objects_in(document):
             kind, item = self._decoded(raw, path, implied)
             if item is None:
                 self.read_other(kind, raw, path)
@@ -161,12 +165,7 @@ class SumsReader:
     def finish(self, assume_empty: bool) -> None:
         self._check_complete(assume_empty)
         self._note_gaps()
-        left_out = ["the running tasks"] * bool(self.pods)
-        left_out += ["the running tasks' anti-affinity"] * self.has_anti_affinity
-        left_out += ["tainted agents"] * any(record.taints for _, record in self.nodes.values())
-        self.loader.set_conventions(
-            PER_TASK, GPU_MAKERS, () if self.loader.keeps_tasks else left_out
-        )
+        set_conventions(self.loader.cluster, ONE_POD, "gpus", GPU_MAKERS, self.omissions())
         for name, (place, record) in self.nodes.items():
             try:
                 self.charge(record, self.pods.pop(name, ()))
@@ -175,6 +174,14 @@ class SumsReader:
                 raise located(error, place) from None
         for name in self.pods:
             self.notes.add("pods on nodes that aren't listed were left out", shown(name))
+
+    def omissions(self) -> list[Omission]:
+        were_seen = {
+            Omission.TASKS: bool(self.pods),
+            Omission.APART_RULES: self.has_anti_affinity,
+            Omission.TAINTED_AGENTS: any(record.taints for _, record in self.nodes.values()),
+        }
+        return [omission for omission, was_seen in were_seen.items() if was_seen]
 
     def charge(self, record: AgentRecord, pods: Any) -> None:
         record.use = self.counted_on(record, pods or {})
@@ -227,10 +234,10 @@ class TasksReader(SumsReader):
         self.daemon_sets: list[Manifest] = []
         self.templates: dict[Hashable, Template] = {}
         self.sources: dict[Template, str] = {}
-        self.waiting: list[tuple[str, Template]] = []
+        self.waiting: list[Template] = []
         self.made: dict[Template, tuple[Task, Resources]] = {}
         self.has_nominations = False
-        self.pending: list[tuple[str, Task]] = []
+        self.pending: tuple[Task, ...] = ()
 
     def read_other(self, kind: str | None, raw: Raw | None, path: str) -> None:
         super().read_other(kind, raw, path)
@@ -266,7 +273,7 @@ class TasksReader(SumsReader):
         if spec.node_name:
             self.pods.setdefault(str(spec.node_name), []).append((name, template))
         elif not is_terminating:
-            self.waiting.append((name, template))
+            self.waiting.append(template)
             if nominated:
                 self.has_nominations = True
                 self.pods.setdefault(nominated, []).append((name, template))
@@ -282,11 +289,18 @@ class TasksReader(SumsReader):
 
     def finish(self, assume_empty: bool) -> None:
         self.templates.clear()
-        self.pending = [(name, self._made(template)[0]) for name, template in self.waiting]
+        self.pending = tuple(self._made(template)[0] for template in self.waiting)
         for name in self.nodes:  # first, so that a pod's error isn't put down to its node
             for _, template in self.pods.get(name, ()):
                 self._made(template)
         super().finish(assume_empty)
+
+    def omissions(self) -> list[Omission]:
+        return []
+
+    def platform(self) -> KubernetesPlatform:
+        daemons = [item.described(self.catalog, self.notes).task for item in self.daemon_sets]
+        return KubernetesPlatform(True, self.catalog, daemons, self.has_nominations)
 
     def charge(self, record: AgentRecord, pods: Any) -> None:
         record.tasks = tasks = []
@@ -294,7 +308,7 @@ class TasksReader(SumsReader):
         for name, template in pods:
             task, taken = self._made(template)
             if not template.spec.node_name:
-                task = task._replace(facts=task._facts._replace(is_hold=True))
+                task = changed(task, facts=facts_of(task)._replace(is_hold=True))
             if not names.issuperset(template.amounts):
                 taken = self.counted_on(record, {"pods": 1000} | template.amounts)
             tasks.append(TaskRecord(name, task, taken))

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping
 from msgspec import Raw, field
 from msgspec.json import Decoder
 
-from resalg._api.peers import Sought
+from resalg._api.internals import Sought, attribute_text
 from resalg._api.rules import Apart, Near, Rule, Spread
 from resalg._api.selectors import Requirement, Selector, Term, checked_size, term_of
-from resalg._engine import attribute_text
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.taints import normal_tolerations
 from resalg._kubernetes.objects import Part, Taint, Text, texts_of

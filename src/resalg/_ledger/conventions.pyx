@@ -9,42 +9,42 @@
 @cython.internal
 cdef class Conventions:
     cdef Request per_task
-    cdef Kind whole  # the name that has parts, or None
+    cdef Kind sum_name  # the name that has parts, or None
     cdef tuple parts  # their plain kinds, in order of name
-    cdef tuple left_out  # what a reader that keeps only sums didn't record
+    cdef tuple omissions  # what a reader that keeps only sums didn't record
 
-    def __cinit__(self, per_task, whole, parts, left_out):
+    def __cinit__(self, per_task, sum_name, parts, omissions):
         self.per_task = None if per_task is None else as_request(per_task, "per_task")
-        self.whole = None if whole is None else plain_kind(whole)
+        self.sum_name = None if sum_name is None else plain_kind(sum_name)
         self.parts = tuple([plain_kind(name) for name in sorted(parts)])
-        self.left_out = tuple(left_out)
+        self.omissions = tuple(map(Omission, omissions))
 
     cdef dict state(self):
         return {
             "per task": self.per_task,
-            "whole": None if self.whole is None else self.whole.name,
+            "whole": None if self.sum_name is None else self.sum_name.name,
             "parts": [(<Kind>part).name for part in self.parts],
-            "left out": list(self.left_out),
+            "left out": [omission.value for omission in self.omissions],
         }
 
     cdef inline Request completed(self, Request request):
         if self.per_task is not None:
             request = with_defaults(request, self.per_task)
-        return request if self.whole is None else self.with_the_whole(request)
+        return request if self.sum_name is None else self.with_the_sum(request)
 
-    cdef Request with_the_whole(self, Request request):
+    cdef Request with_the_sum(self, Request request):
         cdef wide amount = 0
         cdef list others = []
         cdef bint has_parts = False
         for want in request.wants:
             has_parts |= (<Want>want).plain in self.parts
-            if (<Want>want).plain is self.whole or (<Want>want).plain in self.parts:
+            if (<Want>want).plain is self.sum_name or (<Want>want).plain in self.parts:
                 amount += (<Want>want).amount
-            if (<Want>want).plain is not self.whole:
+            if (<Want>want).plain is not self.sum_name:
                 others.append(want)
         if not has_parts:
             return request
-        summed = Request({self.whole.name: amount_text(int_of(amount))})
+        summed = Request({self.sum_name.name: amount_text(int_of(amount))})
         return with_defaults(with_wants(request, tuple(others)), summed)
 
     cdef int check_shares(self, Request completed, tuple shares) except -1:
@@ -54,30 +54,33 @@ cdef class Conventions:
         for share in shares:
             plain = (<Share>share).plain
             if plain in self.parts:
-                plain = self.whole
+                plain = self.sum_name
             if plain in names:
                 raise InvalidResource(f"a task that shares {shown(plain.name)} can't ask for more")
             names.append(plain)
         return 0
 
     cdef wide uncovered(self, Resources held) noexcept:
-        """How far the whole is above the sum of its parts."""
-        cdef wide amount = tier_quantity(held, <PyObject*>self.whole, False, False)
+        """How far the sum is above what its parts add up to."""
+        cdef wide amount = tier_quantity(held, <PyObject*>self.sum_name, False, False)
         for part in self.parts:
             amount -= tier_quantity(held, <PyObject*>part, False, False)
         return amount
 
-    cdef Resources with_whole_covered(self, Resources total):
-        """A total in which the whole is at least its parts."""
-        if self.whole is None:
+    cdef Resources with_sum_covered(self, Resources total):
+        """A total in which the sum is at least its parts."""
+        if self.sum_name is None:
+            return total
+        cdef wide lacking = -self.uncovered(total)
+        if lacking <= 0:
             return total
         cdef Builder more = Builder()
-        more.add_amount(<PyObject*>self.whole, -self.uncovered(total))
+        more.add_amount(<PyObject*>self.sum_name, lacking)
         return plus(total, <Resources>more.finish(Resources))
 
     cdef Resources parts_behind(self, Resources taken, Resources rest):
-        """The parts that go with what was taken of the whole alone."""
-        cdef wide needed = 0 if self.whole is None else self.uncovered(taken), share
+        """The parts that go with what was taken of the sum alone."""
+        cdef wide needed = 0 if self.sum_name is None else self.uncovered(taken), share
         if needed <= 0:
             return NOTHING
         cdef Builder drawn = Builder()
@@ -86,6 +89,11 @@ cdef class Conventions:
             drawn.add_amount(<PyObject*>part, share)
             needed -= share
         return <Resources>drawn.finish(Resources)
+
+
+def with_sum_covered(Resources resources not None, name, parts):
+    """With as much more of a name as makes it at least the sum of its parts."""
+    return Conventions(None, name, parts, ()).with_sum_covered(resources)
 
 
 cdef Conventions conventions_from(dict state):

@@ -9,17 +9,18 @@ from contextlib import suppress
 import numpy as np
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import Flags
 from resalg._api.task import Task
 from resalg._errors import InsufficientResources, LimitExceeded
-from resalg._planning.machines import MachineType, add_machine
-from resalg._planning.reasons import Flags
+from resalg._planning.machines import Outfit
+from resalg._readers.tables.machines import MachineType
 
 MAX_MACHINES = 100_000
 
 
 class Fleet:
-    def __init__(self, base: Cluster, daemons: Sequence[Task], tasks: Mapping[Task, int]) -> None:
-        self.base, self.daemons, self.tasks = base, daemons, tasks
+    def __init__(self, base: Cluster, outfit: Outfit, tasks: Mapping[Task, int]) -> None:
+        self.base, self.outfit, self.tasks = base, outfit, tasks
         self.cluster, self.waiting = base.copy(), Counter(tasks)
         self.bought: dict[str, MachineType] = {}  # by agent id
         self.counts: Counter[MachineType] = Counter()
@@ -41,7 +42,7 @@ class Fleet:
     def buy(self, kind: MachineType) -> str:
         if len(self.bought) == MAX_MACHINES:
             raise LimitExceeded(f"a plan may buy {MAX_MACHINES:,} machines")
-        add_machine(self.cluster, kind, agent_id := self._next_id(kind), self.daemons)
+        self.outfit.add(self.cluster, kind, agent_id := self._next_id(kind))
         self.bought[agent_id] = kind
         self.counts[kind] += 1
         return agent_id
@@ -72,7 +73,7 @@ class Fleet:
         if self.counts[kind] >= kind.most:
             return False
         with self.cluster.trial():
-            is_usable = add_machine(self.cluster, kind, agent := self._next_id(kind), self.daemons)
+            is_usable = self.outfit.add(self.cluster, kind, agent := self._next_id(kind))
             with suppress(InsufficientResources):
                 return is_usable and self.cluster.start(task, on=agent) is not None
         return False
@@ -105,7 +106,7 @@ class Fleet:
         plan = self
         for tries_left in reversed(range(5)):
             twin, busy = (
-                Fleet(self.base, self.daemons, self.tasks),
+                Fleet(self.base, self.outfit, self.tasks),
                 {agent for _, agent in plan.starts},
             )
             renamed = {

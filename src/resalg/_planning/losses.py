@@ -2,39 +2,33 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from resalg._api.cluster import Cluster, Policy
+from resalg._api.internals import Flags, Running, anonymous_use, facts_of, task_of
+from resalg._api.plans import Scenario, Verdict
 from resalg._api.rules import Spread
 from resalg._api.task import Task
 from resalg._core import Quantities, Request
-from resalg._engine import Running
 from resalg._helpers.taints import CORDON
-from resalg._kubernetes.cautions import Cautions
+from resalg._planning.platform import Cautions, Platform
 from resalg._planning.proofs import Search, demand_of, exceeds_the_room, is_short
-from resalg._planning.reasons import Flags, why_not
-from resalg._planning.records import Attempt, Scenario, Verdict, task_of
+from resalg._planning.reasons import why_not
 
 Manner = Literal["failed", "drained", "removed"]
 UNTRACED = "what is in use on a lost agent can't all be traced to tasks, so it wasn't placed again"
-_TAINTS = {
-    "failed": [
-        f"node.kubernetes.io/unreachable:{effect}" for effect in ("NoSchedule", "NoExecute")
-    ],
-    "drained": [CORDON],
-}
 
 
 def _comes_back(task: Task | Request) -> bool:
     if not isinstance(task, Task):
         return True
-    return not (task._facts.stays or task._facts.is_terminating or task._facts.is_hold)
+    return not (facts_of(task).stays or facts_of(task).is_terminating or facts_of(task).is_hold)
 
 
 def _heeds_taints(task: Task | Request) -> bool:
@@ -43,20 +37,30 @@ def _heeds_taints(task: Task | Request) -> bool:
     )
 
 
-@dataclass
+class Attempt(NamedTuple):
+    """One way of placing some tasks again."""
+
+    moved: list[tuple[Running, str]]
+    left: list[Running]
+
+
 class Losses:
     """What every scenario on one cluster shares. It pickles, to go to a worker."""
 
-    cluster: Cluster
-    cautions: Cautions
-    noun: str
+    def __init__(self, cluster: Cluster, platform: Platform) -> None:
+        self.cluster, self.noun = cluster, platform.agent_noun
+        self.cautions: Cautions = platform.cautions(cluster)
+        self.taints = {"failed": platform.failure_taints, "drained": [CORDON]}
+        self.positions = {agent: position for position, agent in enumerate(cluster.ids)}
 
-    def __post_init__(self) -> None:
-        self.positions = {agent: position for position, agent in enumerate(self.cluster.ids)}
+    def on_a_copy(self) -> Losses:
+        twin = copy.copy(self)
+        twin.cluster = self.cluster.copy()
+        return twin
 
     def untraced(self, lost: Sequence[str]) -> Quantities:
         return Quantities.sum(
-            [self.cluster._engine.claimed(agent).non_revocable() for agent in lost]
+            [anonymous_use(self.cluster, agent).non_revocable() for agent in lost]
         )
 
     @contextmanager
@@ -77,7 +81,7 @@ class Losses:
                 among = among[among]
             elif any(map(_heeds_taints, {item.task for item in movers})):  # else `among` says all
                 for agent in lost:
-                    cluster.update(agent, taints=[*cluster[agent].taints, *_TAINTS[manner]])
+                    cluster.update(agent, taints=[*cluster[agent].taints, *self.taints[manner]])
             yield movers, among
 
     def place(self, movers: list[Running], among: Flags, policy: Policy) -> Attempt:
@@ -123,7 +127,9 @@ class Losses:
                 demand.update(untraced)
                 verdict = "short" if exceeds_the_room(self.cluster, demand, among) else "unknown"
         tasks = [task for task in dict.fromkeys(i.task for i in movers) if isinstance(task, Task)]
-        notes = [UNTRACED] * bool(untraced) + [n for task in tasks for n in task._facts.unmodelled]
+        notes = [UNTRACED] * bool(untraced) + [
+            n for task in tasks for n in facts_of(task).unmodelled
+        ]
         return Scenario(
             tuple(lost),
             verdict,

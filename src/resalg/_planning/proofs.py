@@ -14,11 +14,11 @@ from operator import and_
 import numpy as np
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import Flags, completed, selector_in
 from resalg._api.rules import MAX_COUNT, Apart, AtMost, HostPort, Near, Rule, RuleByDomain, Spread
 from resalg._api.task import Task
 from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
-from resalg._planning.reasons import Flags
 
 MAX_SEARCHED_TASKS = 40
 SEARCH_WORK = 4_000_000  # steps of the search, times the cluster's size and then some
@@ -35,7 +35,7 @@ def exceeds_the_room(cluster: Cluster, demand: Mapping[str, float], among: Flags
 def demand_of(cluster: Cluster, counts: Mapping[Task, int]) -> Counter[str]:
     demand: Counter[str] = Counter()
     for task, count in counts.items():
-        request = cluster._engine.completed(task)
+        request = completed(cluster, task)
         for name, amount in request.quantities().items():
             demand[name] += 0 if name in request._revocable_names() else amount * count  # type: ignore[assignment]
     return demand
@@ -79,7 +79,7 @@ def _relaxations(family: list[Task], everyone: list[Task]) -> Iterator[list[Rule
 def _likeness(task: Task) -> Hashable:
     own_labels = any(getattr(rule, "of", "") is None for rule in task.rules)
     labels = task.labels if own_labels else None
-    return task._selector, task.tolerate, task.rules, task.namespace, task.priority, labels
+    return selector_in(task), task.tolerate, task.rules, task.namespace, task.priority, labels
 
 
 def _too_many(

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import Flags, completed, summed_names, values_among
 from resalg._api.task import Task
 from resalg._helpers.wording import a_few, counted, readable
-
-Flags = NDArray[np.bool_]
 
 
 def short_key(key: str | None, noun: str) -> str:
@@ -73,7 +71,7 @@ class _Inquiry:
         if key is None:
             names = sorted(compress(self.cluster.ids, lagging))
         else:
-            names = sorted(self.cluster._engine.values_among(key, lagging))
+            names = sorted(values_among(self.cluster, key, lagging))
         index, left = self.last_obstacle(lagging)
         reason = self.verdicts[index][0]
         states = {"cordoned": "cordoned", "taint": "tainted", "spread": "held by another spread"}
@@ -84,12 +82,12 @@ class _Inquiry:
         return f", since {subject} {verb} {state or f'ruled out by its {reason}'}"
 
     def shortage(self, among: Flags) -> str:
-        request, gaps = self.cluster._engine.completed(self.task), np.zeros(len(among))
+        request, gaps = completed(self.cluster, self.task), np.zeros(len(among))
         for name, amount in request.quantities().items():
             gaps += np.maximum(1 - self.cluster.column(name) / amount, 0)
         nearest = self.cluster.ids[int(np.where(among, gaps, np.inf).argmin())]
         missing = dict(self.cluster[nearest].free.shortfall(request))
-        if missing.keys() & self.cluster._engine.parts:
+        if missing.keys() & summed_names(self.cluster)[1]:
             missing.pop("gpus", None)
         if not missing:
             return "short of room on one device"

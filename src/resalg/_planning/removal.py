@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from resalg._api.plans import Scenario
 from resalg._errors import ParseError, shown
 from resalg._planning.losses import Losses
-from resalg._planning.records import Scenario
 
 MAX_WORK = 5_000_000  # tasks placed again and agents removed, over all the sets that are tried
 UNTRACED = "what is in use on some agents can't be traced to tasks, so those were kept"

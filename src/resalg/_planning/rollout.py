@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import Flags, facts_of
 from resalg._api.records import Workload
 from resalg._api.rules import Near
 from resalg._api.task import Task
-from resalg._planning.reasons import Flags, why_not
+from resalg._planning.reasons import why_not
 
 _BATCH = 4096
 
@@ -76,7 +77,11 @@ def roll_out(
 
     def rank(index: int) -> tuple[int, bool, bool]:
         task = workloads[index].task
-        return -task.priority, not task._facts.stays, any(isinstance(r, Near) for r in task.rules)
+        return (
+            -task.priority,
+            not facts_of(task).stays,
+            any(isinstance(r, Near) for r in task.rules),
+        )
 
     with cluster.trial():
         replaced = stop_replaced(cluster, workloads) if replaces else [0] * len(workloads)

@@ -10,17 +10,26 @@ from itertools import chain
 import numpy as np
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import (
+    agents_by,
+    attribute_values,
+    changed,
+    facts_of,
+    steady_amounts,
+    task_of,
+)
+from resalg._api.plans import Purchase
 from resalg._api.rules import Apart, AtMost, HostPort
 from resalg._api.task import Task
 from resalg._errors import ResourceError
 from resalg._helpers.read_only import ReadOnly
-from resalg._kubernetes.cautions import Cautions
 from resalg._planning import packing
 from resalg._planning.fleet import Fleet
 from resalg._planning.losses import Losses
-from resalg._planning.machines import MachineType, add_machine
+from resalg._planning.machines import Outfit
+from resalg._planning.platform import Platform
 from resalg._planning.reasons import why_not
-from resalg._planning.records import Purchase, task_of
+from resalg._readers.tables.machines import MachineType
 
 MAX_SORTS = 60  # of existing agents in the solver; past that, they are filled first
 MAX_SHAPES = 2000
@@ -36,8 +45,8 @@ class _Bins:
         cluster, self.types = fleet.cluster.copy(), types
         self.existing = cluster.ids
         for number, kind in enumerate(types):
-            add_machine(cluster, kind, f"\0{number}", fleet.daemons)
-        wants = {task: _amounts(cluster, task) for task in demand}
+            fleet.outfit.add(cluster, kind, f"\0{number}")
+        wants = {task: steady_amounts(cluster, task) for task in demand}
         names = sorted({name for amounts in wants.values() for name in amounts})
         self.room = (
             np.array([cluster.column(name) * 1000 for name in names])
@@ -47,7 +56,7 @@ class _Bins:
         shapes: dict[Hashable, list[Task]] = defaultdict(list)
         alone = {}
         for task, count in demand.items():
-            copies = _copies_alone(cluster, task)
+            copies = _copies_alone(cluster, task, fleet.outfit.host_keys)
             key = task if task.rules else (*wants[task].items(), copies.tobytes())
             shapes[key] += [task] * count
             alone[key] = copies
@@ -97,21 +106,15 @@ class _Bins:
         return fleet
 
 
-def _amounts(cluster: Cluster, task: Task) -> dict[str, int]:
-    request = cluster._engine.completed(task)
-    amounts = dict(request.quantities()._pairs())
-    return {name: n for name, n in amounts.items() if name not in request._revocable_names()}
-
-
-def _copies_alone(cluster: Cluster, task: Task) -> packing.Numbers:
+def _copies_alone(cluster: Cluster, task: Task, host_keys: Sequence[str]) -> packing.Numbers:
     """Under its rules by agent. Those between agents are left out, so a bound stays a bound."""
-    own = (None, "hostname", "kubernetes.io/hostname")
+    own = (None, *host_keys)
     rules = [
         r
         for r in task.rules
         if isinstance(r, HostPort) or (isinstance(r, (Apart, AtMost)) and r.key in own)
     ]
-    relaxed = task._replace(rules=rules) if len(rules) < len(task.rules) else task
+    relaxed = changed(task, rules=rules) if len(rules) < len(task.rules) else task
     try:
         return cluster.capacity(relaxed).astype(float)
     except ResourceError:  # it asks for nothing
@@ -125,9 +128,10 @@ class Sizing:
         daemons: Sequence[Task],
         tasks: Mapping[Task, int],
         types: Sequence[MachineType],
-        noun: str,
+        platform: Platform,
     ) -> None:
-        self.base, self.daemons, self.tasks, self.noun = base, daemons, tasks, noun
+        self.base, self.tasks, self.platform = base, tasks, platform
+        self.outfit = Outfit(daemons, platform.host_keys)
         self.types = [
             kind
             for kind in sorted(types, key=lambda kind: kind.price)
@@ -137,10 +141,10 @@ class Sizing:
 
     def _runs_daemons(self, kind: MachineType) -> bool:
         with self.base.trial():
-            return add_machine(self.base, kind, "\0", self.daemons)
+            return self.outfit.add(self.base, kind, "\0")
 
     def _fleet(self) -> Fleet:
-        return Fleet(self.base, self.daemons, self.tasks)
+        return Fleet(self.base, self.outfit, self.tasks)
 
     def _decreasing(self, kind: MachineType | None, by_sum: bool = False) -> list[Task]:
         whole = self.base.total() if kind is None else kind.total.quantities()
@@ -238,7 +242,7 @@ class Sizing:
         """Buy until the loss of each value fits. Returns the values for which nothing helps."""
         hopeless: list[str] = []
         for _ in range(_SURVIVAL_ROUNDS):
-            losses = Losses(fleet.cluster, Cautions(fleet.cluster, (), False), self.noun)
+            losses = Losses(fleet.cluster, self.platform)
             failing = [
                 (value, lost)
                 for value, lost in agents_by(fleet.cluster, attribute).items()
@@ -260,7 +264,7 @@ class Sizing:
             return []
         elsewhere = [kind for kind in self.types if kind.attributes.get(attribute) != value]
         # Among equally good types, even out the values, which is what survives the next loss too.
-        have = Counter(fleet.cluster._engine.attribute(attribute))
+        have = Counter(attribute_values(fleet.cluster, attribute))
         elsewhere.sort(key=lambda kind: have[kind.attributes.get(attribute)])
         with losses.without(lost, "failed") as (movers, among):
             left = Counter(
@@ -268,7 +272,7 @@ class Sizing:
             )
             options = []
             for kind in elsewhere:
-                option = Fleet(fleet.cluster, self.daemons, left)
+                option = Fleet(fleet.cluster, self.outfit, left)
                 option.among, option.counts = among, fleet.counts.copy()
                 options.append(option.top_up(list(left), [kind, *elsewhere]))
         best = min(options, key=Fleet.rank, default=None)
@@ -310,7 +314,7 @@ class Sizing:
             else (next(iter(single.counts)).name, len(single.bought), single.cost()),
             tuple((task, count, self._why(best, task)) for task, count in (+best.waiting).items()),
             tuple(failing),
-            tuple(dict.fromkeys(note for task in self.tasks for note in task._facts.unmodelled)),
+            tuple(dict.fromkeys(note for task in self.tasks for note in facts_of(task).unmodelled)),
         )
 
     def _why(self, fleet: Fleet, task: Task) -> str:
@@ -318,17 +322,8 @@ class Sizing:
         cluster, size = fleet.cluster, len(fleet.cluster)
         with cluster.trial():
             for number, kind in enumerate(self.types):
-                add_machine(cluster, kind, f"\0{number}", self.daemons)
+                self.outfit.add(cluster, kind, f"\0{number}")
             new = np.arange(len(cluster)) >= size
             if cluster.fits(task, among=new).any():
                 return "the types that could hold it have reached their max"
             return why_not(cluster, task, "type", new)
-
-
-def agents_by(cluster: Cluster, attribute: str) -> dict[str, list[str]]:
-    """In order of value. An agent without the attribute is in no group."""
-    groups = defaultdict(list)
-    for agent, value in zip(cluster.ids, cluster._engine.attribute(attribute), strict=True):
-        if value is not None:
-            groups[value].append(agent)
-    return dict(sorted(groups.items()))

@@ -3,32 +3,38 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import (
+    agents_by,
+    check_attribute,
+    core_count,
+    facts_of,
+    task_of,
+    wanted_names,
+)
+from resalg._api.plans import Purchase, Scenario
 from resalg._api.records import Workload
 from resalg._api.selectors import Where
 from resalg._api.task import Task
 from resalg._core import Request
-from resalg._engine import core_count
 from resalg._errors import ResourceError, wrong_type
-from resalg._kubernetes.cautions import Cautions
 from resalg._planning import removal
 from resalg._planning.losses import Losses
-from resalg._planning.machines import MachineType, as_the_cluster_has_them, daemons_of, read_types
-from resalg._planning.records import Purchase, Scenario, task_of
+from resalg._planning.platform import Platform
 from resalg._planning.rollout import start_copies, stop_replaced
-from resalg._planning.sizing import Sizing, agents_by
+from resalg._planning.sizing import Sizing
 from resalg._readers.loader import limit_pods
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
+from resalg._readers.tables.machines import MachineType, read_types
 from resalg._snapshots.read import checked_options
-from resalg._snapshots.snapshot import Snapshot
+from resalg._snapshots.snapshot import Snapshot, platform_of
 from resalg._sweep import run_on
 
 
@@ -38,28 +44,26 @@ def _snapshot_of(subject: Snapshot | Cluster) -> Snapshot:
     return subject if isinstance(subject, Snapshot) else Snapshot(subject)
 
 
-def losses_of(subject: Snapshot | Cluster) -> Losses:
-    snapshot = _snapshot_of(subject)
-    cautions = Cautions(
-        snapshot.cluster, snapshot._catalog.budgets.values(), snapshot._is_kubernetes
-    )
-    return Losses(snapshot.cluster, cautions, snapshot._noun)
+def _losses_of(snapshot: Snapshot) -> Losses:
+    return Losses(snapshot.cluster, platform_of(snapshot))
 
 
 def drain(snapshot: Snapshot | Cluster, agents: Iterable[str]) -> Scenario:
     """Cordon some agents, and place their tasks again by priority, under all their rules."""
     ids = list(dict.fromkeys([agents] if isinstance(agents, str) else agents))
-    with _snapshot_of(snapshot).cluster.trial():  # so that no other thread changes it meanwhile
-        return losses_of(snapshot).scenario(ids, "drained")
+    snapshot = _snapshot_of(snapshot)
+    with snapshot.cluster.trial():  # so that no other thread changes it meanwhile
+        return _losses_of(snapshot).scenario(ids, "drained")
 
 
 def lose(snapshot: Snapshot | Cluster, where: Where) -> Scenario:
     """Like `drain`, for the failure of the agents that a selector matches. They stay, tainted."""
-    cluster = _snapshot_of(snapshot).cluster
+    snapshot = _snapshot_of(snapshot)
+    cluster = snapshot.cluster
     with cluster.trial():
         if not (lost := np.array(cluster.ids, object)[cluster.select(where)].tolist()):
             raise ResourceError("the selector matches no agent")
-        return losses_of(snapshot).scenario(lost, "failed")
+        return _losses_of(snapshot).scenario(lost, "failed")
 
 
 def _failures(losses: Losses, groups: Sequence[list[str]]) -> list[Scenario]:
@@ -73,17 +77,26 @@ def lose_each(
 
     `executor` is a concurrent.futures.Executor or a Dask Client, as for `sweep`.
     """
-    snapshot = _snapshot_of(snapshot)
+    return each_loss(_snapshot_of(snapshot), attribute, executor)
+
+
+def each_loss(
+    snapshot: Snapshot,
+    attribute: str,
+    executor: Any = None,
+    watched: Callable[[Collection[str]], Iterable[str]] = iter,
+) -> dict[str, Scenario]:
+    """Without an executor the values are drawn through `watched`, which may show the progress."""
     with snapshot.cluster.trial():
-        attribute = snapshot._spelling_of(attribute)
-        snapshot.cluster._engine.check_attribute(attribute)
-        losses, groups = losses_of(snapshot), agents_by(snapshot.cluster, attribute)
+        attribute = platform_of(snapshot).attribute_meant(snapshot.cluster, attribute)
+        check_attribute(snapshot.cluster, attribute)
+        losses, groups = _losses_of(snapshot), agents_by(snapshot.cluster, attribute)
         if executor is None:
-            return dict(zip(groups, _failures(losses, list(groups.values())), strict=True))
+            return {value: losses.scenario(groups[value], "failed") for value in watched(groups)}
         # Trials on one cluster take turns, so each job has a copy for all its values.
         lost, size = list(groups.values()), -(-len(groups) // (2 * core_count())) or 1
         jobs = [
-            partial(_failures, replace(losses, cluster=losses.cluster.copy()), lost[at : at + size])
+            partial(_failures, losses.on_a_copy(), lost[at : at + size])
             for at in range(0, len(lost), size)
         ]
     return dict(
@@ -96,9 +109,10 @@ def removable(snapshot: Snapshot | Cluster) -> Scenario:
 
     It tries the dearest first, by an attribute `price`, and then the largest.
     """
-    cluster = _snapshot_of(snapshot).cluster
+    snapshot = _snapshot_of(snapshot)
+    cluster = snapshot.cluster
     with cluster.trial():
-        return removal.removable(losses_of(snapshot), list(cluster.ids))
+        return removal.removable(_losses_of(snapshot), list(cluster.ids))
 
 
 def size(
@@ -117,7 +131,7 @@ def size(
     attribute must fit too. `time_limit` is roughly the seconds that the solver may take.
     """
     snapshot = _snapshot_of(snapshot)
-    types, messages = read_types(machines, checked_options(columns=columns).columns)
+    types, messages = read_types(machines, checked_options(columns=columns))
     warn(messages)
     listed = list(snapshot.pending if tasks is None else tasks)
     counted = Counter(item for item in listed if not isinstance(item, Workload))
@@ -135,26 +149,27 @@ def purchase_for(
 ) -> Purchase:
     if not 0 < time_limit < 1e9:
         raise ResourceError("the time limit must be a number of seconds above 0")
+    platform: Platform = platform_of(snapshot)
     base, tasks = snapshot.cluster.copy(), Counter[Task]()
     stop_replaced(base, workloads)
-    daemons = {(task.namespace, task.owner): task for task in daemons_of(snapshot)}
+    daemons = {(task.namespace, task.owner): task for task in platform.daemons(snapshot.cluster)}
     for item in workloads:
-        if item.task._facts.stays:
+        if facts_of(item.task).stays:
             daemons[item.task.namespace, item.task.owner] = item.task
             start_copies(base, item.task, len(base), None, "first_fit")
         else:
             tasks[item.task] += item.replicas
     for task, count in counted.items():
-        if not task_of(task)._facts.stays:  # its DaemonSet pins it to a node that is there
+        if not facts_of(task_of(task)).stays:  # its DaemonSet pins it to a node that is there
             tasks[task_of(task)] += count
-    wanted = {name for task in tasks for name in task.request._names()}
-    types = as_the_cluster_has_them(types, snapshot, wanted)
+    wanted = {name for task in tasks for name in wanted_names(task.request)}
+    types = platform.as_joined(types, snapshot.cluster, wanted)
     if base.per_task is None and any(kind.has_pod_limit for kind in types):
         limit_pods(base, ())
     if survive is not None:
-        survive = snapshot._spelling_of(survive)
+        survive = platform.attribute_meant(snapshot.cluster, survive)
         if not any(survive in kind.attributes for kind in types):
-            base._engine.check_attribute(survive)
-    return Sizing(base, list(daemons.values()), +tasks, types, snapshot._noun).purchase(
+            check_attribute(base, survive)
+    return Sizing(base, list(daemons.values()), +tasks, types, platform).purchase(
         survive, time_limit
     )

@@ -1,1 +1,1 @@
-"""Readers that turn saved files into a Cluster or a list of requests."""
+"""Sources, and the readers that turn each format into records for one loader."""

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from resalg._errors import ParseError
-from resalg._kubernetes.snake_case import in_camel_case
 from resalg._readers.sources import Content, decoded, decoded_each
 
 NULL = Raw(b"null")
-_LOGS = re.compile(rb"^==== START logs for .*?(?:^==== END logs for [^\n]*|\Z)", re.M | re.S)
 
 
 class Outline(Struct, gc=False):
@@ -42,25 +38,6 @@ class Document(NamedTuple):
     outline: Outline
     data: bytes
 
-    def is_kubernetes(self) -> bool:
-        outline = self.outline
-        return outline.items is not None or bool(outline.kind) or outline.metadata is not None
-
-    def objects(self) -> Iterator[tuple[str, Raw]]:
-        """Each Kubernetes object, with its JSON path."""
-        kind = self.outline.kind or ""
-        if kind == "Status":
-            raise ParseError(
-                f"this is an error from Kubernetes: {str(self.outline.message)[:200]!r}"
-            )
-        if self.outline.items is None and not kind.endswith("List"):
-            return iter([("$", Raw(self.data))])
-        return ((f"$.items[{i}]", raw) for i, raw in enumerate(self.outline.items or ()))
-
-    def implied_kind(self) -> str:
-        """Of items that don't say theirs."""
-        return (self.outline.kind or "").removesuffix("List")
-
 
 _OUTLINE: Decoder[Outline | list[Raw] | None] = Decoder(Outline | list[Raw] | None)
 _RAW = Decoder(Raw)
@@ -77,8 +54,6 @@ def documents_in(content: Content, or_else_yaml: bool = False) -> list[Document]
             raise ParseError("expected Kubernetes objects in YAML or JSON, but found plain text")
         return _numbered(texts)
     data = content.as_utf8()
-    if b'"NodeList"' in data[:200] and b"\n==== START logs for " in data:  # cluster-info dump
-        data = _LOGS.sub(b"", data)
     outlines = decoded_each(_OUTLINE, data)
     if len(outlines) == 1:
         return _documents("", outlines[0], data)
@@ -89,8 +64,13 @@ def _numbered(texts: list[bytes]) -> list[Document]:
     documents = []
     for number, data in enumerate(texts, 1):
         place = f"document {number}: " if len(texts) > 1 else ""
-        documents += _documents(place, decoded(_OUTLINE, data, f"{place}$"), data)
+        documents += documents_of(place, data)
     return documents
+
+
+def documents_of(place: str, data: bytes) -> list[Document]:
+    """Those in one JSON value: none in null, and several in an array of whole documents."""
+    return _documents(place, decoded(_OUTLINE, data, f"{place}$"), data)
 
 
 def _has_a_list(place: str, items: list[Raw]) -> bool:
@@ -117,7 +97,4 @@ def _documents(place: str, outline: Outline | list[Raw] | None, data: bytes) -> 
             outline = Outline(slaves=outline)
         else:
             outline = Outline(offers=Raw(data))
-    document = Document(place, outline, data)
-    if document.is_kubernetes() and (renamed := in_camel_case(data)):
-        return _documents(place, decoded(_OUTLINE, renamed), renamed)
-    return [document]
+    return [Document(place, outline, data)]

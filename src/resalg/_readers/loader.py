@@ -4,26 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from resalg._api import building
+from resalg._api.building import TaskRecord
 from resalg._api.cluster import Cluster
-from resalg._api.task import Task
+from resalg._api.internals import summed_names
 from resalg._core import Request, Resources
-from resalg._engine import Engine
 from resalg._errors import ParseError, shown
 from resalg._helpers.taints import CORDON, parts_of, tolerates, untolerated
-from resalg._kubernetes.names import GPU_MAKERS, PER_TASK
 from resalg._readers.mesos.summaries import charged
 from resalg._readers.notes import Notes
+from resalg._readers.options import Spellings
 
 NOTHING = Resources()
+ONE_POD = Request(pods=1)
 UNLIMITED_PODS = 10**9
-
-
-class TaskRecord(NamedTuple):
-    name: str | None
-    task: Task
-    taken: Resources
 
 
 @dataclass(slots=True)
@@ -46,23 +41,19 @@ class Loader:
     """Without `keeps_tasks` it keeps sums, and leaves out agents that would refuse a Request."""
 
     keeps_tasks: bool
+    spellings: Spellings
     tolerate: Sequence[str] = ()
     notes: Notes = field(default_factory=Notes)
-    engine: Engine = field(default_factory=Engine)
-    known: set[str] = field(default_factory=set)  # those that the engine doesn't have
+    cluster: Cluster = field(default_factory=lambda: Cluster({}))
+    known: set[str] = field(default_factory=set)  # those that the cluster doesn't have
     taints_seen: set[str] = field(default_factory=set)
     # From tables:
     id_headings: set[str] = field(default_factory=set)
     with_pod_limits: set[str] = field(default_factory=set)
     has_makers: bool = False
 
-    def set_conventions(
-        self, per_task: Request | None, makers: Sequence[str], left_out: Sequence[str]
-    ) -> None:
-        self.engine.set_conventions(per_task, "gpus" if makers else None, makers, left_out)
-
     def knows(self, agent_id: str) -> bool:
-        return agent_id in self.known or agent_id in self.engine
+        return agent_id in self.known or agent_id in self.cluster
 
     def add(self, agent: AgentRecord) -> None:
         """Its use is charged to the kinds that its total has."""
@@ -81,20 +72,21 @@ class Loader:
             self.estimate_use()
         for name in (*lacking, *agent.lacking):
             self.note_lacking(name, agent.id)
-        return self.engine.load(agent.id, agent.total, used, agent.attributes, taints, agent.tasks)
+        return building.load_agent(
+            self.cluster, agent.id, agent.total, used, agent.attributes, taints, agent.tasks
+        )
 
     def add_from_table(self, agent: AgentRecord, has_pod_limit: bool) -> None:
-        if makers := [name for name in GPU_MAKERS if agent.total.get(name)]:
+        if any(agent.total.get(name) for name in self.spellings.gpu_makers):
             self.has_makers = True
-            parts = Resources.sum([agent.total.named(name) for name in makers]).quantities()
-            agent.total += Resources(gpus=max(sum(parts.values()) - agent.total.gpus, 0))
+            agent.total = self.spellings.with_gpus_summed(agent.total)
         self.add(agent)
         if has_pod_limit:
             self.with_pod_limits.add(agent.id)
 
     def exclude(self, agent_id: str, reason: str, attributes: Mapping[str, object]) -> None:
         self._check_new(agent_id)
-        self.engine.exclude(agent_id, reason, attributes)
+        building.exclude(self.cluster, agent_id, reason, attributes)
         self.known.add(agent_id)
 
     def _check_new(self, agent_id: str) -> None:
@@ -113,14 +105,13 @@ class Loader:
             "(from Mesos, a master's /slaves is exact)"
         )
 
-    def cluster(self) -> Cluster:
+    def finish(self) -> Cluster:
         note_idle_tolerations(self.tolerate, self.taints_seen, self.notes)
-        cluster = Cluster._around(self.engine)
         if self.has_makers:
-            self.set_conventions(None, GPU_MAKERS, ())
+            building.set_conventions(self.cluster, None, "gpus", self.spellings.gpu_makers)
         if self.with_pod_limits:
-            limit_pods(cluster, self.with_pod_limits)
-        return cluster
+            limit_pods(self.cluster, self.with_pod_limits)
+        return self.cluster
 
 
 def limit_pods(cluster: Cluster, with_limits: Collection[str]) -> None:
@@ -128,8 +119,7 @@ def limit_pods(cluster: Cluster, with_limits: Collection[str]) -> None:
     for agent in map(cluster.__getitem__, cluster):
         if agent.id not in with_limits and not agent.total.get("pods"):
             cluster.update(agent.id, total=agent.total + Resources(pods=UNLIMITED_PODS))
-    makers = cluster._engine.parts
-    cluster._engine.set_conventions(PER_TASK, "gpus" if makers else None, makers, ())
+    building.set_conventions(cluster, ONE_POD, *summed_names(cluster))
 
 
 def reason_for_taints(refusing: Sequence[str]) -> str:

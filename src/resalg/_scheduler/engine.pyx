@@ -60,8 +60,9 @@ cdef class Engine:
         return self.conventions.per_task
 
     @property
-    def parts(self):
-        return tuple([(<Kind>part).name for part in self.conventions.parts])
+    def summed_names(self):
+        state = self.conventions.state()
+        return state["whole"], tuple(state["parts"])
 
     cdef inline Request request_of(self, object task):
         """A Task's or a Request's wants, with those that the conventions add."""
@@ -70,8 +71,8 @@ cdef class Engine:
             return self.conventions.completed(<Request>task)
         base = <TaskBase>checked_task(task, "a request")
         if base.completed_by is not self.conventions:
-            if self.conventions.left_out:
-                task._warn_of(self.conventions.left_out)
+            if self.conventions.omissions:
+                warn_of(self.conventions.omissions, task.rules, task.labels, task.tolerate)
             completed = self.conventions.completed(base.request)
             if base.wanted_shares is not None:
                 self.conventions.check_shares(completed, base.wanted_shares)
@@ -81,7 +82,7 @@ cdef class Engine:
 
     cdef Resources checked_total(self, object total):
         total = checked_total(total, self.conventions.per_task)
-        return self.conventions.with_whole_covered(total)
+        return self.conventions.with_sum_covered(total)
 
     cdef tuple with_requests(self, object tasks):
         """A private list of the tasks, and one of their requests."""
@@ -175,9 +176,9 @@ cdef class Engine:
         """Note an agent that a snapshot left out. Only for an engine that nobody shares yet."""
         self.guard.store.excluded[checked_id(agent_id)] = reason, checked_attributes(attributes)
 
-    def set_conventions(self, per_task, whole, parts, left_out):
+    def set_conventions(self, per_task, sum_name, parts, omissions):
         """Only for an engine that nobody shares yet."""
-        self.guard.store.conventions = Conventions(per_task, whole, parts, left_out)
+        self.guard.store.conventions = Conventions(per_task, sum_name, parts, omissions)
         self.hold(self.guard.store)
 
     def load(self, agent_id, Resources total not None, claimed, attributes, taints, tasks):
@@ -442,7 +443,7 @@ cdef class Engine:
     cdef Request overhead_request(self, object overhead):
         if overhead is None:
             return None
-        return self.conventions.with_the_whole(as_request(overhead, "overhead"))
+        return self.conventions.with_the_sum(as_request(overhead, "overhead"))
 
     # Selections
 

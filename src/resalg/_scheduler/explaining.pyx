@@ -151,7 +151,7 @@ cdef tuple explanation_of(Store store, Request request, Filter allowed, Overhead
     copies, pooled = int_of(sum_of(by_slot)), None
     has_parts = any([want.plain in store.conventions.parts for want in request.wants])
     for want, left in zip(request.wants, account.stranded):
-        if has_parts and want.plain is store.conventions.whole:  # it would be counted twice
+        if has_parts and want.plain is store.conventions.sum_name:  # it would be counted twice
             account.limited.pop(want.plain.name, None)
         else:
             stranded.add_amount(<PyObject*>want.plain, wide_of(left))

@@ -72,7 +72,7 @@ cdef inline Py_ssize_t target(
 cdef inline Resources take_from(Store store, Resources rest, Request request):
     """Out of a working copy, which the request is known to fit."""
     cdef Resources taken = take_in_place(rest, request), parts
-    if store.conventions.whole is None:
+    if store.conventions.sum_name is None:
         return taken
     parts = store.conventions.parts_behind(taken, rest)
     return plus(taken, take_in_place(rest, Request(parts.quantities()))) if parts.length else taken
@@ -108,7 +108,7 @@ cdef Py_ssize_t take_share(Store store, Row row, Share share) except -1:
     if index < len(devices) and (device := devices[index]) is not None:
         device = new_device(device.used + share.amount, device.held)
     else:
-        whole = store.conventions.with_the_whole(share.whole)
+        whole = store.conventions.with_the_sum(share.whole)
         device = new_device(share.amount, take_from(store, row.free, whole))
         row.used = plus(row.used, device.held)
     row.devices = with_device(row, share.plain, index, device)

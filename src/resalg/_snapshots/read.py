@@ -1,31 +1,28 @@
-"""`read_cluster` and `read_snapshot`: tell each source's format by its content, and hand it on."""
+"""The `read_` calls: tell each source's format by its content, and hand it on."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import Any, Literal, overload
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import changed, named
+from resalg._api.task import Task
+from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ParseError, located, wrong_type
 from resalg._helpers.taints import normal_tolerations
+from resalg._kubernetes.documents import documents_in, is_kubernetes
+from resalg._kubernetes.names import SPELLINGS
+from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.reader import SumsReader, TasksReader
-from resalg._readers.documents import NULL, Document, Outline, documents_in
 from resalg._readers.loader import Loader
-from resalg._readers.mesos import api
-from resalg._readers.mesos.state import StateReader
+from resalg._readers.mesos.documents import read_mesos
 from resalg._readers.notes import warn
+from resalg._readers.options import Options
 from resalg._readers.sources import Content, Source, expanded, load, name_of, names_of
 from resalg._readers.tables.agents import read_agents
+from resalg._readers.tables.tasks import TaskTable
 from resalg._snapshots.snapshot import Snapshot
-
-
-@dataclass(frozen=True)
-class Options:
-    """`read_cluster`'s keyword arguments, checked."""
-
-    tolerate: tuple[str, ...]
-    columns: Mapping[str, str]
-    assume_empty: bool
 
 
 def checked_options(
@@ -36,7 +33,7 @@ def checked_options(
 ) -> Options:
     if columns is not None and not isinstance(columns, Mapping):
         raise wrong_type("columns", "a mapping of resource name to column", columns)
-    return Options(normal_tolerations(tolerate), dict(columns or {}), assume_empty)
+    return Options(normal_tolerations(tolerate), dict(columns or {}), assume_empty, SPELLINGS)
 
 
 class _Reading:
@@ -44,7 +41,9 @@ class _Reading:
 
     def __init__(self, options: Options, keeps_tasks: bool) -> None:
         self.options = options
-        self.loader = Loader(keeps_tasks, () if keeps_tasks else options.tolerate)
+        self.loader = Loader(
+            keeps_tasks, options.spellings, () if keeps_tasks else options.tolerate
+        )
         self.kubernetes: SumsReader | None = None
         self.has_other_formats = False
 
@@ -52,18 +51,18 @@ class _Reading:
         content.check_is_no_mistake()
         if not (content.is_json() or content.is_yaml()):
             self.has_other_formats = True
-            read_agents(content, self.options.columns, self.loader)
+            read_agents(content, self.options, self.loader)
             return
         documents = documents_in(content)
         if not documents:
             raise ParseError("the file has only empty documents")
         for document in documents:
             try:
-                if document.is_kubernetes():
+                if is_kubernetes(document):
                     self._kubernetes().read(document, content.name, is_only and len(documents) == 1)
                 else:
                     self.has_other_formats = True
-                    self._read_mesos(document)
+                    read_mesos(document, self.loader)
             except INPUT_FAULTS as error:
                 raise (
                     located(error, document.place.rstrip(": ")) if document.place else error
@@ -74,48 +73,17 @@ class _Reading:
             self.kubernetes = (TasksReader if self.loader.keeps_tasks else SumsReader)(self.loader)
         return self.kubernetes
 
-    def _read_mesos(self, document: Document) -> None:
-        _, outline, data = document
-        if outline.slaves is not None or outline.recovered_slaves is not None:
-            reader = StateReader(self.loader, outline.frameworks)
-            reader.read_master(outline.slaves or [], outline.recovered_slaves or [])
-        elif outline.offers != NULL or outline.type == "OFFERS":
-            api.read_offers(outline.offers, self.loader)
-        elif outline.type in ("GET_AGENTS", "GET_STATE") or _has_agents(outline):
-            api.read_reply(data, self.loader)
-        elif bytes(outline.resources).startswith(b"["):
-            api.read_offers(b"[" + data + b"]", self.loader)
-        elif outline.resources != NULL:
-            StateReader(self.loader, outline.frameworks).read_agent(data)
-        else:
-            raise ParseError(
-                "this JSON is no snapshot: it has none of slaves, get_agents, offers, resources "
-                "and items"
-            )
-
     def finish(self) -> Snapshot:
         reader = self.kubernetes
         if reader is not None:
             if self.has_other_formats:
                 raise ParseError("Kubernetes files can't be read together with other formats")
             reader.finish(self.options.assume_empty)
-        if not isinstance(reader, TasksReader):
-            return Snapshot(self.loader.cluster(), reader is not None, self.loader.id_headings)
-        daemons = [item.described(reader.catalog, reader.notes).task for item in reader.daemon_sets]
-        return Snapshot(
-            self.loader.cluster(),
-            True,
-            (),
-            reader.pending,
-            reader.catalog,
-            daemons,
-            reader.has_nominations,
-        )
-
-
-def _has_agents(outline: Outline) -> bool:
-    wrappers = ("subscribed", "get_state", "getState", "get_agents", "getAgents")
-    return any(getattr(outline, key) != NULL for key in wrappers)
+        cluster = self.loader.finish()
+        if isinstance(reader, TasksReader):
+            return Snapshot(cluster, reader.platform(), reader.pending)
+        platform = KubernetesPlatform(is_native=reader is not None)
+        return Snapshot(cluster, platform, (), self.loader.id_headings)
 
 
 def read_with_notes(
@@ -166,3 +134,33 @@ def read_snapshot(
     snapshot, messages = read_with_notes(sources, options, True)
     warn(messages)
     return snapshot
+
+
+@overload
+def read_tasks(
+    source: Source, *, columns: Mapping[str, str] | None = ..., as_tasks: Literal[False] = ...
+) -> list[Request]: ...
+
+
+@overload
+def read_tasks(
+    source: Source, *, columns: Mapping[str, str] | None = ..., as_tasks: Literal[True]
+) -> list[Task]: ...
+
+
+def read_tasks(
+    source: Source, *, columns: Mapping[str, str] | None = None, as_tasks: bool = False
+) -> list[Request] | list[Task]:
+    """A Request for each task in a CSV or TSV table, which may have `role` and `count` columns.
+
+    With `as_tasks` each is a Task, and `where`, `tolerate`, `priority` and `shares` are read too.
+    """
+    table = TaskTable(source, checked_options(columns=columns), as_tasks)
+    found: list[Any] = []
+    for name, count, shape in list(table.rows()):
+        if isinstance(shape, Task):
+            found += [changed(shape, name=name)] * count
+        else:
+            found += [Task(shape, name=name) if as_tasks else named(shape, name)] * count
+    warn(table.messages())
+    return found

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from resalg._core import Quantities, Resource, Resources
 from resalg._errors import LimitExceeded
 from resalg._helpers.taints import normal_taints
 from resalg._readers.loader import AgentRecord, Loader
+from resalg._readers.options import Options
 from resalg._readers.sources import Content
 from resalg._readers.tables.columns import Cell, Table
 
@@ -48,9 +49,9 @@ def lines_of(table: Table, first_ordinal: int = 1) -> Iterator[Line]:
         yield Line(number, own_id, count, total, use, attributes, has_limit)
 
 
-def read_agents(content: Content, mapping: Mapping[str, str], loader: Loader) -> None:
-    table = Table(content.as_text(), mapping, ("used",), loader.notes)
-    lines = list(lines_of(table, len(loader.engine) + 1))
+def read_agents(content: Content, options: Options, loader: Loader) -> None:
+    table = Table(content.as_text(), options, ("used",), loader.notes)
+    lines = list(lines_of(table, len(loader.cluster) + 1))
     if sum(line.count for line in lines) > max(MAX_AGENTS, len(lines)):
         raise LimitExceeded(f"the counts may add up to {MAX_AGENTS:,} agents")
     loader.id_headings.update([table.id_heading] if table.id_heading else [])

@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+from resalg._api.internals import exact_value
 from resalg._core import Resource
 from resalg._errors import InvalidResource, ParseError, ResourceError, shown, wrong_type
 from resalg._helpers.notation import amount_text
-from resalg._kubernetes.names import NAMES, is_kubernetes_name, our_text
 from resalg._readers.notes import Notes
+from resalg._readers.options import Spellings
 from resalg._readers.tables.numbers import plain_number
 
 _NAMES = {name: name for name in ("cpus", "mem", "disk", "gpus", "ports", "pods")} | {"gpu": "gpus"}
@@ -46,10 +47,10 @@ class Column:
     heading: str
     scale: Fraction | None = None  # for every cell
     unit: Fraction | None = None  # for those that have none of their own
-    word: str = ""  # the name as Kubernetes spells it, if the heading does
+    word: str = ""  # the name in the other system's spelling, if the heading uses that
     known: dict[str, Resource] = field(default_factory=dict)
 
-    def read(self, cell: str, separator: str, notes: Notes) -> Resource:
+    def read(self, cell: str, separator: str, spellings: Spellings, notes: Notes) -> Resource:
         if cell not in self.known:
             if self.name == "ports" and cell[0].isdigit() and ("," in cell or "-" in cell):
                 raise ParseError(f"write ports in brackets, as in [80, 90-99], not {shown(cell)}")
@@ -58,7 +59,7 @@ class Column:
             scale = self.scale or (self.unit if text[-1].isdigit() else None)
             if scale is None:
                 note_if_implausible(self.name, text, notes)
-                text = our_text(self.word, text) if self.word else text
+                text = spellings.our_text(self.word, text) if self.word else text
             if len(self.known) > _MAX_KNOWN:
                 self.known.clear()
             self.known[cell] = Resource(self.name, text if scale is None else _scaled(text, scale))
@@ -66,7 +67,7 @@ class Column:
 
 
 def _scaled(text: str, scale: Fraction) -> str:
-    amount = Resource("the number to scale", text)._exact
+    amount = exact_value(Resource("the number to scale", text))
     if not isinstance(amount, int):
         raise ParseError(f"expected a number, found {shown(text)}")
     scaled = int(amount * scale + Fraction(1, 2))
@@ -75,20 +76,20 @@ def _scaled(text: str, scale: Fraction) -> str:
     return amount_text(scaled)
 
 
-def standard_column(heading: str) -> Column | None:
+def standard_column(heading: str, spellings: Spellings) -> Column | None:
     """The resource that a lower-cased heading names, if any."""
     match = _IN_BRACKETS.fullmatch(heading) if len(heading) < 100 else None
     word, unit = match.groups() if match else (heading, None)
     if pages := _HUGE_PAGES.fullmatch(word):
         word = f"hugepages-{pages[1]}{pages[2].upper()}i"
-    name = NAMES.get(word, word) if is_kubernetes_name(word) else _NAMES.get(word)
+    name = spellings.aliases.get(word, word) if spellings.knows(word) else _NAMES.get(word)
     if name is None or (unit and unit not in _UNITS.get(name, ())):
         return None
     factor = _UNITS[name][unit] if unit else None
-    return Column(name, heading, unit=factor, word=word if is_kubernetes_name(word) else "")
+    return Column(name, heading, unit=factor, word=word if spellings.knows(word) else "")
 
 
-def mapped_columns(name: str, spec: str) -> list[Column]:
+def mapped_columns(name: str, spec: str, spellings: Spellings) -> list[Column]:
     """The ways to read COLUMN, COLUMN/N or COLUMN*N, since a heading may itself hold a slash."""
     if not isinstance(spec, str) or not isinstance(name, str):
         wrong = name if isinstance(spec, str) else spec
@@ -96,8 +97,10 @@ def mapped_columns(name: str, spec: str) -> list[Column]:
     spec = spec.strip().lower()
     last = _LAST_WORD.search(spec[-30:])
     unit = _UNITS.get(name, {}).get(last[1]) if last else None
-    word = name if is_kubernetes_name(name) and name not in NAMES else ""
-    readings = [Column(name, spec, unit=unit, word=spec if NAMES.get(spec) == name else word)]
+    word = name if spellings.knows(name) and name not in spellings.aliases else ""
+    readings = [
+        Column(name, spec, unit=unit, word=spec if spellings.aliases.get(spec) == name else word)
+    ]
     if match := _SCALED.fullmatch(spec):
         if not (factor := Fraction(match[3])):
             raise ResourceError(f"the column mapping {shown(spec)} scales by zero")

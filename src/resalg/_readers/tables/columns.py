@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import TypeVar
@@ -11,6 +11,7 @@ from typing import TypeVar
 from resalg._core import Quantities, Resource
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._readers.notes import Notes
+from resalg._readers.options import Options
 from resalg._readers.tables.amounts import Column, mapped_columns, standard_column
 from resalg._readers.tables.numbers import plain_number
 from resalg._readers.tables.rows import open_sheet
@@ -43,14 +44,15 @@ class Cell:
 class Table:
     """`extras` are the headings, besides the resources, that mean something to the caller."""
 
-    def __init__(
-        self, text: str, mapping: Mapping[str, str], extras: Collection[str], notes: Notes
-    ) -> None:
-        self.notes = notes
-        readings = {name: mapped_columns(name, spec) for name, spec in mapping.items()}
+    def __init__(self, text: str, options: Options, extras: Collection[str], notes: Notes) -> None:
+        self.notes, self._spellings = notes, options.spellings
+        readings = {
+            name: mapped_columns(name, spec, options.spellings)
+            for name, spec in options.columns.items()
+        }
         special = {name: readings.pop(name)[:1] for name in ("id", "count") if name in readings}
         wanted = {column.heading for ways in readings.values() for column in ways}
-        self.sheet = open_sheet(text, wanted.__contains__ if wanted else _is_standard)
+        self.sheet = open_sheet(text, wanted.__contains__ if wanted else self._is_standard)
         header = self.sheet.header
         self.headings = [heading or f"column {n}" for n, heading in enumerate(header, 1)]
         self.has_text = not readings and "resources" in header
@@ -69,10 +71,16 @@ class Table:
         self.is_id_sure = "id" in chosen or self.id_heading in _ID_HEADINGS
         self.others = [h for h in self.headings if h not in self.meant and h != self.id_heading]
         for heading in self.others if readings else ():
-            if (column := standard_column(heading)) and column.name not in readings:
+            if (column := self._standard(heading)) and column.name not in readings:
                 notes.add(
                     "only mapped columns are resources, so one is not counted", shown(heading)
                 )
+
+    def _standard(self, heading: str) -> Column | None:
+        return standard_column(heading, self._spellings)
+
+    def _is_standard(self, heading: str) -> bool:
+        return heading == "resources" or self._standard(heading) is not None
 
     def _id_heading(self) -> str | None:
         header = self.sheet.header
@@ -96,7 +104,7 @@ class Table:
 
     def _standard_columns(self) -> list[Column]:
         columns: dict[str, Column] = {}
-        for column in filter(None, map(standard_column, self.sheet.header)):
+        for column in filter(None, map(self._standard, self.sheet.header)):
             if (first := columns.setdefault(column.name, column)) is not column:
                 raise ParseError(f"{first.heading!r} and {column.heading!r} both mean {first.name}")
         if "cpus" not in columns and not self.has_text:
@@ -171,7 +179,9 @@ class Table:
                 values.append(column.known[cell])
             elif cell:
                 with Cell(number, column.heading):
-                    values.append(column.read(cell, self.sheet.separator, self.notes))
+                    values.append(
+                        column.read(cell, self.sheet.separator, self._spellings, self.notes)
+                    )
             elif column.name in ("cpus", "mem"):
                 blanks.append(column.name)
         extras = dict(zip(self.extras, cells[len(self.columns) :], strict=True))
@@ -187,7 +197,3 @@ class Table:
             if not match:
                 raise ParseError(f"expected a whole number, found {shown(cell)}")
         return int(match[1])
-
-
-def _is_standard(heading: str) -> bool:
-    return heading == "resources" or standard_column(heading) is not None

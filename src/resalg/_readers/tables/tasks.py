@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, Literal, overload
+from collections.abc import Collection, Iterator
+from typing import Any
 
+from resalg._api.internals import changed, exact_value, wanted_names
 from resalg._api.task import Task
 from resalg._core import Quantities, Request, Resource
 from resalg._errors import INPUT_FAULTS, LimitExceeded, ParseError, located, shown
 from resalg._helpers.notation import amount_text
-from resalg._kubernetes.names import our_name, our_spec
-from resalg._readers.notes import Notes, warn
+from resalg._readers.notes import Notes
+from resalg._readers.options import Options
 from resalg._readers.sources import Source, load, name_of
 from resalg._readers.tables.agents import listed_in
 from resalg._readers.tables.columns import Cell, Table
-from resalg._snapshots.read import checked_options
 
 MAX_TASKS = 100_000_000
 _TASK_HEADINGS = ("where", "tolerate", "priority", "shares")
@@ -24,8 +24,9 @@ _TASK_HEADINGS = ("where", "tolerate", "priority", "shares")
 class TaskTable:
     """Its header is read at once, and its rows as they are asked for."""
 
-    def __init__(self, source: Source, mapping: Mapping[str, str], with_rules: bool) -> None:
+    def __init__(self, source: Source, options: Options, with_rules: bool) -> None:
         self.name, self.notes = name_of(source), Notes()
+        self._spellings = options.spellings
         self.wanted_names: set[str] = set()  # by the rows so far
         try:
             content = load(source)
@@ -33,7 +34,7 @@ class TaskTable:
             if content.is_json() or content.is_yaml():
                 raise ParseError("tasks are read from a CSV or TSV table, not from JSON or YAML")
             extras = ("role", *_TASK_HEADINGS) if with_rules else ("role",)
-            self._table = Table(content.as_text(), mapping, extras, self.notes)
+            self._table = Table(content.as_text(), options, extras, self.notes)
         except INPUT_FAULTS as error:
             raise located(error, self.name) from None
         self.has_rules = any(heading in _TASK_HEADINGS for heading in self._table.extras)
@@ -65,7 +66,7 @@ class TaskTable:
         """Each row's name, count and shape. `own_names` are the cluster's resources."""
         for column in self._table.columns:
             if column.word:
-                column.name = our_name(column.word, own_names)
+                column.name = self._spellings.our_name(column.word, own_names)
                 column.word = (
                     ""
                     if column.word in ("cpu", "memory") and column.word in own_names
@@ -77,9 +78,9 @@ class TaskTable:
         ) -> tuple[Request | Task, Quantities]:
             with Cell(number):
                 wants = [{item.name: _want(item)} for item in values]
-                listed = our_spec(extras.get("resources", ""), own_names)
+                listed = self._spellings.our_spec(extras.get("resources", ""), own_names)
                 request = Request(*wants, listed, role=extras.get("role") or "*")
-            self.wanted_names.update(request._names())
+            self.wanted_names.update(wanted_names(request))
             return _task(
                 number, request, extras
             ) if self.has_rules else request, request.quantities()
@@ -100,7 +101,8 @@ class TaskTable:
 
 
 def _want(item: Resource) -> Any:
-    return amount_text(item._exact) if isinstance(item._exact, int) else item._exact
+    value = exact_value(item)
+    return amount_text(value) if isinstance(value, int) else value
 
 
 def _task(number: int, request: Request, cells: dict[str, str]) -> Task:
@@ -108,7 +110,7 @@ def _task(number: int, request: Request, cells: dict[str, str]) -> Task:
     for heading in _TASK_HEADINGS:
         if cell := cells.get(heading):
             with Cell(number, heading):
-                task = task._replace(**{heading: _option(heading, cell)})
+                task = changed(task, **{heading: _option(heading, cell)})
     return task
 
 
@@ -121,29 +123,3 @@ def _option(heading: str, cell: str) -> Any:
         text = re.sub(r"(?<=\d),(?=\d)", ".", cell).replace("=", ":")
         return Quantities(text if ":" in text else f"gpus:{text}")
     return listed_in(cell) if heading == "tolerate" else cell
-
-
-@overload
-def read_tasks(
-    source: Source, *, columns: Mapping[str, str] | None = ..., as_tasks: Literal[False] = ...
-) -> list[Request]: ...
-@overload
-def read_tasks(
-    source: Source, *, columns: Mapping[str, str] | None = ..., as_tasks: Literal[True]
-) -> list[Task]: ...
-def read_tasks(
-    source: Source, *, columns: Mapping[str, str] | None = None, as_tasks: bool = False
-) -> list[Request] | list[Task]:
-    """A Request for each task in a CSV or TSV table, which may have `role` and `count` columns.
-
-    With `as_tasks` each is a Task, and `where`, `tolerate`, `priority` and `shares` are read too.
-    """
-    table = TaskTable(source, checked_options(columns=columns).columns, as_tasks)
-    found: list[Any] = []
-    for name, count, shape in list(table.rows()):
-        if isinstance(shape, Task):
-            found += [shape._replace(name=name)] * count
-        else:
-            found += [Task(shape, name=name) if as_tasks else shape._named(name)] * count
-    warn(table.messages())
-    return found

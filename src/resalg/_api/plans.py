@@ -1,10 +1,10 @@
-"""What the what-ifs return."""
+"""What the what-ifs return. They are here so that a pickle opens without loading planning."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from resalg._api.records import Record
 from resalg._api.task import Task
@@ -49,21 +49,6 @@ class Purchase(Record):
     unplaced: tuple[tuple[Task | Request, int, str], ...]
     unsurvivable: tuple[str, ...]
     unmodelled: tuple[str, ...]
-
-
-class Attempt(NamedTuple):
-    """One way of placing some tasks again."""
-
-    moved: list[tuple[Running, str]]
-    left: list[Running]
-
-
-def task_of(item: Task | Request) -> Task:
-    return item if isinstance(item, Task) else Task(item)
-
-
-def name_of(running: Running) -> str:
-    return running.name or f"task {running.id}"
 
 
 for _record in (Scenario, Purchase):

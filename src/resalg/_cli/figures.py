@@ -1,0 +1,57 @@
+"""What a report and its chart both show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from resalg._api.cluster import Cluster
+from resalg._api.internals import summed_names
+from resalg._api.plans import Scenario
+from resalg._api.records import Explanation
+from resalg._api.task import Task
+from resalg._core import Request
+from resalg._readers.loader import UNLIMITED_PODS
+
+_WORST_FIRST = ("short", "unknown", "tight", "fits")
+
+_LEADING = ("cpus", "mem", "gpus")
+
+Scenarios = dict[str, Scenario]  # by what is lost, in words
+
+
+@dataclass
+class Answer:
+    label: str
+    task: Request | Task
+    whole: Explanation
+    groups: dict[str | None, tuple[int, Explanation]] = field(default_factory=dict)  # with agents
+    reason: str | None = None
+
+
+def amounts(cluster: Cluster) -> Iterator[tuple[str, float, float, float]]:
+    """Each name with its total, used and free."""
+    total, used, free = cluster.total(), cluster.used(), cluster.free()
+    for name, amount in total.items():
+        yield name, amount, used.get(name, 0.0), free.get(name, 0.0)
+
+
+def by_importance(cluster: Cluster) -> list[str]:
+    """The names for people: the usual ones first, then the fullest. A GPU is under one name."""
+    total, used = cluster.total(), cluster.used()
+    makers = [name for name in summed_names(cluster)[1] if name in total]
+    hidden = ["gpus"] if len(makers) > 1 else makers
+    leading = [name for name in (*_LEADING, *makers) if name in total]
+    others = sorted(set(total) - set(leading), key=lambda n: (-used.get(n, 0) / total[n], n))
+    unlimited = ["pods"] * (total.get("pods", 0) >= UNLIMITED_PODS)
+    return [name for name in (*leading, *others) if name not in (*hidden, *unlimited)]
+
+
+def worst_first(scenarios: Scenarios) -> list[tuple[str, Scenario]]:
+    return sorted(
+        scenarios.items(), key=lambda p: (_WORST_FIRST.index(p[1].verdict), -len(p[1].stranded))
+    )
+
+
+def money(amount: float) -> str:
+    return f"{amount:.4f}".rstrip("0").rstrip(".")

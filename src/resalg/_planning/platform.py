@@ -1,0 +1,47 @@
+"""What planning is told about the system that runs a cluster. It knows none itself."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Protocol
+
+from resalg._api.cluster import Cluster
+from resalg._api.internals import Running
+from resalg._api.task import Task
+from resalg._readers.tables.machines import MachineType
+
+
+class Cautions(Protocol):
+    """It must pickle, since it goes to an executor's workers."""
+
+    def about(
+        self, leaving: Sequence[Running], stranded: Sequence[Running]
+    ) -> Mapping[str, tuple[str, ...]]:
+        """By cause, the names of what a real drain would stop at."""
+
+
+class Platform(Protocol):
+    @property
+    def agent_noun(self) -> str:
+        """What an agent is called."""
+
+    @property
+    def host_keys(self) -> Sequence[str]:
+        """The attributes whose value is a machine's own name."""
+
+    @property
+    def failure_taints(self) -> Sequence[str]:
+        """The taints that an agent gets when it fails."""
+
+    def attribute_meant(self, cluster: Cluster, name: str) -> str:
+        """The attribute that a user means by a name such as `zone`."""
+
+    def cautions(self, cluster: Cluster) -> Cautions: ...
+
+    def daemons(self, cluster: Cluster) -> list[Task]:
+        """The tasks that start on each new machine that they select."""
+
+    def as_joined(
+        self, types: Sequence[MachineType], cluster: Cluster, wanted_names: Collection[str]
+    ) -> list[MachineType]:
+        """The types, with the names and attributes that they would have in this cluster."""
