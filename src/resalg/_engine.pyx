@@ -65,6 +65,7 @@ from resalg._helpers import reprs
 from resalg._helpers.notation import amount_text
 from resalg._helpers.omissions import Omission, warn_of
 from resalg._helpers.read_only import ReadOnly
+from resalg._helpers.requirements import term_holds
 from resalg._helpers.taints import are_tolerated, normal_taints
 from resalg._pickling import reduced, register
 
@@ -74,9 +75,12 @@ include "_ledger/arrays.pyx"
 # The truth
 include "_ledger/ids.pyx"
 include "_ledger/table.pyx"
+include "_ledger/arguments.pyx"
 include "_ledger/row.pyx"
 include "_ledger/devices.pyx"
 include "_ledger/agents.pyx"
+include "_ledger/peers.pyx"
+include "_ledger/task.pyx"
 include "_ledger/running.pyx"
 include "_ledger/tasks.pyx"
 
@@ -104,13 +108,20 @@ include "_ledger/stored.pyx"
 
 # Which agents accept a task
 include "_scheduler/plan.pyx"
+include "_scheduler/checks.pyx"
 include "_scheduler/filter.pyx"
-include "_scheduler/rules/masks.pyx"
+include "_scheduler/masks.pyx"
+include "_scheduler/rules/taints.pyx"
 include "_scheduler/rules/where.pyx"
-include "_scheduler/rules/ceilings.pyx"
+include "_scheduler/rules/rule.pyx"
+include "_scheduler/rules/sought.pyx"
+include "_scheduler/rules/ceiling.pyx"
+include "_scheduler/rules/apart.pyx"
+include "_scheduler/rules/at_most.pyx"
+include "_scheduler/rules/host_port.pyx"
 include "_scheduler/rules/near.pyx"
 include "_scheduler/rules/spread.pyx"
-include "_scheduler/rules/holds.pyx"
+include "_scheduler/holds.pyx"
 include "_scheduler/shortlist.pyx"
 include "_scheduler/search.pyx"
 include "_scheduler/scoring.pyx"

@@ -7,19 +7,24 @@ them needs more, it is declared here. `building.py` has the calls that fill a ne
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from resalg._api.cluster import Cluster
-from resalg._api.peers import Sought as Sought
-from resalg._api.selectors import Selector
 from resalg._api.task import Facts, Task
-from resalg._core import Ranges, Request, Resource, Resources
+from resalg._core import Quantities, Ranges, Request, Resource, Resources
+from resalg._engine import NO_ROOM as NO_ROOM
+from resalg._engine import Bound as Bound
+from resalg._engine import Reason as Reason
+from resalg._engine import Rule as Rule
 from resalg._engine import Running as Running
+from resalg._engine import Sought as Sought
 from resalg._engine import attribute_text as attribute_text
 from resalg._engine import core_count as core_count
+from resalg._helpers.requirements import Selector
 
 Flags = NDArray[np.bool_]  # one for each agent
 
@@ -43,6 +48,11 @@ def attribute_values(cluster: Cluster, name: str) -> list[str | None]:
 def values_among(cluster: Cluster, name: str, among: Flags) -> list[str]:
     """The distinct values that some agents have."""
     return cluster._engine.values_among(name, among)
+
+
+def matching(cluster: Cluster, selector: Selector) -> Flags:
+    """`Cluster.select`, for a selector that has already been read."""
+    return cluster._engine.select(selector)
 
 
 def agents_by(cluster: Cluster, attribute: str) -> dict[str, list[str]]:
@@ -89,8 +99,17 @@ def eligible(cluster: Cluster, task: Task) -> Flags:
     return cluster._engine.eligible(task)
 
 
-def verdicts(cluster: Cluster, task: Task) -> list[tuple[str, str | None, Flags]]:
-    return cluster._engine.verdicts(task)
+class Test(NamedTuple):
+    """One of the tests that a task puts the agents to."""
+
+    reason: Reason
+    key: str | None  # the attribute that it goes by
+    passing: Flags
+
+
+def tests_of(cluster: Cluster, task: Task) -> list[Test]:
+    """In the order of blame. The one for resources has the reason NO_ROOM."""
+    return [Test(*found) for found in cluster._engine.tests(task)]
 
 
 # Tasks and values
@@ -117,6 +136,16 @@ def selector_in(task: Task) -> Selector | None:
     return task._selector
 
 
+def rules_of(task: Task) -> tuple[Rule, ...]:
+    """Its rules as the scheduler enforces them. Each says what a proof may assume of it."""
+    return task._bound_rules
+
+
+def under(task: Task, rules: Iterable[Rule]) -> Task:
+    """A stand-in with only some of `rules_of(task)`. It is for questions, and for nothing else."""
+    return cast(Task, task._under(tuple(rules)))
+
+
 def changed(
     task: Task, request: Request | None = None, facts: Facts | None = None, **options: Any
 ) -> Task:
@@ -135,6 +164,10 @@ def by_name(request: Request) -> dict[str, Request]:
 
 def named(request: Request, name: str) -> Request:
     return request._named(name)
+
+
+def thousandths(amounts: Quantities) -> dict[str, int]:
+    return dict(amounts._pairs())
 
 
 def exact_value(resource: Resource) -> int | Ranges | frozenset[str]:

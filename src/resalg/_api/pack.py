@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from resalg._api.rules import whole_number
 from resalg._api.task import Task
 from resalg._core import Request
-from resalg._engine import PackBase
+from resalg._engine import PackBase, whole_number
 from resalg._errors import ResourceError, wrong_type
 from resalg._helpers import reprs
 from resalg._pickling import reduced, register

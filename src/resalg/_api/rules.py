@@ -2,39 +2,32 @@
 
 from __future__ import annotations
 
-import operator
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, MISSING, dataclass, fields
+from itertools import islice
 from typing import Any
 
-from resalg._api.peers import Sought
+from resalg import _engine
 from resalg._api.selectors import OneSelector, checked_size, one_term, plain_term
-from resalg._engine import attribute_text
-from resalg._errors import InvalidResource, shown, wrong_type
+from resalg._engine import Sought, optional_text, whole_number
+from resalg._errors import InvalidResource, LimitExceeded, shown, wrong_type
 from resalg._helpers import reprs
 from resalg._pickling import reduced, register
 
 _PROTOCOLS = ("TCP", "UDP", "SCTP")
+MAX_RULES = 256
 MAX_COUNT = 2**31 - 1
 
 
-def optional_text(value: object, what: str) -> str | None:
-    if value is not None and not isinstance(value, str):
-        raise wrong_type(what, "a str", value)
-    return None if value is None else attribute_text(value)
-
-
-def whole_number(value: Any, what: str, least: int, most: int = MAX_COUNT) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise wrong_type(what, "an integer", value)
-    if not least <= (number := operator.index(value)) <= most:
-        raise InvalidResource(f"{what} must be from {least:,} to {most:,}, not {shown(number)}")
-    return number
+Labels = Mapping[str, str]
 
 
 def _normal_of(of: Any) -> Any:
     """None; a selector as `plain_term` gives it; or, from a reader, a Sought as a marked tuple."""
     if isinstance(of, Sought):
-        terms = (None if term is None else plain_term(term) for term in of[::2])
+        terms = (
+            None if term is None else plain_term(term) for term in (of.labels, of.namespace_labels)
+        )
         return ("namespaces", of.namespaces, *terms)
     if of is None or _names_namespaces(of):
         return of
@@ -47,6 +40,17 @@ def _names_namespaces(of: Any) -> bool:
 
 class Rule:
     __slots__ = ()
+
+    def _bound(self, labels: Labels, namespace: str | None) -> _engine.Rule:
+        """The rule as the scheduler enforces it, for a task with these labels."""
+        raise NotImplementedError
+
+    @classmethod
+    def _all_bound(
+        cls, rules: Sequence[Any], labels: Labels, namespace: str | None
+    ) -> list[_engine.Rule]:
+        """All of a task's rules of this class. Override this where they depend on each other."""
+        return [rule._bound(labels, namespace) for rule in rules]
 
     def _settle(self, **values: object) -> None:
         for name, value in values.items():
@@ -75,7 +79,7 @@ class RuleByDomain(Rule):
     def __post_init__(self) -> None:
         self._settle(key=optional_text(self.key, "a rule's key"), of=_normal_of(self.of))
 
-    def _sought(self, labels: OneSelector, namespace: str | None) -> Sought:
+    def _sought(self, labels: Labels, namespace: str | None) -> Sought:
         """For a task with these labels."""
         of: Any = self.of
         if _names_namespaces(of):
@@ -97,6 +101,9 @@ class Apart(RuleByDomain):
     key: str | None
     of: OneSelector | None = None
 
+    def _bound(self, labels: Labels, namespace: str | None) -> _engine.Rule:
+        return _engine.ApartRule(self.key, self._sought(labels, namespace))
+
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Near(RuleByDomain):
@@ -108,6 +115,13 @@ class Near(RuleByDomain):
 
     key: str | None
     of: OneSelector | None = None
+
+    @classmethod
+    def _all_bound(
+        cls, rules: Sequence[Near], labels: Labels, namespace: str | None
+    ) -> list[_engine.Rule]:
+        keys = tuple(dict.fromkeys(rule.key for rule in rules))
+        return [_engine.NearRule(keys, tuple(rule._sought(labels, namespace) for rule in rules))]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -130,11 +144,29 @@ class Spread(RuleByDomain):
     def __post_init__(self) -> None:
         RuleByDomain.__post_init__(self)
         self._settle(
-            max_skew=whole_number(self.max_skew, "max_skew", 1),
-            min_domains=whole_number(self.min_domains, "min_domains", 1),
+            max_skew=whole_number(self.max_skew, "max_skew", 1, MAX_COUNT),
+            min_domains=whole_number(self.min_domains, "min_domains", 1, MAX_COUNT),
             ignore_where=bool(self.ignore_where),
             skip_tainted=bool(self.skip_tainted),
         )
+
+    @classmethod
+    def _all_bound(
+        cls, rules: Sequence[Spread], labels: Labels, namespace: str | None
+    ) -> list[_engine.Rule]:
+        all_keys = tuple(rule.key for rule in rules)
+        return [
+            _engine.SpreadRule(
+                rule.key,
+                rule._sought(labels, namespace),
+                all_keys,
+                rule.max_skew,
+                rule.min_domains,
+                rule.ignore_where,
+                rule.skip_tainted,
+            )
+            for rule in rules
+        ]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -147,7 +179,10 @@ class AtMost(RuleByDomain):
 
     def __post_init__(self) -> None:
         RuleByDomain.__post_init__(self)
-        self._settle(count=whole_number(self.count, "count", 1))
+        self._settle(count=whole_number(self.count, "count", 1, MAX_COUNT))
+
+    def _bound(self, labels: Labels, namespace: str | None) -> _engine.Rule:
+        return _engine.AtMostRule(self.key, self._sought(labels, namespace), self.count)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -171,8 +206,33 @@ class HostPort(Rule):
             ip=None if ip in ("", "0.0.0.0") else ip,
         )
 
+    def _bound(self, labels: Labels, namespace: str | None) -> _engine.Rule:
+        return _engine.HostPortRule(self.port, self.protocol, self.ip)
 
-_RULES = {cls.__name__: cls for cls in (Apart, Near, Spread, AtMost, HostPort)}
-for _cls in _RULES.values():
+
+_CLASSES: tuple[type[Rule], ...] = (HostPort, Apart, AtMost, Near, Spread)
+_RULES = {cls.__name__: cls for cls in _CLASSES}
+for _cls in _CLASSES:
     _cls.__module__ = "resalg"
 register("Rule", lambda name, arguments, options: _RULES[name](*arguments, **options))
+
+
+def checked_rules(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+    if not isinstance(rules, (Rule, Iterable)):
+        raise wrong_type("rules", "a collection of rules", rules)
+    listed = (rules,) if isinstance(rules, Rule) else tuple(islice(rules, MAX_RULES + 1))
+    if len(listed) > MAX_RULES:
+        raise LimitExceeded(f"a task may have {MAX_RULES} rules")
+    for rule in listed:
+        if not isinstance(rule, _CLASSES):
+            raise wrong_type("each rule", f"one of {', '.join(_RULES)}", rule)
+    return listed
+
+
+def bound(rules: Sequence[Rule], labels: Labels, namespace: str | None) -> tuple[_engine.Rule, ...]:
+    """A task's rules as the scheduler enforces them, each once."""
+    found: list[_engine.Rule] = []
+    for cls in _CLASSES:
+        if alike := [rule for rule in rules if isinstance(rule, cls)]:
+            found += cls._all_bound(alike, labels, namespace)
+    return tuple(dict.fromkeys(found))

@@ -3,39 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
-from resalg._api.peers import KeepingApart, Peer, Settled, Sought, UsingPort
-from resalg._api.rules import (
-    Apart,
-    AtMost,
-    HostPort,
-    Near,
-    Rule,
-    RuleByDomain,
-    Spread,
-    optional_text,
-    whole_number,
-)
-from resalg._api.selectors import AttributeValue, Selector, Where, plain_term, selector_of
+from resalg._api.rules import Rule, bound, checked_rules
+from resalg._api.selectors import AttributeValue, Where, plain_term, selector_of
 from resalg._core import Quantities, Request
-from resalg._engine import TaskBase, attribute_text
-from resalg._errors import InvalidResource, LimitExceeded, shown, wrong_type
+from resalg._engine import TaskBase, checked_labels, optional_text
+from resalg._errors import InvalidResource, shown, wrong_type
 from resalg._helpers import reprs
 from resalg._helpers.read_only import ReadOnly
+from resalg._helpers.requirements import Selector
 from resalg._helpers.taints import normal_tolerations
 from resalg._pickling import reduced, register
-
-MAX_RULES = 256
-_NO_LABELS: ReadOnly[str] = ReadOnly({})
 
 
 class Facts(NamedTuple):
     """What only a reader can say of a task."""
 
     volumes: tuple[Selector, ...] = ()  # the agents that can reach each
-    namespace_labels: Mapping[str, str] = _NO_LABELS
+    namespace_labels: Mapping[str, str] = ReadOnly({})
     is_terminating: bool = False
     is_hold: bool = False  # it only keeps room for a waiting task of the same name
     stays: bool = False  # it belongs to its agent, and is never started elsewhere
@@ -44,29 +30,7 @@ class Facts(NamedTuple):
 
 
 NO_FACTS = Facts()
-
-
-def _labels(labels: Mapping[str, AttributeValue] | None) -> ReadOnly[str]:
-    if labels is not None and not isinstance(labels, Mapping):
-        raise wrong_type("labels", "a mapping", labels)
-    if not labels:
-        return _NO_LABELS
-    pairs = (
-        (optional_text(k, "a label's key") or "", attribute_text(v)) for k, v in labels.items()
-    )
-    return ReadOnly(dict(sorted(pairs)))
-
-
-def _rules(rules: Iterable[Rule]) -> tuple[Rule, ...]:
-    if not isinstance(rules, (Rule, Iterable)):
-        raise wrong_type("rules", "a collection of rules", rules)
-    listed = (rules,) if isinstance(rules, Rule) else tuple(islice(rules, MAX_RULES + 1))
-    if len(listed) > MAX_RULES:
-        raise LimitExceeded(f"a task may have {MAX_RULES} rules")
-    for rule in listed:
-        if not isinstance(rule, Rule):
-            raise wrong_type("each rule", "Apart, Near, Spread, AtMost or HostPort", rule)
-    return listed
+_NONE = ()
 
 
 def _shares(shares: Mapping[str, float], request: Request) -> Quantities | None:
@@ -94,34 +58,7 @@ class Task(TaskBase):
     """
 
     __module__ = "resalg"
-    __slots__ = (
-        *(
-            "labels",
-            "namespace",
-            "owner",
-            "rules",
-            "_facts",
-            "_selector",
-            "_tolerations",
-            "_shares",
-        ),
-        *("_peer", "_ceilings", "_nears", "_spreads"),
-    )
-    labels: Mapping[str, str]
-    namespace: str | None
-    owner: str | None
-    rules: tuple[Rule, ...]
-    _facts: Facts
-    _selector: Selector | None
-    _tolerations: tuple[str, ...]
-    _shares: Quantities | None
-    # The rules as the scheduler reads them:
-    _peer: Peer
-    _ceilings: tuple[
-        tuple[str, str | None, Sought | UsingPort, int], ...
-    ]  # reason, key, group, most
-    _nears: tuple[tuple[str | None, ...], Settled | None]  # keys, group
-    _spreads: tuple[tuple[Spread, Settled, bool], ...]  # rule, group, whether this task matches
+    __slots__ = ()
 
     def __new__(
         cls,
@@ -137,8 +74,19 @@ class Task(TaskBase):
         rules: Iterable[Rule] = (),
         shares: Mapping[str, float] | None = None,
     ) -> Task:
-        who = name, labels, namespace, owner, priority
-        return cls._of(request, NO_FACTS, *who, where, tolerate, rules, shares)
+        return cls._of(
+            request,
+            NO_FACTS,
+            name,
+            labels,
+            namespace,
+            owner,
+            priority,
+            where,
+            tolerate,
+            rules,
+            shares,
+        )
 
     @classmethod
     def _of(
@@ -157,60 +105,25 @@ class Task(TaskBase):
     ) -> Task:
         if not isinstance(request, Request):
             raise wrong_type("request", "a Request", request)
-        self = super().__new__(cls)
-        name = optional_text(name, "name") or request.name
-        priority = whole_number(priority, "priority", -(2**62), 2**62)
-        fields = {
-            "labels": _labels(labels),
-            "namespace": optional_text(namespace, "namespace"),
-            "owner": optional_text(owner, "owner"),
-            "rules": _rules(rules),
-            "_facts": facts,
-            "_selector": None if where is None else selector_of(where),
-            "_tolerations": normal_tolerations(tolerate),
-            "_shares": None if shares is None else _shares(shares, request),
-        }
-        self._set(**fields)
-        self._sort_rules()
-        self._prepare(request, name, priority, (request, name, priority, *fields.values()))
-        return self
-
-    def _set(self, **fields: object) -> None:
-        for key, value in fields.items():
-            object.__setattr__(self, key, value)
-
-    def _sort_rules(self) -> None:
-        def of_type(cls: type[Any]) -> list[tuple[Any, Sought]]:
-            return [(rule, sought) for rule, sought in by_domain if isinstance(rule, cls)]
-
-        facts = self._facts
-        by_domain = [
-            (rule, rule._sought(self.labels, self.namespace))
-            for rule in self.rules
-            if isinstance(rule, RuleByDomain)
-        ]
-        ports = [UsingPort(r.port, r.protocol, r.ip) for r in self.rules if isinstance(r, HostPort)]
-        aparts = tuple(dict.fromkeys(KeepingApart(r.key, sought) for r, sought in of_type(Apart)))
-        flags = facts.is_terminating, facts.is_hold
-        peer = Peer(self.namespace, self.labels, facts.namespace_labels, *flags, aparts, (*ports,))
-        nears = of_type(Near)
-        self._set(
-            _peer=peer,
-            _ceilings=(
-                *(("host port", None, port, 1) for port in ports),
-                *(("anti-affinity", *apart, 1) for apart in aparts),
-                *(("at most", rule.key, sought, rule.count) for rule, sought in of_type(AtMost)),
-            ),
-            _nears=(
-                tuple(dict.fromkeys(rule.key for rule, _ in nears)),
-                Settled(tuple(sought for _, sought in nears), True) if nears else None,
-            ),
-            # An empty selector counts no task in a spread, although every task matches it.
-            _spreads=tuple(
-                (rule, Settled((s._replace(labels=s.labels or None),), False), s.has(peer))
-                for rule, s in of_type(Spread)
-            ),
+        # Most tasks use few options, so each of those is looked at only if it was given.
+        own_labels, namespace = checked_labels(labels), optional_text(namespace, "namespace")
+        listed = () if rules is _NONE else checked_rules(rules)
+        self = TaskBase.__new__(cls)
+        self._prepare(
+            request,
+            name,
+            own_labels,
+            namespace,
+            owner,
+            priority,
+            None if where is None else selector_of(where),
+            () if tolerate is _NONE else normal_tolerations(tolerate),
+            listed,
+            bound(listed, own_labels, namespace) if listed else (),
+            None if shares is None else _shares(shares, request),
+            facts,
         )
+        return self
 
     @property
     def where(self) -> tuple[Any, ...] | None:
@@ -273,7 +186,7 @@ class Task(TaskBase):
         stored = Facts(**(facts or {}))
         stored = stored._replace(
             volumes=tuple(map(selector_of, stored.volumes)),
-            namespace_labels=_labels(stored.namespace_labels),
+            namespace_labels=ReadOnly(checked_labels(stored.namespace_labels)),
         )
         return cls._of(request, stored, **options)
 

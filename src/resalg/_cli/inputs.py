@@ -19,16 +19,18 @@ from resalg._api.internals import (
     changed,
     check_attribute,
     excluded_attributes,
+    matching,
     summed_names,
     wanted_names,
 )
 from resalg._api.records import Workload
-from resalg._api.selectors import Requirement, Selector, selector_of, term_holds, term_of
+from resalg._api.selectors import selector_of
 from resalg._api.task import Task
 from resalg._cli.flags import count, mapping_of
 from resalg._cli.terminal import Page, complain, progress
 from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ResourceError, located, shown
+from resalg._helpers.requirements import Requirement, Selector, term_holds, term_of
 from resalg._helpers.wording import a_few, counted
 from resalg._kubernetes.names import NAMES, our_spec
 from resalg._readers.loader import note_idle_tolerations
@@ -101,7 +103,7 @@ class Inputs:
         literal = [Requirement(self.attribute(k), "in", frozenset([v])) for k, v in wanted]
         (selected,) = self.selector(self.args.select or "", "--select")
         term = term_of([*literal, *selected])
-        self.among = self.cluster.select((term,))
+        self.among = matching(self.cluster, (term,))
         if not self.among.any():
             complain("warning", f"no agent matches {'--where' if wanted else '--select'}")
         if not keeps_tasks:

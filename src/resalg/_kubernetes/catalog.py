@@ -11,8 +11,8 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from resalg._api.internals import Sought
-from resalg._api.selectors import Requirement, Selector, term_of
 from resalg._helpers.read_only import ReadOnly
+from resalg._helpers.requirements import Requirement, Selector, term_of
 from resalg._kubernetes.objects import (
     NO_METADATA,
     Flag,

@@ -10,9 +10,9 @@ from msgspec import Raw
 
 from resalg._api.internals import task_with_facts
 from resalg._api.rules import HostPort, Rule
-from resalg._api.selectors import Requirement, Selector
 from resalg._api.task import Facts, Task
 from resalg._errors import INPUT_FAULTS, located
+from resalg._helpers.requirements import Requirement, Selector
 from resalg._kubernetes.catalog import Catalog
 from resalg._kubernetes.names import request_of
 from resalg._kubernetes.objects import NULL, FullMetadata, FullSpec, is_set, labels_in

@@ -9,8 +9,9 @@ from msgspec.json import Decoder
 
 from resalg._api.internals import Sought, attribute_text
 from resalg._api.rules import Apart, Near, Rule, Spread
-from resalg._api.selectors import Requirement, Selector, Term, checked_size, term_of
+from resalg._api.selectors import checked_size
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
+from resalg._helpers.requirements import Requirement, Selector, Term, term_of
 from resalg._helpers.taints import normal_tolerations
 from resalg._kubernetes.objects import Part, Taint, Text, texts_of
 from resalg._readers.sources import decoded

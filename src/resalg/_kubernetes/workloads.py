@@ -11,9 +11,9 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from resalg._api.rules import AtMost
-from resalg._api.selectors import Requirement
 from resalg._api.task import Facts, Task
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
+from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.catalog import Catalog
 from resalg._kubernetes.names import add_amounts, is_kubernetes_name
 from resalg._kubernetes.objects import (

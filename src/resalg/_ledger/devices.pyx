@@ -27,13 +27,14 @@ cdef class Device:
     cdef Resources held  # the whole device, as it was taken
 
 
-cdef tuple shares_of(Request request, list pairs):
+cdef tuple shares_of(Request request, Quantities amounts):
     cdef list shares = []
     cdef Share share
-    for name, amount in pairs:
+    cdef Py_ssize_t i
+    for i in range(amounts.length):
         share = Share.__new__(Share)
-        share.plain, share.amount = plain_kind(name), amount
-        share.whole = with_wants(request, Request({name: 1}).wants)
+        share.plain, share.amount = <Kind>amounts.entries[i].kind, amounts.entries[i].value.amount
+        share.whole = with_wants(request, Request({share.plain.name: 1}).wants)
         shares.append(share)
     return tuple(shares) or None
 

@@ -118,7 +118,7 @@ cdef class Store:
 
     cdef int adopt(self, Py_ssize_t slot, Running running) except -1:
         """Record a task that the agent's row already counts. Only while a store is being built."""
-        if type(running.task) is not Request and (<TaskBase>running.task).is_hold:
+        if is_hold(running.task):
             self.holds += (running.id,)
         self.tasks.reserve(slot)
         self.add_task(slot, running)

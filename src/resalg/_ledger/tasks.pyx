@@ -17,7 +17,7 @@ cdef class Tasks:
     cdef Record* records  # owned. It never shrinks, so a record that was freed can be had again.
     cdef Py_ssize_t room
     cdef Py_ssize_t count
-    cdef Py_ssize_t keeping_apart  # how many have an Apart rule
+    cdef Py_ssize_t imposing  # how many have a rule that binds other tasks
     cdef int32_t spare
     cdef int32_t* buckets  # owned: the first record for each id modulo their number, a power of 2
     cdef int64_t bucket_mask
@@ -96,7 +96,7 @@ cdef class Tasks:
         self.first.items[slot] = record
         self.chain_in(record)
         self.count += 1
-        self.keeping_apart += keeps_apart(running.task)
+        self.imposing += imposes(running.task)
 
     cdef void remove(self, int32_t record) noexcept:
         cdef Record old = self.records[record]
@@ -113,7 +113,7 @@ cdef class Tasks:
         self.records[record].running, self.records[record].chain = NULL, self.spare
         self.spare = record
         self.count -= 1
-        self.keeping_apart -= keeps_apart((<Running>old.running).task)
+        self.imposing -= imposes((<Running>old.running).task)
         Py_XDECREF(old.running)
 
     cdef list on(self, Py_ssize_t slot):

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from resalg._api.cluster import Cluster, Policy
-from resalg._api.internals import Flags, Running, anonymous_use, facts_of, task_of
+from resalg._api.internals import Flags, Running, anonymous_use, facts_of, task_of, thousandths
 from resalg._api.plans import Scenario, Verdict
 from resalg._api.rules import Spread
 from resalg._api.task import Task
@@ -124,7 +124,7 @@ class Losses:
                 verdict, attempt = self._looked_into(movers, among, attempt)
             if untraced and verdict != "short":
                 demand = demand_of(self.cluster, Counter(task_of(item.task) for item in movers))
-                demand.update(untraced)
+                demand.update(thousandths(untraced))
                 verdict = "short" if exceeds_the_room(self.cluster, demand, among) else "unknown"
         tasks = [task for task in dict.fromkeys(i.task for i in movers) if isinstance(task, Task)]
         notes = [UNTRACED] * bool(untraced) + [

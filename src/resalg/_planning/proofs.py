@@ -7,15 +7,24 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import replace
 from functools import reduce
 from operator import and_
 
 import numpy as np
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, completed, selector_in
-from resalg._api.rules import MAX_COUNT, Apart, AtMost, HostPort, Near, Rule, RuleByDomain, Spread
+from resalg._api.internals import (
+    Bound,
+    Flags,
+    Rule,
+    changed,
+    facts_of,
+    rules_of,
+    selector_in,
+    steady_amounts,
+    tests_of,
+    under,
+)
 from resalg._api.task import Task
 from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
@@ -24,69 +33,42 @@ MAX_SEARCHED_TASKS = 40
 SEARCH_WORK = 4_000_000  # steps of the search, times the cluster's size and then some
 
 
-def exceeds_the_room(cluster: Cluster, demand: Mapping[str, float], among: Flags) -> bool:
+def exceeds_the_room(cluster: Cluster, demand: Mapping[str, int], among: Flags) -> bool:
     """Pooled. The margin is for the rounding of the sums."""
     return any(
-        amount > cluster.column(name)[among].sum() * (1 + 1e-9) + 1e-6
+        amount / 1000 > cluster.column(name)[among].sum() * (1 + 1e-9) + 1e-6
         for name, amount in demand.items()
     )
 
 
 def demand_of(cluster: Cluster, counts: Mapping[Task, int]) -> Counter[str]:
+    """In thousandths."""
     demand: Counter[str] = Counter()
     for task, count in counts.items():
-        request = completed(cluster, task)
-        for name, amount in request.quantities().items():
-            demand[name] += 0 if name in request._revocable_names() else amount * count  # type: ignore[assignment]
+        for name, amount in steady_amounts(cluster, task).items():
+            demand[name] += amount * count
     return demand
 
 
-def _counts(rule: RuleByDomain, holder: Task, other: Task) -> bool:
-    return rule._sought(holder.labels, holder.namespace).has(other._peer)
-
-
 def _relaxations(family: list[Task], everyone: list[Task]) -> Iterator[list[Rule]]:
-    """Lists of the family's rules under which `capacity` is the most that could ever start.
-
-    Other tasks only take room, unless a Spread or a Near counts them. Rules by agent go together,
-    but first fit needn't be best under several by domain, so each list has one of those.
-    """
-    first, members = family[0], set(family)
-    by_agent: list[Rule] = [rule for rule in first.rules if isinstance(rule, HostPort)]
-    by_domain: list[Rule] = []
-    for rule in first.rules:
-        if not isinstance(rule, RuleByDomain):
-            continue
-        if len({_counts(rule, first, task) for task in family}) > 1:
-            continue
-        if isinstance(rule, (Apart, AtMost)):
-            (by_agent if rule.key is None else by_domain).append(rule)
-        elif not any(_counts(rule, first, task) for task in everyone if task not in members):
-            by_domain.append(rule)
-    nears = [rule for rule in first.rules if isinstance(rule, Near)]
-    if all(rule in by_domain and not _counts(rule, first, first) for rule in nears):
-        by_agent += nears
-    # A spread's agents must have the keys of all the task's spreads, so the others stay, slack.
-    slack = [replace(rule, max_skew=MAX_COUNT) for rule in first.rules if isinstance(rule, Spread)]
-    yield by_agent
-    for rule in by_domain:
-        if isinstance(rule, Spread):
-            yield [*by_agent, rule, *(other for other in slack if other.key != rule.key)]
-        elif not isinstance(rule, Near):
-            yield [*by_agent, rule]
+    """Lists of the family's rules under which `capacity` is the most that could ever start."""
+    members = set(family)
+    others = [task for task in everyone if task not in members]
+    bounds = {rule: rule.bound(family, others) for rule in rules_of(family[0])}
+    together = [rule for rule, bound in bounds.items() if bound == Bound.BOUND]
+    yield together
+    yield from ([*together, rule] for rule, bound in bounds.items() if bound == Bound.BOUND_ALONE)
 
 
 def _likeness(task: Task) -> Hashable:
-    own_labels = any(getattr(rule, "of", "") is None for rule in task.rules)
-    labels = task.labels if own_labels else None
-    return selector_in(task), task.tolerate, task.rules, task.namespace, task.priority, labels
+    return selector_in(task), task.tolerate, rules_of(task), task.namespace, task.priority
 
 
 def _too_many(
     cluster: Cluster, stand_in: Task, count: int, rules: list[Rule], among: Flags
 ) -> bool:
     try:
-        copies = cluster.capacity(stand_in._replace(rules=rules), among=among)
+        copies = cluster.capacity(under(stand_in, rules), among=among)
     except (ResourceError, OverflowError):  # there is no end to them
         return False
     return bool(np.minimum(copies, count).sum() < count)
@@ -116,7 +98,7 @@ def is_short(
             and _look_alike(cluster, family)
         ):
             least: Quantities = reduce(and_, (task.request.quantities() for task in family))
-            stand_in = family[0]._replace(Request(least), family[0]._facts._replace(volumes=()))
+            stand_in = _asking(family[0], Request(least))
             count = sum(counts[task] for task in family)
             if any(
                 _too_many(cluster, stand_in, count, r, among)
@@ -132,14 +114,15 @@ def _are_plain_amounts(family: list[Task]) -> bool:
     )
 
 
+def _asking(task: Task, request: Request) -> Task:
+    """With another request, and without its volumes."""
+    return changed(task, request, facts_of(task)._replace(volumes=()))
+
+
 def _look_alike(cluster: Cluster, family: list[Task]) -> bool:
-    """Whether the same running tasks keep each of them away."""
-
-    def barred(task: Task) -> list[bytes]:
-        verdicts = cluster._engine.verdicts(task)
-        return sorted(flags.tobytes() for reason, _, flags in verdicts if reason == "anti-affinity")
-
-    return all(barred(task) == barred(family[0]) for task in family[1:])
+    """Whether the rules of running tasks leave each of them the same agents."""
+    admitted = (cluster.fits(under(_asking(task, Request()), ())) for task in family)
+    return len({flags.tobytes() for flags in admitted}) == 1
 
 
 class _OutOfSteps(Exception):
@@ -155,16 +138,13 @@ class Search:
         self.seen: set[frozenset[tuple[tuple[Task, str], int]]] = set()
         self.starts: list[tuple[Task, str]] = []
         ordering = [
-            (rule, task)
-            for task in counts
-            for rule in task.rules
-            if isinstance(rule, (Spread, Near, AtMost))
+            (rule, task) for task in counts for rule in rules_of(task) if not rule.ignores_order
         ]
-        self.loosening = {task for rule, task in ordering if not isinstance(rule, AtMost)}
+        self.loosening = {task for rule, task in ordering if rule.reason.may_lift}
         self.ordered = {
             other
             for other in counts
-            if any(other is task or _counts(rule, task, other) for rule, task in ordering)
+            if any(other is task or rule.counts(other) for rule, task in ordering)
         }
 
     def run(self) -> bool | None:
@@ -199,8 +179,8 @@ class Search:
         """For a task that fits nowhere now: whether no other start could change that."""
         if task not in self.loosening:
             return True
-        verdicts = self.cluster._engine.verdicts(task)
-        lasting = [flags for reason, _, flags in verdicts if reason not in ("spread", "affinity")]
+        tests = tests_of(self.cluster, task)
+        lasting = [test.passing for test in tests if not test.reason.may_lift]
         return not reduce(and_, lasting, self.among).any()
 
     def _works(self, task: Task, agent: str) -> bool:

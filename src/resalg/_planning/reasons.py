@@ -8,13 +8,24 @@ from itertools import compress
 import numpy as np
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, completed, summed_names, values_among
+from resalg._api.internals import (
+    NO_ROOM,
+    Flags,
+    Reason,
+    Test,
+    completed,
+    summed_names,
+    tests_of,
+    values_among,
+)
 from resalg._api.task import Task
 from resalg._helpers.wording import a_few, counted, readable
 
+_LOST = Reason("lost", 0, "no {agent} is left", state="lost, but still counted as the emptiest")
+
 
 def short_key(key: str | None, noun: str) -> str:
-    """zone for topology.kubernetes.io/zone."""
+    """Without the domain that it may start with, as in example.com/rack."""
     return noun if key is None else key.rpartition("/")[2]
 
 
@@ -23,63 +34,46 @@ class _Inquiry:
     cluster: Cluster
     task: Task
     noun: str
-    verdicts: list[tuple[str, str | None, Flags]]  # reason, key, the agents that pass
+    tests: list[Test]
 
-    def last_obstacle(self, among: Flags) -> tuple[int, Flags]:
-        """The first verdict that leaves no agent, and the agents that got as far; -1 if none."""
-        for index, (_, _, passing) in enumerate(self.verdicts):
-            if not (among & passing).any():
-                return index, among
-            among = among & passing
-        return -1, among
+    def last_obstacle(self, among: Flags) -> tuple[Test | None, Flags]:
+        """The first test that leaves no agent, if any, and the agents that got as far."""
+        for test in self.tests:
+            if not (among & test.passing).any():
+                return test, among
+            among = among & test.passing
+        return None, among
 
     def sentence(self, among: Flags) -> str:
-        index, left = self.last_obstacle(among)
-        if index < 0:
-            return f"it fits on {counted(int(left.sum()), self.noun)}"
-        reason, key, passing = self.verdicts[index]
-        nodes, by = counted(int(left.sum()), self.noun), short_key(key, self.noun)
-        if reason == "spread":
-            return f"the {by} spread stops the next{self.since(key, passing & among)}"
-        if reason == "resources":
-            which = (
-                ""
-                if not index or self.verdicts[index - 1][0] == "lost" or left.sum() == among.sum()
-                else " that would take it"
-            )
+        test, left = self.last_obstacle(among)
+        agents = counted(int(left.sum()), self.noun)
+        if test is None:
+            return f"it fits on {agents}"
+        if test.reason is NO_ROOM:
+            is_first = test is next(each for each in self.tests if each.reason is not _LOST)
+            which = "" if is_first or left.sum() == among.sum() else " that would take it"
             return f"every {self.noun}{which} is {self.shortage(left)}"
-        return {
-            "lost": f"no {self.noun} is left",
-            "cordoned": f"every {self.noun} is cordoned",
-            "taint": f"every {self.noun} has a taint that it doesn't tolerate",
-            "selector": f"its selector matches no {self.noun} that it tolerates",
-            "host port": f"its host port is in use on the {nodes} that would take it",
-            "volume": f"its volume is out of reach of the {nodes} with room",
-            "affinity": f"its affinity by {by} rules out the {nodes} with room",
-            "anti-affinity": f"anti-affinity by {by} rules out the {nodes} with room",
-            "at most": f"its limit by {by} rules out the {nodes} with room",
-        }[reason]
+        by = short_key(test.key, self.noun)
+        refusal = test.reason.refusal.format(agent=self.noun, agents=agents, by=by)
+        if test.reason.evens_out:
+            return f"{refusal}, since {self.why_lagging(test.key, test.passing & among)}"
+        return refusal
 
-    def since(self, key: str | None, lagging: Flags) -> str:
-        """Why the domains that a spread wants to fill can't take the task."""
-        for reason, _, passing in self.verdicts:
-            lagging = lagging & passing if reason == "selector" else lagging
-        if not lagging.any():
-            return (
-                f", since no {self.noun} with a {short_key(key, self.noun)} may get further ahead"
-            )
+    def why_lagging(self, key: str | None, lagging: Flags) -> str:
+        """Why the domains that a rule wants filled first can't take the task."""
+        by = short_key(key, self.noun)
+        for test in self.tests:
+            if test.reason.sets_the_scope:
+                lagging = lagging & test.passing
+        obstacle, left = self.last_obstacle(lagging)
+        if obstacle is None or not lagging.any():
+            return f"no {self.noun} with a {by} may get further ahead"
         if key is None:
             names = sorted(compress(self.cluster.ids, lagging))
         else:
             names = sorted(values_among(self.cluster, key, lagging))
-        index, left = self.last_obstacle(lagging)
-        reason = self.verdicts[index][0]
-        states = {"cordoned": "cordoned", "taint": "tainted", "spread": "held by another spread"}
-        states["lost"] = "lost, but still counted as the emptiest"
-        state = self.shortage(left) if reason == "resources" else states.get(reason)
-        verb = "is" if len(names) == 1 else "are"
-        subject = f"{short_key(key, self.noun)} {a_few(names)}"
-        return f", since {subject} {verb} {state or f'ruled out by its {reason}'}"
+        state = self.shortage(left) if obstacle.reason is NO_ROOM else obstacle.reason.state
+        return f"{by} {a_few(names)} {'is' if len(names) == 1 else 'are'} {state}"
 
     def shortage(self, among: Flags) -> str:
         request, gaps = completed(self.cluster, self.task), np.zeros(len(among))
@@ -87,8 +81,9 @@ class _Inquiry:
             gaps += np.maximum(1 - self.cluster.column(name) / amount, 0)
         nearest = self.cluster.ids[int(np.where(among, gaps, np.inf).argmin())]
         missing = dict(self.cluster[nearest].free.shortfall(request))
-        if missing.keys() & summed_names(self.cluster)[1]:
-            missing.pop("gpus", None)
+        sum_name, parts = summed_names(self.cluster)
+        if sum_name and missing.keys() & parts:
+            missing.pop(sum_name, None)
         if not missing:
             return "short of room on one device"
         amounts = [
@@ -103,9 +98,9 @@ def why_not(
 ) -> str:
     """What stops a task from starting now. `noun` is what an agent is called."""
     among = np.ones(len(cluster), bool) if among is None else among
-    verdicts = cluster._engine.verdicts(task)
+    tests = tests_of(cluster, task)
     if lost is not None:
-        verdicts.insert(0, ("lost", None, ~lost))
+        tests.insert(0, Test(_LOST, None, ~lost))
     if not among.any():
         return f"there is no {noun}"
-    return _Inquiry(cluster, task, noun, verdicts).sentence(among)
+    return _Inquiry(cluster, task, noun, tests).sentence(among)

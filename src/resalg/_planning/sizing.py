@@ -13,13 +13,13 @@ from resalg._api.cluster import Cluster
 from resalg._api.internals import (
     agents_by,
     attribute_values,
-    changed,
     facts_of,
+    rules_of,
     steady_amounts,
     task_of,
+    under,
 )
 from resalg._api.plans import Purchase
-from resalg._api.rules import Apart, AtMost, HostPort
 from resalg._api.task import Task
 from resalg._errors import ResourceError
 from resalg._helpers.read_only import ReadOnly
@@ -109,12 +109,7 @@ class _Bins:
 def _copies_alone(cluster: Cluster, task: Task, host_keys: Sequence[str]) -> packing.Numbers:
     """Under its rules by agent. Those between agents are left out, so a bound stays a bound."""
     own = (None, *host_keys)
-    rules = [
-        r
-        for r in task.rules
-        if isinstance(r, HostPort) or (isinstance(r, (Apart, AtMost)) and r.key in own)
-    ]
-    relaxed = changed(task, rules=rules) if len(rules) < len(task.rules) else task
+    relaxed = under(task, [r for r in rules_of(task) if r.key in own and not r.reason.may_lift])
     try:
         return cluster.capacity(relaxed).astype(float)
     except ResourceError:  # it asks for nothing

@@ -72,7 +72,7 @@ cdef class Engine:
         base = <TaskBase>checked_task(task, "a request")
         if base.completed_by is not self.conventions:
             if self.conventions.omissions:
-                warn_of(self.conventions.omissions, task.rules, task.labels, task.tolerate)
+                warn_of(self.conventions.omissions, base.rules, base.label_dict, base.tolerations)
             completed = self.conventions.completed(base.request)
             if base.wanted_shares is not None:
                 self.conventions.check_shares(completed, base.wanted_shares)
@@ -401,11 +401,11 @@ cdef class Engine:
     def completed(self, task):
         return self.request_of(task)
 
-    def verdicts(self, task):
+    def tests(self, task):
         cdef Request request = self.request_of(task)
         cdef Store store
         with self.guard.closing_gaps() as store, HoldsLifted(store, task):
-            return verdicts_on(store, request, filter_for(store, task, None))
+            return tests_on(store, request, filter_for(store, task, None))
 
     def eligible(self, task):
         """Whether each agent passes a task's selector, tolerations and volumes."""

@@ -19,10 +19,10 @@ cdef class Account:
         cdef Check check
         cdef Py_ssize_t before
         for check in allowed.checks:
-            if (check.rank < BEFORE_RESOURCES) == before_resources:
+            if (check.reason.rank < ROOM_RANK) == before_resources:
                 before = self.unblamed.count()
                 self.unblamed.intersect(check.passing(self.unblamed.size))
-                add_count(self.refused, check.reason, before - self.unblamed.count())
+                add_count(self.refused, check.reason.name, before - self.unblamed.count())
         return 0
 
     cdef int blame_overhead(self) except -1:
@@ -165,14 +165,14 @@ cdef tuple explanation_of(Store store, Request request, Filter allowed, Overhead
     return copies, holding, limited_by, stranded.finish(Quantities), pooled, account.refused
 
 
-cdef list verdicts_on(Store store, Request request, Filter allowed):
-    """(reason, key, a bool for each agent that passes), in the order of blame."""
+cdef list tests_on(Store store, Request request, Filter allowed):
+    """(Reason, key, a bool for each agent that passes), in the order of blame."""
     cdef Check check
     cdef list found = [
         (check.reason, check.key, check.passing(store.agents.slots()).flags())
         for check in allowed.checks
     ]
-    before = sum([check.rank < BEFORE_RESOURCES for check in allowed.checks])
+    before = sum([check.reason.rank < ROOM_RANK for check in allowed.checks])
     has_room = fits_with_shares(store, request, allowed.shares, None)
-    found.insert(before, ("resources", None, has_room))
+    found.insert(before, (NO_ROOM, None, has_room))
     return [(reason, key, store.agents.by_position(flags)) for reason, key, flags in found]

@@ -1,122 +1,11 @@
-# Filter: where a task may go, apart from its resources. The rules in rules/ each add their checks.
-
-# Reasons in the order that they are blamed. A shortage of resources comes after the first four.
-cdef tuple REASONS = (
-    "cordoned", "taint", "selector", "host port", "volume", "spread", "affinity", "anti-affinity",
-    "at most",
-)
-cdef Py_ssize_t BEFORE_RESOURCES = 4
-
-
-@cython.no_gc
-@cython.internal
-cdef class Check:
-    cdef str reason
-    cdef str key  # the attribute that its rule goes by, if any
-    cdef readonly Py_ssize_t rank  # in REASONS
-
-    cdef bint admits(self, Py_ssize_t slot) noexcept:
-        return True
-
-    cdef Mask passing(self, Py_ssize_t slots):
-        raise NotImplementedError
-
-
-@cython.final
-@cython.no_gc
-@cython.internal
-cdef class FixedCheck(Check):
-    """One that no start or stop changes."""
-
-    cdef Mask mask
-
-    cdef bint admits(self, Py_ssize_t slot) noexcept:
-        return self.mask.has(slot)
-
-    cdef Mask passing(self, Py_ssize_t slots):
-        return self.mask
-
-
-@cython.no_gc
-@cython.internal
-cdef class Limit(Check):
-    """The count of some tasks in an agent's domain must be from `low` to `high`."""
-
-    cdef Tally tally
-    cdef int64_t low
-    cdef int64_t high
-    cdef bint admits_keyless  # an agent without the attribute
-    cdef bint counts_itself  # each copy of the task adds to the tally
-    cdef uint64_t open_domains  # as of `refresh`, if there are at most 64
-
-    cdef void set_bounds(self) noexcept:
-        """For the rules whose bounds follow the counts."""
-
-    cdef Limit blank(self):
-        return Limit()
-
-    @cython.final
-    cdef void refresh(self) noexcept:
-        cdef Py_ssize_t domain
-        self.set_bounds()
-        if self.tally.domains.in_run != NULL:
-            self.open_domains = 0
-            for domain in range(self.tally.domains.size):
-                self.open_domains |= <uint64_t>self.allows(self.tally.at(domain)) << domain
-
-    @cython.final
-    cdef inline bint allows(self, int64_t count) noexcept:
-        return self.low <= count <= self.high
-
-    cdef bint admits(self, Py_ssize_t slot) noexcept:
-        cdef Py_ssize_t domain = self.tally.domains.of(slot)
-        return self.admits_keyless if domain == MISSING else self.allows(self.tally.at(domain))
-
-    @cython.final
-    cdef inline uint64_t hopeful(self, Py_ssize_t run) noexcept:
-        """The agents of a run that it may admit. That is exact if each is its own domain."""
-        cdef Page* page
-        cdef uint64_t bits = 0
-        cdef int i
-        if self.tally.domains.codes is not None:
-            if self.tally.domains.in_run == NULL or self.admits_keyless:
-                return ALL_BITS
-            return ALL_BITS if self.tally.domains.in_run[run] & self.open_domains else 0
-        page = self.tally.pages[run]
-        if page == NULL:
-            return ALL_BITS if self.allows(0) else 0
-        if self.low == 0 and self.high == 0:
-            return ~page.occupied
-        for i in range(64):
-            bits |= <uint64_t>self.allows(page.counts[i]) << i
-        return bits
-
-    cdef Mask passing(self, Py_ssize_t slots):
-        cdef Mask mask = new_mask(slots, False)
-        cdef Py_ssize_t run, slot
-        for run in range(mask.runs):
-            mask.words[run] = self.hopeful(run)
-        for slot in range(0 if self.tally.domains.codes is None else slots):
-            if not Limit.admits(self, slot):
-                mask.discard(slot)
-        return mask
-
-    @cython.final
-    cdef Limit with_own_tally(self):
-        """A twin that copies can be added to, without starting them."""
-        cdef Limit twin = self.blank()
-        twin.reason, twin.rank, twin.low, twin.high = self.reason, self.rank, self.low, self.high
-        twin.admits_keyless, twin.counts_itself = self.admits_keyless, self.counts_itself
-        twin.tally = self.tally.copy()
-        twin.refresh()
-        return twin
+# Filter: where a task may go, apart from its resources. Each rule in rules/ adds its checks.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Filter:
-    cdef list checks
+    cdef list checks  # in order of rank
     cdef Mask gate  # the agents that pass every fixed check and `among`; None if all do
     cdef list limits  # the other checks
     cdef Mask among  # the agents that the caller asks about, or None
@@ -126,24 +15,24 @@ cdef class Filter:
     cdef int64_t taint_changes
     cdef Census census  # None if it needs none
     cdef int64_t generation
-    cdef tuple tags
-    cdef Py_ssize_t aparts_seen
-    cdef Py_ssize_t aparts_seeking
+    cdef list tags  # the task's
+    cdef Py_ssize_t imposed_seen  # how many rules the census had
+    cdef Py_ssize_t imposed_nearby  # how many of them were filed under `tags`
 
     def __cinit__(self):
         self.checks, self.limits = [], []
 
-    cdef int add(self, Check check, str reason) except -1:
-        check.reason, check.rank = reason, REASONS.index(reason)
-        self.checks.append(check)
-        if len(self.checks) > 1 and (<Check>self.checks[-2]).rank > check.rank:
-            self.checks.sort(key=by_rank)
+    cdef int add(self, Check check, Reason reason) except -1:
+        cdef Py_ssize_t at = len(self.checks)
+        while at and (<Check?>self.checks[at - 1]).reason.rank > reason.rank:
+            at -= 1
+        check.reason = reason
+        self.checks.insert(at, check)
         if isinstance(check, Limit):
-            check.key = (<Limit>check).tally.domains.key
             self.limits.append(check)
         return 0
 
-    cdef int require(self, str reason, Mask passing) except -1:
+    cdef int require(self, Mask passing, Reason reason) except -1:
         cdef FixedCheck check = FixedCheck()
         check.mask, self.gate = passing, both(self.gate, passing)
         return self.add(check, reason)
@@ -171,14 +60,16 @@ cdef class Filter:
     cdef Mask passing(self, Py_ssize_t slots):
         """The agents that it admits now, or None for all."""
         cdef Mask mask = self.gate
+        cdef Limit limit
         for limit in self.limits:
-            mask = both(mask, (<Limit>limit).passing(slots))
+            mask = both(mask, limit.passing(slots))
         return mask
 
     cdef Check first_against(self, Py_ssize_t slot):
+        cdef Check check
         for check in self.checks:
-            if not (<Check>check).admits(slot):
-                return <Check>check
+            if not check.admits(slot):
+                return check
         return None
 
     cdef Filter limited_to(self, Mask among):
@@ -191,11 +82,12 @@ cdef class Filter:
 
     cdef Filter with_own_tallies(self):
         cdef Filter twin = Filter()
+        cdef Check check
         twin.gate, twin.among, twin.shares = self.gate, self.among, self.shares
         for check in self.checks:
             if isinstance(check, Limit) and (<Limit>check).counts_itself:
                 check = (<Limit>check).with_own_tally()
-            twin.add(check, (<Check>check).reason)
+            twin.add(check, check.reason)
         return twin
 
     cdef int count_copies(self, Py_ssize_t slot, int64_t copies) except -1:
@@ -206,5 +98,4 @@ cdef class Filter:
         return 0
 
 
-cdef object by_rank = attrgetter("rank")
 cdef Filter ANYWHERE = Filter()

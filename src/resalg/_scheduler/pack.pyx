@@ -21,15 +21,17 @@ cdef class PackBase:
     def _prepare(self, dict counts not None):
         cdef dict selecting = {}
         cdef list shapes = []
+        cdef TaskBase base
         if self.shapes is not None:
             raise TypeError("a Pack can't be changed")
         for task, count in counts.items():
             request = checked_task(task, "each expected task")
             like = None
             if type(task) is not Request:
-                request = task.request
-                if task._selector is not None or task._tolerations:
-                    like = selecting.setdefault((task._selector, task._tolerations), task)
+                base = task
+                request = base.request
+                if base.selector is not None or base.tolerations:
+                    like = selecting.setdefault((base.selector, base.tolerations), task)
             shapes.append((count, amounts_wanted(request), shares_by_name(task), like))
         self.shapes = shapes
 

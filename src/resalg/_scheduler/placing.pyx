@@ -43,17 +43,15 @@ cdef object refusal_on(Store store, Py_ssize_t slot, task, Request request, Mask
     cdef Row row = store.agents.row_at(slot)
     cdef Share share
     reason = "not in `among`" if among is not None and not among.has(slot) else None
-    if check is None or check.rank >= BEFORE_RESOURCES:
+    if check is None or check.reason.rank > ROOM_RANK:
         if not request_fits(row.free, request):
             return refusal(row.free, (request,), missing_for(row.free, request))
         if (share := first_lacking(row, shares_wanted(task))) is not None:
             reason = f"no device has {share.plain.name}:{amount_text(share.amount)} free"
     if reason is None and check is None:
         return None
-    return InsufficientResources(
-        f"the agent {shown(store.agents.ids.at(slot))} refuses the task: {reason or check.reason}",
-        Quantities(),
-    )
+    agent, reason = shown(store.agents.ids.at(slot)), reason or check.reason.name
+    return InsufficientResources(f"the agent {agent} refuses the task: {reason}", Quantities())
 
 
 cdef inline Py_ssize_t target(

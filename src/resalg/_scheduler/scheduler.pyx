@@ -26,7 +26,7 @@ cdef inline Scheduler scheduler_of(Store store):
 
 
 cdef inline Filter filter_for(Store store, object task, Mask among):
-    if type(task) is Request or (<TaskBase>task).is_plain and not store.tasks.keeping_apart:
+    if type(task) is Request or (<TaskBase>task).is_plain and not store.tasks.imposing:
         if not store.agents.tainted:
             return ANYWHERE.limited_to(among)
         task = None
@@ -36,7 +36,7 @@ cdef inline Filter filter_for(Store store, object task, Mask among):
 cdef Filter prepared_filter(Store store, TaskBase task):
     cdef Scheduler scheduler = scheduler_of(store)
     cdef Census census = None
-    if task is not None and (task.has_rules or store.tasks.keeping_apart):
+    if task is not None and (task.bound_rules or store.tasks.imposing):
         census = store.caches().census(store.tasks)
     cdef Filter found = scheduler.filters.get(task)
     if found is None or not is_current(found, scheduler.masks.attributes, census):
@@ -54,25 +54,27 @@ cdef inline bint is_current(Filter made, Attributes attributes, Census census) e
         return False
     if census is None or made.generation != census.generation:
         return census is None
-    if made.aparts_seen != len(census.aparts):
-        if made.aparts_seeking != census.aparts_seeking(made.tags):
+    if made.imposed_seen != len(census.imposed):
+        if made.imposed_nearby != count_under(census.imposed_by_tag, made.tags):
             return False
-        made.aparts_seen = len(census.aparts)
+        made.imposed_seen = len(census.imposed)
     return True
 
 
-cdef Filter new_filter(Masks masks, Census census, object task):
+cdef Filter new_filter(Masks masks, Census census, TaskBase task):
+    """With no task, it checks only the taints."""
     cdef Filter made = Filter()
+    cdef Rule rule
     masks.catch_up()
     made.taint_changes, made.census = masks.taint_changes, census
-    add_taints(made, masks, () if task is None else task._tolerations)
+    add_taints(made, masks, () if task is None else task.tolerations)
     if task is not None:
         add_selectors(made, masks, task)
-        made.shares = shares_wanted(task)
+        made.shares = task.wanted_shares
     if census is not None:
-        made.generation = census.generation
-        add_ceilings(made, masks, census, task)
-        add_aparts_of_others(made, masks, census, task._peer)
-        add_nears(made, masks, census, task)
-        add_spreads(made, masks, census, task)
+        made.generation, made.tags = census.generation, task.peer().tags()
+        made.imposed_seen = len(census.imposed)
+        made.imposed_nearby = count_under(census.imposed_by_tag, made.tags)
+        for rule in (*task.bound_rules, *census.imposed_on(task.peer(), made.tags)):
+            rule.add_checks(made, masks, task)
     return made

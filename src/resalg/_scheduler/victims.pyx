@@ -7,10 +7,6 @@ cdef tuple VICTIM_COUNTS = (1, 2, 3, 4, 6, 8)  # that get a column of their own
 cdef Py_ssize_t TRIES_FOR_FEWER = 3  # agents that are tried in the hope of fewer victims
 
 
-cdef inline int64_t priority_of(object task) noexcept:
-    return 0 if type(task) is Request else (<TaskBase>task).priority
-
-
 @cython.final
 @cython.no_gc
 @cython.internal

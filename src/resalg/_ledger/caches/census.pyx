@@ -1,8 +1,7 @@
-# Census: which tasks run where, as rules see them. Uses tasks.pyx and domains.pyx.
+# Census: which tasks run where, as rules see them. peers.pyx explains peers, groups and tags.
 #
-# _api/peers.py says what a peer, a group and a tag are. Groups are matched against each distinct
-# peer once, and tags keep that from being every group against every peer. After that, a start or
-# a stop only adds to the tallies that its cohort already knows.
+# A group is matched against each distinct peer once, and tags keep that from being every group
+# against every peer. After that, a start or a stop only adds to the tallies that its cohort knows.
 
 
 @cython.final
@@ -11,9 +10,16 @@
 cdef class Cohort:
     """The running tasks that rules can't tell apart."""
 
-    cdef object peer
+    cdef Peer peer
     cdef dict by_slot  # how many
-    cdef list tallies  # those that count them
+    cdef list tallies  # those that count them, each as many times as it does
+
+    cdef int join(self, Tally tally) except -1:
+        for _ in range(tally.group.weight(self.peer)):
+            self.tallies.append(tally)
+            for slot, tasks in self.by_slot.items():
+                tally.add(slot, tasks)
+        return 0
 
 
 @cython.final
@@ -21,17 +27,16 @@ cdef class Cohort:
 @cython.internal
 cdef class Census:
     cdef Attributes attributes
-    cdef dict by_peer  # to its Cohort, here and next
-    cdef dict by_task
+    cdef dict by_peer  # to its Cohort
     cdef dict cohorts_by_tag  # to lists, here and next
-    cdef dict aparts_by_tag  # each distinct Apart that a cohort has, under the tags that it seeks
-    cdef set aparts
+    cdef dict imposed_by_tag  # the rules in `imposed`, under the tags of the tasks that they bind
+    cdef set imposed  # every rule that a cohort has ever imposed on other tasks
 
     cdef dict tallies  # by (group, Domains)
     cdef dict tallies_by_tag
     cdef Py_ssize_t tally_bytes
     cdef int64_t generation  # changes when the tallies are dropped
-    cdef int64_t attribute_changes  # of the Attributes, when they last were
+    cdef int64_t attribute_changes  # the Attributes' count when the tallies were last dropped
 
     # Starts and stops not yet counted: each task, and its slot or for a stop the complement.
     # Counting runs Python code, which a commit must not.
@@ -43,7 +48,7 @@ cdef class Census:
         self.waiting_tasks.reserve(1)
         self.waiting_slots.append(slot if has_started else ~slot)
         self.waiting_tasks.push(task)
-        return self.waiting_tasks.length + len(self.by_task) < 4 * running + 4096
+        return self.waiting_tasks.length + len(self.by_peer) < 4 * running + 4096
 
     cdef int catch_up(self) except -1:
         """If this raises, the census is of no more use."""
@@ -54,25 +59,27 @@ cdef class Census:
             self.drop_tallies()
         for i in range(self.waiting_tasks.length):
             slot = self.waiting_slots.items[i]
-            self.count(<object>self.waiting_tasks.items[i], max(slot, ~slot), -1 if slot < 0 else 1)
+            task = <TaskBase>self.waiting_tasks.items[i]
+            self.count(task, max(slot, ~slot), -1 if slot < 0 else 1)
         while self.waiting_tasks.length:
             self.waiting_tasks.pop()
         self.waiting_slots.length = 0
         return 0
 
     cdef int drop_tallies(self) except -1:
-        for cohort in self.by_peer.values() if self.tallies else ():
-            (<Cohort>cohort).tallies.clear()
+        cdef Cohort cohort
+        if self.tallies:
+            for cohort in self.by_peer.values():
+                cohort.tallies.clear()
         self.tallies, self.tallies_by_tag, self.tally_bytes = {}, {}, 0
         self.attribute_changes = self.attributes.attribute_changes
         self.generation += 1
         return 0
 
-    cdef int count(self, object task, Py_ssize_t slot, int step) except -1:
-        cdef Cohort cohort = self.by_task.get(task)
-        if cohort is None:
-            cohort = self.by_task[task] = self.cohort_of(task._peer)
+    cdef int count(self, TaskBase task, Py_ssize_t slot, int step) except -1:
+        cdef Cohort cohort = self.by_peer.get(task.peer()) or self.new_cohort(task.peer())
         cdef Py_ssize_t tasks = cohort.by_slot.get(slot, 0) + step
+        task.known_peer = cohort.peer  # an equal one, which the next look-up finds by its address
         if tasks:
             cohort.by_slot[slot] = tasks
         else:
@@ -81,70 +88,77 @@ cdef class Census:
             (<Tally>tally).add(slot, step)
         return 0
 
-    cdef Cohort cohort_of(self, object peer):
-        cdef Cohort cohort = self.by_peer.get(peer)
-        if cohort is not None:
-            return cohort
-        cohort = self.by_peer[peer] = Cohort.__new__(Cohort)
+    cdef Cohort new_cohort(self, Peer peer):
+        cdef Cohort cohort = Cohort.__new__(Cohort)
+        cdef list tags = peer.tags()
+        cdef Mark mark
         cohort.peer, cohort.by_slot, cohort.tallies = peer, {}, []
-        for tag in peer.tags():
-            self.cohorts_by_tag.setdefault(tag, []).append(cohort)
-            for tally in self.tallies_by_tag.get(tag, ()):
-                if (<Tally>tally).group.has(peer):
-                    cohort.tallies.append(tally)
-        for apart in peer.aparts:
-            if apart not in self.aparts:
-                self.aparts.add(apart)
-                for tag in self.rarest_tags(apart.sought):
-                    self.aparts_by_tag.setdefault(tag, []).append(apart)
+        self.by_peer[peer] = cohort
+        file_under(self.cohorts_by_tag, tags, cohort)
+        for tally in filed_under(self.tallies_by_tag, tags):
+            cohort.join(tally)
+        for mark in peer.marks:
+            if mark.imposed is not None and mark.imposed not in self.imposed:
+                self.imposed.add(mark.imposed)
+                file_under(self.imposed_by_tag, self.rarest_tags(mark.imposed.binds), mark.imposed)
         return cohort
 
-    cdef tuple rarest_tags(self, object group):
-        """Tags of which every member of a group has exactly one, and few others have any."""
+    cdef tuple rarest_tags(self, Group group):
+        """The group's choice of tags that the fewest cohorts and tallies are filed under."""
         cdef Py_ssize_t least = -1, count
-        best = ()
+        cdef tuple best = ()
         for tags in group.tag_choices():
-            count = 0
-            for tag in tags:
-                count += len(self.cohorts_by_tag.get(tag, ()))
+            count = count_under(self.cohorts_by_tag, tags) + count_under(self.tallies_by_tag, tags)
             if least < 0 or count < least:
                 best, least = tags, count
         return best
 
-    cdef Tally tally(self, object group, Domains domains):
+    cdef Tally tally(self, Group group, Domains domains):
         cdef Tally tally = self.tallies.get((group, domains))
         cdef Cohort cohort
         if tally is not None:
             return tally
-        tally = new_tally(group, domains)
-        for tag in self.rarest_tags(group):
-            self.tallies_by_tag.setdefault(tag, []).append(tally)
-            for cohort in self.cohorts_by_tag.get(tag, ()):
-                if group.has(cohort.peer):
-                    cohort.tallies.append(tally)
-                    for slot, tasks in cohort.by_slot.items():
-                        tally.add(slot, tasks)
+        tally, tags = new_tally(group, domains), self.rarest_tags(group)
+        file_under(self.tallies_by_tag, tags, tally)
+        for cohort in filed_under(self.cohorts_by_tag, tags):
+            cohort.join(tally)
         self.tally_bytes += 1024 + 8 * tally.page_count
         self.tallies[group, domains] = tally  # last, so that one half made is never found
         return tally
 
-    cdef Py_ssize_t aparts_seeking(self, tuple tags) except -1:
-        """How many may apply to a peer with these tags. It only ever rises."""
-        cdef Py_ssize_t count = 0
-        for tag in tags:
-            count += len(self.aparts_by_tag.get(tag, ()))
-        return count
+    cdef list imposed_on(self, Peer peer, list tags):
+        """The imposed rules that bind a peer, which has these tags."""
+        cdef Mark rule
+        return [rule for rule in filed_under(self.imposed_by_tag, tags) if rule.binds.weight(peer)]
+
+
+cdef int file_under(dict index, object tags, object item) except -1:
+    for tag in tags:
+        index.setdefault(tag, []).append(item)
+    return 0
+
+
+cdef dict filed_under(dict index, object tags):
+    """The items as the keys of a dict, so that each comes once and in a fixed order."""
+    return {item: None for tag in tags for item in index.get(tag, ())}
+
+
+cdef Py_ssize_t count_under(dict index, object tags) except -1:
+    cdef Py_ssize_t count = 0
+    for tag in tags:
+        count += len(index.get(tag, ()))
+    return count
 
 
 cdef Census census_of(Tasks tasks, Attributes attributes):
     cdef Census census = Census.__new__(Census)
     cdef Py_ssize_t i
     census.attributes, census.waiting_tasks, census.waiting_slots = attributes, Objects(), Ints()
-    census.by_peer, census.by_task, census.cohorts_by_tag = {}, {}, {}
-    census.aparts_by_tag, census.aparts = {}, set()
+    census.by_peer, census.cohorts_by_tag = {}, {}
+    census.imposed_by_tag, census.imposed = {}, set()
     census.drop_tallies()
     for i in range(tasks.room):
         if tasks.records[i].running != NULL and type(tasks.at(i).task) is not Request:
-            census.count(tasks.at(i).task, tasks.records[i].slot, 1)
+            census.count(<TaskBase>tasks.at(i).task, tasks.records[i].slot, 1)
         check_interrupt(i)
     return census

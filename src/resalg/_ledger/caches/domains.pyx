@@ -60,7 +60,7 @@ cdef struct Page:
 cdef class Tally:
     """How many tasks of one group run in each domain."""
 
-    cdef object group
+    cdef Group group
     cdef Domains domains
     cdef Page** pages  # owned, as is each: 64 domains, or NULL if none of them ever had a task
     cdef Py_ssize_t page_count
@@ -117,7 +117,7 @@ cdef class Tally:
         return twin
 
 
-cdef Tally new_tally(object group, Domains domains):
+cdef Tally new_tally(Group group, Domains domains):
     cdef Tally tally = Tally.__new__(Tally)
     tally.group, tally.domains = group, domains
     tally.pages = <Page**>zeroed((domains.size >> 6) + 1, sizeof(Page*))

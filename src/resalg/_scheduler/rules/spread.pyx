@@ -1,5 +1,10 @@
 # Spread: no domain gets more than `max_skew` matching tasks ahead of the emptiest.
 
+cdef Reason SKEW = Reason(
+    "spread", 65, "the {by} spread stops the next", state="held by another spread", may_lift=True,
+    evens_out=True,
+)
+
 
 @cython.final
 @cython.no_gc
@@ -17,21 +22,71 @@ cdef class SpreadLimit(Limit):
         twin.lead, twin.has_enough_domains = self.lead, self.has_enough_domains
         return twin
 
+    cdef bint fill(self, int64_t* copies, Py_ssize_t slots) except -1:
+        """In any order, the least count rises to that of the domain that is full soonest. Each
+        domain then has what the skew allows, on its earliest agents."""
+        cdef Domains domains = self.tally.domains
+        cdef const int32_t* codes = NULL if domains.codes is None else domains.codes.codes.items
+        cdef wide least = INT64_MAX if self.has_enough_domains else 0
+        cdef Py_ssize_t slot, domain
+        owner = np.zeros(domains.size + 1, np.int64)
+        cdef int64_t* room = <int64_t*>data_of(owner) - MISSING  # by domain
+        cdef uint64_t total
+        for slot in range(slots):
+            domain = slot if codes == NULL else codes[slot]
+            total = <uint64_t>room[domain] + <uint64_t>copies[slot]
+            room[domain] = <int64_t>min(total, <uint64_t>INT64_MAX)
+        for domain in range(domains.size):
+            if domains.present.has(domain):
+                least = min(least, <wide>self.tally.at(domain) + room[domain])
+        room[MISSING] = 0
+        for domain in range(domains.size):
+            room[domain] = saturated(max(least + self.lead + 1 - self.tally.at(domain), 0))
+        for slot in range(slots):
+            domain = slot if codes == NULL else codes[slot]
+            copies[slot] = min(copies[slot], room[domain])
+            room[domain] -= copies[slot]
+        return True
 
-cdef int add_spreads(Filter made, Masks masks, Census census, object task) except -1:
-    cdef SpreadLimit limit
-    cdef Domains domains
-    all_keys = tuple([rule.key for rule, _, _ in task._spreads])
-    for rule, group, matches_itself in task._spreads:
-        domains = masks.domains_among(
-            rule.key,
-            all_keys,
-            None if rule.ignore_where else task._selector,
-            task._tolerations if rule.skip_tainted else None,
+    cdef bint relies_on(self, Peer peer) except -1:
+        """A stop lowers its own domain's count by one, and the least count by one at most."""
+        return False
+
+
+@cython.final
+cdef class SpreadRule(Rule):
+    cdef Group tallied
+    cdef tuple all_keys  # of the task's spreads: an agent takes part only if it has them all
+    cdef int64_t max_skew
+    cdef int64_t min_domains
+    cdef bint ignores_where
+    cdef bint skips_tainted
+
+    def __cinit__(
+        self, str key, Sought sought not None, tuple all_keys not None, int64_t max_skew,
+        int64_t min_domains, bint ignores_where, bint skips_tainted,
+    ):
+        self.reason, self.key, self.counted, self.all_keys = SKEW, key, sought, all_keys
+        self.max_skew, self.min_domains = max_skew, min_domains
+        self.ignores_where, self.skips_tainted = ignores_where, skips_tainted
+        # Every task matches an empty selector, but a spread with one counts none of them.
+        tallied = Sought(sought.labels or None, sought.namespaces, sought.namespace_labels)
+        self.tallied = AllOf((tallied,), SETTLED)
+        self.identify((key, sought, all_keys, max_skew, min_domains, ignores_where, skips_tainted))
+
+    cdef int add_checks(self, Filter made, Masks masks, TaskBase task) except -1:
+        cdef SpreadLimit limit = SpreadLimit()
+        cdef Domains domains = masks.domains_among(
+            self.key,
+            self.all_keys,
+            None if self.ignores_where else task.selector,
+            task.tolerations if self.skips_tainted else None,
         )
-        limit = SpreadLimit()
-        limit.tally, limit.lead = census.tally(group, domains), rule.max_skew - matches_itself
-        limit.has_enough_domains = domains.present_count >= rule.min_domains
-        limit.counts_itself = group.has(task._peer)
-        made.add(limit, "spread")
-    return 0
+        limit.count(made.census, self.tallied, None, domains, task.peer())
+        limit.lead = self.max_skew - self.counted.weight(task.peer())
+        limit.has_enough_domains = domains.present_count >= self.min_domains
+        return made.add(limit, self.reason)
+
+    cdef Bound bound_when(self, bint counts_them, bint counts_others) noexcept:
+        """Another task that it counts could raise the emptiest domain, and so let more in."""
+        return NO_BOUND if counts_others else BOUND_ALONE

@@ -1,16 +1,16 @@
-# Taints, the selector, and the agents that can reach a task's volumes.
+# The selector, and the agents that can reach a task's volumes. No start or stop changes these.
+
+cdef Reason NOT_SELECTED = Reason(
+    "selector", 30, "its selector matches no {agent} that it tolerates", sets_the_scope=True
+)
+cdef Reason OUT_OF_REACH = Reason(
+    "volume", 60, "its volume is out of reach of the {agents} with room"
+)
 
 
-cdef int add_taints(Filter made, Masks masks, tuple tolerations) except -1:
-    if masks.attributes.agents.tainted:
-        made.require("cordoned", masks.tolerated(tolerations, True))
-        made.require("taint", masks.tolerated(tolerations, False))
-    return 0
-
-
-cdef int add_selectors(Filter made, Masks masks, object task) except -1:
-    if task._selector is not None:
-        made.require("selector", masks.matching(task._selector))
-    for selector in task._facts.volumes:
-        made.require("volume", masks.matching(selector))
+cdef int add_selectors(Filter made, Masks masks, TaskBase task) except -1:
+    if task.selector is not None:
+        made.require(masks.matching(task.selector), NOT_SELECTED)
+    for selector in task.facts.volumes:
+        made.require(masks.matching(selector), OUT_OF_REACH)
     return 0

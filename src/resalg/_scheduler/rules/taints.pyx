@@ -1,0 +1,13 @@
+# Taints: an agent refuses a task that doesn't tolerate them all. No start or stop changes that.
+
+cdef Reason CORDONED = Reason("cordoned", 10, "every {agent} is cordoned", state="cordoned")
+cdef Reason TAINTED = Reason(
+    "taint", 20, "every {agent} has a taint that it doesn't tolerate", state="tainted"
+)
+
+
+cdef int add_taints(Filter made, Masks masks, tuple tolerations) except -1:
+    if masks.attributes.agents.tainted:
+        made.require(masks.tolerated(tolerations, True), CORDONED)
+        made.require(masks.tolerated(tolerations, False), TAINTED)
+    return 0
