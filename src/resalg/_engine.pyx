@@ -124,7 +124,7 @@ include "_scheduler/rules/spread.pyx"
 include "_scheduler/holds.pyx"
 include "_scheduler/shortlist.pyx"
 include "_scheduler/search.pyx"
-include "_scheduler/scoring.pyx"
+include "_scheduler/policies/scoring.pyx"
 include "_scheduler/scheduler.pyx"
 
 # Questions
@@ -134,13 +134,13 @@ include "_scheduler/explaining.pyx"
 include "_scheduler/batch.pyx"
 
 # Decisions
-include "_scheduler/first_fit.pyx"
-include "_scheduler/score_tree.pyx"
-include "_scheduler/scored.pyx"
-include "_scheduler/outlook.pyx"
-include "_scheduler/pack.pyx"
+include "_scheduler/policies/first_fit.pyx"
+include "_scheduler/policies/score_tree.pyx"
+include "_scheduler/policies/scored.pyx"
+include "_scheduler/policies/outlook.pyx"
+include "_scheduler/policies/pack.pyx"
 include "_scheduler/placing.pyx"
-include "_scheduler/gangs.pyx"
+include "_scheduler/groups.pyx"
 include "_scheduler/victims.pyx"
 
 include "_scheduler/engine.pyx"
