@@ -122,9 +122,10 @@ include "_scheduler/rules/host_port.pyx"
 include "_scheduler/rules/near.pyx"
 include "_scheduler/rules/spread.pyx"
 include "_scheduler/holds.pyx"
+include "_scheduler/indexes.pyx"
 include "_scheduler/shortlist.pyx"
+include "_scheduler/sieve.pyx"
 include "_scheduler/search.pyx"
-include "_scheduler/policies/scoring.pyx"
 include "_scheduler/scheduler.pyx"
 
 # Questions
@@ -134,7 +135,9 @@ include "_scheduler/explaining.pyx"
 include "_scheduler/batch.pyx"
 
 # Decisions
+include "_scheduler/policies/policy.pyx"
 include "_scheduler/policies/first_fit.pyx"
+include "_scheduler/policies/scoring.pyx"
 include "_scheduler/policies/score_tree.pyx"
 include "_scheduler/policies/scored.pyx"
 include "_scheduler/policies/outlook.pyx"

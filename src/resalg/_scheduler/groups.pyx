@@ -54,7 +54,7 @@ cdef class Gang:
         cdef Py_ssize_t slot
         for task, request in distinct:
             with HoldsLifted(self.store, task):
-                slot = choose(self.store, task, request, among, self.policy)
+                slot = choose(self.store, task, request, among, self.policy).slot
             if slot >= 0:
                 return slot
         return -1

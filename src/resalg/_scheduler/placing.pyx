@@ -21,11 +21,10 @@ cdef Policy checked_policy(object policy):
     return highest_score(policy)
 
 
-cdef Py_ssize_t choose(Store store, task, Request request, Mask among, Policy policy) except -2:
-    """A slot, or -1 if the task fits nowhere."""
+cdef inline Choice choose(Store store, task, Request request, Mask among, Policy policy) except *:
     cdef Filter allowed = filter_for(store, task, among)
     cdef Search search = scheduler_of(store).search
-    search.allowed, search.plan.shares, search.device_name = allowed, allowed.shares, None
+    search.allowed, search.plan.shares = allowed, allowed.shares
     search.plan.bind(store.caches().views, request, FINDING)
     return policy.choose(store, search)
 
@@ -54,17 +53,16 @@ cdef object refusal_on(Store store, Py_ssize_t slot, task, Request request, Mask
     return InsufficientResources(f"the agent {agent} refuses the task: {reason}", Quantities())
 
 
-cdef inline Py_ssize_t target(
+cdef inline Choice target(
     Store store, task, Request request, Py_ssize_t on, Mask among, Policy policy
-) except -2:
-    """The slot that the policy chooses or -1; or else `on`, if that isn't -1."""
+) except *:
+    """The slot `on` if it accepts the task, and else an error. With -1, the policy's choice."""
     if on < 0:
         return choose(store, task, request, among, policy)
-    scheduler_of(store).search.device_name = None
     error = refusal_on(store, on, task, request, among)
     if error is not None:
         raise error
-    return on
+    return agent_only(on)
 
 
 cdef inline Resources take_from(Store store, Resources rest, Request request):
@@ -83,25 +81,30 @@ cdef Resources claim_on(Store store, Py_ssize_t slot, Request request):
     return taken
 
 
-cdef Running start_on(Store store, Py_ssize_t slot, object task, Request request, str name):
+cdef Running start_on(Store store, Choice choice, object task, Request request, str name):
+    cdef Py_ssize_t slot = choice.slot
     cdef Row old = store.agents.row_at(slot)
     cdef Resources rest = <Resources>working_copy(old.free), taken = take_from(store, rest, request)
     if shares_wanted(task) is None:
         return store.start(slot, old, after_taking(old, taken, rest, False), task, name, taken)
     cdef Row new = changed(old, old.total, plus(old.used, taken), rest)
-    indexes = tuple([take_share(store, new, share) for share in shares_wanted(task)])
+    indexes = tuple([
+        take_share(store, new, share, choice.device if i == choice.share else -1)
+        for i, share in enumerate(shares_wanted(task))
+    ])
     cdef Running running = store.start(slot, old, new, task, name, taken)
     running.indexes = indexes
     return running
 
 
-cdef Py_ssize_t take_share(Store store, Row row, Share share) except -1:
-    """Returns the device. The row is still private, and its `free` is a working copy."""
-    cdef Search search = scheduler_of(store).search
+cdef Py_ssize_t take_share(Store store, Row row, Share share, Py_ssize_t index) except -1:
+    """From the device `index`, or with -1 from the fullest that has room. Returns the device.
+
+    The row is still private, and its `free` is a working copy.
+    """
     cdef tuple devices = devices_of(row, share.plain)
-    cdef Py_ssize_t index = search.device
     cdef Device device
-    if search.device_name is not share.plain:
+    if index < 0:
         index = fullest_with_room(devices, share)
     if index < len(devices) and (device := devices[index]) is not None:
         device = new_device(device.used + share.amount, device.held)
@@ -118,8 +121,8 @@ cdef inline Running start_task(
 ):
     if store.holds:
         return start_past_holds(store, task, request, name, on, among, policy)
-    cdef Py_ssize_t slot = target(store, task, request, on, among, policy)
-    return None if slot < 0 else start_on(store, slot, task, request, name)
+    cdef Choice choice = target(store, task, request, on, among, policy)
+    return None if choice.slot < 0 else start_on(store, choice, task, request, name)
 
 
 cdef Running start_past_holds(
@@ -127,14 +130,13 @@ cdef Running start_past_holds(
 ):
     cdef Py_ssize_t slot = -1, depth
     with HoldsLifted(store, task):
-        slot = target(store, task, request, on, among, policy)
-    scheduler_of(store).search.device_name = None  # it was chosen with other holds in place
+        slot = target(store, task, request, on, among, policy).slot
     if slot < 0:
         return None
     depth = store.journal.open()
     try:
         end_holds_in_the_way(store, task, slot, takes(store, slot, task, request))
-        running = start_on(store, slot, task, request, name)
+        running = start_on(store, agent_only(slot), task, request, name)
     except BaseException:
         store.roll_back(depth)
         raise
@@ -171,7 +173,7 @@ cdef tuple place_each(
         prefetch_requests(requests, i)
         task, request = tasks[i], requests[i]
         if type(task) is Request:
-            slot = choose(store, task, <Request>request, among, policy)
+            slot = choose(store, task, <Request>request, among, policy).slot
             if slot >= 0:
                 takens[i] = claim_on(store, slot, <Request>request)
                 if refused:

@@ -32,6 +32,20 @@ cdef class Layer:
     cdef inline Column column(self, Py_ssize_t k):
         return <Column>self.columns.items[k]
 
+    cdef tuple all_columns(self):
+        cdef int k
+        return tuple([self.column(k) for k in range(self.query.count)])
+
+    cdef inline bint has_columns(self, tuple columns) noexcept:
+        """Whether its terms are on exactly these, in this order."""
+        cdef int k
+        if len(columns) != self.query.count:
+            return False
+        for k in range(self.query.count):
+            if PyTuple_GET_ITEM(columns, k) != self.columns.items[k]:
+                return False
+        return True
+
     cdef inline bint add(self, Column column, int64_t want) noexcept:
         """Returns whether the term says all that the column's agents would."""
         cdef int k = self.query.count

@@ -7,22 +7,24 @@
 @cython.internal
 cdef class Scheduler:
     cdef Search search
-    cdef RecentWeights recent_weights
     cdef Masks masks
-    cdef object packer  # for the Pack that was used last
     cdef dict filters  # by Task; under None, that of every task that only taints can refuse
+    # What each policy keeps:
+    cdef RecentSearches first_fit
+    cdef Scorer scorer
+    cdef Packer packer  # for the Pack that was used last, or None
 
     def __cinit__(self, Attributes attributes not None):
-        self.search, self.recent_weights, self.filters = Search(), RecentWeights(), {}
-        self.masks = Masks()
+        self.search, self.masks, self.filters = Search(), Masks(), {}
         self.masks.attributes = attributes
+        self.first_fit, self.scorer = RecentSearches(), Scorer()
 
 
 cdef inline Scheduler scheduler_of(Store store):
     cdef Caches caches = store.caches()
     if caches.scheduler is None:
         caches.scheduler = Scheduler(caches.attributes)
-    return <Scheduler>caches.scheduler
+    return caches.scheduler
 
 
 cdef inline Filter filter_for(Store store, object task, Mask among):

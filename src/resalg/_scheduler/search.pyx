@@ -1,37 +1,19 @@
 # Search: one decision's request and filter, and a walk over the agents that accept them.
-# Uses plan.pyx, filter.pyx and shortlist.pyx. Policies choose among those agents.
+# Policies choose among those agents.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
-cdef class Search:
+cdef class Search(Sieve):
     cdef Plan plan
     cdef Filter allowed
     cdef Py_ssize_t work  # for check_interrupt
-    cdef Py_ssize_t scans_owed  # before a score tree is asked again
-    cdef Py_ssize_t penalty  # what the next one that gives up will owe
-    cdef Mask last_among
-    cdef Py_ssize_t among_uses  # in a row
-    # A policy may choose the device for the share of one name, too.
-    cdef Kind device_name
-    cdef Py_ssize_t device
-
-    # The walk that is under way:
-    cdef Layer layer
-    cdef Walk walk
-    cdef uint64_t unvisited  # in the walk's current run
-    cdef Py_ssize_t stop
-    cdef Shortlist shortlist
+    cdef Shortlist shortlist  # this and `refusals` are of the walk that is under way
     cdef Py_ssize_t refusals
 
-    # For first fit: where recent searches in these columns ended, as of so many growths.
-    cdef Hints hints
-    cdef tuple hinted_columns
-    cdef int64_t hinted_growths
-
     def __cinit__(self):
-        self.plan, self.hinted_columns = Plan(), ()
+        self.plan = Plan()
 
     cdef inline bint accepts(self, Layer layer, Py_ssize_t position) except -1:
         """For an agent that has enough in each of the layer's columns."""
@@ -53,14 +35,9 @@ cdef class Search:
 
     cdef int begin(self, Layer layer, Py_ssize_t start, Py_ssize_t stop_slot) except -1:
         """Walk a layer's agents in order, from about a position and up to a slot."""
-        self.layer, self.unvisited, self.refusals = layer, 0, 0
-        self.stop = stop_slot if layer.is_dense else layer.view.slots.count_below(stop_slot)
-        layer.need_codes()
-        scan.begin_walk(
-            &self.walk, layer.query.terms, layer.query.count, layer.view.room, start >> 6, self.stop
-        )
-        if layer.is_dense and self.allowed.gate is not None:
-            self.walk.gate = self.allowed.gate.words
+        self.sift(layer, self.allowed.gate, start, stop_slot)
+        self.pruning = self.allowed if self.allowed.limits and layer.is_dense else None
+        self.refusals = 0
         self.shortlist = known_shortlist(self.plan, layer, &self.walk)
         if self.shortlist is not None:
             self.shortlist.join(layer.view, &self.walk)
@@ -69,23 +46,13 @@ cdef class Search:
     cdef Py_ssize_t next_position(self) except -2:
         """Of the next agent that accepts, or -1."""
         cdef Py_ssize_t position, refusals
-        while True:
-            if not self.unvisited:
-                self.unvisited = self.layer.query.kernels.next_run(&self.walk)
-                if not self.unvisited:
-                    return -1
-                if self.allowed.limits and self.layer.is_dense:
-                    self.unvisited = self.allowed.hopeful(self.walk.run, self.unvisited)
-                continue
-            position = 64 * self.walk.run + scan.pop_lowest(&self.unvisited)
-            if position >= self.stop:
-                return -1
-            if self.layer.has_enough(position):
-                refusals = self.refusals
-                if self.accepts(self.layer, position):
-                    return position
-                if self.refusals > refusals:
-                    self.learn_from_refusal(position)
+        while (position := self.next_with_enough()) >= 0:
+            refusals = self.refusals
+            if self.accepts(self.layer, position):
+                return position
+            if self.refusals > refusals:
+                self.learn_from_refusal(position)
+        return -1
 
     cdef int learn_from_refusal(self, Py_ssize_t position) except -1:
         if self.shortlist is None or self.shortlist.particulars is None:
@@ -99,12 +66,3 @@ cdef class Search:
             if self.walk.runs_read > LONG_WALK or self.refusals > MANY_REFUSALS:
                 new_shortlist(self.plan, self.layer, &self.walk)
         return 0
-
-
-@cython.no_gc
-cdef class Policy:
-    """Chooses among the agents that accept a task. Ties go to the earliest."""
-
-    cdef Py_ssize_t choose(self, Store store, Search search) except -2:
-        """A slot, or -1."""
-        raise NotImplementedError

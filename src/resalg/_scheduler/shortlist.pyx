@@ -24,15 +24,8 @@ cdef class Shortlist:
     cdef int64_t changes_seen
 
     cdef bint is_for(self, Layer layer, Walk* walk) noexcept:
-        cdef int k
-        if len(self.columns) != layer.query.count:
-            return False
-        for k in range(layer.query.count):
-            if PyTuple_GET_ITEM(self.columns, k) != layer.columns.items[k]:
-                return False
-            if self.coarse[k] != walk.coarse[k]:
-                return False
-        return True
+        cdef size_t size = layer.query.count * sizeof(int16_t)
+        return layer.has_columns(self.columns) and memcmp(self.coarse, walk.coarse, size) == 0
 
     cdef void join(self, View view, Walk* walk) noexcept:
         """Catch up with the view, and make the walk use and improve the list."""
@@ -73,11 +66,12 @@ cdef object key_of_amounts(Layer layer, Walk* walk):
 
 cdef Shortlist known_shortlist(Plan plan, Layer layer, Walk* walk):
     cdef Shortlist found
-    if not layer.view.indexes:
+    cdef Indexes indexes = layer.view.indexes
+    if indexes is None or not indexes.shortlists:
         return None
     if not (plan.is_exact or plan.request.simple):
-        return layer.view.indexes.get(particulars_of(plan.request))
-    found = layer.view.indexes.get(key_of_amounts(layer, walk))
+        return indexes.shortlists.get(particulars_of(plan.request))
+    found = indexes.shortlists.get(key_of_amounts(layer, walk))
     return found if found is not None and found.is_for(layer, walk) else None
 
 
@@ -87,9 +81,13 @@ cdef Shortlist new_shortlist(Plan plan, Layer layer, Walk* walk):
     made.listed_runs = new_mask(made.listed.runs, True)
     if plan.is_exact or plan.request.simple:
         key = key_of_amounts(layer, walk)
-        made.columns = tuple([layer.column(k) for k in range(layer.query.count)])
+        made.columns = layer.all_columns()
         memcpy(made.coarse, walk.coarse, layer.query.count * sizeof(int16_t))
     else:
         key = made.particulars = particulars_of(plan.request)
-    layer.view.keep_index(key, made, 8 * made.listed.runs + 512)
+    cdef Indexes indexes = indexes_of(layer.view)
+    if indexes.shortlist_bytes > (1 << 21) + 256 * layer.view.room:
+        indexes.shortlists, indexes.shortlist_bytes = {}, 0
+    indexes.shortlists[key] = made
+    indexes.shortlist_bytes += 8 * made.listed.runs + 512
     return made

@@ -117,7 +117,7 @@ cdef class Eviction:
         """With `most` 0, take the earliest agent where victims below a priority will do.
         Otherwise look for one that needs fewer than the best so far, and about `most`."""
         cdef Layer layer = Layer()
-        cdef Search search = Search()
+        cdef Sieve sieve = Sieve()
         cdef Py_ssize_t tries = 0, slot
         cdef Want want
         layer.view, layer.is_dense = self.store.caches().views.base_view(), True
@@ -127,10 +127,8 @@ cdef class Eviction:
             if want.floor:
                 column = layer.view.column(Reclaimable, want.plain, want.revocable, detail)
                 layer.add(column, want.floor)
-        search.allowed, search.plan.is_exact, search.plan.request = Filter(), True, self.request
-        search.allowed.gate = filter_for(self.store, self.task, self.among).gate
-        search.begin(layer, 0, layer.size)
-        while (slot := search.next_position()) >= 0:
+        sieve.sift(layer, filter_for(self.store, self.task, self.among).gate, 0, layer.size)
+        while (slot := sieve.next_with_enough()) >= 0:
             victims = self.victims_on(slot, below, most > 0)
             if victims is not None and (not most or len(victims) < len(self.victims)):
                 self.slot, self.victims = slot, victims
@@ -146,7 +144,7 @@ cdef class Eviction:
 cdef tuple victims_for(Store store, object task, Request request, Mask among):
     """(slot, victims) or None. The highest priority among them is as low as it can be."""
     cdef Eviction eviction = Eviction.__new__(Eviction)
-    cdef Py_ssize_t slot = choose(store, task, request, among, <Policy>POLICIES["first_fit"])
+    cdef Py_ssize_t slot = choose(store, task, request, among, <Policy>POLICIES["first_fit"]).slot
     cdef int64_t below = priority_of(task)
     if slot >= 0:
         return slot, []

@@ -13,7 +13,7 @@ cdef class Caches:
     cdef Census running_census
     cdef tuple ids  # by position
     cdef int64_t total_changes
-    cdef object scheduler  # what it has prepared; this must not refer back here
+    cdef Scheduler scheduler  # or None. The ledger only holds it, and it must not refer back here.
 
     def __cinit__(self, Agents agents not None):
         self.agents, self.views, self.attributes = agents, Views(), Attributes()

@@ -20,9 +20,7 @@ cdef class View:
     cdef tuple labels
     cdef Py_ssize_t room  # positions in each column
     cdef list columns
-    cdef dict indexes  # the searches', which must not refer back to the view
-    cdef Py_ssize_t index_bytes
-    cdef list trees  # likewise
+    cdef Indexes indexes  # the scheduler's, or None; the ledger only holds them
     cdef Change* log  # owned: a ring of the latest changes
     cdef int64_t log_mask
     cdef int64_t changes  # how many there have ever been
@@ -111,21 +109,13 @@ cdef class View:
         cdef list seen = [(<Column>column).changes_seen for column in self.columns]
         return seen.index(min(seen))
 
-    cdef int keep_index(self, object key, object index, Py_ssize_t size) except -1:
-        if self.index_bytes + size > (1 << 21) + 256 * self.room:
-            self.indexes.clear()
-            self.index_bytes = 0
-        self.indexes[key] = index
-        self.index_bytes += size
-        return 0
-
 
 cdef View new_view(Agents agents, Ints slots, str role, tuple labels):
     cdef View view = View.__new__(View)
     cdef Py_ssize_t length = 4
     view.agents, view.slots, view.role, view.labels = agents, slots, role, labels
     view.room = agents.slots() + (agents.slots() >> 3) + 4 if slots is None else slots.length
-    view.columns, view.indexes, view.trees = [], {}, []
+    view.columns = []
     # A column that is further behind than this is derived again, at eight rows for each change.
     while length < view.room >> 3 or length < min(4 * view.room, 512):
         length *= 2

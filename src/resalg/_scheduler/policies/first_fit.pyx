@@ -7,15 +7,16 @@ cdef Py_ssize_t SHORT_SEARCH = 128  # agents; past this, a search is worth a hin
 @cython.no_gc
 @cython.internal
 cdef class FirstFit(Policy):
-    cdef Py_ssize_t choose(self, Store store, Search search) except -2:
+    cdef Choice choose(self, Store store, Search search) except *:
         cdef Py_ssize_t best = store.agents.slots(), position, start, i
+        cdef RecentSearches recent = scheduler_of(store).first_fit
         cdef Hints* hints
         cdef Layer layer
         for i in range(search.plan.count):
             if search.plan.first_slot(i) >= best:
                 continue
             layer = search.plan.layer(i)
-            hints = hints_for(search, layer) if i == 0 else NULL
+            hints = recent.hints_for(search.plan, layer) if i == 0 else NULL
             start = 0 if hints == NULL else hinted_start(hints, &layer.query)
             search.begin(layer, start, best)
             position = search.next_position()
@@ -24,21 +25,31 @@ cdef class FirstFit(Policy):
                 best = layer.view.slot_at(position)
             if hints != NULL and search.allowed is ANYWHERE and best - start > SHORT_SEARCH:
                 add_hint(hints, &layer.query, best)
-        return best if best < store.agents.slots() else -1
+        return agent_only(best if best < store.agents.slots() else -1)
 
 
-cdef inline Hints* hints_for(Search search, Layer layer) except? NULL:
-    """Hints hold for one set of columns until an agent may have grown. NULL if there are none."""
-    cdef int count = layer.query.count, k
-    if not (search.plan.is_exact and layer.is_dense and 0 < count <= HINT_TERMS):
-        return NULL
-    if search.hinted_growths != layer.view.growths:  # a busy cluster never gets further than this
-        search.hinted_growths, search.hinted_columns = layer.view.growths, ()
-        return NULL
-    cdef bint are_same = len(search.hinted_columns) == count
-    for k in range(count if are_same else 0):
-        are_same &= PyTuple_GET_ITEM(search.hinted_columns, k) == layer.columns.items[k]
-    if not are_same:
-        search.hinted_columns = tuple([layer.column(k) for k in range(count)])
-        memset(&search.hints, 0, sizeof(Hints))
-    return &search.hints
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class RecentSearches:
+    """Where first fit's long searches ended. That holds until an agent may have grown."""
+
+    cdef Hints hints
+    cdef tuple columns  # that they searched
+    cdef int64_t growths  # the view's count at the time
+
+    def __cinit__(self):
+        self.columns = ()
+
+    cdef inline Hints* hints_for(self, Plan plan, Layer layer) except? NULL:
+        """NULL if hints can't serve this search."""
+        cdef int count = layer.query.count, k
+        if not (plan.is_exact and layer.is_dense and 0 < count <= HINT_TERMS):
+            return NULL
+        if self.growths != layer.view.growths:  # a busy cluster never gets further than this
+            self.growths, self.columns = layer.view.growths, ()
+            return NULL
+        if not layer.has_columns(self.columns):
+            self.columns = layer.all_columns()
+            memset(&self.hints, 0, sizeof(Hints))
+        return &self.hints

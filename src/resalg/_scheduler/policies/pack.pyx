@@ -80,7 +80,7 @@ cdef class State:
 cdef class Packer:
     """One Pack's view of one cluster, until an agent's total, attributes or taints change."""
 
-    cdef object pack
+    cdef PackBase pack
     cdef tuple version
     cdef Kind prize  # None if the cluster has nothing that is expected
     cdef list others
@@ -268,7 +268,7 @@ cdef class Packing(Policy):
             packer.catch_up(caches.views.base_view())
         return packer
 
-    cdef Py_ssize_t choose(self, Store store, Search search) except -2:
+    cdef Choice choose(self, Store store, Search search) except *:
         cdef Packer packer = self.packer_in(store)
         cdef Best best = Best(INFINITY, -1)
         cdef Py_ssize_t position, slot, i
@@ -297,21 +297,22 @@ cdef class Packing(Policy):
                 check_interrupt(position)
             search.end()
         if task.is_share and best.slot >= 0:
-            choose_device(search, store.agents.row_at(best.slot), shares[packer.prize], room)
-        return best.slot
+            share = shares[packer.prize]
+            device = device_with_room(store.agents.row_at(best.slot), share, room)
+            if device >= 0:
+                return Choice(best.slot, search.plan.shares.index(share), device)
+        return agent_only(best.slot)
 
 
-cdef int choose_device(Search search, Row row, Share share, int room) except -1:
-    """States know nothing of roles, so the task may have no right to a device with this room."""
+cdef Py_ssize_t device_with_room(Row row, Share share, int room) except -2:
+    """Its index. States know nothing of roles, so it is -1 if the task may use no such device."""
     cdef tuple devices = devices_of(row, share.plain)
     cdef list rooms = [
         room_on(device, share.plain, share.whole.role, share.whole.labels) for device in devices
     ]
     if room in rooms:
-        search.device_name, search.device = share.plain, rooms.index(room)
-    elif room == UNIT and request_fits(row.free, share.whole):
-        search.device_name, search.device = share.plain, first_closed(devices)
-    return 0
+        return rooms.index(room)
+    return first_closed(devices) if room == UNIT and request_fits(row.free, share.whole) else -1
 
 
 cdef Packing packing_for(PackBase pack):

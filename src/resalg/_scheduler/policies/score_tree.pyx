@@ -60,15 +60,7 @@ cdef class ScoreTree:
         PyMem_Free(self.nodes)
 
     cdef bint is_for(self, Layer layer, Column slack, Mask among) noexcept:
-        cdef int k
-        if among is not self.among:
-            return False
-        if slack is not self.slack or len(self.columns) != layer.query.count:
-            return False
-        for k in range(layer.query.count):
-            if PyTuple_GET_ITEM(self.columns, k) != layer.columns.items[k]:
-                return False
-        return True
+        return among is self.among and slack is self.slack and layer.has_columns(self.columns)
 
     cdef bint lower_floors(self, Query* query) noexcept:
         """To a power of two, so that it is seldom needed. Returns whether any moved."""
@@ -263,11 +255,12 @@ cdef ScoreTree tree_for(Layer layer, Column slack, Mask among):
     cdef ScoreTree tree
     if layer.size < LEAST_TREE_AGENTS or not 0 < layer.query.count <= TREE_TERMS:
         return None
-    for tree in view.trees:
+    cdef list trees = indexes_of(view).trees
+    for tree in trees:
         if tree.is_for(layer, slack, among):
             break
     else:
-        tree = new_candidate(layer, slack)
+        tree = new_candidate(trees, layer, slack)
         tree.among = among
     if tree.lower_floors(&layer.query) or not view.remembers(tree.changes_seen):
         tree.drop()
@@ -277,27 +270,27 @@ cdef ScoreTree tree_for(Layer layer, Column slack, Mask among):
     tree.scans, tree.changes_seen = tree.scans + 1, view.changes
     if tree.scans < SCANS_BEFORE_A_TREE:
         return None
-    built = [other for other in view.trees if (<ScoreTree>other).nodes != NULL]
+    built = [other for other in trees if (<ScoreTree?>other).nodes != NULL]
     if len(built) >= MAX_TREES:
         least_recent(built).drop()
     tree.build(layer)
     return tree
 
 
-cdef ScoreTree new_candidate(Layer layer, Column slack):
+cdef ScoreTree new_candidate(list trees, Layer layer, Column slack):
     cdef ScoreTree tree = ScoreTree.__new__(ScoreTree)
     cdef int k
-    tree.slack, tree.columns = slack, tuple([layer.column(k) for k in range(layer.query.count)])
+    tree.slack, tree.columns = slack, layer.all_columns()
     for k in range(TREE_TERMS):
         tree.floors[k] = INT64_MAX
-    if len(layer.view.trees) >= MAX_CANDIDATE_TREES:
-        layer.view.trees.remove(least_recent(layer.view.trees))
-    layer.view.trees.append(tree)
+    if len(trees) >= MAX_CANDIDATE_TREES:
+        trees.remove(least_recent(trees))
+    trees.append(tree)
     return tree
 
 
 cdef ScoreTree least_recent(list trees):
-    cdef list seen = [(<ScoreTree>tree).changes_seen for tree in trees]
+    cdef list seen = [(<ScoreTree?>tree).changes_seen for tree in trees]
     return trees[seen.index(min(seen))]
 
 

@@ -8,24 +8,65 @@ cdef Py_ssize_t MAX_PENALTY = 127
 @cython.final
 @cython.no_gc
 @cython.internal
+cdef class Scorer:
+    """What LeastSlack keeps about one cluster: its weights, and when to ask a tree."""
+
+    cdef RecentWeights recent_weights
+    cdef Py_ssize_t scans_owed  # before a tree is asked again
+    cdef Py_ssize_t penalty  # what the next tree that gives up will owe
+    cdef Mask last_among
+    cdef Py_ssize_t among_uses  # in a row
+
+    def __cinit__(self):
+        self.recent_weights = RecentWeights()
+
+    cdef inline Mask lasting(self, Mask among):
+        """A mask that has served so many decisions that it is worth its own tree; else None."""
+        if among is not None:
+            self.among_uses = self.among_uses + 1 if among is self.last_among else 0
+            self.last_among = among
+        return among if self.among_uses >= SCANS_BEFORE_A_TREE else None
+
+    cdef inline bint find_by_tree(
+        self, Search search, Layer layer, Column slack, Best* best
+    ) except -1:
+        """Returns False if the layer has to be scanned after all."""
+        cdef Mask among = self.lasting(search.allowed.among)
+        if self.scans_owed:
+            self.scans_owed -= 1
+            return False
+        cdef ScoreTree tree = tree_for(layer, slack, among if layer.is_dense else None)
+        if tree is None:
+            return False
+        if tree.find(search, layer, best):
+            self.penalty //= 2
+            return True
+        self.scans_owed, self.penalty = self.penalty, min(2 * self.penalty + 1, MAX_PENALTY)
+        return False
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
 cdef class LeastSlack(Policy):
     cdef Weights weights  # None for the usual ones
     cdef object direction
 
-    cdef Py_ssize_t choose(self, Store store, Search search) except -2:
+    cdef Choice choose(self, Store store, Search search) except *:
         cdef Best best = Best(DBL_MAX, -1)
         cdef Plan plan = search.plan
+        cdef Scorer scorer = scheduler_of(store).scorer
         cdef Weights weights = self.weights
         cdef Py_ssize_t i
         if weights is None:
-            weights = scheduler_of(store).recent_weights.of(store, plan.request, self.direction)
+            weights = scorer.recent_weights.of(store, plan.request, self.direction)
         for i in range(plan.count):
             layer = plan.layer(i)
             if plan.has_every_amount and takes_what_it_asks(plan.request):
-                score_columns(search, layer, weights, &best)
+                score_columns(scorer, search, layer, weights, &best)
             else:
                 score_rows(search, layer, weights, &best)
-        return best.slot
+        return agent_only(best.slot)
 
 
 cdef LeastSlack least_slack(Weights weights, object direction):
@@ -56,7 +97,9 @@ cdef int score_rows(Search search, Layer layer, Weights weights, Best* best) exc
     return search.end()
 
 
-cdef int score_columns(Search search, Layer layer, Weights weights, Best* best) except -1:
+cdef int score_columns(
+    Scorer scorer, Search search, Layer layer, Weights weights, Best* best
+) except -1:
     cdef Query* query = &layer.query
     cdef Column slack = layer.view.column(Slack, None, False, weights), column
     cdef list held = []  # another column may push these out of the view
@@ -71,19 +114,8 @@ cdef int score_columns(Search search, Layer layer, Weights weights, Best* best) 
             )
             held.append(column)
             query.terms[k].shares = column.doubles()
-    cdef Mask among = search.allowed.among
-    if among is not None:  # one that has lasted for many decisions is worth a tree of its own
-        search.among_uses = search.among_uses + 1 if among is search.last_among else 0
-        search.last_among = among
-        if search.among_uses < SCANS_BEFORE_A_TREE or not layer.is_dense:
-            among = None
-    if search.scans_owed:
-        search.scans_owed -= 1
-    elif (tree := tree_for(layer, slack, among)) is not None:
-        if (<ScoreTree>tree).find(search, layer, best):
-            search.penalty //= 2
-            return 0
-        search.scans_owed, search.penalty = search.penalty, min(2 * search.penalty + 1, MAX_PENALTY)
+    if scorer.find_by_tree(search, layer, slack, best):
+        return 0
     return scan_scores(search, layer, slack.doubles(), best)
 
 
@@ -132,7 +164,7 @@ cdef class HighestScore(Policy):
     cdef object by_position  # the caller's scores, as doubles
     cdef object negated  # by slot; None until the first choice
 
-    cdef Py_ssize_t choose(self, Store store, Search search) except -2:
+    cdef Choice choose(self, Store store, Search search) except *:
         cdef Best best = Best(DBL_MAX, -1)
         cdef Layer layer
         cdef Py_ssize_t i
@@ -148,7 +180,7 @@ cdef class HighestScore(Policy):
                 layer.query.terms[k].weight = 0
                 layer.query.terms[k].shares = <double*>data_of(scores)
             scan_scores(search, layer, <double*>data_of(scores), &best)
-        return best.slot
+        return agent_only(best.slot)
 
 
 cdef HighestScore highest_score(object scores):
