@@ -276,6 +276,15 @@ class Engine:
         same: str | None,
         finish: Callable[..., _Result],
     ) -> _Result: ...
+    def place_group(
+        self,
+        tasks: Iterable[Task | Request],
+        counts: list[int] | None,
+        agents: list[str] | None,
+        policy: object,
+        among: ArrayLike | None,
+        atomic: bool,
+    ) -> list[tuple[int, str]]: ...
     def victims(
         self, task: Task, among: ArrayLike | None
     ) -> tuple[str, tuple[Running, ...]] | None: ...

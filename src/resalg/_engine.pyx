@@ -144,6 +144,7 @@ include "_scheduler/policies/outlook.pyx"
 include "_scheduler/policies/pack.pyx"
 include "_scheduler/placing.pyx"
 include "_scheduler/groups.pyx"
+include "_scheduler/gangs.pyx"
 include "_scheduler/victims.pyx"
 
 include "_scheduler/engine.pyx"

@@ -1,12 +1,16 @@
 """Tasks that are placed together."""
 
+import itertools
+
 import pytest
 
 from resalg import (
     Apart,
     Cluster,
+    Near,
     Request,
     ResourceError,
+    Spread,
     Task,
 )
 
@@ -33,3 +37,39 @@ def test_a_gang_stays_in_one_rack():
     assert cluster.place([worker] * 2, same="rack", atomic=True).ids == ("b", "c")
     with pytest.raises(ResourceError, match="rakc"):
         cluster.place([worker], same="rakc")
+
+
+DB = Task(Request(cpus=1), labels={"app": "db"})
+WEB = Task(Request(cpus=1), labels={"app": "web"}, rules=[Near(None, "app=db")])
+EDGE = Task(Request(cpus=1), rules=[Near(None, "app=web")])
+
+
+@pytest.mark.parametrize("options", [{"atomic": True}, {"same": "rack"}])
+@pytest.mark.parametrize("order", list(itertools.permutations([DB, WEB, EDGE])))
+def test_a_task_may_come_before_the_peer_that_it_needs(order, options):
+    cluster = Cluster({"a": "cpus:4"}, attributes={"a": {"rack": 1}})
+    assert cluster.place(order, **options).ids == ("a",) * 3
+
+
+def test_without_atomic_the_order_is_the_callers():
+    assert Cluster({"a": "cpus:4"}).place([WEB, DB]).ids == (None, "a")
+
+
+def test_a_peer_goes_where_its_follower_fits_too():
+    assert Cluster({"a": "cpus:1", "b": "cpus:4"}).place([WEB, DB], atomic=True).ids == ("b", "b")
+
+
+def test_equal_tasks_that_seek_each_other_do_not_stick_to_a_small_agent():
+    clique = Task(Request(cpus=1), labels={"app": "x"}, rules=[Near(None)])
+    cluster = Cluster({"a": "cpus:1", "b": "cpus:4"})
+    assert cluster.place([clique] * 3, atomic=True).ids == ("b",) * 3
+
+
+def test_a_spread_lets_a_task_in_once_another_has_evened_it_out():
+    zones = {"a": {"zone": "x"}, "b": {"zone": "y"}}
+    cluster = Cluster({"a": "cpus:9; mem:2", "b": "cpus:1"}, attributes=zones)
+    picky, easy = (
+        Task(request, labels={"app": "x"}, rules=[Spread("zone")])
+        for request in (Request(cpus=1, mem=1), Request(cpus=1))
+    )
+    assert cluster.place([picky, picky, easy], atomic=True).ids == ("a", "a", "b")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from resalg._api.cluster import Cluster
+from resalg._api.cluster import Cluster, Policy
 from resalg._api.task import Facts, Task
 from resalg._core import Quantities, Ranges, Request, Resource, Resources
 from resalg._engine import NO_ROOM as NO_ROOM
@@ -110,6 +110,25 @@ class Test(NamedTuple):
 def tests_of(cluster: Cluster, task: Task) -> list[Test]:
     """In the order of blame. The one for resources has the reason NO_ROOM."""
     return [Test(*found) for found in cluster._engine.tests(task)]
+
+
+def place_group(
+    cluster: Cluster,
+    tasks: Iterable[Task | Request],
+    *,
+    counts: list[int] | None = None,
+    on: list[str] | None = None,
+    among: Flags | None = None,
+    policy: Policy = "first_fit",
+    atomic: bool = False,
+) -> list[tuple[int, str]]:
+    """Place the tasks in order, and go round again for as long as a start lets another in.
+
+    Gives the task's index and the agent for each start, in the order that they were made. For each
+    task, `counts` has how many copies to place, and `on` the only agent to try. `atomic` is as for
+    `Cluster.place`.
+    """
+    return cluster._engine.place_group(tasks, counts, on, policy, among, atomic)
 
 
 # Tasks and values

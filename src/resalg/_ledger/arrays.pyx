@@ -77,6 +77,15 @@ cdef class Ints:
         memmove(self.items + at, self.items + at + 1, (self.length - at) * sizeof(int32_t))
 
 
+cdef Ints ints_of(list numbers, Py_ssize_t length):
+    cdef Ints ints = Ints()
+    if len(numbers) != length or min(numbers, default=0) < 0:
+        raise ValueError(f"expected {length} numbers, none of them negative")
+    for number in numbers:
+        ints.append(number)
+    return ints
+
+
 @cython.final
 @cython.no_gc
 @cython.internal
@@ -150,6 +159,11 @@ cdef class Mask:
         cdef Py_ssize_t run
         for run in range(self.runs):
             self.words[run] &= other.words[run]
+
+    cdef void subtract(self, Mask other) noexcept:
+        cdef Py_ssize_t run
+        for run in range(self.runs):
+            self.words[run] &= ~other.words[run]
 
     cdef void unite(self, Mask other) noexcept:
         cdef Py_ssize_t run

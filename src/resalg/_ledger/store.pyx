@@ -167,6 +167,28 @@ cdef class Store:
         return self.subset(self.agents.occupied(), self.exclusions(), self.known_attributes)
 
 
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class AllOrNothing:
+    """For `with`: the changes inside are kept, unless it ends in an error."""
+
+    cdef Store store
+    cdef Py_ssize_t depth
+
+    def __cinit__(self, Store store not None):
+        self.store = store
+
+    def __enter__(self):
+        self.depth = self.store.journal.open()
+
+    def __exit__(self, error_type, _error, _traceback):
+        if error_type is None:
+            self.store.journal.keep(self.depth)
+        else:
+            self.store.roll_back(self.depth)
+
+
 cdef Store store_of(Agents agents, Conventions conventions):
     cdef Store store = Store.__new__(Store)
     store.agents, store.tasks, store.journal = agents, Tasks(), Journal()

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags
+from resalg._api.internals import Flags, place_group
 from resalg._api.task import Task
 from resalg._errors import InsufficientResources, LimitExceeded
 from resalg._planning.machines import Outfit
@@ -54,20 +54,20 @@ class Fleet:
             else np.pad(self.among, (0, len(self.cluster) - len(self.among)), constant_values=True)
         )
 
-    def start(self, task: Task, on: str | None = None) -> bool:
-        with suppress(InsufficientResources):
-            if self.waiting[task] and (
-                running := self.cluster.start(task, on=on, among=self._among())
-            ):
-                self.waiting[task] -= 1
-                self.starts.append((task, running.agent))
-                return True
-        return False
+    def _note(self, tasks: Sequence[Task], starts: list[tuple[int, str]]) -> None:
+        for index, agent in starts:
+            self.waiting[tasks[index]] -= 1
+            self.starts.append((tasks[index], agent))
 
     def start_all(self, starts: Sequence[tuple[Task, str]]) -> None:
-        """Each on its agent, going round while a start lets another in."""
-        while len(left := [start for start in starts if not self.start(*start)]) < len(starts):
-            starts = left
+        """Each on its agent, if it can. The tasks must be waiting."""
+        tasks, agents = [task for task, _ in starts], [agent for _, agent in starts]
+        self._note(tasks, place_group(self.cluster, tasks, on=agents, among=self._among()))
+
+    def _start_copies(self, task: Task) -> None:
+        """By first fit, as many as wait and fit."""
+        counts = [self.waiting[task]]
+        self._note([task], place_group(self.cluster, [task], counts=counts, among=self._among()))
 
     def _would_help(self, kind: MachineType, task: Task) -> bool:
         if self.counts[kind] >= kind.most:
@@ -85,17 +85,19 @@ class Fleet:
 
         The first `in_turn` types are bought evenly.
         """
-        size = -1
+        size = -1  # a machine that is bought for one task may let an earlier one in
         while size != len(self.starts) and self.waiting.total():
             size = len(self.starts)
             for task in order:
+                self._start_copies(task)
                 while self.waiting[task]:
-                    if not self.start(task):
-                        turns = sorted(types[:in_turn], key=self.counts.__getitem__)
-                        types = [*turns, *types[in_turn:]]
-                        kind = next((kind for kind in types if self._would_help(kind, task)), None)
-                        if kind is None or not self.start(task, self.buy(kind)):
-                            break
+                    turns = sorted(types[:in_turn], key=self.counts.__getitem__)
+                    types = [*turns, *types[in_turn:]]
+                    kind = next((kind for kind in types if self._would_help(kind, task)), None)
+                    if kind is None:
+                        break
+                    self.start_all([(task, self.buy(kind))])
+                    self._start_copies(task)
         return self
 
     def checked(self, order: Sequence[Task], types: Sequence[MachineType]) -> Fleet:

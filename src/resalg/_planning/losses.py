@@ -10,8 +10,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from resalg._api.cluster import Cluster, Policy
-from resalg._api.internals import Flags, Running, anonymous_use, facts_of, task_of, thousandths
+from resalg._api.cluster import Cluster
+from resalg._api.internals import (
+    Flags,
+    Running,
+    anonymous_use,
+    facts_of,
+    place_group,
+    task_of,
+    thousandths,
+)
 from resalg._api.plans import Scenario, Verdict
 from resalg._api.rules import Spread
 from resalg._api.task import Task
@@ -84,21 +92,15 @@ class Losses:
                     cluster.update(agent, taints=[*cluster[agent].taints, *self.taints[manner]])
             yield movers, among
 
-    def place(self, movers: list[Running], among: Flags, policy: Policy) -> Attempt:
-        """A scheduler tries a task again when others arrive, so go round until none starts."""
-        moved: list[tuple[Running, str]] = []
-        while movers:
-            agents = self.cluster.place(
-                [item.task for item in movers], policy=policy, among=among
-            ).ids
-            outcomes = list(zip(movers, agents, strict=True))
-            moved += [(item, agent) for item, agent in outcomes if agent is not None]
-            movers = [item for item, agent in outcomes if agent is None]
-            if len(movers) == len(outcomes) or not any(
-                getattr(i.task, "rules", ()) for i in movers
-            ):
-                break
-        return Attempt(moved, movers)
+    def place(self, movers: list[Running], among: Flags, atomic: bool = False) -> Attempt:
+        """Spread out, as a scheduler would. With `atomic`, in any way that holds them all."""
+        tasks = [item.task for item in movers]
+        starts = place_group(self.cluster, tasks, among=among, policy="spread", atomic=atomic)
+        started = {index for index, _ in starts}
+        return Attempt(
+            [(movers[index], agent) for index, agent in starts],
+            [item for index, item in enumerate(movers) if index not in started],
+        )
 
     def fits(self, lost: Sequence[str], manner: Manner) -> bool:
         """Whether the verdict would be `fits`, without finding out which other it would be."""
@@ -108,13 +110,13 @@ class Losses:
             demand = demand_of(self.cluster, Counter(task_of(item.task) for item in movers))
             if exceeds_the_room(self.cluster, demand, among):
                 return False
-            return not self.place(movers, among, "spread").left
+            return not self.place(movers, among).left
 
     def scenario(self, lost: Sequence[str], manner: Manner) -> Scenario:
         untraced = self.untraced(lost)
         with self.without(lost, manner) as (movers, among):
             with self.cluster.trial():
-                attempt = self.place(movers, among, "spread")
+                attempt = self.place(movers, among)
                 reasons = {
                     task: why_not(self.cluster, task_of(task), self.noun, lost=~among)
                     for task in dict.fromkeys(item.task for item in attempt.left)
@@ -147,18 +149,9 @@ class Losses:
         suspects = [as_tasks[task] for task in dict.fromkeys(item.task for item in first.left)]
         if is_short(self.cluster, counts, suspects, among):
             return "short", first
-        total, hard = self.cluster.total(), {item.task for item in first.left}
-        sizes = {
-            key: task.request.quantities().dominant_share(total) for key, task in as_tasks.items()
-        }
-        largest_first = sorted(movers, key=lambda item: -sizes[item.task])
-        hardest_first = sorted(largest_first, key=lambda item: item.task not in hard)
-        policy: Policy
-        for order in (largest_first, hardest_first):
-            for policy in ("best_fit", "first_fit", "spread"):
-                with self.cluster.trial():
-                    if not (attempt := self.place(order, among, policy)).left:
-                        return "tight", attempt
+        with self.cluster.trial():
+            if not (attempt := self.place(movers, among, atomic=True)).left:
+                return "tight", attempt
         search = Search(self.cluster, counts, among)
         if not (found := search.run()):
             return "unknown" if found is None else "short", first

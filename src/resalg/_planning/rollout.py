@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, facts_of
+from resalg._api.internals import Flags, facts_of, place_group
 from resalg._api.records import Workload
 from resalg._api.rules import Near
 from resalg._api.task import Task
 from resalg._planning.reasons import why_not
-
-_BATCH = 4096
 
 
 class Outcome(NamedTuple):
@@ -39,37 +37,6 @@ def stop_replaced(cluster: Cluster, workloads: Sequence[Workload]) -> list[int]:
     return counts
 
 
-def start_copies(cluster: Cluster, task: Task, count: int, among: Flags | None, policy: str) -> int:
-    """As many as fit, up to `count`."""
-    placed = 0
-    while placed < count:
-        batch = [task] * min(count - placed, _BATCH)
-        started = int(cluster.place(batch, policy=policy, among=among).placed.sum())
-        placed += started
-        if started < len(batch):
-            break
-    return placed
-
-
-def _place_all(
-    cluster: Cluster,
-    workloads: Sequence[Workload],
-    order: list[int],
-    among: Flags | None,
-    policy: str,
-) -> list[int]:
-    """A scheduler tries a pod again when others arrive, so go round until nothing more starts."""
-    placed, goes_on = [0] * len(workloads), True
-    while goes_on:
-        goes_on = False
-        for index in order:
-            item = workloads[index]
-            started = start_copies(cluster, item.task, item.replicas - placed[index], among, policy)
-            placed[index] += started
-            goes_on |= started > 0
-    return placed
-
-
 def roll_out(
     cluster: Cluster, workloads: Sequence[Workload], noun: str, among: Flags | None, replaces: bool
 ) -> list[Outcome]:
@@ -85,9 +52,11 @@ def roll_out(
 
     with cluster.trial():
         replaced = stop_replaced(cluster, workloads) if replaces else [0] * len(workloads)
-        placed = _place_all(
-            cluster, workloads, sorted(range(len(workloads)), key=rank), among, "spread"
-        )
+        order = sorted(range(len(workloads)), key=rank)
+        tasks, counts = [workloads[i].task for i in order], [workloads[i].replicas for i in order]
+        starts = place_group(cluster, tasks, counts=counts, among=among, policy="spread")
+        started = Counter(order[index] for index, _ in starts)
+        placed = [started[index] for index in range(len(workloads))]
         return [
             Outcome(
                 item,

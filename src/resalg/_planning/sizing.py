@@ -262,9 +262,7 @@ class Sizing:
         have = Counter(attribute_values(fleet.cluster, attribute))
         elsewhere.sort(key=lambda kind: have[kind.attributes.get(attribute)])
         with losses.without(lost, "failed") as (movers, among):
-            left = Counter(
-                task_of(item.task) for item in losses.place(movers, among, "spread").left
-            )
+            left = Counter(task_of(item.task) for item in losses.place(movers, among).left)
             options = []
             for kind in elsewhere:
                 option = Fleet(fleet.cluster, self.outfit, left)

@@ -15,6 +15,7 @@ from resalg._api.internals import (
     check_attribute,
     core_count,
     facts_of,
+    place_group,
     task_of,
     wanted_names,
 )
@@ -27,7 +28,7 @@ from resalg._errors import ResourceError, wrong_type
 from resalg._planning import removal
 from resalg._planning.losses import Losses
 from resalg._planning.platform import Platform
-from resalg._planning.rollout import start_copies, stop_replaced
+from resalg._planning.rollout import stop_replaced
 from resalg._planning.sizing import Sizing
 from resalg._readers.loader import limit_pods
 from resalg._readers.notes import warn
@@ -156,7 +157,7 @@ def purchase_for(
     for item in workloads:
         if facts_of(item.task).stays:
             daemons[item.task.namespace, item.task.owner] = item.task
-            start_copies(base, item.task, len(base), None, "first_fit")
+            place_group(base, [item.task], counts=[len(base)])
         else:
             tasks[item.task] += item.replicas
     for task, count in counted.items():

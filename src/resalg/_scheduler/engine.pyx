@@ -290,19 +290,36 @@ cdef class Engine:
         among = checked_flags(among)
         same = None if same is None else exact_text(same, "`same`")
         with self.guard as store:
-            mask = mask_in(store, among)
-            depth = store.journal.open()
-            try:
-                if tasks and (atomic or same is not None):
-                    outcome = place_gang(store, tasks, requests, mask, chooser, atomic, same)
+            placer = placer_of(store, tasks, requests, mask_in(store, among), chooser)
+            with AllOrNothing(store):
+                if tasks and same is not None:
+                    check_attribute(store, same)
+                    place_within(placer, same, atomic)
+                elif atomic:
+                    placer.place_all()
                 else:
-                    outcome = place_each(store, tasks, requests, mask, chooser, None)
-                placement = finish(*outcome)
-            except BaseException:
-                store.roll_back(depth)
-                raise
-            store.journal.keep(depth)
-            return placement
+                    placer.go_once(None, chooser)
+                return finish(*placer.by_task())
+
+    def place_group(self, tasks, list counts, list agents, policy, among, bint atomic):
+        """(index, agent id) for each start, in order. _api/internals.py explains the rest."""
+        cdef Policy chooser = checked_policy(policy)
+        cdef Store store
+        tasks, requests = self.with_requests(tasks)
+        among = checked_flags(among)
+        with self.guard as store:
+            placer = placer_of(store, tasks, requests, mask_in(store, among), chooser)
+            if counts is not None:
+                placer.counts = ints_of([min(count, MAX_SLOTS) for count in counts], len(tasks))
+            if agents is not None:
+                slots = [store.agents.slot_of(agent_id) for agent_id in agents]
+                placer.targets = ints_of(slots, len(tasks))
+            with AllOrNothing(store):
+                if atomic:
+                    placer.place_all()
+                else:
+                    placer.go_round(None, chooser)
+                return placer.starts()
 
     def victims(self, task, among):
         cdef Request request = self.request_of(task)

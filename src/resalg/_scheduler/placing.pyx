@@ -1,11 +1,9 @@
-# start and place: choose an agent for a task, and take its resources there.
-# Uses scheduler.pyx and the policies.
+# Choosing an agent for one task, and taking its resources there.
 
-cdef dict POLICIES = {
-    "first_fit": FirstFit(),
-    "best_fit": least_slack(None, 1.0),
-    "spread": least_slack(None, -1.0),
-}
+cdef Policy FIRST_FIT = FirstFit()
+cdef Policy BEST_FIT = least_slack(None, 1.0)
+cdef Policy SPREAD = least_slack(None, -1.0)
+cdef dict POLICIES = {"first_fit": FIRST_FIT, "best_fit": BEST_FIT, "spread": SPREAD}
 
 
 cdef Policy checked_policy(object policy):
@@ -142,54 +140,3 @@ cdef Running start_past_holds(
         raise
     store.journal.keep(depth)
     return running
-
-
-cdef inline void prefetch_requests(list requests, Py_ssize_t now) noexcept:
-    """Thousands of distinct requests don't fit the cache, as the placement benchmark shows."""
-    if now + 4 < len(requests):
-        scan.prefetch(PyList_GET_ITEM(requests, now + 4))
-        scan.prefetch(&(<Request>PyList_GET_ITEM(requests, now + 4)).is_for_any_role)
-        scan.prefetch(<void*>(<Request>PyList_GET_ITEM(requests, now + 2)).bare)
-        scan.prefetch(<char*><void*>(<Request>PyList_GET_ITEM(requests, now + 2)).bare + 64)
-
-
-cdef tuple place_each(
-    Store store, list tasks, list requests, Mask among, Policy policy, list order
-):
-    """(ids, positions as int64 bytes, takens, the Running of each or else ()), for a Placement.
-
-    `order` has the indexes of the tasks to try, or is None for all.
-    """
-    cdef Py_ssize_t count = len(tasks), slot, step, i
-    cdef list ids = [None] * count, takens = [NOTHING] * count, started = None
-    cdef bytes positions = PyBytes_FromStringAndSize(NULL, count * sizeof(int64_t))
-    cdef int64_t* out = <int64_t*>PyBytes_AS_STRING(positions)
-    cdef Running running
-    cdef set refused = set()  # since the last change, so they would be again
-    memset(out, 0xFF, count * sizeof(int64_t))
-    for step in range(count if order is None else len(order)):
-        i = step if order is None else order[step]
-        check_interrupt(step)
-        prefetch_requests(requests, i)
-        task, request = tasks[i], requests[i]
-        if type(task) is Request:
-            slot = choose(store, task, <Request>request, among, policy).slot
-            if slot >= 0:
-                takens[i] = claim_on(store, slot, <Request>request)
-                if refused:
-                    refused.clear()
-                ids[i] = store.agents.ids.at(slot)
-        else:
-            started = [None] * count if started is None else started
-            running = None
-            if not refused or task not in refused:
-                started[i] = running = start_task(store, task, request, None, -1, among, policy)
-            if running is None:
-                refused.add(task)
-            elif refused:
-                refused.clear()
-            slot = -1 if running is None else store.tasks.slot_of(running.id)
-            if slot >= 0:
-                takens[i], ids[i] = running.taken, running.agent
-        out[i] = slot - store.agents.vacated.count_below(slot)
-    return tuple(ids), positions, tuple(takens), () if started is None else tuple(started)

@@ -144,7 +144,7 @@ cdef class Eviction:
 cdef tuple victims_for(Store store, object task, Request request, Mask among):
     """(slot, victims) or None. The highest priority among them is as low as it can be."""
     cdef Eviction eviction = Eviction.__new__(Eviction)
-    cdef Py_ssize_t slot = choose(store, task, request, among, <Policy>POLICIES["first_fit"]).slot
+    cdef Py_ssize_t slot = choose(store, task, request, among, FIRST_FIT).slot
     cdef int64_t below = priority_of(task)
     if slot >= 0:
         return slot, []
