@@ -48,6 +48,7 @@ from resalg._kernels.scan cimport MAX_TERMS, NARROW_BITS, SCAN_BLOCK, Kernels, Q
 
 import os
 import struct
+from bisect import bisect_left
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -83,6 +84,7 @@ include "_ledger/peers.pyx"
 include "_ledger/task.pyx"
 include "_ledger/running.pyx"
 include "_ledger/tasks.pyx"
+include "_ledger/holds.pyx"
 
 # What is derived from it
 include "_ledger/caches/column.pyx"
@@ -121,17 +123,19 @@ include "_scheduler/rules/at_most.pyx"
 include "_scheduler/rules/host_port.pyx"
 include "_scheduler/rules/near.pyx"
 include "_scheduler/rules/spread.pyx"
-include "_scheduler/holds.pyx"
 include "_scheduler/indexes.pyx"
 include "_scheduler/shortlist.pyx"
 include "_scheduler/sieve.pyx"
 include "_scheduler/search.pyx"
 include "_scheduler/scheduler.pyx"
+include "_scheduler/holds.pyx"
+include "_scheduler/twins.pyx"
 
 # Questions
 include "_scheduler/questions.pyx"
 include "_scheduler/filling.pyx"
 include "_scheduler/explaining.pyx"
+include "_scheduler/asking.pyx"
 include "_scheduler/batch.pyx"
 
 # Decisions

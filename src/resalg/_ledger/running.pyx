@@ -59,6 +59,13 @@ cdef tuple indexes_for(object task, object devices):
     return tuple([PyNumber_Index(devices[(<Share>share).plain.name]) for share in shares])
 
 
+cdef inline Row after_stopping(Row old, Running running):
+    cdef Row row = with_books(old, old.total, minus(old.used, running.taken))
+    if running.indexes is None:
+        return row
+    return after_leaving(row, shares_wanted(running.task), running.indexes)
+
+
 cdef inline str optional_name(object name):
     return optional_text(name, "a task's name")
 

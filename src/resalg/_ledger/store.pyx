@@ -14,7 +14,7 @@ cdef class Store:
     cdef int64_t next_task_id  # no rollback lowers it
     cdef dict excluded  # id to (reason, attributes) for agents left out, or None once one is added
     cdef frozenset known_attributes  # those of the cluster that this is a selection of
-    cdef tuple holds  # the ids of the tasks that are holds, or were
+    cdef Holds holds  # None if it has never had any
     cdef Conventions conventions
     cdef Journal journal
     cdef Caches derived  # None until needed
@@ -92,10 +92,7 @@ cdef class Store:
     cdef int stop(self, int32_t record) except -1:
         cdef Py_ssize_t slot = self.tasks.records[record].slot
         cdef Row old = self.agents.row_at(slot)
-        cdef Row new = with_books(old, old.total, minus(old.used, self.tasks.at(record).taken))
-        cdef Running running = self.tasks.at(record)
-        if running.indexes is not None:
-            new = after_leaving(new, shares_wanted(running.task), running.indexes)
+        cdef Row new = after_stopping(old, self.tasks.at(record))
         self.journal.reserve(2)
         self.end_task(record)
         self.write(slot, old, new, True)
@@ -119,7 +116,8 @@ cdef class Store:
     cdef int adopt(self, Py_ssize_t slot, Running running) except -1:
         """Record a task that the agent's row already counts. Only while a store is being built."""
         if is_hold(running.task):
-            self.holds += (running.id,)
+            self.holds = self.holds or Holds()
+            self.holds.add(running)
         self.tasks.reserve(slot)
         self.add_task(slot, running)
         return 0
@@ -151,6 +149,36 @@ cdef class Store:
                 self.agents.rows.pop()
                 self.agents.ids.pop(note.detail)
             self.tell_caches(note.slot, current, VACANT if subject is None else <Row>subject, True)
+
+    # The next two are for a twin, which follows another store and shares its ids. They bypass the
+    # journal, and leave the store half changed if they raise.
+
+    cdef int overwrite(self, Py_ssize_t slot, Row row, list tasks) except -1:
+        """Give a slot, or the next new one, this row and these tasks. None is the table's row."""
+        cdef Row old = self.agents.row_at(slot)
+        cdef dict arriving = {running.id: running for running in tasks}
+        for running in self.tasks.on(slot):
+            if arriving.pop(running.id, None) is None:
+                self.remove_task(self.tasks.find(running.id))
+        self.agents.rows.reserve(1)
+        self.agents.vacated.reserve(1)
+        if slot < self.agents.slots() and old is VACANT:
+            self.agents.vacated.remove(slot)
+        if row is VACANT:
+            self.agents.vacated.insert(slot)
+        self.agents.set_row(slot, row)
+        self.tell_caches(slot, old, self.agents.row_at(slot), True)
+        for running in arriving.values():
+            self.tasks.reserve(slot)
+            self.add_task(slot, running)
+        return 0
+
+    cdef int drop_last_slot(self) except -1:
+        cdef Py_ssize_t slot = self.agents.slots() - 1
+        self.overwrite(slot, VACANT, [])
+        self.agents.vacated.remove(slot)
+        self.agents.rows.pop()
+        return 0
 
     cdef dict exclusions(self):
         return {agent_id: why for agent_id, why in self.excluded.items() if why is not None}
@@ -193,5 +221,5 @@ cdef Store store_of(Agents agents, Conventions conventions):
     cdef Store store = Store.__new__(Store)
     store.agents, store.tasks, store.journal = agents, Tasks(), Journal()
     store.excluded, store.known_attributes, store.next_task_id = {}, frozenset(), 1
-    store.holds, store.conventions = (), conventions
+    store.conventions = conventions
     return store

@@ -89,9 +89,9 @@ cdef object total_capacities(
     cdef Py_ssize_t size = store.agents.slots(), room = min(len(tasks), MAX_BATCH), position
     totals = np.zeros(len(tasks), np.int64)
     cdef int64_t* out = <int64_t*>data_of(totals)
-    if store.holds:  # each task sees another cluster
+    if store.holds is not None:  # each task sees another cluster
         for position in range(len(tasks)):
-            copies = capacity_of(store, tasks[position], requests[position], first, among)
+            copies = answer(how_many_fit, store, tasks[position], requests[position], among, first)
             out[position] = count_of(sum_of(copies))
         return totals
     cdef Overhead overhead = overhead_of(store, first)

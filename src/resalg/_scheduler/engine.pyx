@@ -323,10 +323,10 @@ cdef class Engine:
 
     def victims(self, task, among):
         cdef Request request = self.request_of(task)
-        cdef Store store
+        cdef Store store, seen
         among = checked_flags(among)
-        with self.guard as store, HoldsLifted(store, task):
-            found = victims_for(store, task, request, mask_in(store, among))
+        with self.guard as store, AsSeenBy(store, task) as seen:
+            found = victims_for(seen, task, request, mask_in(store, among))
             return found and (store.agents.ids.at(found[0]), tuple(sorted(found[1], key=by_id)))
 
     # All agents
@@ -406,23 +406,27 @@ cdef class Engine:
 
     # Questions
 
-    def fits(self, task, among):
-        cdef Request request = self.request_of(task)
+    cdef object ask(self, Question question, task, overhead, among):
+        cdef Request request = self.request_of(task), first = self.overhead_request(overhead)
         cdef Store store
         among = checked_flags(among)
-        with self.guard.closing_gaps() as store, HoldsLifted(store, task):
-            passing = filter_for(store, task, mask_in(store, among)).passing(store.agents.slots())
-            flags = fits_with_shares(store, request, shares_wanted(task), passing)
-            return store.agents.by_position(flags)
+        with self.guard.closing_gaps() as store:
+            return answer(question, store, task, request, mask_in(store, among), first)
+
+    def fits(self, task, among):
+        return self.ask(whether_it_fits, task, None, among)
+
+    def capacity(self, task, overhead, among):
+        return self.ask(how_many_fit, task, overhead, among)
+
+    def explain(self, task, overhead, among):
+        return self.ask(explanation_of, task, overhead, among)
+
+    def tests(self, task):
+        return self.ask(each_test, task, None, None)
 
     def completed(self, task):
         return self.request_of(task)
-
-    def tests(self, task):
-        cdef Request request = self.request_of(task)
-        cdef Store store
-        with self.guard.closing_gaps() as store, HoldsLifted(store, task):
-            return tests_on(store, request, filter_for(store, task, None))
 
     def eligible(self, task):
         """Whether each agent passes a task's selector, tolerations and volumes."""
@@ -432,15 +436,6 @@ cdef class Engine:
             gate = filter_for(store, task, None).gate or new_mask(store.agents.slots(), True)
             return store.agents.by_position((<Mask>gate).flags())
 
-    def capacity(self, task, overhead, among):
-        cdef Request request = self.request_of(task)
-        cdef Store store
-        overhead, among = self.overhead_request(overhead), checked_flags(among)
-        with self.guard.closing_gaps() as store:
-            return store.agents.by_position(
-                capacity_of(store, task, request, overhead, mask_in(store, among))
-            )
-
     def total_capacities(self, tasks, overhead, among, Py_ssize_t threads):
         cdef Store store
         tasks, requests = self.with_requests(tasks)
@@ -448,14 +443,6 @@ cdef class Engine:
         with self.guard.closing_gaps() as store:
             mask = mask_in(store, among)
             return total_capacities(store, tasks, requests, mask, overhead, threads)
-
-    def explain(self, task, overhead, among):
-        cdef Request request = self.request_of(task)
-        cdef Store store
-        overhead, among = self.overhead_request(overhead), checked_flags(among)
-        with self.guard.closing_gaps() as store, HoldsLifted(store, task):
-            allowed = filter_for(store, task, mask_in(store, among))
-            return explanation_of(store, request, allowed, overhead_of(store, overhead))
 
     cdef Request overhead_request(self, object overhead):
         if overhead is None:

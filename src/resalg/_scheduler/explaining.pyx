@@ -123,7 +123,7 @@ cdef Filter once_full(Filter allowed, object by_slot):
     return full
 
 
-cdef tuple explanation_of(Store store, Request request, Filter allowed, Overhead overhead):
+cdef object explanation_of(Store store, Request request, Filter allowed, Overhead overhead):
     """(copies, agents, limited_by, stranded, pooled, refused_by)."""
     cdef Plan plan = counting_plan(store, request, overhead, EXPLAINING)
     cdef Account account = Account.__new__(Account)
@@ -163,16 +163,3 @@ cdef tuple explanation_of(Store store, Request request, Filter allowed, Overhead
     limited_by = dict(sorted(account.limited.items(), key=lambda pair: (-pair[1], pair[0])))
     holding = int(np.count_nonzero(by_slot))
     return copies, holding, limited_by, stranded.finish(Quantities), pooled, account.refused
-
-
-cdef list tests_on(Store store, Request request, Filter allowed):
-    """(Reason, key, a bool for each agent that passes), in the order of blame."""
-    cdef Check check
-    cdef list found = [
-        (check.reason, check.key, check.passing(store.agents.slots()).flags())
-        for check in allowed.checks
-    ]
-    before = sum([check.reason.rank < ROOM_RANK for check in allowed.checks])
-    has_room = fits_with_shares(store, request, allowed.shares, None)
-    found.insert(before, (NO_ROOM, None, has_room))
-    return [(reason, key, store.agents.by_position(flags)) for reason, key, flags in found]

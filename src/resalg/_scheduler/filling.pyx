@@ -137,11 +137,3 @@ cdef object copies_by_slot(Store store, Plan plan, Overhead overhead, Filter all
         if not plan.request.wants and (copies > INT64_MAX // 2).any():
             require_consumption(plan.request)
     return copies
-
-
-cdef object capacity_of(Store store, task, Request request, Request first, Mask among):
-    """By slot, after each agent has given up `first`."""
-    with HoldsLifted(store, task):
-        allowed, overhead = filter_for(store, task, among), overhead_of(store, first)
-        plan = counting_plan(store, request, overhead, COUNTING)
-        return copies_by_slot(store, plan, overhead, allowed)

@@ -27,10 +27,11 @@ cdef int place_within(Placer placer, str key, bint is_atomic) except -1:
 
 cdef Py_ssize_t preferred_slot(Placer placer, list distinct, Mask among) except -2:
     """Where the policy would put the first of the tasks that fits anywhere; or -1."""
-    cdef Py_ssize_t slot
+    cdef Py_ssize_t slot = -1
+    cdef Store seen
     for task, request in distinct:
-        with HoldsLifted(placer.store, task):
-            slot = choose(placer.store, task, request, among, placer.policy).slot
+        with AsSeenBy(placer.store, task) as seen:
+            slot = choose(seen, task, request, among, placer.policy).slot
         if slot >= 0:
             return slot
     return -1

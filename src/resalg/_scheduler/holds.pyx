@@ -1,53 +1,68 @@
-# Holds: room that is kept for a waiting task, against others of no higher priority. A hold is a
-# running task that Near and Spread don't count, such as a nominated pod's.
+# How a task sees the holds. Each keeps room against the tasks of no higher priority, and gives way
+# to the others and to the task of its own name. Near and Spread never count a hold.
 
-
-cdef list holds_against(Store store, object task):
-    """The holds that give way to a task: those of lower priority, and its own."""
-    cdef list found = []
-    cdef TaskBase held
-    cdef int32_t record
-    for task_id in () if type(task) is Request else store.holds:
-        record = store.tasks.find(task_id)
-        if record >= 0:
-            held = <TaskBase>store.tasks.at(record).task
-            if held.priority < (<TaskBase>task).priority or held.name == (<TaskBase>task).name:
-                found.append(store.tasks.at(record))
-    return found
+cdef Py_ssize_t FEW_HOLDS = 16  # up to this many are stopped for each call, and need no twin
 
 
 @cython.final
 @cython.internal
-cdef class HoldsLifted:
-    """Inside `with`, the store is without the holds that give way to a task."""
+cdef class AsSeenBy:
+    """`with AsSeenBy(store, task) as seen` gives a store without the holds that give way to it.
+
+    That may be a twin, with the same slots. Whatever is changed in it must be undone inside.
+    """
 
     cdef Store store
-    cdef list holds
+    cdef list holds  # the ids of those to stop for the while
     cdef Py_ssize_t depth
 
-    def __cinit__(self, Store store, task):
-        self.store, self.holds = store, holds_against(store, task) if store.holds else None
+    def __cinit__(self, Store store not None, task):
+        cdef Py_ssize_t lower
+        self.store = store
+        if store.holds is None or type(task) is Request:
+            return
+        lower = store.holds.count_below(priority_of(task))
+        self.holds = own_holds(store, task)
+        if lower <= FEW_HOLDS:
+            self.holds = self.holds + store.holds.ids_between(0, lower)
+        else:
+            self.store = twin_below(store, priority_of(task))
 
     def __enter__(self):
         if self.holds:
             self.depth = self.store.journal.open()
             try:
-                for hold in self.holds:
-                    self.store.stop(self.store.tasks.find((<Running>hold).id))
+                stop_if_running(self.store, self.holds)
             except BaseException:
                 self.store.roll_back(self.depth)
                 raise
+        return self.store
 
     def __exit__(self, _type, _error, _traceback):
         if self.holds:
             self.store.roll_back(self.depth)
 
 
-cdef int end_holds_in_the_way(Store store, object task, Py_ssize_t slot, bint fits) except -1:
-    """Before a task starts: its own hold, and unless it fits beside them those on its agent."""
+cdef list own_holds(Store store, TaskBase task):
+    return store.holds.by_name.get(task.name, [])
+
+
+cdef int stop_if_running(Store store, list ids) except -1:
     cdef int32_t record
-    for hold in holds_against(store, task):
-        record = store.tasks.find((<Running>hold).id)
-        if hold.task.name == task.name or not fits and store.tasks.records[record].slot == slot:
+    for task_id in ids:
+        record = store.tasks.find(task_id)
+        if record >= 0:
             store.stop(record)
+    return 0
+
+
+cdef int end_holds_in_the_way(Store store, TaskBase task, Request request, Py_ssize_t slot) except -1:
+    """Before a task starts: its own, and unless it fits beside them the lower ones on its agent."""
+    cdef Running running
+    stop_if_running(store, own_holds(store, task))
+    if not takes(store, slot, task, request):
+        stop_if_running(store, [
+            running.id for running in store.tasks.on(slot)
+            if store.holds.has(running) and priority_of(running.task) < task.priority
+        ])
     return 0

@@ -117,7 +117,7 @@ cdef Py_ssize_t take_share(Store store, Row row, Share share, Py_ssize_t index) 
 cdef inline Running start_task(
     Store store, task, Request request, str name, Py_ssize_t on, Mask among, Policy policy
 ):
-    if store.holds:
+    if store.holds is not None and type(task) is not Request:
         return start_past_holds(store, task, request, name, on, among, policy)
     cdef Choice choice = target(store, task, request, on, among, policy)
     return None if choice.slot < 0 else start_on(store, choice, task, request, name)
@@ -126,17 +126,13 @@ cdef inline Running start_task(
 cdef Running start_past_holds(
     Store store, task, Request request, str name, Py_ssize_t on, Mask among, Policy policy
 ):
-    cdef Py_ssize_t slot = -1, depth
-    with HoldsLifted(store, task):
-        slot = target(store, task, request, on, among, policy).slot
+    cdef Py_ssize_t slot = -1
+    cdef Store seen
+    with AsSeenBy(store, task) as seen:
+        slot = target(seen, task, request, on, among, policy).slot
     if slot < 0:
         return None
-    depth = store.journal.open()
-    try:
-        end_holds_in_the_way(store, task, slot, takes(store, slot, task, request))
-        running = start_on(store, agent_only(slot), task, request, name)
-    except BaseException:
-        store.roll_back(depth)
-        raise
-    store.journal.keep(depth)
-    return running
+    with AllOrNothing(store):
+        end_holds_in_the_way(store, task, request, slot)
+        # A device that was chosen without the holds may not be free beside those that stay.
+        return start_on(store, agent_only(slot), task, request, name)

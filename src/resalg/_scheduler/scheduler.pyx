@@ -9,6 +9,7 @@ cdef class Scheduler:
     cdef Search search
     cdef Masks masks
     cdef dict filters  # by Task; under None, that of every task that only taints can refuse
+    cdef list twins
     # What each policy keeps:
     cdef RecentSearches first_fit
     cdef Scorer scorer
@@ -16,7 +17,7 @@ cdef class Scheduler:
 
     def __cinit__(self, Attributes attributes not None):
         self.search, self.masks, self.filters = Search(), Masks(), {}
-        self.masks.attributes = attributes
+        self.masks.attributes, self.twins = attributes, []
         self.first_fit, self.scorer = RecentSearches(), Scorer()
 
 
@@ -42,7 +43,7 @@ cdef Filter prepared_filter(Store store, TaskBase task):
         census = store.caches().census(store.tasks)
     cdef Filter found = scheduler.filters.get(task)
     if found is None or not is_current(found, scheduler.masks.attributes, census):
-        scheduler.masks.has_holds = bool(store.holds)
+        scheduler.masks.has_holds = store.holds is not None
         found = new_filter(scheduler.masks, census, task)
         if len(scheduler.filters) > 16 + (1 << 28) // (store.agents.slots() + 16384):
             scheduler.filters.clear()

@@ -1,0 +1,33 @@
+# The one door into the questions about a task. It sees to the holds and the task's filter.
+
+# The request is the task's, completed. The overhead may be None.
+ctypedef object (*Question)(Store store, Request request, Filter allowed, Overhead overhead)
+
+
+cdef object answer(Question question, Store store, task, Request request, Mask among, Request first):
+    """`first` is what each agent gives up before any copy, or None."""
+    cdef Store seen
+    with AsSeenBy(store, task) as seen:
+        return question(seen, request, filter_for(seen, task, among), overhead_of(seen, first))
+
+
+cdef object whether_it_fits(Store store, Request request, Filter allowed, Overhead _overhead):
+    passing = allowed.passing(store.agents.slots())
+    return store.agents.by_position(fits_with_shares(store, request, allowed.shares, passing))
+
+
+cdef object how_many_fit(Store store, Request request, Filter allowed, Overhead overhead):
+    plan = counting_plan(store, request, overhead, COUNTING)
+    return store.agents.by_position(copies_by_slot(store, plan, overhead, allowed))
+
+
+cdef object each_test(Store store, Request request, Filter allowed, Overhead _overhead):
+    """(Reason, key, a bool for each agent that passes), in the order of blame."""
+    cdef Check check
+    cdef list found = [
+        (check.reason, check.key, check.passing(store.agents.slots()).flags())
+        for check in allowed.checks
+    ]
+    before = sum([check.reason.rank < ROOM_RANK for check in allowed.checks])
+    found.insert(before, (NO_ROOM, None, fits_with_shares(store, request, allowed.shares, None)))
+    return [(reason, key, store.agents.by_position(flags)) for reason, key, flags in found]

@@ -1,0 +1,92 @@
+# Twin: a second store, slot for slot like the first, but without the holds below some priority.
+#
+# Stopping those holds for each decision, and starting them again after it, would cost holds times
+# decisions. A twin does that once, and then copies only the agents that have changed.
+
+cdef Py_ssize_t MAX_TWINS = 4  # for one store
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Twin:
+    cdef Store store  # it shares the original's table and ids, and never adds an id itself
+    cdef Py_ssize_t lifted  # how many holds it is without, from the lowest priority up
+    cdef int64_t below  # a priority above just those
+    cdef list copied  # for each slot, the original's row when it was last copied
+    cdef View view  # the original's base view, whose log says what has changed
+    cdef int64_t changes_seen
+
+    cdef int catch_up(self, Store original) except -1:
+        cdef View view = original.caches().views.base_view()
+        cdef Py_ssize_t slots = original.agents.slots(), slot
+        while self.store.agents.slots() > slots:
+            self.store.drop_last_slot()
+            self.copied.pop()
+        for slot in range(self.store.agents.slots(), slots):
+            self.copied.append(None)
+            self.copy_slot(original, slot)
+        if view is not self.view or not view.remembers(self.changes_seen):
+            for slot in range(slots):
+                self.copy_if_changed(original, slot)
+            self.view, self.changes_seen = view, view.changes
+        while self.changes_seen < view.changes:
+            slot = view.change(self.changes_seen).position
+            self.changes_seen += 1
+            if slot < slots:
+                self.copy_if_changed(original, slot)
+        return 0
+
+    cdef inline int copy_if_changed(self, Store original, Py_ssize_t slot) except -1:
+        """Every change to an agent or its tasks gives it another row."""
+        if original.agents.rows.items[slot] != <PyObject*>self.copied[slot]:
+            self.copy_slot(original, slot)
+        return 0
+
+    cdef int copy_slot(self, Store original, Py_ssize_t slot) except -1:
+        cdef Row row = <Row>original.agents.rows.items[slot]  # None if the table describes it
+        cdef list kept = []
+        cdef Running running
+        self.copied[slot] = row
+        for running in original.tasks.on(slot):
+            if original.holds.has(running) and priority_of(running.task) < self.below:
+                row = after_stopping(row, running)
+            else:
+                kept.append(running)
+        return self.store.overwrite(slot, row, kept)
+
+    cdef int lift_below(self, Store original, int64_t priority, Py_ssize_t lifted) except -1:
+        """It must have caught up."""
+        cdef list ids = original.holds.ids_between(min(lifted, self.lifted), max(lifted, self.lifted))
+        cdef int32_t record
+        self.below, self.lifted = priority, lifted
+        for hold_id in ids:
+            record = original.tasks.find(hold_id)
+            if record >= 0:
+                self.copy_slot(original, original.tasks.records[record].slot)
+        return 0
+
+
+cdef Twin new_twin(Store original, int64_t below, Py_ssize_t lifted):
+    """It has yet to catch up."""
+    cdef Twin twin = Twin.__new__(Twin)
+    twin.store = store_of(agents_of(original.agents.table, original.agents.ids), original.conventions)
+    twin.store.holds = original.holds
+    twin.below, twin.lifted, twin.copied = below, lifted, [None] * original.agents.table.size
+    return twin
+
+
+cdef Store twin_below(Store original, int64_t priority):
+    """An up-to-date store without the holds below a priority. Every change to it must be undone."""
+    cdef list twins = scheduler_of(original).twins
+    cdef Py_ssize_t lifted = original.holds.count_below(priority)
+    cdef Twin twin
+    cdef list distances = [abs(twin.lifted - lifted) for twin in twins]
+    if len(twins) == MAX_TWINS or twins and min(distances) <= FEW_HOLDS:
+        twin = twins.pop(distances.index(min(distances)))  # so that an error loses it
+    else:
+        twin = new_twin(original, priority, lifted)
+    twin.catch_up(original)
+    twin.lift_below(original, priority, lifted)
+    twins.append(twin)
+    return twin.store
