@@ -149,6 +149,8 @@ include "_scheduler/policies/pack.pyx"
 include "_scheduler/placing.pyx"
 include "_scheduler/groups.pyx"
 include "_scheduler/gangs.pyx"
+include "_scheduler/reclaimable.pyx"
+include "_scheduler/eviction.pyx"
 include "_scheduler/victims.pyx"
 
 include "_scheduler/engine.pyx"

@@ -10,6 +10,7 @@ cdef class Scheduler:
     cdef Masks masks
     cdef dict filters  # by Task; under None, that of every task that only taints can refuse
     cdef list twins
+    cdef Ladder ladder
     # What each policy keeps:
     cdef RecentSearches first_fit
     cdef Scorer scorer
@@ -17,7 +18,7 @@ cdef class Scheduler:
 
     def __cinit__(self, Attributes attributes not None):
         self.search, self.masks, self.filters = Search(), Masks(), {}
-        self.masks.attributes, self.twins = attributes, []
+        self.masks.attributes, self.twins, self.ladder = attributes, [], Ladder()
         self.first_fit, self.scorer = RecentSearches(), Scorer()
 
 

@@ -1,159 +1,112 @@
-# victims: which tasks of lower priority to stop, so that a task fits. Uses placing.pyx.
+# victims: the agent where a task can fit at the least cost to tasks of lower priority.
 #
-# Columns say how much each agent would have without such tasks. They ignore roles and rules, so
-# they only point at candidates, and each candidate's tasks are really stopped in a savepoint.
+# Columns point at candidates, a look at each one's tasks narrows them down, and an Eviction has the
+# last word. The answer doesn't depend on which columns there happen to be.
 
-cdef tuple VICTIM_COUNTS = (1, 2, 3, 4, 6, 8)  # that get a column of their own
+cdef tuple VICTIM_COUNTS = (1, 2, 3, 4, 6, MOST_COUNTED)  # that get a column of their own
 cdef Py_ssize_t TRIES_FOR_FEWER = 3  # agents that are tried in the hope of fewer victims
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
-cdef class Reclaimable(Column):
-    """What is free, plus what tasks below a priority hold. Only for the base view.
-
-    `detail` is (Tasks, the priority, how many of the largest holders count or 0 for all).
-    """
-
-    cdef int read(self, Py_ssize_t position, Row row) except -1:
-        cdef Tasks tasks = <Tasks>(<tuple>self.detail)[0]
-        cdef int64_t below = (<tuple>self.detail)[1]
-        cdef Py_ssize_t most = (<tuple>self.detail)[2], i
-        cdef PyObject* plain = <PyObject*>self.plain
-        cdef wide total = tier_quantity(row.free, plain, self.revocable, True)
-        cdef int64_t[9] largest = [0] * 9
-        cdef int32_t record = tasks.first_on(position)
-        while record >= 0:
-            if priority_of(tasks.at(record).task) < below:
-                largest[most] = saturated(held_by(tasks.at(record), plain, self.revocable))
-                total += 0 if most else largest[0]
-                for i in reversed(range(most)):
-                    if largest[i] < largest[i + 1]:
-                        largest[i], largest[i + 1] = largest[i + 1], largest[i]
-            record = tasks.records[record].next
-        for i in range(most):
-            total += largest[i]
-        self.set_amount(position, saturated(total))
-        return 0
-
-    cdef void read_table(self, Table table) noexcept:
-        cdef int64_t* amounts = NULL if self.revocable else table.column_of(self.plain)
-        cdef Py_ssize_t line
-        for line in range(0 if amounts == NULL else table.size):
-            self.set_amount(line, amounts[line])
-
-
-cdef inline wide held_by(Running running, PyObject* plain, bint revocable) noexcept:
-    """A task with shares may be the last on a device of any name."""
-    cdef wide whole = tier_quantity(running.taken, plain, revocable, True)
-    return whole if running.indexes is None else whole + UNIT
-
-
-@cython.final
-@cython.no_gc
-@cython.internal
-cdef class Eviction:
+cdef class Preemption:
     cdef Store store
-    cdef object task
     cdef Request request
-    cdef Mask among
-    cdef Py_ssize_t slot  # this and `victims` are the best so far
+    cdef Mask gate
+    cdef Eviction eviction
+    cdef Ladder ladder
+    # The best so far. Until there are victims, the slot is -1 and `highest` is the task's priority.
+    cdef Py_ssize_t slot
     cdef list victims
+    cdef int64_t highest
 
-    cdef bint fits(self, Py_ssize_t slot) except -1:
-        return takes(self.store, slot, self.task, self.request)
-
-    cdef int stop_all(self, list tasks) except -1:
-        for running in tasks:
-            self.store.stop(self.store.tasks.find((<Running>running).id))
-        return 0
-
-    cdef list by_preference(self, Py_ssize_t slot, int64_t below, bint by_size_alone):
-        """The lowest priority first, then what makes up most of the shortage, then the newest."""
-        cdef Resources free = self.store.agents.row_at(slot).free
-        cdef list ranked = []
-        cdef Running running
-        cdef Want want
-        cdef double relief, short
-        for running in self.store.tasks.on(slot):
-            if priority_of(running.task) >= below:
-                continue
-            relief = 0
-            for want in self.request.wants:
-                short = <double>want.floor
-                short -= <double>tier_quantity(free, <PyObject*>want.plain, want.revocable, True)
-                if short > 0:
-                    held = <double>held_by(running, <PyObject*>want.plain, want.revocable)
-                    relief += min(held / short, 1)
-            rank = 0 if by_size_alone else priority_of(running.task)
-            ranked.append((rank, -relief, priority_of(running.task), -running.id, running))
-        ranked.sort()
-        return [entry[4] for entry in ranked]
-
-    cdef list victims_on(self, Py_ssize_t slot, int64_t below, bint by_size_alone):
-        """Tasks of which none can be spared, or None. Each round finds one more that must go."""
-        cdef list candidates = self.by_preference(slot, below, by_size_alone), needed = []
-        cdef Py_ssize_t outer = self.store.journal.open(), inner, i
-        try:
-            while not (needed and self.fits(slot)):
-                inner = self.store.journal.open()
-                for i in range(len(candidates)):
-                    self.stop_all(candidates[i:i + 1])
-                    if self.fits(slot):
-                        break
-                else:
-                    return None
-                self.store.roll_back(inner)
-                needed.append(candidates[i])
-                self.stop_all(needed[-1:])
-                del candidates[i:]
-                PyErr_CheckSignals()
-            return needed
-        finally:
-            self.store.roll_back(outer)
-
-    cdef bint improve(self, int64_t below, Py_ssize_t most) except -1:
-        """With `most` 0, take the earliest agent where victims below a priority will do.
-        Otherwise look for one that needs fewer than the best so far, and about `most`."""
+    cdef Sieve candidates(self, int64_t rung, Py_ssize_t most):
         cdef Layer layer = Layer()
         cdef Sieve sieve = Sieve()
-        cdef Py_ssize_t tries = 0, slot
         cdef Want want
         layer.view, layer.is_dense = self.store.caches().views.base_view(), True
         layer.size, layer.query.kernels = self.store.agents.slots(), kernels
-        detail = self.store.tasks, below, most
+        detail = rung, most, self.store.tasks
         for want in self.request.wants[:MAX_TERMS]:
             if want.floor:
                 column = layer.view.column(Reclaimable, want.plain, want.revocable, detail)
                 layer.add(column, want.floor)
-        sieve.sift(layer, filter_for(self.store, self.task, self.among).gate, 0, layer.size)
+        sieve.sift(layer, self.gate, 0, layer.size)
+        return sieve
+
+    cdef bint may_do(self, Py_ssize_t slot, int64_t below, Py_ssize_t most) except -1:
+        """Whether an agent has tasks below a priority, and `most` of them hold enough."""
+        cdef Tasks tasks = self.store.tasks
+        cdef int32_t record = tasks.first_on(slot)
+        cdef Want want
+        self.ladder.looks += 1
+        check_interrupt(self.ladder.looks)
+        while record >= 0 and priority_of(tasks.at(record).task) >= below:
+            record = tasks.records[record].next
+        if record < 0:
+            return False
+        row = self.store.agents.row_at(slot)
+        for want in self.request.wants:
+            held = reclaimable(tasks, slot, row, <PyObject*>want.plain, want.revocable, below, most)
+            if held < want.floor:
+                return False
+        return True
+
+    cdef int search_band(self, int64_t floor, int64_t rung) except -1:
+        """Try the agents that may do with victims below `rung`, but not with those below `floor`."""
+        cdef Sieve sieve = self.candidates(rung, 0)
+        cdef Py_ssize_t slot
+        cdef int64_t below
         while (slot := sieve.next_with_enough()) >= 0:
-            victims = self.victims_on(slot, below, most > 0)
-            if victims is not None and (not most or len(victims) < len(self.victims)):
-                self.slot, self.victims = slot, victims
-                if not most or len(victims) <= most:
-                    return True
-            tries += 1
-            if most and tries == TRIES_FOR_FEWER:
+            below = self.highest + (slot < self.slot)  # an earlier agent wins a tie
+            if below <= floor:
                 break
-            check_interrupt(tries)
+            if self.may_do(slot, min(below, rung), 0) and not self.may_do(slot, floor, 0):
+                victims = self.eviction.victims_on(slot, below, False)
+                if victims is not None:
+                    self.slot, self.victims, self.highest = slot, victims, highest_priority(victims)
+        return 0
+
+    cdef bint search_for_fewer(self, int64_t rung, Py_ssize_t most) except -1:
+        """Try a few agents that may do with so many victims. Returns whether one does."""
+        cdef Sieve sieve = self.candidates(rung, most)
+        cdef Py_ssize_t tries = 0, slot
+        while tries < TRIES_FOR_FEWER and (slot := sieve.next_with_enough()) >= 0:
+            if self.may_do(slot, self.highest + 1, most):
+                tries += 1
+                victims = self.eviction.victims_on(slot, self.highest + 1, True)
+                if victims is not None and len(victims) < len(self.victims):
+                    self.slot, self.victims = slot, victims
+                    if len(victims) <= most:
+                        return True
         return False
+
+    cdef int search(self) except -1:
+        cdef list rungs = self.ladder.ascending()
+        for floor, rung in zip([-INT64_MAX] + rungs, rungs):
+            if floor < self.highest + (self.victims is not None):
+                self.search_band(floor, rung)
+        if self.victims is None:
+            return self.ladder.learn([self.highest], self.store.agents.size())
+        rung = rungs[bisect_left(rungs, self.highest + 1)]
+        for most in VICTIM_COUNTS:
+            if most >= len(self.victims) or self.search_for_fewer(rung, most):
+                break
+        return self.ladder.learn([self.highest, self.highest + 1], self.store.agents.size())
 
 
 cdef tuple victims_for(Store store, object task, Request request, Mask among):
     """(slot, victims) or None. The highest priority among them is as low as it can be."""
-    cdef Eviction eviction = Eviction.__new__(Eviction)
     cdef Py_ssize_t slot = choose(store, task, request, among, FIRST_FIT).slot
-    cdef int64_t below = priority_of(task)
     if slot >= 0:
         return slot, []
-    eviction.store, eviction.task, eviction.request, eviction.among = store, task, request, among
-    while eviction.improve(below, 0):
-        below = max([priority_of((<Running>running).task) for running in eviction.victims])
-    if eviction.victims is None:
-        return None
-    for most in VICTIM_COUNTS:
-        if most >= len(eviction.victims) or eviction.improve(below + 1, most):
-            break
-    return eviction.slot, eviction.victims
+    cdef Preemption preemption = Preemption.__new__(Preemption)
+    cdef Eviction eviction = Eviction.__new__(Eviction)
+    eviction.store, eviction.task, eviction.request = store, task, request
+    preemption.store, preemption.request, preemption.eviction = store, request, eviction
+    preemption.gate = filter_for(store, task, among).gate
+    preemption.ladder = scheduler_of(store).ladder
+    preemption.slot, preemption.highest = -1, priority_of(task)
+    preemption.search()
+    return None if preemption.victims is None else (preemption.slot, preemption.victims)

@@ -5,7 +5,7 @@
 # when it is next used, so what nobody asks about costs nothing.
 
 cdef struct Change:
-    uint64_t names  # the `name_bit` of each name that changed
+    uint64_t names  # the `name_bit` of each name of which more or less is free
     int32_t position
     bint may_have_grown  # else something was only taken
 
@@ -71,16 +71,17 @@ cdef class View:
 
     cdef bint catch_up(self, Column column) except -1:
         """Returns False if it is too far behind."""
-        cdef uint64_t watched = ALL_BITS
+        cdef bint follows_all = column.plain is None or column.reads_tasks
+        cdef uint64_t watched = 0 if follows_all else name_bit(<PyObject*>column.plain)
+        cdef int32_t just_read = -1
         cdef Change* change
         if not self.remembers(column.changes_seen) or column.is_spent():
             return False
-        if column.plain is not None:
-            watched = name_bit(<PyObject*>column.plain)
         while column.changes_seen < self.changes:
             change = self.change(column.changes_seen)
-            if change.names & watched:
+            if (follows_all or change.names & watched) and change.position != just_read:
                 column.read(change.position, self.row_at(change.position))
+                just_read = change.position
             column.changes_seen += 1
         return True
 

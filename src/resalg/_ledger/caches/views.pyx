@@ -81,7 +81,7 @@ cdef class Views:
         return 0
 
     cdef int follow(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1:
-        cdef uint64_t names = old.devices is not new.devices  # any bit wakes a column of all names
+        cdef uint64_t names = 0
         cdef Difference walk = difference_of(old.free, new.free)
         cdef int32_t link
         if self.base is None and self.reservations is None and self.names is None:

@@ -1,0 +1,109 @@
+# Eviction: which of one agent's tasks to stop, so that a task fits there. It really stops them, in
+# savepoints, so every rule has its say.
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Eviction:
+    cdef Store store
+    cdef object task
+    cdef Request request
+    cdef Py_ssize_t slot
+
+    cdef inline bint fits(self) except -1:
+        return takes(self.store, self.slot, self.task, self.request)
+
+    cdef int stop_all(self, list tasks) except -1:
+        cdef Running running
+        for running in tasks:
+            self.store.stop(self.store.tasks.find(running.id))
+        return 0
+
+    cdef list victims_on(self, Py_ssize_t slot, int64_t below, bint by_size_alone):
+        """Tasks below a priority, of which none can be spared; or None."""
+        self.slot = slot
+        cdef list candidates = self.by_preference(below, by_size_alone), ways = []
+        victims = self.victims_among(candidates)
+        if victims is not None:
+            return victims
+        # The last of the peers that the task needs may have been stopped before there was room.
+        for kept in self.relied_on(candidates):
+            victims = self.victims_among([each for each in candidates if each is not kept])
+            if victims is not None:
+                rank = 0 if by_size_alone else highest_priority(victims)
+                ways.append((rank, len(victims), len(ways), victims))
+        return min(ways)[3] if ways else None
+
+    cdef list by_preference(self, int64_t below, bint by_size_alone):
+        """The lowest priority first, then what makes up most of the shortage, then the newest."""
+        cdef Resources free = self.store.agents.row_at(self.slot).free
+        cdef list ranked = []
+        cdef Running running
+        cdef Want want
+        cdef double relief, short
+        for running in self.store.tasks.on(self.slot):
+            if priority_of(running.task) >= below:
+                continue
+            relief = 0
+            for want in self.request.wants:
+                short = <double>want.floor
+                short -= <double>tier_quantity(free, <PyObject*>want.plain, want.revocable, True)
+                if short > 0:
+                    held = <double>held_by(running, <PyObject*>want.plain, want.revocable)
+                    relief += min(held / short, 1)
+            rank = 0 if by_size_alone else priority_of(running.task)
+            ranked.append((rank, -relief, priority_of(running.task), -running.id, running))
+        ranked.sort()
+        return [entry[4] for entry in ranked]
+
+    cdef list relied_on(self, list candidates):
+        """Those that one of the task's rules may need to stay. Of equal ones, the last."""
+        cdef list limits = filter_for(self.store, self.task, None).limits
+        cdef dict found = {}
+        cdef Running running
+        cdef Limit limit
+        for running in candidates:
+            if type(running.task) is not Request:
+                if any([limit.relies_on((<TaskBase?>running.task).peer()) for limit in limits]):
+                    found[running.task, running.taken, running.indexes] = running
+        return list(found.values())
+
+    cdef list victims_among(self, list candidates):
+        """From the shortest prefix that is enough, those that are needed; or None."""
+        cdef Py_ssize_t depth = self.store.journal.open(), count
+        try:
+            for count in range(1, len(candidates) + 1):
+                self.stop_all(candidates[count - 1:count])
+                if self.fits():
+                    break
+                check_interrupt(count)
+            else:
+                return None
+        finally:
+            self.store.roll_back(depth)
+        return self.needed_of(candidates[:count])
+
+    cdef list needed_of(self, list enough):
+        """The task doesn't fit now, and would with all of these stopped. Keeps the later ones
+        running where it can. Halving takes n log n stops, where one at a time would take n squared.
+        """
+        if len(enough) == 1:
+            return enough
+        earlier, later = enough[:len(enough) // 2], enough[len(enough) // 2:]
+        later = self.needed_after(earlier, later)
+        return self.needed_after(later, earlier) + later
+
+    cdef list needed_after(self, list stopped, list rest):
+        cdef Py_ssize_t depth = self.store.journal.open()
+        try:
+            self.stop_all(stopped)
+            PyErr_CheckSignals()
+            return [] if self.fits() else self.needed_of(rest)
+        finally:
+            self.store.roll_back(depth)
+
+
+cdef int64_t highest_priority(list tasks) except? -1:
+    cdef Running running
+    return max([priority_of(running.task) for running in tasks])
