@@ -49,12 +49,13 @@ from resalg._kernels.scan cimport MAX_TERMS, NARROW_BITS, SCAN_BLOCK, Kernels, Q
 import os
 import struct
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import compress
 from numbers import Real
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
@@ -148,6 +149,7 @@ include "_scheduler/policies/outlook.pyx"
 include "_scheduler/policies/pack.pyx"
 include "_scheduler/placing.pyx"
 include "_scheduler/groups.pyx"
+include "_scheduler/domain_bounds.pyx"
 include "_scheduler/gangs.pyx"
 include "_scheduler/reclaimable.pyx"
 include "_scheduler/eviction.pyx"

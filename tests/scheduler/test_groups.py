@@ -1,11 +1,16 @@
 """Tasks that are placed together."""
 
 import itertools
+import random
 
 import pytest
+from churning import seeds
+from hypothesis import given
+from hypothesis import strategies as st
 
 from resalg import (
     Apart,
+    AtMost,
     Cluster,
     Near,
     Request,
@@ -73,3 +78,39 @@ def test_a_spread_lets_a_task_in_once_another_has_evened_it_out():
         for request in (Request(cpus=1, mem=1), Request(cpus=1))
     )
     assert cluster.place([picky, picky, easy], atomic=True).ids == ("a", "a", "b")
+
+
+def any_member(chance):
+    request = Request(cpus=chance.choice([1, 2, 3]), ports=chance.choice([0, 0, 1, [2]]))
+    rules = [Apart(None), AtMost("rack", 3), AtMost("zone", 4), Near("rack"), Spread(None)]
+    return Task(
+        request,
+        labels={"app": chance.choice("aab")},
+        where=chance.choice([None, None, "zone=x"]),
+        rules=chance.sample(rules, chance.choice([0, 0, 1, 2])),
+        shares=chance.choice([None, None, None, {"gpus": 0.4}]),
+    )
+
+
+@given(seeds, st.booleans())
+def test_counting_rules_out_no_rack_that_trying_would_take(seed, atomic):
+    chance = random.Random(seed)
+    places = {f"a{n}": {"rack": n % 5, "zone": chance.choice("xy")} for n in range(15)}
+    totals = {agent: f"cpus:{chance.randint(1, 8)}; ports:[1-3]; gpus:1" for agent in places}
+    cluster = Cluster(totals, attributes=places)
+    cluster.remove("a3")
+    for _ in range(4):
+        kinds = [any_member(chance) for _ in range(chance.randint(1, 3))] + [Request(cpus=1)]
+        gang = [chance.choice(kinds[: chance.randint(1, 4)]) for _ in range(chance.randint(2, 9))]
+        by_rack = []
+        for rack in range(5):
+            with cluster.trial():
+                among = cluster.select({"rack": rack})
+                whole = cluster.place(gang, among=among, atomic=True).placed.sum()
+                by_rack.append(
+                    whole or (not atomic and cluster.place(gang, among=among).placed.sum())
+                )
+        placement = cluster.place(gang, same="rack", atomic=atomic)
+        placed = placement.placed.sum()
+        assert placed == max(by_rack) if atomic else placed >= max(by_rack)
+        assert len({places[agent]["rack"] for agent in placement.ids if agent}) <= 1

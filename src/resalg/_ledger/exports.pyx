@@ -32,11 +32,11 @@ cdef tuple ids_in(Store store):
     return caches.ids
 
 
-cdef object free_amounts(Store store, Kind plain):
+cdef object free_by_slot(Store store, Kind plain):
     cdef Column column = store.caches().views.base_view().column(FreeAmount, plain, False, None)
     amounts = np.empty(store.agents.slots())
     memcpy(data_of(amounts), column.amounts, store.agents.slots() * sizeof(double))
-    return store.agents.by_position(amounts)
+    return amounts
 
 
 cdef dict amount_columns(Agents agents):

@@ -391,7 +391,7 @@ cdef class Engine:
         cdef Kind plain = plain_kind(name)
         cdef Store store
         with self.guard.closing_gaps() as store:
-            return free_amounts(store, plain)
+            return store.agents.by_position(free_by_slot(store, plain))
 
     def shares(self, name):
         cdef Kind plain = plain_kind(name)

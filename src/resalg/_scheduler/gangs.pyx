@@ -1,25 +1,41 @@
 # Gangs: a group that must stay within one value of an attribute, such as a rack.
 
+cdef Py_ssize_t AGENTS_A_PLACEMENT = 256  # counting on this many costs about as much as placing one
+
 
 cdef int place_within(Placer placer, str key, bint is_atomic) except -1:
-    """Domains are tried as the policy prefers them. Part of a gang goes where most of it fits."""
+    """Domains are tried as the policy prefers them. Part of a gang goes where most of it fits.
+
+    Once trying would cost more than counting, a count rules out the domains that can't do better.
+    """
     cdef Store store = placer.store
-    cdef Py_ssize_t slots = store.agents.slots(), most = 0, slot
+    cdef Py_ssize_t slots = store.agents.slots(), size = len(placer.tasks), work = 0, slot
+    cdef Py_ssize_t needed = size if is_atomic else 1, ruled_out_below = 0
     cdef Codes column = store.caches().attributes.column(key)
     cdef Mask untried = column.having([MISSING], slots), best = None
     cdef list distinct = list(dict(zip(placer.tasks, placer.requests)).items())
+    most = None
     untried.invert()
     if placer.among is not None:
         untried.intersect(placer.among)
-    while (slot := preferred_slot(placer, distinct, untried)) >= 0:
+    while True:
+        work += size * AGENTS_A_PLACEMENT
+        if work >= slots and ruled_out_below < needed:
+            most = most_by_domain(placer, column, untried) if most is None else most
+            if most.max() < needed:
+                break
+            keep_domains(untried, column, most >= needed)
+            ruled_out_below = needed
+        if (slot := preferred_slot(placer, distinct, untried)) < 0:
+            break
         placer.among = both(untried, column.having([column.codes.items[slot]], slots))
         if placer.place_all():
             return 0
-        if placer.most_placed > most:
-            most, best = placer.most_placed, placer.among
+        if placer.most_placed >= needed:
+            needed, best = placer.most_placed + 1, placer.among
         untried.subtract(placer.among)
         PyErr_CheckSignals()
-    if best is not None and not is_atomic:
+    if best is not None:
         placer.among = best
         placer.go_round(None, placer.policy)
     return 0
