@@ -30,6 +30,7 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy, memmove, memset
 
 from resalg._core cimport (
+    INDIVISIBLE, Traits, position_of,
     LABELLED, MEMBERS, RANGES, RESERVED, REVOCABLE, SHARED, VOLUME, Builder, Disks, DiskWant, Entry,
     Kind, Packed, Piles, Quantities, Ranges, Request, Reservation, Resources, Value, Want,
     amount_of, amount_of_double, as_request, as_resources, checked_role, distinct_items, drawable,
@@ -78,6 +79,7 @@ include "_ledger/arrays.pyx"
 include "_ledger/ids.pyx"
 include "_ledger/table.pyx"
 include "_ledger/arguments.pyx"
+include "_ledger/overcommit.pyx"
 include "_ledger/row.pyx"
 include "_ledger/devices.pyx"
 include "_ledger/agents.pyx"

@@ -1,10 +1,13 @@
 """Random tasks, updates and nested trials, held to the plain model."""
 
+import contextlib
 import pickle
+import random
 from collections import Counter
 
 import pytest
-from cluster_model import CORDON, Machine, Model, Started, request_of
+from churning import any_task, machine
+from cluster_model import CORDON, Machine, Model, request_of
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -24,6 +27,7 @@ from resalg import (
     Cluster,
     HostPort,
     InsufficientResources,
+    InvalidResource,
     Near,
     PathDisk,
     Quantities,
@@ -38,7 +42,15 @@ from resalg import (
 
 picks = st.integers(0, 1000)
 sizes = st.integers(1, 8)
-EXTRAS = ["", "cpus(a):2", "cpus(a/b):3; mem(a):4", "gpus:2", "ports:[1-6]", "disk[PATH:/p]:9"]
+EXTRAS = [
+    "",
+    "cpus(a):2",
+    "cpus(a/b):3; mem(a):4",
+    "gpus:2",
+    "gpus:2; gpus(a):1",
+    "ports:[1-6]",
+    "disk[PATH:/p]:9",
+]
 EXTRAS += ["disk[MOUNT:/a]:5; disk[MOUNT:/b]:20", "cpus(reservations: [(DYNAMIC,a,p,{k: v})]):4"]
 machines = st.builds(
     lambda cpus, mem, extras: Resources(";".join([f"cpus:{cpus}; mem:{mem}", *extras])),
@@ -94,7 +106,22 @@ ruled = st.builds(
     tolerate=st.sampled_from([(), (), ["k"], ["*"]]),
     rules=st.lists(rules, max_size=3),
 )
-tasks = st.one_of(any_request, ruled, ruled, ruled)
+sharing = st.builds(
+    Task,
+    st.builds(Request, cpus=st.sampled_from([0, 0.5]), role=st.sampled_from(["*", "a"])),
+    shares=st.fixed_dictionaries({"gpus": st.sampled_from([0.3, 0.4, 0.6])}),
+)
+tasks = st.one_of(any_request, sharing, ruled, ruled, ruled)
+# What an operator may do to an agent's total while tasks run on it.
+RESHAPES = {
+    "unreserve": Resources.to_unreserved,
+    "reserve": lambda held: held.to_unreserved().push_reservation(Reservation("a")),
+    "drop the reserved": Resources.unreserved,
+    "drop the first": lambda held: Resources(list(held)[1:]),
+    "lose a GPU": lambda held: held - Resources("gpus:1; gpus(a):1"),
+    "shrink": lambda held: held - Resources("cpus:3; cpus(a):1; mem:2; disk[PATH:/p]:5"),
+    "grow": lambda held: held + Resources("cpus:2; gpus:1"),
+}
 policies = st.sampled_from(["first_fit", "best_fit", "spread"])
 masks = st.none() | st.integers(0, 2**12)
 
@@ -145,7 +172,7 @@ class Tasks(RuleBasedStateMachine):
     @rule(
         number=picks,
         changes=st.fixed_dictionaries(
-            {}, optional={"total": machines, "attributes": attributes, "taints": taints}
+            {}, optional={"total": totals, "attributes": attributes, "taints": taints}
         ),
     )
     def update(self, number, changes):
@@ -153,6 +180,16 @@ class Tasks(RuleBasedStateMachine):
         self.model.change(agent, **changes)
         beyond = self.model.used(agent) - self.model.agents[agent].total
         assert overcommit.non_shared() == beyond.non_shared()
+
+    @precondition(lambda self: self.model.running)
+    @rule(number=picks, how=st.sampled_from(list(RESHAPES)), policy=policies)
+    def reshape_under_a_task_and_start_it_again(self, number, how, policy):
+        item = list(self.model.running.values())[number % len(self.model.running)]
+        with contextlib.suppress(InvalidResource):  # a volume must stay reserved
+            total = RESHAPES[how](self.model.agents[item.agent].total)
+            self.update(list(self.model.agents).index(item.agent), {"total": total})
+        self.start_on(item.task, list(self.model.agents).index(item.agent))
+        self.start(item.task, policy, None)
 
     @precondition(lambda self: self.model.agents)
     @rule(
@@ -173,14 +210,17 @@ class Tasks(RuleBasedStateMachine):
             assert agent == next(a for a in scores if books[a] == books[agent])
 
     def note(self, task, agent, taken, running):
-        assert taken == self.model.free(agent).take(request_of(task))[0]
+        expected, overcommit = self.model.started(task, agent), self.model.overcommit(agent)
+        assert taken == expected.taken
         if running is None:
             self.model.change(agent, claimed=self.model.agents[agent].claimed + taken)
             self.claims.append((agent, taken))
         else:
             assert running.id not in self.issued and running.task is task
             self.issued.add(running.id)
-            self.model.running[running.id] = Started(task, agent, taken)
+            assert running.devices.get("gpus") == (expected.device and expected.device.index)
+            self.model.running[running.id] = expected
+        assert self.model.overcommit(agent) == overcommit, "a start added to an overcommit"
 
     @rule(task=tasks, policy=policies, bits=masks)
     def start(self, task, policy, bits):
@@ -260,7 +300,7 @@ class Tasks(RuleBasedStateMachine):
         refused, limited = Counter(), Counter()
         for agent in full.agents if among is None else among:
             if (reason := full.refusal(task, agent)) == "resources":
-                limited.update(full.free(agent).shortfall(request_of(task)).keys())
+                limited.update(full.shortfall(task, agent))
             else:
                 refused[reason] += 1
         found = self.cluster.explain(task, among=flags)
@@ -307,3 +347,18 @@ def test_random_tasks_updates_and_trials(kernels):
     run_state_machine_as_test(
         Tasks, settings=settings(max_examples=settings().max_examples, stateful_step_count=30)
     )
+
+
+@pytest.mark.parametrize("how", RESHAPES)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_busy_cluster_whose_totals_change(how, seed):
+    """The same rules in a fixed pattern, since chance seldom fills an agent and then changes it."""
+    chance, state = random.Random(seed), Tasks()
+    state.begin([], [(Resources(machine(chance) + "; gpus:2"), {"zone": "x"}) for _ in range(3)])
+    for _ in range(6):
+        for _ in range(8):
+            state.start(any_task(chance), chance.choice(["first_fit", "spread"]), None)
+        state.reshape_under_a_task_and_start_it_again(chance.randrange(99), how, "best_fit")
+        state.ask(any_task(chance), None)
+        state.stop(chance.randrange(99))
+        state.the_books_agree()

@@ -1,7 +1,7 @@
 """A cluster with tasks, as plainly as it can be written. Every answer is worked out afresh."""
 
 import copy
-from collections import namedtuple
+from collections import Counter, namedtuple
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
@@ -10,7 +10,8 @@ import model
 from resalg import Apart, AtMost, HostPort, Near, Request, Resources, Spread, Task
 
 CORDON = "node.kubernetes.io/unschedulable:NoSchedule"
-Started = namedtuple("Started", "task agent taken")
+Started = namedtuple("Started", "task agent taken device")
+Device = namedtuple("Device", "index held")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Machine:
 
 def request_of(task):
     return task if isinstance(task, Request) else task.request
+
+
+def share_of(task):
+    """In thousandths of a GPU, which is the only device in the tests."""
+    return model.thousandths((getattr(task, "shares", None) or {}).get("gpus", 0))
 
 
 def rules_of(task, cls):
@@ -64,6 +70,35 @@ def scalars(held):
     return amounts
 
 
+def less_the_excess(free, total, used):
+    """Use beyond its own kind takes room under its name, from what is most like it first."""
+
+    def place(item):
+        return (item.name, item.is_revocable), item.source, item.volume and item.volume.id
+
+    def distinct(held):
+        return [*held.scalars().non_shared(), *dict.fromkeys(held.shared())]
+
+    excess = [item for item in distinct(used - total) if not (item.is_shared and item in total)]
+    owed = [[place(item), round(item.value * 1000)] for item in excess]
+    for closeness in (3, 2, 1):
+        for item in sorted(distinct(free), key=is_indivisible):
+            debts = [debt for debt in owed if debt[0][:closeness] == place(item)[:closeness]]
+            if not any(amount for _, amount in debts) or (item.is_shared and item in used):
+                continue
+            paid = left = min(sum(amount for _, amount in debts), round(item.value * 1000))
+            for debt in debts:
+                debt[1], left = max(debt[1] - left, 0), max(left - debt[1], 0)
+            while item.is_shared and item in free - item:
+                free -= item
+            free -= item if is_indivisible(item) else item.replace(value=paid / 1000)
+    return free
+
+
+def is_indivisible(item):
+    return Resources([item, item]) != Resources(item.replace(value=2 * item.value))
+
+
 @dataclass
 class Model:
     agents: dict = field(default_factory=dict)  # id to Machine, in order of arrival
@@ -81,7 +116,52 @@ class Model:
 
     def used(self, agent):
         taken = [item.taken for item in self.running.values() if item.agent == agent]
-        return Resources.sum([self.agents[agent].claimed, *taken])
+        held = [device.held for device in self.devices(agent)]
+        return Resources.sum([self.agents[agent].claimed, *taken, *held])
+
+    def devices(self, agent):
+        """The open ones, with the thousandths in use of each."""
+        use = Counter()
+        for item in self.running.values():
+            if item.agent == agent and item.device:
+                use[item.device] += share_of(item.task)
+        return use
+
+    def overcommit(self, agent):
+        """By kind; then by name and tier, where the shares on a device count too."""
+        total, used = self.agents[agent].total, self.used(agent)
+        by_name = Counter(scalars(used)) - Counter(scalars(total))
+        if ("gpus", False) in by_name:
+            by_name["shares"] = self.devices(agent).total()
+        return (used - total).non_shared(), by_name
+
+    def device_for(self, task, agent):
+        """The fullest open one that holds its share, or else a new one, or None."""
+        request, devices = request_of(task), self.devices(agent)
+        whole = Request(gpus=1, role=request.role)
+        by_kind, by_name = self.overcommit(agent)
+        usable = [
+            (-use, device)
+            for device, use in devices.items()
+            if use + share_of(task) <= 1000
+            and device.held.fits(whole)
+            and not device.held & by_kind
+        ]
+        if usable and ("gpus", False) not in by_name:
+            return min(usable)[1]
+        if not self.free(agent).fits(whole):
+            return None
+        index = min(set(range(len(devices) + 1)) - {device.index for device in devices})
+        return Device(index, self.free(agent).take(whole)[0])
+
+    def shortfall(self, task, agent):
+        """The names that the agent has too little of."""
+        lacks_a_device = share_of(task) and not self.device_for(task, agent)
+        return [*self.free(agent).shortfall(request_of(task)), *["gpus"] * bool(lacks_a_device)]
+
+    def started(self, task, agent):
+        device = self.device_for(task, agent) if share_of(task) else None
+        return Started(task, agent, self.free(agent).take(request_of(task))[0], device)
 
     def free(self, agent):
         total, used = self.agents[agent].total, self.used(agent)
@@ -91,7 +171,7 @@ class Model:
             for other in used
             if other.name == item.name and not isinstance(other.value, float)
         ]
-        return total - used.non_shared() - Resources(gone)
+        return less_the_excess(total - used.non_shared() - Resources(gone), total, used)
 
     def domain(self, agent, key):
         return agent if key is None else self.agents[agent].attributes.get(key)
@@ -165,7 +245,9 @@ class Model:
             "taint": lambda: self.untolerated(task, agent),
             "selector": lambda: not self.is_selected(task, agent),
             "host port": lambda: self.count(agent, None, lambda other: ports_clash(task, other)),
-            "resources": lambda: not self.free(agent).fits(request_of(task)),
+            "resources": lambda: (
+                not self.free(agent).fits(request_of(task)) or self.shortfall(task, agent)
+            ),
             "spread": lambda: any(
                 self.breaks_spread(task, r, agent) for r in rules_of(task, Spread)
             ),
@@ -207,8 +289,7 @@ class Model:
         """Start copies by first fit. The count on each agent, or None if there are too many."""
         copies = dict.fromkeys(self.agents, 0)
         while feasible := self.feasible(task, among):
-            taken, _ = self.free(feasible[0]).take(request_of(task))
-            self.running[object()] = Started(task, feasible[0], taken)
+            self.running[object()] = self.started(task, feasible[0])
             copies[feasible[0]] += 1
             if sum(copies.values()) > most:
                 return None

@@ -50,11 +50,22 @@ cdef inline tuple devices_of(Row row, Kind plain):
     return () if row.devices is None else <tuple>row.devices.get(plain, ())
 
 
-cdef inline int64_t room_on(Device device, Kind plain, str role, tuple labels) noexcept:
-    """A device that was reserved for a role is only shared within it."""
+cdef inline int64_t room_on(Row row, Device device, Kind plain, str role, tuple labels) noexcept:
+    """A device that was reserved for a role is only shared within it.
+
+    While more devices are in use than the agent has, any of them may be one that has gone.
+    """
+    cdef Py_ssize_t i
     if device is None or not drawable(device.held, <PyObject*>plain, role, labels, False):
         return 0
+    for i in range(device.held.length):
+        if not is_all_there(device.held.entries + i, row.total, row.used):
+            return 0
     return UNIT - device.used
+
+
+cdef inline int64_t room_for(Share share, Row row, Device device) noexcept:
+    return room_on(row, device, share.plain, share.whole.role, share.whole.labels)
 
 
 cdef int64_t largest_room(Row row, Kind plain, str role, tuple labels) except -1:
@@ -62,7 +73,7 @@ cdef int64_t largest_room(Row row, Kind plain, str role, tuple labels) except -1
     if drawable(row.free, <PyObject*>plain, role, labels, False) >= UNIT:
         return UNIT
     for device in devices_of(row, plain):
-        largest = max(largest, room_on(<Device>device, plain, role, labels))
+        largest = max(largest, room_on(row, <Device>device, plain, role, labels))
     return largest
 
 
@@ -71,7 +82,7 @@ cdef int64_t share_capacity(Row row, Resources free, Share share) except -1:
     cdef wide unopened = drawable(free, <PyObject*>share.plain, role, share.whole.labels, False)
     cdef wide copies = unopened // UNIT * (UNIT // share.amount)
     for device in devices_of(row, share.plain):
-        copies += room_on(<Device>device, share.plain, role, share.whole.labels) // share.amount
+        copies += room_for(share, row, <Device>device) // share.amount
     return saturated(copies)
 
 
@@ -86,11 +97,12 @@ cdef Py_ssize_t first_closed(tuple devices) except -1:
     return devices.index(None) if None in devices else len(devices)
 
 
-cdef Py_ssize_t fullest_with_room(tuple devices, Share share) except -1:
+cdef Py_ssize_t fullest_with_room(Row row, Share share) except -1:
+    cdef tuple devices = devices_of(row, share.plain)
     cdef Py_ssize_t best = first_closed(devices), i
     cdef int64_t least = UNIT, room
     for i in range(len(devices)):
-        room = room_on(<Device>devices[i], share.plain, share.whole.role, share.whole.labels)
+        room = room_for(share, row, <Device>devices[i])
         if share.amount <= room < least:
             best, least = i, room
     return best

@@ -10,7 +10,7 @@
 cdef class Row:
     cdef Resources total
     cdef Resources used  # `claimed`, plus what the tasks and the open devices hold
-    cdef Resources free  # always left_free(total, used)
+    cdef Resources free  # always free_in(total, used)
     cdef Resources claimed  # the anonymous use
     cdef dict devices  # plain kind to a tuple of Device; None if none is open
     cdef dict attributes  # None while they are the table's
@@ -27,7 +27,7 @@ cdef inline Row changed(Row old, Resources total, Resources used, Resources free
 
 
 cdef inline Row with_books(Row old, Resources total, Resources used):
-    return changed(old, total, used if used.length else NOTHING, left_free(total, used))
+    return changed(old, total, used if used.length else NOTHING, free_in(total, used))
 
 
 cdef inline Row idle_row(Resources total):
@@ -130,16 +130,9 @@ cdef Row after_releasing(Row old, Resources freed):
     return row
 
 
-cdef Resources overcommit_of(Row row):
-    """Any number of tasks may use a shared volume that is there."""
-    cdef Resources over = minus(row.used, row.total)
-    cdef Resources shared = selected(over, SHARED, SHARED)
-    return over - shared.filter(row.total.__contains__) if shared else over
-
-
 cdef Resources total_after(Resources total, Resources used, object conversion):
     """An operation is built from an offer, whose allocation role the total may not share."""
-    cdef Resources consumed = found_in(left_free(total, used), conversion.consumed)
+    cdef Resources consumed = found_in(free_in(total, used), conversion.consumed)
     cdef Resources converted = conversion.converted
     if in_use := selected(used, SHARED, SHARED) & consumed:
         raise InvalidResource(f"{shown(str(in_use))} is in use")
@@ -154,8 +147,11 @@ cdef Resources total_after(Resources total, Resources used, object conversion):
 
 
 cdef Row after_applying(Row old, tuple conversions):
-    if len(conversions) == 1:
-        return with_books(old, total_after(old.total, old.used, conversions[0]), old.used)
+    cdef Resources total = old.total
+    if len(conversions) == 1 or has_excess(total, old.used):  # which any pile may have to pay
+        for conversion in conversions:
+            total = total_after(total, old.used, conversion)
+        return with_books(old, total, old.used)
     # A member in use is gone under every role, so each conversion has to see them all.
     cdef Resources scalars = selected(old.used, MEMBERS, 0), members = old.used - scalars
     cdef Piles totals = Piles(old.total), uses = Piles(scalars)

@@ -160,7 +160,7 @@ cdef class Engine:
             new = with_books(old, old.total if total is None else total, old.used)
             new.attributes = old.attributes if attributes is None else attributes
             new.taints = old.taints if taints is None else taints
-            overcommit = overcommit_of(new)
+            overcommit = overcommit_of(new.total, new.used)
             store.commit(slot, old, new, total is not None)
             return overcommit
 

@@ -103,7 +103,7 @@ cdef Py_ssize_t take_share(Store store, Row row, Share share, Py_ssize_t index) 
     cdef tuple devices = devices_of(row, share.plain)
     cdef Device device
     if index < 0:
-        index = fullest_with_room(devices, share)
+        index = fullest_with_room(row, share)
     if index < len(devices) and (device := devices[index]) is not None:
         device = new_device(device.used + share.amount, device.held)
     else:

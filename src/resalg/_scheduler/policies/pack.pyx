@@ -307,9 +307,7 @@ cdef class Packing(Policy):
 cdef Py_ssize_t device_with_room(Row row, Share share, int room) except -2:
     """Its index. States know nothing of roles, so it is -1 if the task may use no such device."""
     cdef tuple devices = devices_of(row, share.plain)
-    cdef list rooms = [
-        room_on(device, share.plain, share.whole.role, share.whole.labels) for device in devices
-    ]
+    cdef list rooms = [room_for(share, row, device) for device in devices]
     if room in rooms:
         return rooms.index(room)
     return first_closed(devices) if room == UNIT and request_fits(row.free, share.whole) else -1
