@@ -53,7 +53,6 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import compress
 from numbers import Real
 from operator import attrgetter, itemgetter
@@ -69,7 +68,7 @@ from resalg._helpers.notation import amount_text
 from resalg._helpers.omissions import Omission, warn_of
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import term_holds
-from resalg._helpers.taints import are_tolerated, normal_taints
+from resalg._helpers.taints import CORDON, normal_taints, parts_of, untolerated
 from resalg._pickling import reduced, register
 
 include "_ledger/support.pyx"
@@ -115,6 +114,7 @@ include "_ledger/stored.pyx"
 include "_scheduler/plan.pyx"
 include "_scheduler/checks.pyx"
 include "_scheduler/filter.pyx"
+include "_scheduler/taint_index.pyx"
 include "_scheduler/masks.pyx"
 include "_scheduler/rules/taints.pyx"
 include "_scheduler/rules/where.pyx"

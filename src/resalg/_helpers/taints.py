@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from resalg._errors import ParseError, shown, wrong_type
 
+# The mark of an agent that takes no new tasks, whatever system it is of. It is spelt as Kubernetes
+# spells it, so that a pod's toleration of a cordon applies.
 CORDON = "node.kubernetes.io/unschedulable:NoSchedule"
 _EFFECTS = {effect.lower(): effect for effect in ("NoSchedule", "NoExecute", "PreferNoSchedule")}
 
@@ -68,10 +70,3 @@ def untolerated(tolerations: Iterable[str], taints: Iterable[str]) -> list[str]:
         if not taint.endswith(":PreferNoSchedule")
         and not any(tolerates(toleration, taint) for toleration in tolerations)
     ]
-
-
-def are_tolerated(
-    tolerations: Iterable[str], only_cordons: bool, taints: Iterable[str] | None
-) -> bool:
-    refusing = untolerated(tolerations, taints or ())
-    return CORDON not in refusing if only_cordons else not refusing

@@ -1,6 +1,8 @@
 # Masks: what selectors and tolerations let through, and the domains among those agents.
 # Many tasks share each.
 
+cdef Py_ssize_t MAX_TAINT_INDEXES = 16
+
 
 @cython.final
 @cython.no_gc
@@ -10,8 +12,12 @@ cdef class Masks:
     cdef bint has_holds  # whether the store has ever had any
     cdef dict of_attributes  # what depends on attributes alone, by a key that says what it is
     cdef dict of_taints  # what depends on taints too
+    cdef dict taint_indexes  # by their blanket tolerations
     cdef int64_t attribute_changes
     cdef int64_t taint_changes
+
+    def __cinit__(self, Attributes attributes not None):
+        self.attributes, self.taint_indexes = attributes, {}
 
     cdef int catch_up(self) except -1:
         cdef Py_ssize_t most = 16 + (1 << 28) // (self.attributes.agents.slots() + 16384)
@@ -33,17 +39,43 @@ cdef class Masks:
             mask = self.of_attributes[selector] = self.attributes.matching(selector)
         return <Mask>mask
 
-    cdef Mask tolerated(self, tuple tolerations, bint only_cordons):
+    cdef TaintIndex taint_index(self, tuple blanket):
+        cdef Codes column = self.attributes.column(TAINTS)
+        cdef TaintIndex index = self.taint_indexes.get(blanket)
+        if index is None or index.column is not column:
+            if len(self.taint_indexes) >= MAX_TAINT_INDEXES:
+                self.taint_indexes.clear()
+            index = self.taint_indexes[blanket] = TaintIndex(column, blanket)
+        index.catch_up()
+        return index
+
+    cdef Mask tolerated(self, tuple tolerations):
         """None if no agent is tainted."""
         if not self.attributes.agents.tainted:
             return None
-        mask = self.of_taints.get((tolerations, only_cordons))
+        cdef Mask mask = self.of_taints.get(("tolerated", tolerations))
+        if mask is not None:
+            return mask
+        cdef tuple blanket = tuple([each for each in tolerations if parts_of(each)[0] == "*"])
+        cdef TaintIndex index = self.taint_index(blanket)
+        cdef Py_ssize_t slots = self.attributes.agents.slots()
+        if tolerations == blanket:
+            mask = index.column.having(index.harmless, slots)
+        else:
+            mask = index.column.having(index.tolerated_by_name(tolerations), slots)
+            mask.unite(self.tolerated(blanket))
+        self.of_taints["tolerated", tolerations] = mask
+        return mask
+
+    cdef Mask uncordoned(self):
+        cdef Mask mask = self.of_taints.get("uncordoned")
+        cdef TaintIndex index
         if mask is None:
-            column = self.attributes.column(TAINTS)
-            mask = self.of_taints[tolerations, only_cordons] = column.passing(
-                partial(are_tolerated, tolerations, only_cordons), self.attributes.agents.slots()
-            )
-        return <Mask>mask
+            index = self.taint_index(())
+            mask = index.column.having(index.cordoned, self.attributes.agents.slots())
+            mask.invert()
+            self.of_taints["uncordoned"] = mask
+        return mask
 
     cdef Domains domains(self, str key):
         found = self.of_attributes.get(("domains", key))
@@ -59,7 +91,7 @@ cdef class Masks:
         if found is None:
             taking_part = both(mask_of(self.attributes.agents.occupancy()), self.matching(selector))
             if tolerations is not None:
-                taking_part = both(taking_part, self.tolerated(tolerations, False))
+                taking_part = both(taking_part, self.tolerated(tolerations))
             for other in all_keys:
                 if other is not None:
                     taking_part.intersect(self.attributes.meeting((other, "exists", ())))

@@ -17,8 +17,8 @@ cdef class Scheduler:
     cdef Packer packer  # for the Pack that was used last, or None
 
     def __cinit__(self, Attributes attributes not None):
-        self.search, self.masks, self.filters = Search(), Masks(), {}
-        self.masks.attributes, self.twins, self.ladder = attributes, [], Ladder()
+        self.search, self.masks, self.filters = Search(), Masks(attributes), {}
+        self.twins, self.ladder = [], Ladder()
         self.first_fit, self.scorer = RecentSearches(), Scorer()
 
 

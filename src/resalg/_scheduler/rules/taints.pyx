@@ -8,6 +8,7 @@ cdef Reason TAINTED = Reason(
 
 cdef int add_taints(Filter made, Masks masks, tuple tolerations) except -1:
     if masks.attributes.agents.tainted:
-        made.require(masks.tolerated(tolerations, True), CORDONED)
-        made.require(masks.tolerated(tolerations, False), TAINTED)
+        if untolerated(tolerations, (CORDON,)):
+            made.require(masks.uncordoned(), CORDONED)
+        made.require(masks.tolerated(tolerations), TAINTED)
     return 0
