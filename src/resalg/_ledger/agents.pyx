@@ -79,10 +79,14 @@ cdef class Agents:
         """An array with an item for each slot, less the vacant ones."""
         if not self.vacated.length:
             return by_slot
-        return by_slot[self.occupancy()]
+        if by_slot.dtype.hasobject:
+            return by_slot[self.occupancy()]
+        array = np.empty(self.size(), by_slot.dtype)
+        self.copy_occupied(np.ascontiguousarray(by_slot), array, False)
+        return array
 
     cdef object by_slot(self, object by_position, str what):
-        """A user's array with an item for each agent, and zeros for the vacant slots."""
+        """A user's array of numbers, one for each agent, with zeros for the vacant slots."""
         if len(by_position) != self.size():
             raise ResourceError(
                 f"{what} has {len(by_position):,} items, but there are {self.size():,} agents"
@@ -90,8 +94,22 @@ cdef class Agents:
         if not self.vacated.length:
             return by_position
         array = np.zeros(self.slots(), by_position.dtype)
-        array[self.occupancy()] = by_position
+        self.copy_occupied(array, np.ascontiguousarray(by_position), True)
         return array
+
+    cdef int copy_occupied(self, object by_slot, object by_position, bint is_to_slots) except -1:
+        """From one array to the other, a stretch between two vacant slots at a time."""
+        cdef char* slots = <char*>data_of(by_slot)
+        cdef char* positions = <char*>data_of(by_position)
+        cdef Py_ssize_t width = by_slot.itemsize, start = 0, stop, i
+        for i in range(self.vacated.length + 1):
+            stop = self.vacated.items[i] if i < self.vacated.length else self.slots()
+            if is_to_slots:
+                memcpy(slots + start * width, positions + (start - i) * width, (stop - start) * width)
+            else:
+                memcpy(positions + (start - i) * width, slots + start * width, (stop - start) * width)
+            start = stop + 1
+        return 0
 
     cdef object occupancy(self):
         flags = np.ones(self.slots(), np.bool_)
