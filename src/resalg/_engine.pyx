@@ -49,6 +49,7 @@ from resalg._kernels.scan cimport MAX_TERMS, NARROW_BITS, SCAN_BLOCK, Kernels, Q
 
 import os
 import struct
+import sys
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
@@ -105,6 +106,7 @@ include "_ledger/conventions.pyx"
 include "_ledger/journal.pyx"
 include "_ledger/store.pyx"
 include "_ledger/lock.pyx"
+include "_ledger/trial.pyx"
 include "_ledger/exports.pyx"
 include "_ledger/selections.pyx"
 include "_ledger/stored_values.pyx"

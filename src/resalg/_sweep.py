@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import for_a_worker
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import ResourceError, located, wrong_type
@@ -83,7 +84,10 @@ def sweep(
         if not isinstance(request, (Request, Task)):
             raise wrong_type("each request", "a Request or a Task", request)
     threads = None if executor is None else 1  # an executor already keeps the cores busy
-    jobs = [partial(_capacities, _checked_source(c), requests, options, threads) for c in clusters]
+    sources = [_checked_source(cluster) for cluster in clusters]
+    if executor is not None:
+        sources = [for_a_worker(each) if isinstance(each, Cluster) else each for each in sources]
+    jobs = [partial(_capacities, source, requests, options, threads) for source in sources]
     rows = [job() for job in jobs] if executor is None else run_on(executor, jobs)
     warn(message for _, messages in rows for message in messages)
     return np.array([row for row, _ in rows], np.int64).reshape(len(jobs), len(requests))

@@ -275,7 +275,10 @@ class Cluster:
         self._engine.remove(id)
 
     def trial(self) -> AbstractContextManager[None]:
-        """For `with`: every change inside is undone at the end. Other threads wait until then."""
+        """For `with`: every change inside is undone at the end. Other threads wait until then.
+
+        Other coroutines can't wait, so their calls raise RuntimeError: don't await inside a trial.
+        """
         return self._engine.trial()
 
     # Tasks

@@ -79,6 +79,11 @@ def summed_names(cluster: Cluster) -> tuple[str | None, tuple[str, ...]]:
     return cluster._engine.summed_names
 
 
+def for_a_worker(cluster: Cluster) -> Cluster:
+    """The cluster; or a copy, if this thread has a trial open that a worker would wait for."""
+    return cluster.copy() if cluster._engine.is_in_own_trial() else cluster
+
+
 # A task on a cluster
 
 

@@ -1,4 +1,4 @@
-# The lock that makes each call on a cluster atomic, and trials. Uses store.pyx.
+# The lock that makes each call on a cluster atomic. Uses store.pyx.
 
 cdef extern from "pythread.h" nogil:
     ctypedef void* PyThread_type_lock
@@ -39,6 +39,9 @@ cdef class Guard:
     cdef unsigned long owner  # 0 while it is free
     cdef Py_ssize_t trials  # the owner's open ones
     cdef bint is_in_call
+    # If an open trial began in a coroutine: that one's frame, and how many trials were open before.
+    cdef object coroutine
+    cdef Py_ssize_t trials_before_coroutine
     cdef unsigned long forks_seen
     cdef Py_ssize_t gaps_paid_for  # questions that had to leave vacant slots out of their answers
 
@@ -57,11 +60,18 @@ cdef class Guard:
             self.store.derived = None
             if self.store.journal.depth:
                 self.store.roll_back(0)
-            self.owner, self.trials, self.is_in_call = 0, 0, False
+            self.owner, self.is_in_call = 0, False
+            self.count_trials()
         self.handle, self.forks_seen = handle, forks
         return 0
 
-    cdef Store acquire(self):
+    cdef inline Store acquire(self):
+        self.lock()
+        if self.coroutine is not None:
+            self.refuse_other_coroutines()
+        return self.store
+
+    cdef int lock(self) except -1:
         cdef unsigned long thread = PyThread_get_thread_ident()
         cdef int status
         if self.handle == NULL or self.forks_seen != forks:
@@ -76,7 +86,32 @@ cdef class Guard:
         elif self.is_in_call:
             raise RuntimeError("a Cluster was used from inside one of its own calls")
         self.is_in_call = True
-        return self.store
+        return 0
+
+    cdef int refuse_other_coroutines(self) except -1:
+        """Another coroutine shares the trial's thread, so it can't wait as another thread does.
+
+        The lock must be held, and is released if this raises.
+        """
+        try:
+            if self.coroutine.f_back is None:  # it is suspended, so it isn't the caller
+                raise RuntimeError(
+                    "another coroutine has a trial open on this Cluster, and would undo this call: "
+                    "don't await inside `with cluster.trial()`"
+                )
+        except BaseException:
+            self.release()
+            raise
+        return 0
+
+    cdef void count_trials(self) noexcept:
+        """Between calls, every open savepoint is a trial's."""
+        self.trials = self.store.journal.depth
+        if self.trials <= self.trials_before_coroutine:
+            self.coroutine = None
+
+    cdef bint is_in_own_trial(self) noexcept:
+        return self.trials and self.owner == PyThread_get_thread_ident()
 
     cdef void release(self) noexcept:
         self.is_in_call = False
@@ -107,34 +142,3 @@ cdef class Guard:
         if not self.trials:
             self.store, self.gaps_paid_for = self.store.copy(), 0
         return 0
-
-
-@cython.final
-@cython.no_gc
-cdef class Trial:
-    """What `Cluster.trial` returns."""
-
-    cdef Guard guard
-    cdef Py_ssize_t depth
-    cdef uint64_t savepoint  # 0 unless it is open
-
-    def __cinit__(self, Guard guard not None):
-        self.guard = guard
-
-    def __enter__(self):
-        cdef Store store
-        if self.savepoint:
-            raise RuntimeError("this trial is already open")
-        with self.guard as store:
-            self.depth = store.journal.open()
-            self.savepoint, self.guard.trials = store.journal.savepoint(), store.journal.depth
-
-    def __exit__(self, _type, _error, _traceback):
-        if self.guard.owner not in (0, PyThread_get_thread_ident()):
-            raise RuntimeError("a trial must end on the thread that began it")
-        cdef Store store = self.guard.acquire()  # `with` could fail for lack of memory
-        if self.depth < store.journal.depth:  # else an outer trial has ended it
-            if store.journal.savepoints[self.depth].number == self.savepoint:
-                store.roll_back(self.depth)
-        self.savepoint, self.guard.trials = 0, store.journal.depth
-        self.guard.release()

@@ -209,6 +209,9 @@ cdef class Engine:
     def trial(self):
         return Trial(self.guard)
 
+    def is_in_own_trial(self):
+        return self.guard.is_in_own_trial()
+
     # Anonymous use
 
     def claim(self, agent_id, wanted):
