@@ -236,3 +236,13 @@ def test_limits_on_rules_and_selectors(make, most):
     Task(Request(cpus=1), **make(most))
     with pytest.raises(resalg.LimitExceeded):
         Task(Request(cpus=1), **make(most + 1))
+
+
+def test_a_handle_from_after_a_pickle_stops_nothing_in_the_restored_cluster(cluster):
+    saved = pickle.dumps(cluster)
+    stale, restored = cluster.start(WEB, "first"), pickle.loads(saved)
+    other = restored.start(WEB, "second")
+    assert (other.id, other.agent, other.taken) == (stale.id, stale.agent, stale.taken)
+    with pytest.raises(KeyError, match="another task"):
+        restored.stop(stale)
+    assert restored.running() == (other,)

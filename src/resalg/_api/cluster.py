@@ -298,7 +298,10 @@ class Cluster:
         return self._engine.start(task, name, on, among, policy)
 
     def stop(self, running: Running | int) -> None:
-        """Stop a task, given its handle or its id. Raises KeyError if it isn't running here."""
+        """Stop a task, given its handle or its id. Raises KeyError if it isn't running here.
+
+        A copy or a restored pickle issues its original's later ids again, so a handle is safer.
+        """
         self._engine.stop(running)
 
     def running(self, agent: str | None = None) -> tuple[Running, ...]:

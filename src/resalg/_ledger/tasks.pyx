@@ -158,13 +158,13 @@ cdef inline int64_t id_of(object running) except? -1:
 
 
 cdef inline int32_t record_of(Tasks tasks, int64_t task_id, object running) except -1:
-    """Copies of a cluster issue the same ids, so a handle from another may name another task."""
+    """A copy or a pickle issues the same ids as its original, so a handle must match in full."""
     cdef int32_t record = tasks.find(task_id)
     cdef Running ours
     if record < 0:
         raise KeyError(task_id)
     ours = tasks.at(record)
     if ours is not running and type(running) is Running:
-        if ours.agent != running.agent or ours.task != running.task:
+        if ours != running:
             raise KeyError(f"{task_id} is another task in this cluster")
     return record
