@@ -142,6 +142,7 @@ include "_scheduler/filling.pyx"
 include "_scheduler/explaining.pyx"
 include "_scheduler/asking.pyx"
 include "_scheduler/batch.pyx"
+include "_scheduler/ordering.pyx"
 
 # Decisions
 include "_scheduler/policies/policy.pyx"

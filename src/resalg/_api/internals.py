@@ -24,6 +24,7 @@ from resalg._engine import Running as Running
 from resalg._engine import Sought as Sought
 from resalg._engine import attribute_text as attribute_text
 from resalg._engine import core_count as core_count
+from resalg._engine import is_monotone as is_monotone
 from resalg._helpers.requirements import Selector
 
 Flags = NDArray[np.bool_]  # one for each agent
@@ -115,6 +116,19 @@ class Test(NamedTuple):
 def tests_of(cluster: Cluster, task: Task) -> list[Test]:
     """In the order of blame. The one for resources has the reason NO_ROOM."""
     return [Test(*found) for found in cluster._engine.tests(task)]
+
+
+def order_among(cluster: Cluster, tasks: Iterable[Task]) -> tuple[list[bool], bool]:
+    """For each task, whether what it takes can depend on which of the others started before it.
+
+    Then whether trying every order and agent finds every way for the tasks' resources to fit.
+    """
+    return cluster._engine.order_among(tasks)
+
+
+def holds_giving_way(cluster: Cluster, tasks: Iterable[Task]) -> list[Running]:
+    """The holds that starting one of the tasks could end."""
+    return cluster._engine.holds_giving_way(tasks)
 
 
 def place_group(

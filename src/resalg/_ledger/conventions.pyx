@@ -60,7 +60,7 @@ cdef class Conventions:
             names.append(plain)
         return 0
 
-    cdef wide uncovered(self, Resources held) noexcept:
+    cdef wide uncovered(self, Packed held) noexcept:
         """How far the sum is above what its parts add up to."""
         cdef wide amount = tier_quantity(held, <PyObject*>self.sum_name, False, False)
         for part in self.parts:

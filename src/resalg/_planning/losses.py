@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,7 @@ from resalg._api.internals import (
     Running,
     anonymous_use,
     facts_of,
+    holds_giving_way,
     place_group,
     task_of,
     thousandths,
@@ -26,8 +27,9 @@ from resalg._api.task import Task
 from resalg._core import Quantities, Request
 from resalg._helpers.taints import CORDON
 from resalg._planning.platform import Cautions, Platform
-from resalg._planning.proofs import Search, demand_of, exceeds_the_room, is_short
+from resalg._planning.proofs import demand_of, exceeds_the_room, is_short
 from resalg._planning.reasons import why_not
+from resalg._planning.search import Search
 
 Manner = Literal["failed", "drained", "removed"]
 UNTRACED = "what is in use on a lost agent can't all be traced to tasks, so it wasn't placed again"
@@ -107,8 +109,11 @@ class Losses:
         if self.untraced(lost):
             return False
         with self.without(lost, manner) as (movers, among):
-            demand = demand_of(self.cluster, Counter(task_of(item.task) for item in movers))
-            if exceeds_the_room(self.cluster, demand, among):
+            counts = Counter(task_of(item.task) for item in movers)
+            demand = demand_of(self.cluster, counts)
+            if exceeds_the_room(self.cluster, demand, among) and not holds_giving_way(
+                self.cluster, counts
+            ):
                 return False
             return not self.place(movers, among).left
 
@@ -125,9 +130,12 @@ class Losses:
             if attempt.left:
                 verdict, attempt = self._looked_into(movers, among, attempt)
             if untraced and verdict != "short":
-                demand = demand_of(self.cluster, Counter(task_of(item.task) for item in movers))
-                demand.update(thousandths(untraced))
-                verdict = "short" if exceeds_the_room(self.cluster, demand, among) else "unknown"
+                counts = Counter(task_of(item.task) for item in movers)
+                demand = demand_of(self.cluster, counts) + Counter(thousandths(untraced))
+                with self._at_its_roomiest(counts):
+                    verdict = (
+                        "short" if exceeds_the_room(self.cluster, demand, among) else "unknown"
+                    )
         tasks = [task for task in dict.fromkeys(i.task for i in movers) if isinstance(task, Task)]
         notes = [UNTRACED] * bool(untraced) + [
             n for task in tasks for n in facts_of(task).unmodelled
@@ -141,19 +149,33 @@ class Losses:
             tuple(dict.fromkeys(notes)),
         )
 
+    @contextmanager
+    def _at_its_roomiest(self, tasks: Iterable[Task]) -> Iterator[bool]:
+        """A trial without the holds that the tasks could end. Gives whether there were any."""
+        with self.cluster.trial():
+            holds = holds_giving_way(self.cluster, tasks)
+            for hold in holds:
+                self.cluster.stop(hold)
+            yield bool(holds)
+
     def _looked_into(
         self, movers: list[Running], among: Flags, first: Attempt
     ) -> tuple[Verdict, Attempt]:
         as_tasks = {task: task_of(task) for task in {item.task for item in movers}}
         counts = Counter(as_tasks[item.task] for item in movers)
         suspects = [as_tasks[task] for task in dict.fromkeys(item.task for item in first.left)]
-        if is_short(self.cluster, counts, suspects, among):
-            return "short", first
+        with self._at_its_roomiest(counts):
+            if is_short(self.cluster, counts, suspects, among):
+                return "short", first
         with self.cluster.trial():
             if not (attempt := self.place(movers, among, atomic=True)).left:
                 return "tight", attempt
         search = Search(self.cluster, counts, among)
-        if not (found := search.run()):
+        if (found := search.run()) is False:
+            with self._at_its_roomiest(counts) as has_more_room:
+                if has_more_room and Search(self.cluster, counts, among).run() is not False:
+                    found = None
+        if not found:
             return "unknown" if found is None else "short", first
         waiting = defaultdict(list)
         for item in reversed(movers):

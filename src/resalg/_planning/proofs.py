@@ -1,6 +1,7 @@
-"""Proofs that some tasks can't all start, and a search that tries every way on small cases.
+"""Proofs that some tasks can't all start.
 
-The cluster is as it is once the tasks have left, and `among` marks the agents that remain.
+The cluster is as it is once the tasks have left, and `among` marks the agents that remain. Each
+proof assumes that a start only ever uses room up, so first stop the holds that the tasks could end.
 """
 
 from __future__ import annotations
@@ -19,18 +20,15 @@ from resalg._api.internals import (
     Rule,
     changed,
     facts_of,
+    is_monotone,
     rules_of,
     selector_in,
     steady_amounts,
-    tests_of,
     under,
 )
 from resalg._api.task import Task
 from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
-
-MAX_SEARCHED_TASKS = 40
-SEARCH_WORK = 4_000_000  # steps of the search, times the cluster's size and then some
 
 
 def exceeds_the_room(cluster: Cluster, demand: Mapping[str, int], among: Flags) -> bool:
@@ -80,32 +78,33 @@ def is_short(
     """`suspects` are the tasks that were left over in some attempt."""
     if exceeds_the_room(cluster, demand_of(cluster, counts), among):
         return True
-    everyone, families = list(counts), defaultdict(list)
-    for task in everyone:
-        families[_likeness(task)].append(task)
-    for task in suspects:
-        if any(
-            _too_many(cluster, task, counts[task], rules, among)
-            for rules in _relaxations([task], everyone)
-        ):
-            return True
-    for family in {id(f): f for f in (families[_likeness(task)] for task in suspects)}.values():
-        # The stand-in has one member's labels, so running tasks must keep all away alike.
-        if (
-            len(family) > 1
-            and family[0].rules
-            and _are_plain_amounts(family)
-            and _look_alike(cluster, family)
-        ):
-            least: Quantities = reduce(and_, (task.request.quantities() for task in family))
-            stand_in = _asking(family[0], Request(least))
-            count = sum(counts[task] for task in family)
-            if any(
-                _too_many(cluster, stand_in, count, r, among)
-                for r in _relaxations(family, everyone)
-            ):
+    everyone = list(counts)
+    for family, stand_in in _stand_ins(cluster, everyone, suspects):
+        count = sum(counts[task] for task in family)
+        for rules in _relaxations(family, everyone):
+            if _too_many(cluster, stand_in, count, rules, among):
                 return True
     return False
+
+
+def _stand_ins(
+    cluster: Cluster, everyone: list[Task], suspects: list[Task]
+) -> Iterator[tuple[list[Task], Task]]:
+    """Families of tasks, each with a task that fits wherever any of its members does.
+
+    First comes each suspect alone, and then each with the tasks that have the same rules.
+    """
+    yield from (([task], task) for task in suspects if is_monotone(task.request))
+    families = defaultdict(list)
+    for task in everyone:
+        families[_likeness(task)].append(task)
+    for likeness in dict.fromkeys(map(_likeness, suspects)):
+        family = families[likeness]
+        if len(family) == 1 or not family[0].rules or not _are_plain_amounts(family):
+            continue
+        if _look_alike(cluster, family):  # since the stand-in has just one member's labels
+            least: Quantities = reduce(and_, (task.request.quantities() for task in family))
+            yield family, _asking(family[0], Request(least))
 
 
 def _are_plain_amounts(family: list[Task]) -> bool:
@@ -123,73 +122,3 @@ def _look_alike(cluster: Cluster, family: list[Task]) -> bool:
     """Whether the rules of running tasks leave each of them the same agents."""
     admitted = (cluster.fits(under(_asking(task, Request()), ())) for task in family)
     return len({flags.tobytes() for flags in admitted}) == 1
-
-
-class _OutOfSteps(Exception):
-    pass
-
-
-class Search:
-    """Every agent for every task, and every order where the rules make that matter."""
-
-    def __init__(self, cluster: Cluster, counts: Mapping[Task, int], among: Flags) -> None:
-        self.cluster, self.left, self.among = cluster, Counter(counts), among
-        self.steps = SEARCH_WORK // (len(cluster) + 200)
-        self.seen: set[frozenset[tuple[tuple[Task, str], int]]] = set()
-        self.starts: list[tuple[Task, str]] = []
-        ordering = [
-            (rule, task) for task in counts for rule in rules_of(task) if not rule.ignores_order
-        ]
-        self.loosening = {task for rule, task in ordering if rule.reason.may_lift}
-        self.ordered = {
-            other
-            for other in counts
-            if any(other is task or rule.counts(other) for rule, task in ordering)
-        }
-
-    def run(self) -> bool | None:
-        """Whether all can start, with the way left in `starts`; None if it had to give up."""
-        try:
-            return self._goes_on() if self.left.total() <= MAX_SEARCHED_TASKS else None
-        except _OutOfSteps:
-            return None
-
-    def _goes_on(self) -> bool:
-        if not (waiting := [task for task, count in self.left.items() if count]):
-            return True
-        if (state := frozenset(Counter(self.starts).items())) in self.seen:
-            return False
-        self.seen.add(state)
-        self.steps -= len(waiting)
-        if self.steps < 0:
-            raise _OutOfSteps
-        options = {
-            task: np.flatnonzero(self.cluster.fits(task, among=self.among)) for task in waiting
-        }
-        if any(not len(options[task]) and self._is_stuck(task) for task in waiting):
-            return False
-        waiting.sort(key=lambda task: len(options[task]))
-        for task in [task for task in waiting if task in self.ordered] or waiting[:1]:
-            for position in options[task].tolist():
-                if self._works(task, self.cluster.ids[position]):
-                    return True
-        return False
-
-    def _is_stuck(self, task: Task) -> bool:
-        """For a task that fits nowhere now: whether no other start could change that."""
-        if task not in self.loosening:
-            return True
-        tests = tests_of(self.cluster, task)
-        lasting = [test.passing for test in tests if not test.reason.may_lift]
-        return not reduce(and_, lasting, self.among).any()
-
-    def _works(self, task: Task, agent: str) -> bool:
-        self.left[task] -= 1
-        self.starts.append((task, agent))
-        with self.cluster.trial():
-            self.cluster.start(task, on=agent)
-            if self._goes_on():
-                return True
-        self.starts.pop()
-        self.left[task] += 1
-        return False

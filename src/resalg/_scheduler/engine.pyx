@@ -431,6 +431,18 @@ cdef class Engine:
     def completed(self, task):
         return self.request_of(task)
 
+    def order_among(self, tasks):
+        cdef Store store
+        tasks, requests = self.with_requests(tasks)
+        with self.guard as store:
+            return order_among(store, tasks, requests)
+
+    def holds_giving_way(self, tasks):
+        cdef Store store
+        tasks, _ = self.with_requests(tasks)
+        with self.guard as store:
+            return holds_giving_way(store, tasks)
+
     def eligible(self, task):
         """Whether each agent passes a task's selector, tolerations and volumes."""
         cdef Store store

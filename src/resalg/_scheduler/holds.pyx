@@ -47,6 +47,19 @@ cdef list own_holds(Store store, TaskBase task):
     return store.holds.by_name.get(task.name, [])
 
 
+cdef list holds_giving_way(Store store, list tasks):
+    """The running holds that give way to any of some tasks."""
+    cdef list prepared = [task for task in tasks if type(task) is not Request]
+    if store.holds is None or not prepared:
+        return []
+    highest = max([priority_of(task) for task in prepared])
+    ids = set(store.holds.ids_between(0, store.holds.count_below(highest)))
+    for task in prepared:
+        ids.update(own_holds(store, task))
+    records = [store.tasks.find(hold_id) for hold_id in sorted(ids)]
+    return [store.tasks.at(record) for record in records if record >= 0]
+
+
 cdef int stop_if_running(Store store, list ids) except -1:
     cdef int32_t record
     for task_id in ids:
