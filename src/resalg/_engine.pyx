@@ -30,16 +30,15 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy, memmove, memset
 
 from resalg._core cimport (
-    INDIVISIBLE, Traits, position_of,
-    LABELLED, MEMBERS, RANGES, RESERVED, REVOCABLE, SHARED, VOLUME, Builder, Disks, DiskWant, Entry,
-    Kind, Packed, Piles, Quantities, Ranges, Request, Reservation, Resources, Value, Want,
-    amount_of, amount_of_double, as_request, as_resources, checked_role, distinct_items, drawable,
-    drawable_members, draws_within, entry_quantity, exact_text, flags_of, int_of, lacking,
-    left_free, list_disks, matched, name_end, name_start, new_packed, number_of, packed_contains,
-    packed_difference, packed_sum, plain_kind, plain_of, ranges_from, read_amount, request_capacity,
-    request_fits, require_consumption, selected, take, take_in_place, try_take, unallocated,
-    missing_for, refusal, want_capacity, want_leftover, wide_of, with_defaults, with_wants,
-    working_copy,
+    INDIVISIBLE, LABELLED, MEMBERS, RANGES, RESERVED, REVOCABLE, SHARED, VOLUME, Builder, DiskWant,
+    Disks, Entry, Kind, Packed, Piles, Quantities, Ranges, Request, Reservation, Resources, Traits,
+    Value, Want, amount_of, amount_of_double, as_request, as_resources, checked_role,
+    distinct_items, drawable, drawable_members, draws_within, entry_quantity, exact_text, flags_of,
+    int_of, lacking, left_free, list_disks, matched, missing_for, name_end, name_start, new_packed,
+    number_of, packed_contains, packed_difference, packed_sum, plain_kind, plain_of, position_of,
+    ranges_from, read_amount, refusal, request_capacity, request_fits, require_consumption,
+    selected, take, take_in_place, try_take, unallocated, want_capacity, want_leftover, wide_of,
+    with_defaults, with_wants, working_copy,
 )
 from resalg._kernels cimport scan
 from resalg._kernels.fixed cimport UNIT, quotient, saturated, wide

@@ -122,16 +122,16 @@ def _finish_for_a_task(
     cluster = inputs.cluster
     for value, mask in inputs.masks(inputs.args.by):
         answer.groups[value] = int(mask.sum()), cluster.explain(task, overhead=overhead, among=mask)
-    if overhead is None and answer.whole.copies <= _MAX_STARTED:
+    if overhead is None and answer.overall.copies <= _MAX_STARTED:
         with cluster.trial():
-            cluster.place([task] * answer.whole.copies, among=inputs.among)
+            cluster.place([task] * answer.overall.copies, among=inputs.among)
             answer.reason = why_not(cluster, task, inputs.noun, inputs.among)
 
 
 def _check_required(args: argparse.Namespace, answers: list[Answer]) -> int:
     status = 0
     for answer in answers:
-        needs = [(args.require, "", answer.whole.copies)] + [
+        needs = [(args.require, "", answer.overall.copies)] + [
             (args.require_each, f" in {args.by} {group_label(value)}", part.copies)
             for value, (_, part) in answer.groups.items()
         ]
@@ -168,7 +168,7 @@ def _write_json(inputs: Inputs, answers: list[Answer]) -> None:
         more = ({"groups": parts} if by else {}) | (
             {"reason": answer.reason} if answer.reason else {}
         )
-        tasks.append({"task": answer.label, **_figures(answer, answer.whole), **more})
+        tasks.append({"task": answer.label, **_figures(answer, answer.overall), **more})
     report = {"tasks": tasks, "agents": inputs.size(), "excluded": dict(inputs.cluster.excluded)}
     write_json(report | ({"by": by} if by else {}))
 
@@ -177,12 +177,12 @@ def _write_csv(inputs: Inputs, answers: list[Answer]) -> None:
     def cells(answer: Answer, part: Explanation) -> list[object]:
         return [*(_figures(answer, part) | {"stranded": str(part.stranded or "")}).values()]
 
-    headings = list(_figures(answers[0], answers[0].whole))
+    headings = list(_figures(answers[0], answers[0].overall))
     if inputs.args.by:
         rows = ([a.label, v, *cells(a, part)] for a in answers for v, (_, part) in a.groups.items())
         write_csv(["task", "group", *headings], rows)
     else:
-        write_csv(["task", *headings], ([a.label, *cells(a, a.whole)] for a in answers))
+        write_csv(["task", *headings], ([a.label, *cells(a, a.overall)] for a in answers))
 
 
 def _show(inputs: Inputs, answers: list[Answer]) -> None:
@@ -210,7 +210,7 @@ def _main_limits(found: Explanation) -> str:
 
 
 def _show_answer(page: Page, inputs: Inputs, answer: Answer) -> None:
-    args, found, noun = inputs.args, answer.whole, inputs.noun
+    args, found, noun = inputs.args, answer.overall, inputs.noun
     role = "" if args.role == "*" else f" as role {args.role}"
     page.heading(
         f"{found.copies:,} more {'fits' if found.copies == 1 else 'fit'}: {answer.label}{role}"

@@ -24,7 +24,7 @@ Scenarios = dict[str, Scenario]  # by what is lost, in words
 class Answer:
     label: str
     task: Request | Task
-    whole: Explanation
+    overall: Explanation
     groups: dict[str | None, tuple[int, Explanation]] = field(default_factory=dict)  # with agents
     reason: str | None = None
 

@@ -186,7 +186,9 @@ class Inputs:
         known = self.names
         agent = f"{self.noun} that is counted" if self.cluster.excluded else self.noun
         wanted = set(names)
-        for name in sorted(wanted - set(known)) if known else ():
+        if not known:
+            return
+        for name in sorted(wanted - set(known)):
             (nearest,) = difflib.get_close_matches(name.lower()[:100], known, n=1, cutoff=0)
             complain(
                 "warning", f"no {agent} has {shown(name)}; the nearest name is {shown(nearest)}"

@@ -61,26 +61,29 @@ def capacity(file: str, inputs: Inputs, answers: list[Answer], overhead: Request
 def _capacity_chart(
     inputs: Inputs, answer: Answer, overhead: Request | None
 ) -> tuple[str, Bars, str]:
-    found, task, cluster = answer.whole, answer.task, inputs.cluster
+    found, task, cluster = answer.overall, answer.task, inputs.cluster
     if not found.copies:
         reasons = {f"short of {name}": n for name, n in found.limited_by.items()} | {
             **found.refused_by
         }
         title = f"No more of {_label(answer.label, 36)}: the {inputs.noun}s that refuse it, and why"
         return title, [(reason, Counter({"": n})) for reason, n in reasons.items()], ""
-    title, whole = f"{found.copies:,} more of {_label(answer.label, 50)}", f"all {inputs.noun}s"
+    title, all_agents = (
+        f"{found.copies:,} more of {_label(answer.label, 50)}",
+        f"all {inputs.noun}s",
+    )
     if isinstance(task, Task):
         copies = cluster.capacity(task, overhead=overhead, among=inputs.among)
         parts = [(group_label(v), copies[mask]) for v, mask in inputs.masks(inputs.args.by)]
         return (
             title,
-            [(name, Counter({"": int(n.sum())})) for name, n in parts or [(whole, copies)]],
+            [(name, Counter({"": int(n.sum())})) for name, n in parts or [(all_agents, copies)]],
             "",
         )
     groups = [(group_label(value), group) for value, group in inputs.groups(inputs.args.by).items()]
     bars = [
         (name, copies_by_limit(group, task, overhead))
-        for name, group in groups or [(whole, cluster)]
+        for name, group in groups or [(all_agents, cluster)]
     ]
     return title, bars, "limited by"
 

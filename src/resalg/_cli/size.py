@@ -67,9 +67,10 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
         () if args.manifests or args.tasks else inputs.snapshot.pending
     )
     names: dict[Task | Request, str] = {}
-    for name, count, shape in lines_in(task_table(args), inputs) if args.tasks else ():
-        counted_tasks[shape] += count
-        names.setdefault(shape, name)
+    if args.tasks:
+        for name, count, shape in lines_in(task_table(args), inputs):
+            counted_tasks[shape] += count
+            names.setdefault(shape, name)
     tasks = {
         changed(task_of(task), name=names[task]) if names else task: n
         for task, n in counted_tasks.items()

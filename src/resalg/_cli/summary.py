@@ -96,7 +96,9 @@ def _counted_agents(inputs: Inputs) -> Cluster:
     cluster, ids = inputs.cluster, np.array(inputs.cluster.ids, object)
     gone = [] if inputs.among is None else ids[~inputs.among].tolist()
     part = cluster.without(gone)
-    for agent in () if inputs.args.all else map(part.__getitem__, part):
+    if inputs.args.all:
+        return part
+    for agent in map(part.__getitem__, part):
         if refusing := untolerated(inputs.tolerate, agent.taints):
             part.remove(agent.id)
             exclude(part, agent.id, reason_for_taints(refusing), agent.attributes)

@@ -343,7 +343,8 @@ def to_proto(resources, cls=None, *, format="refined"):
     for i in range(held.length):
         entry = held.entries + i
         kept = kept_bytes(<Kind>entry.kind, spelling, tails)
-        for _ in range(entry.value.amount if (<Kind>entry.kind).flags & INDIVISIBLE else 1):
+        copies = entry.value.amount if (<Kind>entry.kind).flags & INDIVISIBLE else 1
+        for _ in range(copies):
             start = out.put_resource(entry, <bytes>kept[2], <bytes>kept[3])
             if cls is not Resource:
                 messages.append(parsed(out.since(start), cls))

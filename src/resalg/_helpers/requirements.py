@@ -21,7 +21,7 @@ class Requirement(NamedTuple):
     operator: str  # in, notin, exists, absent, < or >
     values: frozenset[str] = frozenset()
 
-    def holds(self, value: str | None) -> bool:
+    def accepts(self, value: str | None) -> bool:
         if self.operator in ("in", "notin"):
             return (value in self.values) == (self.operator == "in")
         if self.operator in ("exists", "absent"):
@@ -48,7 +48,7 @@ Selector = tuple[Term, ...]  # any of them must
 
 def term_holds(term: Term, attributes: Mapping[str, str]) -> bool:
     for item in term:  # noqa: SIM110  (a generator would double the time)
-        if not item.holds(attributes.get(item.key or "")):
+        if not item.accepts(attributes.get(item.key or "")):
             return False
     return True
 

@@ -25,7 +25,7 @@ typedef struct {
     const int64_t *amounts;
     int64_t want;
     const int16_t *codes; /* only for fits and searches */
-    const double *shares; /* only for scores: 1 / total */
+    const double *reciprocals; /* only for scores: 1 / total */
     double weight;        /* only for scores: what is taken, times its name's weight */
 } Term;
 

@@ -15,7 +15,7 @@ cdef extern from "scan.h" nogil:
         const int64_t* amounts
         int64_t want
         const int16_t* codes
-        const double* shares
+        const double* reciprocals
         double weight
 
     ctypedef struct Walk:

@@ -43,12 +43,12 @@ TARGET static int KERNEL(scores)(const Term *terms, int term_count, const double
     memcpy(out, slack + start, (size_t)count * sizeof(double));
     for (int group = 0; group < term_count; group += 4) {
         const int64_t *amounts[4];
-        const double *shares[4];
+        const double *reciprocals[4];
         int64_t wants[4];
         double weights[4];
         for (int k = 0; k < 4; k++) {
             amounts[k] = TERM(k).amounts + start;
-            shares[k] = TERM(k).shares + start;
+            reciprocals[k] = TERM(k).reciprocals + start;
             wants[k] = TERM(k).want;
             weights[k] = group + k < term_count ? TERM(k).weight : 0;
         }
@@ -57,7 +57,7 @@ TARGET static int KERNEL(scores)(const Term *terms, int term_count, const double
             int64_t spare = 0;
             for (int k = 0; k < 4; k++) {
                 spare |= amounts[k][i] - wants[k];
-                score -= weights[k] * shares[k][i];
+                score -= weights[k] * reciprocals[k][i];
             }
             out[i] = spare < 0 ? __builtin_inf() : score;
         }

@@ -46,7 +46,9 @@ class Cautions:
     def _evictions(self, running: Sequence[Running]) -> Counter[tuple[str, int]]:
         """By budget and what it allows."""
         counts: Counter[tuple[str, int]] = Counter()
-        for task, count in _tasks_among(running).items() if self.budgets else ():
+        if not self.budgets:
+            return counts
+        for task, count in _tasks_among(running).items():
             if task not in self._covering:
                 budgets = self.budgets.get(task.namespace, ())
                 self._covering[task] = [

@@ -1,4 +1,4 @@
-# Agents: who is in each slot. Only Store changes it. Uses ids.pyx, table.pyx and row.pyx.
+# Agents: who is in each slot. Only Store changes it.
 
 
 @cython.final
@@ -101,13 +101,14 @@ cdef class Agents:
         """From one array to the other, a stretch between two vacant slots at a time."""
         cdef char* slots = <char*>data_of(by_slot)
         cdef char* positions = <char*>data_of(by_position)
-        cdef Py_ssize_t width = by_slot.itemsize, start = 0, stop, i
+        cdef Py_ssize_t width = by_slot.itemsize, start = 0, stop, size, i
         for i in range(self.vacated.length + 1):
             stop = self.vacated.items[i] if i < self.vacated.length else self.slots()
+            size = (stop - start) * width
             if is_to_slots:
-                memcpy(slots + start * width, positions + (start - i) * width, (stop - start) * width)
+                memcpy(slots + start * width, positions + (start - i) * width, size)
             else:
-                memcpy(positions + (start - i) * width, slots + start * width, (stop - start) * width)
+                memcpy(positions + (start - i) * width, slots + start * width, size)
             start = stop + 1
         return 0
 

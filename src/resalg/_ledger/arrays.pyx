@@ -54,7 +54,7 @@ cdef class Ints:
 
     @cython.final
     cdef inline Py_ssize_t count_within(self, Py_ssize_t end) noexcept:
-        """`count_below`, for when there are items and nearly always all of them are."""
+        """Like `count_below`, but quicker if every item is below `end`. It must not be empty."""
         return self.length if self.items[self.length - 1] < end else self.count_below(end)
 
     @cython.final

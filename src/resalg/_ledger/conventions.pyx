@@ -1,4 +1,4 @@
-# Conventions: what a cluster adds to every request. Uses row.pyx and column.pyx.
+# Conventions: what a cluster adds to every request.
 #
 # A name may be the sum of *parts*, as `gpus` is of each maker's. Agents list the sum and its parts.
 # Taking a part takes from the sum too, and taking from the sum draws on the parts in order of name.
@@ -80,14 +80,14 @@ cdef class Conventions:
 
     cdef Resources parts_behind(self, Resources taken, Resources rest):
         """The parts that go with what was taken of the sum alone."""
-        cdef wide needed = 0 if self.sum_name is None else self.uncovered(taken), share
+        cdef wide needed = 0 if self.sum_name is None else self.uncovered(taken), amount
         if needed <= 0:
             return NOTHING
         cdef Builder drawn = Builder()
         for part in self.parts:
-            share = min(needed, drawable(rest, <PyObject*>part, "*", None, False))
-            drawn.add_amount(<PyObject*>part, share)
-            needed -= share
+            amount = min(needed, drawable(rest, <PyObject*>part, "*", None, False))
+            drawn.add_amount(<PyObject*>part, amount)
+            needed -= amount
         return <Resources>drawn.finish(Resources)
 
 

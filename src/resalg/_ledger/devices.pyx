@@ -1,4 +1,4 @@
-# Shares of a device: the one-agent rules. Uses row.pyx.
+# Shares of a device: the one-agent rules.
 #
 # The first share *opens* a device, which takes one whole unit of its name out of what is free. The
 # last share to go gives that back. So everything else in the ledger only counts whole devices.
@@ -14,7 +14,7 @@ cdef class Share:
 
     cdef Kind plain
     cdef int64_t amount  # below UNIT
-    cdef Request whole  # one device, with the task's role and labels
+    cdef Request one_device  # with the task's role and labels
 
 
 @cython.final
@@ -34,7 +34,7 @@ cdef tuple shares_of(Request request, Quantities amounts):
     for i in range(amounts.length):
         share = Share.__new__(Share)
         share.plain, share.amount = <Kind>amounts.entries[i].kind, amounts.entries[i].value.amount
-        share.whole = with_wants(request, Request({share.plain.name: 1}).wants)
+        share.one_device = with_wants(request, Request({share.plain.name: 1}).wants)
         shares.append(share)
     return tuple(shares) or None
 
@@ -65,7 +65,7 @@ cdef inline int64_t room_on(Row row, Device device, Kind plain, str role, tuple 
 
 
 cdef inline int64_t room_for(Share share, Row row, Device device) noexcept:
-    return room_on(row, device, share.plain, share.whole.role, share.whole.labels)
+    return room_on(row, device, share.plain, share.one_device.role, share.one_device.labels)
 
 
 cdef int64_t largest_room(Row row, Kind plain, str role, tuple labels) except -1:
@@ -78,8 +78,8 @@ cdef int64_t largest_room(Row row, Kind plain, str role, tuple labels) except -1
 
 
 cdef int64_t share_capacity(Row row, Resources free, Share share) except -1:
-    cdef str role = share.whole.role
-    cdef wide unopened = drawable(free, <PyObject*>share.plain, role, share.whole.labels, False)
+    cdef Request asking = share.one_device
+    cdef wide unopened = drawable(free, <PyObject*>share.plain, asking.role, asking.labels, False)
     cdef wide copies = unopened // UNIT * (UNIT // share.amount)
     for device in devices_of(row, share.plain):
         copies += room_for(share, row, <Device>device) // share.amount
@@ -87,7 +87,9 @@ cdef int64_t share_capacity(Row row, Resources free, Share share) except -1:
 
 
 cdef Share first_lacking(Row row, tuple shares):
-    for share in () if shares is None else shares:
+    if shares is None:
+        return None
+    for share in shares:
         if not share_capacity(row, row.free, <Share>share):
             return <Share>share
     return None

@@ -1,4 +1,4 @@
-# Whole-cluster readouts that visit every agent. Uses store.pyx.
+# Whole-cluster readouts that visit every agent.
 
 
 cdef Quantities available_to(Agents agents, str role):
@@ -55,7 +55,9 @@ cdef dict amount_columns(Agents agents):
                 out[slot] = number_of(agents.table.amounts[i][slot])
         array[FREE] = array[TOTAL]
     for slot in range(size):
-        for book in range(0 if agents.is_untouched(slot) else 3):
+        if agents.is_untouched(slot):
+            continue
+        for book in range(3):
             builder = Builder()
             builder.add_quantities(book_of(agents.row_at(slot), book), REVOCABLE)
             amounts = builder.finish(Quantities)

@@ -1,4 +1,4 @@
-# Ids: each slot's agent id, and the way back. Uses arrays.pyx.
+# Ids: each slot's agent id, and the way back.
 
 
 @cython.final

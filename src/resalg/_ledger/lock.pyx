@@ -1,4 +1,4 @@
-# The lock that makes each call on a cluster atomic. Uses store.pyx.
+# The lock that makes each call on a cluster atomic.
 
 cdef extern from "pythread.h" nogil:
     ctypedef void* PyThread_type_lock
@@ -11,7 +11,8 @@ cdef extern from "pythread.h" nogil:
         PY_LOCK_ACQUIRED
 
 cdef unsigned long forks = 0
-# The thread that made the last fork, and so lived through it, and how many forks it didn't make.
+# Only the thread that forks lives on in the child. `survivor` made the last fork, and has made
+# every fork since the count was `survivor_since`.
 cdef unsigned long survivor = 0, survivor_since = 0
 
 
@@ -127,8 +128,11 @@ cdef class Guard:
         self.release()
 
     cdef Guard closing_gaps(self):
-        """For a call that sees every agent. Closing gaps loses the caches, so it waits until they
-        have cost about as much."""
+        """The guard, for a call that answers for every agent.
+
+        Vacant slots make each such call slower, but closing the gaps loses the caches. So they are
+        closed only after many calls have paid for them.
+        """
         cdef Store store
         if self.store.agents.vacated.length:
             with self as store:

@@ -35,7 +35,9 @@ cdef inline bint is_all_there(Entry* entry, Resources total, Resources used) noe
     """For a scalar in use: whether the total covers all the use of its kind, and of its name."""
     cdef Py_ssize_t there = position_of(total, entry.kind), in_use = position_of(used, entry.kind)
     cdef PyObject* plain = plain_of(entry)
-    if there < 0 or in_use < 0 or used.entries[in_use].value.amount > total.entries[there].value.amount:
+    if there < 0 or in_use < 0:
+        return False
+    if used.entries[in_use].value.amount > total.entries[there].value.amount:
         return False
     return tier_quantity(used, plain, False, False) <= tier_quantity(total, plain, False, False)
 

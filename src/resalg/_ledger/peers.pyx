@@ -65,7 +65,7 @@ cdef class Peer(Keyed):
         """Each once."""
         cdef list tags = [EVERYONE, (self.namespace,), *self.labels, *self.labels.items()]
         cdef Mark mark
-        return tags + list({tag: None for mark in self.marks for tag in mark.tags})
+        return tags + list(dict.fromkeys([tag for mark in self.marks for tag in mark.tags]))
 
 
 cdef Peer new_peer(str namespace, dict labels, object facts, tuple rules):

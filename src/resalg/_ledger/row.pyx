@@ -1,6 +1,5 @@
 # Row: one agent's books, and the changes to them. A row that others can see never changes. Each
 # change makes a new one, so one that fails leaves nothing half done, and copies share rows.
-# Uses table.pyx.
 
 
 @cython.final
@@ -63,15 +62,17 @@ cdef tuple checked_taints(object taints):
     return () if taints is None else normal_taints(taints)
 
 
-cdef Resources checked_total(object total, Request per_task):
-    cdef Resources whole = coerced(total, "total")
+cdef Resources checked_total(object given, Request per_task):
+    cdef Resources total = coerced(given, "total")
     cdef Py_ssize_t start
     cdef Want want
-    for want in () if per_task is None else per_task.wants:
-        start = name_start(whole, <PyObject*>want.plain)
-        if name_end(whole, start, <PyObject*>want.plain) == start:
+    if per_task is None:
+        return total
+    for want in per_task.wants:
+        start = name_start(total, <PyObject*>want.plain)
+        if name_end(total, start, <PyObject*>want.plain) == start:
             raise InvalidResource(f"every task needs {shown(want.plain.name)}, but it has none")
-    return whole
+    return total
 
 
 cdef Row new_row(Resources total, Resources claimed, dict attributes, tuple taints):
@@ -148,7 +149,7 @@ cdef Resources total_after(Resources total, Resources used, object conversion):
 
 cdef Row after_applying(Row old, tuple conversions):
     cdef Resources total = old.total
-    if len(conversions) == 1 or has_excess(total, old.used):  # which any pile may have to pay
+    if len(conversions) == 1 or has_excess(total, old.used):  # an excess can take from any pile
         for conversion in conversions:
             total = total_after(total, old.used, conversion)
         return with_books(old, total, old.used)

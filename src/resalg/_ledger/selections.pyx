@@ -1,4 +1,4 @@
-# Independent stores of some of the agents. Uses store.pyx.
+# Independent stores of some of the agents.
 
 
 cdef frozenset attributes_known_to(Store store):

@@ -1,5 +1,4 @@
 # Store: the only thing that changes agents and tasks. Not locked.
-# Uses agents.pyx, tasks.pyx, journal.pyx and caches.pyx.
 #
 # Each change first does all that can fail, and then calls only methods that can't. Nothing in
 # between lets another thread run, so a fork never sees half a change.
@@ -12,7 +11,7 @@ cdef class Store:
     cdef Agents agents
     cdef Tasks tasks
     cdef int64_t next_task_id  # no rollback lowers it
-    cdef dict excluded  # id to (reason, attributes) for agents left out, or None once one is added
+    cdef dict excluded  # agents left out: id to (reason, attributes), or to None once it is added
     cdef frozenset known_attributes  # those of the cluster that this is a selection of
     cdef Holds holds  # None if it has never had any
     cdef Conventions conventions

@@ -1,5 +1,5 @@
 # A store as a pickle holds it, which says nothing of how it is laid out.
-# Uses store.pyx and stored_values.pyx. docs/contributing.md describes the format.
+# docs/contributing.md describes the format.
 
 
 cdef dict state_of(Store store):

@@ -21,8 +21,9 @@ cdef object thousandths_of(str name, object values):
     cdef double* numbers
     try:
         if values.dtype.kind in "iu":
-            for i in (values.argmin(), values.argmax()) if size else ():
-                amount_of(values[i])
+            if size:
+                for i in (values.argmin(), values.argmax()):
+                    amount_of(values[i])
             np.multiply(values, UNIT, out=amounts, dtype=np.int64, casting="unsafe")
         elif values.dtype.kind == "f":
             values = np.array(values, np.float64)

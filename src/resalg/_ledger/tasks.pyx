@@ -1,4 +1,4 @@
-# Tasks: what runs, by id and by agent. Only Store changes it. Uses running.pyx.
+# Tasks: what runs, by id and by agent. Only Store changes it.
 #
 # Dicts would take several times the memory, and could fail to put a task back in a rollback.
 
@@ -134,7 +134,9 @@ cdef class Tasks:
         cdef Tasks part = Tasks()
         cdef Py_ssize_t i
         cdef int32_t record
-        for i in range(slots.length if self.count else 0):
+        if not self.count:
+            return part
+        for i in range(slots.length):
             record = self.first_on(slots.items[i])
             while record >= 0:
                 part.reserve(i)

@@ -11,7 +11,7 @@ cdef extern from "Python.h":
 
 
 cdef object outermost_coroutine():
-    """The frame that an event loop resumes to run the caller, whichever library's it is; or None."""
+    """The frame that an event loop of any library resumes to run the caller; or None."""
     found = None
     frame = sys._getframe() if resalg_in_generator() else None
     while frame is not None:

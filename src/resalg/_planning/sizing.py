@@ -142,11 +142,11 @@ class Sizing:
         return Fleet(self.base, self.outfit, self.tasks)
 
     def _decreasing(self, kind: MachineType | None, by_sum: bool = False) -> list[Task]:
-        whole = self.base.total() if kind is None else kind.total.quantities()
+        total = self.base.total() if kind is None else kind.total.quantities()
 
         def size(task: Task) -> float:
             parts = [
-                n / whole[name] for name, n in task.request.quantities().items() if name in whole
+                n / total[name] for name, n in task.request.quantities().items() if name in total
             ]
             return sum(parts) if by_sum else max(parts, default=0)
 
@@ -158,7 +158,9 @@ class Sizing:
     def greedy_plans(self) -> list[Fleet]:
         """First-fit decreasing on each type, which turns to other types only where it must."""
         plans = [self._fleet().top_up(self._decreasing(None), ())]
-        for kind in self.types if plans[0].waiting.total() else ():
+        if not plans[0].waiting.total():
+            return plans
+        for kind in self.types:
             orders = {tuple(self._decreasing(kind, by_sum)) for by_sum in (False, True)}
             fleets = (self._fleet().top_up(order, self._preferring(kind)) for order in orders)
             plans.append(min(fleets, key=Fleet.rank))

@@ -4,7 +4,9 @@
 ctypedef object (*Question)(Store store, Request request, Filter allowed, Overhead overhead)
 
 
-cdef object answer(Question question, Store store, task, Request request, Mask among, Request first):
+cdef object answer(
+    Question question, Store store, task, Request request, Mask among, Request first
+):
     """`first` is what each agent gives up before any copy, or None."""
     cdef Store seen
     with AsSeenBy(store, task) as seen:

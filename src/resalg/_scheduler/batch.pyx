@@ -1,4 +1,4 @@
-# total_capacities: many requests at once, on several threads. Uses questions.pyx.
+# total_capacities: many requests at once, on several threads.
 
 cdef Py_ssize_t MAX_BATCH = 1024  # requests scanned together
 cdef Py_ssize_t SHIFT_WORK = 1 << 21  # agents times requests in one turn: a few milliseconds

@@ -28,7 +28,7 @@ cdef list commonest_kinds(Placer placer):
             if type(task) is not Request:
                 kinds.setdefault((<TaskBase?>task).likeness(), [0, task, request])[0] += count
             kinds.setdefault(request, [0, None, request])[0] += count
-    # One task is left to the search for a domain. A request adds nothing if its tasks are alike.
+    # A kind with one task isn't worth a scan. Nor is a request whose tasks are all of one kind.
     counted = {(count, request) for count, task, request in kinds.values() if task is not None}
     useful = [
         kind for kind in kinds.values()
@@ -39,9 +39,10 @@ cdef list commonest_kinds(Placer placer):
 
 cdef object most_copies(Store store, task, Request request, Mask among, str key):
     """By slot; but only a domain's sum is a bound. Without a task, only the room counts."""
-    cdef Filter allowed = ANYWHERE.limited_to(among) if task is None else filter_for(store, task, among)
+    cdef Filter allowed = ANYWHERE if task is None else filter_for(store, task, None)
     cdef Py_ssize_t slots = store.agents.slots()
     cdef Limit limit
+    allowed = allowed.limited_to(among)
     copies = room_by_slot(store, plan_of(store, request, COUNTING), None, allowed.gate)
     limit_to_shares(store, allowed.shares, None, copies)
     cdef int64_t* out = <int64_t*>data_of(copies)

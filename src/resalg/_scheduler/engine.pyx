@@ -1,5 +1,5 @@
 # Engine: the calls behind Cluster. Each checks its arguments before it takes the lock, so none of
-# the caller's code runs while the lock is held. Uses everything else.
+# the caller's code runs while the lock is held.
 
 
 cdef inline str checked_id(object agent_id):

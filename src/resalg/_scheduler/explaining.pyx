@@ -1,9 +1,9 @@
-# explain: what stops the next copy, once as many as fit have started. Uses filling.pyx.
+# explain: what stops the next copy, once as many as fit have started.
 
 
 @cython.final
 @cython.internal
-cdef class Account:
+cdef class Reckoning:
     """The sums behind an explanation."""
 
     cdef Store store
@@ -28,7 +28,7 @@ cdef class Account:
     cdef int blame_overhead(self) except -1:
         """An agent that can't hold the overhead is limited by what the overhead lacks."""
         cdef Py_ssize_t slot
-        for slot in np.flatnonzero(~self.overhead.holds).tolist():
+        for slot in np.flatnonzero(~self.overhead.fits_on).tolist():
             if self.unblamed.has(slot):
                 self.unblamed.discard(slot)
                 for name in self.store.agents.row_at(slot).free.shortfall(self.overhead.request):
@@ -126,40 +126,41 @@ cdef Filter once_full(Filter allowed, object by_slot):
 cdef object explanation_of(Store store, Request request, Filter allowed, Overhead overhead):
     """(copies, agents, limited_by, stranded, pooled, refused_by)."""
     cdef Plan plan = counting_plan(store, request, overhead, EXPLAINING)
-    cdef Account account = Account.__new__(Account)
+    cdef Reckoning reckoning = Reckoning.__new__(Reckoning)
     cdef Builder stranded = Builder()
     cdef Want want
     by_slot = copies_by_slot(store, plan, overhead, allowed)
-    account.store, account.request, account.overhead = store, request, overhead
-    account.copies, account.unblamed = <int64_t*>data_of(by_slot), mask_of(store.agents.occupancy())
-    account.refused, account.limited, account.stranded = {}, {}, [0] * len(request.wants)
+    reckoning.store, reckoning.request, reckoning.overhead = store, request, overhead
+    reckoning.copies = <int64_t*>data_of(by_slot)
+    reckoning.unblamed = mask_of(store.agents.occupancy())
+    reckoning.refused, reckoning.limited, reckoning.stranded = {}, {}, [0] * len(request.wants)
     if allowed.among is not None:
-        account.unblamed.intersect(allowed.among)
+        reckoning.unblamed.intersect(allowed.among)
     if allowed.limits:
         allowed = once_full(allowed, by_slot)
-    account.blame(allowed, True)
+    reckoning.blame(allowed, True)
     if overhead is not None:
-        account.blame_overhead()
-    cdef Mask roomy = None if allowed.shares is None else account.blame_shares(allowed.shares)
+        reckoning.blame_overhead()
+    cdef Mask roomy = None if allowed.shares is None else reckoning.blame_shares(allowed.shares)
     if plan.is_exact and request.simple:
-        account.blame_columns(plan)
+        reckoning.blame_columns(plan)
     else:
-        account.blame_rows()
-    account.unblamed = both(account.unblamed, roomy)
-    account.blame(allowed, False)
+        reckoning.blame_rows()
+    reckoning.unblamed = both(reckoning.unblamed, roomy)
+    reckoning.blame(allowed, False)
 
     copies, pooled = int_of(sum_of(by_slot)), None
     has_parts = any([want.plain in store.conventions.parts for want in request.wants])
-    for want, left in zip(request.wants, account.stranded):
+    for want, left in zip(request.wants, reckoning.stranded):
         if has_parts and want.plain is store.conventions.sum_name:  # it would be counted twice
-            account.limited.pop(want.plain.name, None)
+            reckoning.limited.pop(want.plain.name, None)
         else:
             stranded.add_amount(<PyObject*>want.plain, wide_of(left))
     if request.simple and not (allowed.limits or allowed.shares):
         # Pooling would put the stranded amounts together.
         pooled = copies + min([
-            left // want.amount for want, left in zip(request.wants, account.stranded)
+            left // want.amount for want, left in zip(request.wants, reckoning.stranded)
         ])
-    limited_by = dict(sorted(account.limited.items(), key=lambda pair: (-pair[1], pair[0])))
+    limited_by = dict(sorted(reckoning.limited.items(), key=lambda pair: (-pair[1], pair[0])))
     holding = int(np.count_nonzero(by_slot))
-    return copies, holding, limited_by, stranded.finish(Quantities), pooled, account.refused
+    return copies, holding, limited_by, stranded.finish(Quantities), pooled, reckoning.refused

@@ -72,8 +72,8 @@ cdef class Placer:
 
     cdef int go_once(self, list order, Policy policy) except -1:
         """Try the tasks with these indexes, or with None all of them."""
-        cdef Py_ssize_t step, i
-        for step in range(len(self.tasks) if order is None else len(order)):
+        cdef Py_ssize_t count = len(self.tasks if order is None else order), step, i
+        for step in range(count):
             i = step if order is None else order[step]
             check_interrupt(step)
             prefetch_requests(self.requests, i)
@@ -83,7 +83,8 @@ cdef class Placer:
 
     cdef list waiting(self, list order):
         cdef Py_ssize_t i
-        return [i for i in (range(len(self.tasks)) if order is None else order) if self.left.items[i]]
+        indexes = range(len(self.tasks)) if order is None else order
+        return [i for i in indexes if self.left.items[i]]
 
     cdef bint may_be_let_in(self, Py_ssize_t i) except -1:
         """Whether a task that fits nowhere could fit once others have started."""

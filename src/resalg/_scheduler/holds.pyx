@@ -69,8 +69,10 @@ cdef int stop_if_running(Store store, list ids) except -1:
     return 0
 
 
-cdef int end_holds_in_the_way(Store store, TaskBase task, Request request, Py_ssize_t slot) except -1:
-    """Before a task starts: its own, and unless it fits beside them the lower ones on its agent."""
+cdef int end_holds_in_the_way(
+    Store store, TaskBase task, Request request, Py_ssize_t slot
+) except -1:
+    """Stop a task's own holds. If it still doesn't fit, stop the lower ones on its agent too."""
     cdef Running running
     stop_if_running(store, own_holds(store, task))
     if not takes(store, slot, task, request):

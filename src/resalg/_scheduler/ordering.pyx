@@ -36,14 +36,17 @@ cdef tuple order_among(Store store, list tasks, list requests):
     every packing: that isn't so where one start makes several choices, or devices differ by role.
     """
     cdef dict contests = {}
-    cdef list names = [wanted_by(store, contests, task, asked) for task, asked in zip(tasks, requests)]
+    cdef list names = [wanted_by(store, contests, task, r) for task, r in zip(tasks, requests)]
     cdef set members = store.caches().views.reservation_holders().member_names
     cdef Contest contest
     cdef Request request
-    ordered = {name for name, contest in contests.items() if contest.depends_on_order(name in members)}
+    ordered = {
+        name for name, contest in contests.items() if contest.depends_on_order(name in members)
+    }
     is_complete = all([request.monotone for request in requests])
     is_complete &= all([len(shares_wanted(task) or ()) < 2 for task in tasks])
-    is_complete &= all([len(contest.rights) == 1 for contest in contests.values() if contest.has_shares])
+    for contest in contests.values():
+        is_complete &= not contest.has_shares or len(contest.rights) == 1
     return [not ordered.isdisjoint(own) for own in names], is_complete
 
 
@@ -54,10 +57,14 @@ cdef list wanted_by(Store store, dict contests, object task, Request request):
     cdef Contest contest
     cdef Share share
     cdef Want want
-    entries = [(want.plain, with_wants(request, (want,)), 0, not want.simple) for want in request.wants]
-    entries += [(share.plain, share.whole, share.amount, True) for share in shares_wanted(task) or ()]
+    cdef list entries = []
+    for want in request.wants:
+        entries.append((want.plain, with_wants(request, (want,)), 0, not want.simple))
+    for share in shares_wanted(task) or ():
+        entries.append((share.plain, share.one_device, share.amount, True))
     # What a task wants of the sum alone is drawn from whichever part comes first.
-    draws_on_any = conventions.sum_name is not None and conventions.uncovered(request.quantities()) > 0
+    draws_on_any = conventions.sum_name is not None
+    draws_on_any = draws_on_any and conventions.uncovered(request.quantities()) > 0
     for plain, alone, amount, is_picked in entries:
         names.append(conventions.sum_name if plain in conventions.parts else plain)
         contest = contests.setdefault(names[-1], Contest())

@@ -107,8 +107,8 @@ cdef Py_ssize_t take_share(Store store, Row row, Share share, Py_ssize_t index) 
     if index < len(devices) and (device := devices[index]) is not None:
         device = new_device(device.used + share.amount, device.held)
     else:
-        whole = store.conventions.with_the_sum(share.whole)
-        device = new_device(share.amount, take_from(store, row.free, whole))
+        opening = store.conventions.with_the_sum(share.one_device)
+        device = new_device(share.amount, take_from(store, row.free, opening))
         row.used = plus(row.used, device.held)
     row.devices = with_device(row, share.plain, index, device)
     return index

@@ -47,7 +47,7 @@ cdef class Layer:
         return True
 
     cdef inline bint add(self, Column column, int64_t want) noexcept:
-        """Returns whether the term says all that the column's agents would."""
+        """Add a term. Returns whether it is exact, which it isn't if an amount is saturated."""
         cdef int k = self.query.count
         if k == self.columns.length:
             self.columns.push(column)
@@ -78,7 +78,7 @@ cdef class Layer:
 cdef class Plan:
     """An agent is answered by the last layer that has it, and refuses if none does.
 
-    Later layers see more reservations, so an agent that passes in any layer passes in its last.
+    Later layers see more reservations. So an agent that passes in one passes in the later ones.
     """
 
     cdef Views views
@@ -101,7 +101,7 @@ cdef class Plan:
         return layer
 
     cdef inline Py_ssize_t first_slot(self, Py_ssize_t i) noexcept:
-        """Of a layer, which this doesn't fill in."""
+        """The first slot of a layer, without building the layer's view."""
         cdef PyObject* layer = PyList_GET_ITEM(self.layers, i)
         return 0 if (<Layer>layer).is_dense else (<Layer>layer).segment.slots.items[0]
 
@@ -123,8 +123,9 @@ cdef class Plan:
         if request.labels is None and request.is_for_any_role:
             return 0
         cdef Reservations holders = views.reservation_holders()
-        for role in lineage(request.role) if holders.by_key else ():
-            self.add_segments(holders.of(role), role, None)
+        if holders.by_key:
+            for role in lineage(request.role):
+                self.add_segments(holders.of(role), role, None)
         if request.labels is not None:
             self.add_segments(rarest(holders, request.labels), request.role, request.labels)
         return 0
@@ -176,7 +177,9 @@ cdef class Plan:
     cdef int add_terms(self, Layer layer) except -1:
         """The amounts' terms come first, in the order of the wants."""
         self.add_wants(layer)
-        for share in () if self.shares is None else self.shares:
+        if self.shares is None:
+            return 0
+        for share in self.shares:
             if layer.query.count == MAX_TERMS:
                 self.is_exact = False
             else:
@@ -198,7 +201,9 @@ cdef class Plan:
             if want.floor:
                 self.has_every_amount &= layer.query.count < MAX_TERMS
                 self.add_term(layer, Drawable, want, None, want.floor)
-        for want in () if self.request.simple else self.request.wants:
+        if self.request.simple:
+            return 0
+        for want in self.request.wants:
             self.is_exact &= not want.blocks and not want.volumes
             if type(want.members) is Ranges and self.purpose != FINDING:
                 self.add_list(layer, RangeLists, want, None, want.members)
@@ -267,7 +272,9 @@ cdef Segment rarest(Holders holders, tuple keys):
 
 cdef inline bint may_be_an_error(Views views, Request request) except -1:
     """A fraction of a member is an error on any agent that has such members, so none is skipped."""
-    for want in request.wants if request.has_fraction else ():
+    if not request.has_fraction:
+        return False
+    for want in request.wants:
         if (<Want>want).amount % UNIT:
             if (<Want>want).plain in views.reservation_holders().member_names:
                 return True

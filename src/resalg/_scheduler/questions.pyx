@@ -1,5 +1,4 @@
 # fits and capacity, by slot. What the columns don't settle, the one-agent code finishes.
-# Uses plan.pyx and filter.pyx.
 #
 # One scan takes about a millisecond for a million agents, so it stays on this thread: on a busy
 # host, starting another costs more than that.
@@ -85,7 +84,9 @@ cdef object fits_by_slot(Store store, Request request, Mask gate):
     flags = candidates(plan, gate, store.agents.slots())
     cdef uint8_t* out = <uint8_t*>data_of(flags)
     cdef Py_ssize_t slot
-    for slot in range(0 if plan.is_exact else store.agents.slots()):
+    if plan.is_exact:
+        return flags
+    for slot in range(store.agents.slots()):
         if out[slot]:
             out[slot] = request_fits(store.agents.row_at(slot).free, request)
         check_interrupt(slot)
@@ -99,7 +100,7 @@ cdef class Overhead:
     """What each agent gives up before any copies are counted."""
 
     cdef Request request
-    cdef object holds  # a bool for each slot
+    cdef object fits_on  # a bool for each slot
     cdef dict lowered  # Column to an array of its amounts after the overhead
 
     cdef int charge(self, Plan plan) except -1:
@@ -111,8 +112,10 @@ cdef class Overhead:
             return 0
         plan.is_exact &= self.request.simple and plan.request.simple
         plan.is_exact &= draws_within(self.request, plan.request)
+        if not plan.is_exact:
+            return 0
         amounts = {(<Want>want).plain: (<Want>want).amount for want in self.request.wants}
-        for layer in plan.all_layers() if plan.is_exact else ():
+        for layer in plan.all_layers():
             for k in range(layer.query.count):
                 column = layer.column(k)
                 if column not in self.lowered:
@@ -121,13 +124,14 @@ cdef class Overhead:
         return 0
 
     cdef object left_in(self, Layer layer, Column column, int64_t amount):
-        """An earlier layer may be short of what a later one makes up for."""
+        """A column less the overhead. It stops at 0, since an agent may pay the overhead from
+        reservations that this layer doesn't see."""
         left = np.empty(layer.size, np.int64)
         cdef int64_t* out = <int64_t*>data_of(left)
-        cdef const uint8_t* holds = <uint8_t*>data_of(self.holds)
+        cdef const uint8_t* fits = <uint8_t*>data_of(self.fits_on)
         cdef Py_ssize_t at
         for at in range(layer.size):
-            out[at] = max(column.amounts[at] - amount, 0) * holds[layer.view.slot_at(at)]
+            out[at] = max(column.amounts[at] - amount, 0) * fits[layer.view.slot_at(at)]
         return left
 
 
@@ -136,7 +140,7 @@ cdef Overhead overhead_of(Store store, Request request):
         return None
     cdef Overhead overhead = Overhead.__new__(Overhead)
     overhead.request, overhead.lowered = request, {}
-    overhead.holds = fits_by_slot(store, request, None)
+    overhead.fits_on = fits_by_slot(store, request, None)
     return overhead
 
 
@@ -176,7 +180,7 @@ cdef object room_by_slot(Store store, Plan plan, Overhead overhead, Mask gate):
         answer_layers(plan, out, size)
         if not plan.request.wants:  # else the columns have ruled these out
             gate = both(gate, mask_of(store.agents.occupancy()))
-            gate = gate if overhead is None else both(gate, mask_of(overhead.holds))
+            gate = gate if overhead is None else both(gate, mask_of(overhead.fits_on))
         if gate is not None:
             clear_unmarked(gate, out)
         return copies
@@ -192,7 +196,9 @@ cdef object room_by_slot(Store store, Plan plan, Overhead overhead, Mask gate):
 cdef int limit_to_shares(Store store, tuple shares, Overhead overhead, object copies) except -1:
     """`copies` is by slot, as integers or bools."""
     cdef Py_ssize_t slot
-    for slot in () if shares is None else np.flatnonzero(copies).tolist():
+    if shares is None:
+        return 0
+    for slot in np.flatnonzero(copies).tolist():
         row, free = store.agents.row_at(slot), free_after(store, slot, overhead)
         most = min([share_capacity(row, free, <Share>share) for share in shares])
         copies[slot] = min(int(copies[slot]), most)

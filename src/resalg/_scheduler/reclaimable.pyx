@@ -15,7 +15,7 @@ cdef int64_t reclaimable(
     Tasks tasks, Py_ssize_t slot, Row row, PyObject* plain, bint revocable, int64_t below,
     Py_ssize_t most,
 ) noexcept:
-    """What is free, plus what the tasks below a priority hold: the `most` largest, or with 0 all."""
+    """What is free, plus what the `most` largest tasks below a priority hold. 0 means all."""
     cdef wide total = tier_quantity(row.free, plain, revocable, True)
     cdef int64_t largest[MOST_COUNTED + 1]
     cdef int32_t record = tasks.first_on(slot)

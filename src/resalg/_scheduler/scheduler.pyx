@@ -1,5 +1,4 @@
 # Scheduler: what is kept from one decision to the next. It lives and dies with a store's caches.
-# Uses filter.pyx, the rules, search.pyx and scoring.pyx.
 
 
 @cython.final

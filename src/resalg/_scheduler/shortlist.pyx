@@ -1,5 +1,4 @@
 # Shortlist: what long searches have learned about which agents can't take some kind of request.
-# Uses plan.pyx.
 #
 # Peaks alone prune little in a busy cluster, where one agent of a run has cpus and another memory,
 # and they know nothing of a fixed port. A shortlist strikes such agents off, and the view's log
@@ -13,8 +12,8 @@ cdef Py_ssize_t MANY_REFUSALS = 8
 @cython.no_gc
 @cython.internal
 cdef class Shortlist:
-    # It is for requests with the wants in `particulars` or, if that is None, for those that have
-    # these coarse codes in these columns.
+    # There are two sorts. One serves the requests that have the wants in `particulars`. In the
+    # other that is None, and it serves the requests with these coarse codes in these columns.
     cdef Request particulars
     cdef tuple columns
     cdef int16_t coarse[MAX_TERMS]

@@ -1,4 +1,4 @@
-# TaintIndex: finds the agents that some tolerations let through, without testing every set of taints.
+# TaintIndex: finds the agents that some tolerations let through, without testing every agent.
 #
 # A set of taints is tolerated only if its rarest taint is. So each set is filed under that one, and
 # a task tests just the sets that its own tolerations name.
@@ -41,7 +41,8 @@ cdef class TaintIndex:
 
     cdef list tolerated_by_name(self, tuple tolerations):
         """The codes that these tolerate, besides the harmless ones."""
-        names = [key if value is None else (key, value) for key, value, _ in map(parts_of, tolerations)]
+        parts = map(parts_of, tolerations)
+        names = [key if value is None else (key, value) for key, value, _ in parts]
         return [
             code for code in filed_under(self.codes_by_key, names)
             if not untolerated(tolerations, self.column.values[code])

@@ -57,7 +57,9 @@ cdef class Twin:
 
     cdef int lift_below(self, Store original, int64_t priority, Py_ssize_t lifted) except -1:
         """It must have caught up."""
-        cdef list ids = original.holds.ids_between(min(lifted, self.lifted), max(lifted, self.lifted))
+        cdef list ids = original.holds.ids_between(
+            min(lifted, self.lifted), max(lifted, self.lifted)
+        )
         cdef int32_t record
         self.below, self.lifted = priority, lifted
         for hold_id in ids:
@@ -70,7 +72,8 @@ cdef class Twin:
 cdef Twin new_twin(Store original, int64_t below, Py_ssize_t lifted):
     """It has yet to catch up."""
     cdef Twin twin = Twin.__new__(Twin)
-    twin.store = store_of(agents_of(original.agents.table, original.agents.ids), original.conventions)
+    cdef Agents agents = agents_of(original.agents.table, original.agents.ids)
+    twin.store = store_of(agents, original.conventions)
     twin.store.holds = original.holds
     twin.below, twin.lifted, twin.copied = below, lifted, [None] * original.agents.table.size
     return twin

@@ -54,7 +54,7 @@ cdef class Preemption:
         return True
 
     cdef int search_band(self, int64_t floor, int64_t rung) except -1:
-        """Try the agents that may do with victims below `rung`, but not with those below `floor`."""
+        """Try the agents that need victims from `floor` up, and none from `rung` up."""
         cdef Sieve sieve = self.candidates(rung, 0)
         cdef Py_ssize_t slot
         cdef int64_t below

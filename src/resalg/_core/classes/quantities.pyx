@@ -180,7 +180,7 @@ cdef class Quantities(Amounts):
 
     def dominant_share(self, total, *, exclude=("ports", "ephemeral_ports")):
         """The largest own / total over the names that `total` has, less those excluded."""
-        cdef Quantities whole = as_quantities(total, "total")
+        cdef Quantities pool = as_quantities(total, "total")
         cdef double largest = 0, share
         cdef Entry* entry
         cdef Py_ssize_t i, found
@@ -188,9 +188,9 @@ cdef class Quantities(Amounts):
             exclude = name_set(exclude, "exclude")
         for i in range(self.length):
             entry = self.entries + i
-            found = position_of(whole, entry.kind)
+            found = position_of(pool, entry.kind)
             if found >= 0 and (<Kind>entry.kind).name not in exclude:
-                share = <double>entry.value.amount / whole.entries[found].value.amount
+                share = <double>entry.value.amount / pool.entries[found].value.amount
                 largest = max(largest, share)
         return largest
 

@@ -1,4 +1,4 @@
-# Attributes and taints as columns of codes, so that a selector is a mask. Uses agents.pyx.
+# Attributes and taints as columns of codes, so that a selector is a mask.
 
 cdef enum:
     MISSING = -1  # the code of an agent without the attribute
@@ -111,7 +111,9 @@ cdef class Attributes:
         if self.agents.slots() <= EARLY_SLOTS and new.attributes:
             for name in list(new.attributes)[:max(EARLY_COLUMNS - len(self.columns), 0)]:
                 self.encoded(name)
-        for column in list(self.columns.values()) if self.columns else ():
+        if not self.columns:
+            return 0
+        for column in list(self.columns.values()):
             most = 2 * self.agents.slots() if column.was_asked_for else self.agents.slots() // 16
             if len(column.values) > most + 64:
                 del self.columns[column.key]
@@ -125,7 +127,7 @@ cdef class Attributes:
         cdef Mask mask
         key, operator, values = requirement
         if operator in ("<", ">"):
-            return self.column(key).passing(requirement.holds, size)
+            return self.column(key).passing(requirement.accepts, size)
         if key is None:  # the agent's id
             mask = new_mask(size, False)
             for agent_id in values:

@@ -1,5 +1,5 @@
 # Caches: everything that is derived from the rows and tasks. Each part is built when it is first
-# needed, and the whole may be dropped at any time. Uses the rest of this folder.
+# needed, and the whole may be dropped at any time.
 
 
 @cython.final

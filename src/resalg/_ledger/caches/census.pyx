@@ -12,7 +12,7 @@ cdef class Cohort:
 
     cdef Peer peer
     cdef dict by_slot  # how many
-    cdef list tallies  # those that count them, each as many times as it does
+    cdef list tallies  # that count these tasks; one that counts each twice is listed twice
 
     cdef int join(self, Tally tally) except -1:
         for _ in range(tally.group.weight(self.peer)):
@@ -38,8 +38,8 @@ cdef class Census:
     cdef int64_t generation  # changes when the tallies are dropped
     cdef int64_t attribute_changes  # the Attributes' count when the tallies were last dropped
 
-    # Starts and stops not yet counted: each task, and its slot or for a stop the complement.
-    # Counting runs Python code, which a commit must not.
+    # Counting runs Python code, which a commit must not. So starts and stops wait here: the task,
+    # and `slot` for a start or `~slot` for a stop.
     cdef Objects waiting_tasks
     cdef Ints waiting_slots
 

@@ -1,9 +1,9 @@
 # Columns: one number for each agent of a view, derived from its row by the one-agent rules.
-# Uses row.pyx. View creates them and keeps them up to date.
+# View creates them and keeps them up to date.
 
 
 cdef inline uint64_t name_bit(PyObject* plain) noexcept:
-    """Names that share a bit only cost a column a needless second look at a row."""
+    """One of 64 bits. If two names have the same one, a column just reads a row needlessly."""
     return <uint64_t>1 << ((<Kind>plain).hash >> 58)
 
 
@@ -33,10 +33,10 @@ cdef class Column:
         raise NotImplementedError
 
     cdef void read_table(self, Table table) noexcept:
-        """Fill in what `read` would for each of the table's agents, unless that is 0."""
+        """Do what `read` would for all the table's agents at once. The amounts start at 0."""
 
     cdef bint is_spent(self) noexcept:
-        """Whether it had better be made afresh."""
+        """Whether it wastes so much memory that it should be derived again."""
         return False
 
     @cython.final
@@ -73,7 +73,9 @@ cdef class Drawable(Column):
         cdef int64_t* amounts = NULL if self.revocable else table.column_of(self.plain)
         cdef Py_ssize_t line
         cdef int64_t peak = 0
-        for line in range(0 if amounts == NULL else table.size):
+        if amounts == NULL:
+            return
+        for line in range(table.size):
             self.amounts[line] = amounts[line]
             peak = max(peak, amounts[line])
         self.peak = peak
@@ -92,7 +94,9 @@ cdef class ShareRoom(Column):
     cdef void read_table(self, Table table) noexcept:
         cdef int64_t* amounts = table.column_of(<Kind>self.detail)
         cdef Py_ssize_t line
-        for line in range(0 if amounts == NULL else table.size):
+        if amounts == NULL:
+            return
+        for line in range(table.size):
             self.set_amount(line, UNIT * (amounts[line] >= UNIT))
 
 
@@ -110,7 +114,9 @@ cdef class FreeAmount(Column):
     cdef void read_table(self, Table table) noexcept:
         cdef int64_t* amounts = table.column_of(self.plain)
         cdef Py_ssize_t line
-        for line in range(0 if amounts == NULL else table.size):
+        if amounts == NULL:
+            return
+        for line in range(table.size):
             self.doubles()[line] = nearest_double(amounts[line])
 
 

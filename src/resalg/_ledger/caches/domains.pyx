@@ -1,12 +1,11 @@
 # Domains: the agents grouped by one attribute, and a count of some tasks in each group.
-# Uses attributes.pyx.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Domains:
-    """It holds until attributes change, or whatever `taking_part` was made from."""
+    """It is valid until attributes change, or the taints that `taking_part` depends on."""
 
     cdef str key
     cdef Codes codes  # None if each slot is its own domain
@@ -65,8 +64,8 @@ cdef class Tally:
     cdef Page** pages  # owned, as is each: 64 domains, or NULL if none of them ever had a task
     cdef Py_ssize_t page_count
     cdef wide total
-    cdef int64_t known_least  # the least count of a present domain, unless the next is 0
-    cdef Py_ssize_t at_least  # how many present domains have it
+    cdef int64_t known_least  # the least count of a present domain
+    cdef Py_ssize_t at_least  # how many present domains have that count; 0 if it isn't known
 
     def __dealloc__(self):
         cdef Py_ssize_t i
@@ -97,9 +96,11 @@ cdef class Tally:
         return 0
 
     cdef int64_t least(self) noexcept:
-        """There must be a present domain. It looks at them all only once the least has risen."""
+        """The least count of a present domain. There must be one."""
         cdef Py_ssize_t domain
-        for domain in range(0 if self.at_least else self.domains.size):
+        if self.at_least:
+            return self.known_least
+        for domain in range(self.domains.size):
             if self.domains.present.has(domain):
                 if not self.at_least or self.at(domain) < self.known_least:
                     self.known_least, self.at_least = self.at(domain), 0

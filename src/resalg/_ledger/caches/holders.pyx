@@ -1,4 +1,4 @@
-# Holders: the few agents that have something, such as a reservation for a role. Uses agents.pyx.
+# Holders: the few agents that have something, such as a reservation for a role.
 #
 # It may overstate: an agent stays listed after it has lost the thing, which changes no answer.
 

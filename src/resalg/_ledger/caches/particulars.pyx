@@ -1,4 +1,4 @@
-# Columns for wants that are more than an amount: fixed members and disks. Uses column.pyx.
+# Columns for wants that are more than an amount: fixed members and disks.
 
 
 cdef int larger_first(const void* a, const void* b) noexcept nogil:
@@ -19,15 +19,17 @@ cdef class NthDisk(Column):
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef DiskWant like = self.detail[0]
         cdef Py_ssize_t n = self.detail[1], count, i, parts
+        cdef Py_ssize_t most_parts = n if like.source_type == "PATH" else 1
         cdef int64_t size = 0, candidate
         cdef Disks* disks = <Disks*>zeroed(row.free.length, sizeof(Disks))
         count = list_disks(row.free, like, self.role, self.labels, self.revocable, disks)
         qsort(disks, count, sizeof(Disks), larger_first)
-        for i in range(0 if n else count):
-            size = saturated(<wide>size + disks[i].room)
+        if n == 0:
+            for i in range(count):
+                size = saturated(<wide>size + disks[i].room)
         count = min(count, n)
         for i in range(count):
-            for parts in range(1, n + 1 if like.source_type == "PATH" else 2):
+            for parts in range(1, most_parts + 1):
                 candidate = disks[i].room // parts
                 if candidate > size and times_served(disks, count, like, candidate) >= n:
                     size = candidate

@@ -1,4 +1,4 @@
-# Sums: the cluster's total, use and free amount of each name, kept up to date. Uses agents.pyx.
+# Sums: the cluster's total, use and free amount of each name, kept up to date.
 
 cdef enum:
     RECENT_NAMES = 64
@@ -79,9 +79,10 @@ cdef class Sums:
         cdef bint has_new_total = old.total is not new.total or old is VACANT or new is VACANT
         cdef Difference walk
         cdef Book book
+        cdef Book first = TOTAL if has_new_total else USED
         if has_new_total:
             self.count_holder(old.total, -1)
-        for book in range(0 if has_new_total else 1, 3):
+        for book in range(first, 3):
             walk = difference_of(book_of(old, book), book_of(new, book))
             while next_difference(&walk):
                 self.replace(walk.gone, walk.come, book)

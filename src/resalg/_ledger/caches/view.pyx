@@ -1,5 +1,4 @@
 # View: some agents as one role sees them, with their columns and a log of their recent changes.
-# Uses agents.pyx and column.pyx.
 #
 # A commit only writes to the log. Each column, and each index that a search builds, catches up
 # when it is next used, so what nobody asks about costs nothing.
@@ -117,7 +116,8 @@ cdef View new_view(Agents agents, Ints slots, str role, tuple labels):
     view.agents, view.slots, view.role, view.labels = agents, slots, role, labels
     view.room = agents.slots() + (agents.slots() >> 3) + 4 if slots is None else slots.length
     view.columns = []
-    # A column that is further behind than this is derived again, at eight rows for each change.
+    # A column that falls off the log is derived again. With a log an eighth as long as the view,
+    # that reads at most eight rows for each change that it missed.
     while length < view.room >> 3 or length < min(4 * view.room, 512):
         length *= 2
     view.log, view.log_mask = <Change*>zeroed(length, sizeof(Change)), length - 1

@@ -1,5 +1,4 @@
 # Views: the base view of all agents, and the sparse ones that correct it for a role or a label.
-# Uses view.pyx and holders.pyx.
 
 cdef Py_ssize_t VIEW_OVERHEAD = 32  # what a view itself takes, counted in positions
 

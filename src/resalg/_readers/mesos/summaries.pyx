@@ -112,10 +112,10 @@ cdef class Charges:
         key = (<Kind>use.kind).name, sort
         if key not in self.homes:
             by_role = self.homes[key] = {None: []}
-            for whole in (0, INDIVISIBLE):
+            for divisibility in (0, INDIVISIBLE):
                 for i in range(start, name_end(self.total, start, plain_of(use))):
                     kind = <Kind>self.total.entries[i].kind
-                    if kind.flags & (MEMBERS | REVOCABLE | INDIVISIBLE) == sort | whole:
+                    if kind.flags & (MEMBERS | REVOCABLE | INDIVISIBLE) == sort | divisibility:
                         by_role.setdefault(kind.traits.role, []).append(i)
                         by_role[None].append(i)
         return self.homes[key]

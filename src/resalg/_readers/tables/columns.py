@@ -70,7 +70,9 @@ class Table:
         self.id_heading = chosen.get("id") or self._id_heading()
         self.is_id_sure = "id" in chosen or self.id_heading in _ID_HEADINGS
         self.others = [h for h in self.headings if h not in self.meant and h != self.id_heading]
-        for heading in self.others if readings else ():
+        if not readings:
+            return
+        for heading in self.others:
             if (column := self._standard(heading)) and column.name not in readings:
                 notes.add(
                     "only mapped columns are resources, so one is not counted", shown(heading)

@@ -74,7 +74,10 @@ def read_types(source: Source, options: Options) -> tuple[list[MachineType], lis
         raise located(error, name) from None
     if table.count_heading:
         notes.add(f"the column {shown(table.count_heading)} is ignored: `max` limits a type")
-    for heading in table.others if "price" not in table.others else ():
-        if "price" in heading or "cost" in heading:
-            notes.add("there is no `price` column, so each machine costs 1; rename", shown(heading))
+    if "price" not in table.others:
+        for heading in table.others:
+            if "price" in heading or "cost" in heading:
+                notes.add(
+                    "there is no `price` column, so each machine costs 1; rename", shown(heading)
+                )
     return types, notes.messages(name)

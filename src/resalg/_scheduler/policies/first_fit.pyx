@@ -1,4 +1,4 @@
-# First fit: the earliest agent that accepts. Uses scheduler.pyx.
+# First fit: the earliest agent that accepts.
 
 cdef Py_ssize_t SHORT_SEARCH = 128  # agents; past this, a search is worth a hint
 
@@ -43,7 +43,7 @@ cdef class RecentSearches:
 
     cdef inline Hints* hints_for(self, Plan plan, Layer layer) except? NULL:
         """NULL if hints can't serve this search."""
-        cdef int count = layer.query.count, k
+        cdef int count = layer.query.count
         if not (plan.is_exact and layer.is_dense and 0 < count <= HINT_TERMS):
             return NULL
         if self.growths != layer.view.growths:  # a busy cluster never gets further than this

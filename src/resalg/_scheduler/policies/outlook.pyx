@@ -21,7 +21,7 @@ cdef struct Shape:
 
 cdef struct Holding:
     # What is free on an agent, in thousandths.
-    double whole  # of the prize
+    double unshared  # of the prize, outside the open devices
     double others[PACK_NAMES]
     const int16_t* rooms  # on each open device
     Py_ssize_t room_count
@@ -54,13 +54,14 @@ cdef class Outlook:
                 self.inverses[self.count][k] = 1 / shape.others[k] if shape.others[k] else 0
                 self.usual[k] += shape.weight * shape.others[k]
             self.count += 1
-        for k in range(PACK_NAMES if demand else 0):
-            self.usual[k] /= demand
+        if demand:
+            for k in range(PACK_NAMES):
+                self.usual[k] /= demand
         self.price = price
         return 0
 
     cdef double worth(self, const Holding* free) noexcept:
-        cdef double total = free.whole, worth = 0, reach = 0, places = 0, copies, fed
+        cdef double total = free.unshared, worth = 0, reach = 0, places = 0, copies, fed
         cdef const Shape* shape
         cdef Py_ssize_t i, j
         cdef int k
@@ -75,14 +76,14 @@ cdef class Outlook:
             shape = self.shapes + i
             if i == 0 or shape.prize != shape[-1].prize or shape.is_share != shape[-1].is_share:
                 if shape.is_share:
-                    reach, places = free.whole, whole_times(free.whole, UNIT)
+                    reach, places = free.unshared, whole_times(free.unshared, UNIT)
                     places *= whole_times(UNIT, shape.prize)
                     for j in range(free.room_count):
                         if free.rooms[j] >= shape.prize:
                             reach += free.rooms[j]
                             places += whole_times(free.rooms[j], shape.prize)
                 else:
-                    reach, places = free.whole, whole_times(free.whole, shape.prize)
+                    reach, places = free.unshared, whole_times(free.unshared, shape.prize)
             copies = places
             for k in range(PACK_NAMES):
                 if shape.others[k]:

@@ -1,4 +1,4 @@
-# The Pack policy. Uses outlook.pyx and scheduler.pyx.
+# The Pack policy.
 #
 # Agents with the same free amounts and the same Outlook are in one *state*. A task's cost is worked
 # out once for each state, and a small table remembers recent ones.
@@ -111,7 +111,9 @@ cdef class Packer:
         for _, i in ranked[MAX_PACK_SELECTORS:]:
             if likes[i] is not None:
                 add_weights(mixes.setdefault(None, {}), mixes.pop(likes[i]))
-        return self.find_outlooks(store, mixes)
+        if self.prize is not None:
+            self.find_outlooks(store, mixes)
+        return 0
 
     cdef tuple shape_key(self, dict amounts, dict shares):
         others = [amounts.get(plain, 0) for plain in self.others] + [0] * PACK_NAMES
@@ -126,7 +128,7 @@ cdef class Packer:
         cdef Py_ssize_t slot, i
         cdef uint64_t pattern
         cdef Outlook outlook
-        for slot in range(0 if self.prize is None else store.agents.slots()):
+        for slot in range(store.agents.slots()):
             pattern, row = 0, store.agents.row_at(slot)
             for i in range(len(gates)):
                 pattern |= <uint64_t>(gates[i] is None or (<Mask>gates[i]).has(slot)) << i
@@ -171,7 +173,7 @@ cdef class Packer:
         if state is None:
             state = State()
             state.number, state.outlook, state.rooms = self.next_number(), key[0], key[2]
-            state.free.whole, state.free.room_count = amounts[0], len(rooms)
+            state.free.unshared, state.free.room_count = amounts[0], len(rooms)
             state.free.rooms = <const int16_t*>PyBytes_AS_STRING(state.rooms)
             for k in range(len(self.others)):
                 state.free.others[k] = amounts[k + 1]
@@ -230,18 +232,18 @@ cdef Cost least_cost(State state, const Shape* task) except *:
     for k in range(PACK_NAMES):
         after.others[k] -= task.others[k]
     if not task.is_share:
-        after.whole -= task.prize
-        return Cost(0, state.worth - state.outlook.worth(&after) + SLACK * after.whole, UNIT)
+        after.unshared -= task.prize
+        return Cost(0, state.worth - state.outlook.worth(&after) + SLACK * after.unshared, UNIT)
     owner = bytearray(state.rooms) + b"  "  # the last is for a new device
     cdef int16_t* rooms = <int16_t*>PyByteArray_AS_STRING(owner)
     after.rooms, rooms[count] = rooms, UNIT
-    for j in range(count + (after.whole >= UNIT)):
+    for j in range(count + (after.unshared >= UNIT)):
         if rooms[j] < task.prize or j and rooms[j] == rooms[j - 1]:
             continue
         if j == count:
-            after.whole, after.room_count = after.whole - UNIT, count + 1
+            after.unshared, after.room_count = after.unshared - UNIT, count + 1
         rooms[j] -= <int16_t>task.prize
-        loss = state.worth - state.outlook.worth(&after) + SLACK * (after.whole + rooms[j])
+        loss = state.worth - state.outlook.worth(&after) + SLACK * (after.unshared + rooms[j])
         rooms[j] += <int16_t>task.prize
         if loss < best.loss:
             best = Cost(0, loss, rooms[j])
@@ -310,7 +312,9 @@ cdef Py_ssize_t device_with_room(Row row, Share share, int room) except -2:
     cdef list rooms = [room_for(share, row, device) for device in devices]
     if room in rooms:
         return rooms.index(room)
-    return first_closed(devices) if room == UNIT and request_fits(row.free, share.whole) else -1
+    if room == UNIT and request_fits(row.free, share.one_device):
+        return first_closed(devices)
+    return -1
 
 
 cdef Packing packing_for(PackBase pack):

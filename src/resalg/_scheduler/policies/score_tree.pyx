@@ -1,6 +1,6 @@
-# ScoreTree: finds the agent with the least score without looking at most of them. Uses search.pyx.
+# ScoreTree: finds the agent with the least score without looking at most of them.
 #
-# An agent's score is its slack less, for each term, weight * share. Every node bounds the scores
+# An agent's score is its slack less, for each term, weight / total. Every node bounds the scores
 # and the amounts below it, so a search skips a node that can't beat the best so far. The bounds
 # alone make it right. It is quick because the keys put like agents together: first by totals, then
 # by how much is free. Each branch tests the highest bit in which its keys differ, so the tree is
@@ -23,7 +23,7 @@ cdef struct Bounds:  # a leaf's are its agent's own values
     double least_slack
     int32_t first_position
     int16_t top_codes[TREE_TERMS]
-    double top_shares[TREE_TERMS]  # each times the sign of its weight
+    double top_reciprocals[TREE_TERMS]  # each times the sign of its weight
 
 cdef struct Node:
     uint64_t key  # a branch's is that of any leaf that was ever below it
@@ -44,7 +44,7 @@ cdef class ScoreTree:
     cdef Column slack
     cdef tuple columns  # of amounts, by term
     cdef Mask among  # by position: the agents that one long `place` may use, or None for all
-    cdef Py_ssize_t scans  # that were made for want of it
+    cdef Py_ssize_t scans  # how many decisions have scanned because it wasn't built
     cdef int64_t changes_seen  # of the view's
 
     # NULL until it is built. Owned. The leaf of a position has that number; branches follow.
@@ -63,7 +63,10 @@ cdef class ScoreTree:
         return among is self.among and slack is self.slack and layer.has_columns(self.columns)
 
     cdef bint lower_floors(self, Query* query) noexcept:
-        """To a power of two, so that it is seldom needed. Returns whether any moved."""
+        """Lower each floor that is above the query's want, and return whether any was.
+
+        A floor goes down to a power of two, so that it seldom has to move again.
+        """
         cdef bint moved = False
         cdef int k
         for k in range(query.count):
@@ -104,12 +107,12 @@ cdef class ScoreTree:
         cdef uint64_t coordinates[TREE_TERMS]
         cdef uint64_t key = 0
         cdef int weighted = 0, bits, bit, k
-        cdef double share, free
+        cdef double reciprocal, free
         for k in range(self.count):
             if query.terms[k].weight:
-                share = query.terms[k].shares[position]
-                key = mixed(key, scan.bits_of_double(share) >> 49)
-                free = min(query.terms[k].amounts[position] * share, 1.0)
+                reciprocal = query.terms[k].reciprocals[position]
+                key = mixed(key, scan.bits_of_double(reciprocal) >> 49)
+                free = min(query.terms[k].amounts[position] * reciprocal, 1.0)
                 coordinates[weighted] = <uint64_t>(free * 1023)
                 weighted += 1
         key >>= 64 - CLASS_BITS
@@ -128,9 +131,9 @@ cdef class ScoreTree:
         node.first_position = min(node.first_position, other.first_position)
         for k in range(self.count):
             moved |= other.top_codes[k] > node.top_codes[k]
-            moved |= other.top_shares[k] > node.top_shares[k]
+            moved |= other.top_reciprocals[k] > node.top_reciprocals[k]
             node.top_codes[k] = max(node.top_codes[k], other.top_codes[k])
-            node.top_shares[k] = max(node.top_shares[k], other.top_shares[k])
+            node.top_reciprocals[k] = max(node.top_reciprocals[k], other.top_reciprocals[k])
         return moved
 
     cdef inline void attach(self, int32_t node, int32_t parent, int32_t instead_of) noexcept:
@@ -153,9 +156,11 @@ cdef class ScoreTree:
                 return
         for k in range(self.count):
             own.top_codes[k] = scan.code_of(query.terms[k].amounts[position])
-            own.top_shares[k] = 0
+            own.top_reciprocals[k] = 0
             if query.terms[k].weight:
-                own.top_shares[k] = copysign(query.terms[k].shares[position], query.terms[k].weight)
+                own.top_reciprocals[k] = copysign(
+                    query.terms[k].reciprocals[position], query.terms[k].weight
+                )
         own.least_slack, own.first_position = self.slack.doubles()[position], position
         leaf.key, leaf.bit = self.key_of(query, position), -1
         if at == NO_NODE:
@@ -206,7 +211,7 @@ cdef class ScoreTree:
         cdef int k
         for k in range(self.count):
             is_short |= node.top_codes[k] < wanted[k]
-            score -= fabs(query.terms[k].weight) * node.top_shares[k]
+            score -= fabs(query.terms[k].weight) * node.top_reciprocals[k]
         return INFINITY if is_short else score
 
     cdef bint find(self, Search search, Layer layer, Best* best) except -1:

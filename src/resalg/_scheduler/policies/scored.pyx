@@ -1,7 +1,7 @@
-# The policies that take the agent with the best score. Uses scoring.pyx and score_tree.pyx.
+# The policies that take the agent with the best score.
 
-# A tree gives up if rules refuse the best agents, or no two agents are alike. That mostly goes on,
-# so each time it does, more decisions scan without asking it, up to this many.
+# A tree gives up if rules refuse the best agents, or no two agents are alike. It will probably give
+# up next time too, so the next few decisions scan instead. Each failure doubles how many.
 cdef Py_ssize_t MAX_PENALTY = 127
 
 
@@ -77,7 +77,9 @@ cdef LeastSlack least_slack(Weights weights, object direction):
 
 cdef inline bint takes_what_it_asks(Request request) noexcept:
     """A whole disk may be larger than the want, and a shared volume stays free."""
-    for want in () if request.simple else request.wants:
+    if request.simple:
+        return True
+    for want in request.wants:
         if (<Want>want).whole_disks or (<Want>want).path_disks or (<Want>want).volumes:
             return False
     return True
@@ -107,13 +109,13 @@ cdef int score_columns(
     for k in range(query.count):
         column = layer.column(k)
         query.terms[k].weight = weights.of(<PyObject*>column.plain) * query.terms[k].want
-        query.terms[k].shares = slack.doubles()  # any finite numbers, for a weight of 0
+        query.terms[k].reciprocals = slack.doubles()  # any finite numbers, for a weight of 0
         if query.terms[k].weight:
             column = layer.view.column(
                 Reciprocal, column.plain, column.revocable, weights.count_members
             )
             held.append(column)
-            query.terms[k].shares = column.doubles()
+            query.terms[k].reciprocals = column.doubles()
     if scorer.find_by_tree(search, layer, slack, best):
         return 0
     return scan_scores(search, layer, slack.doubles(), best)
@@ -178,7 +180,7 @@ cdef class HighestScore(Policy):
                 scores = scores[layer.view.slots.array()[:layer.size]]
             for k in range(layer.query.count):
                 layer.query.terms[k].weight = 0
-                layer.query.terms[k].shares = <double*>data_of(scores)
+                layer.query.terms[k].reciprocals = <double*>data_of(scores)
             scan_scores(search, layer, <double*>data_of(scores), &best)
         return agent_only(best.slot)
 

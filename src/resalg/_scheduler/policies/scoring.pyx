@@ -27,10 +27,11 @@ cdef class Weights:
         while start < free.length:
             plain = plain_of(free.entries + start)
             weight = self.of(plain)
-            for revocable in range(2 if weight else 0):
-                left = self.quantity(free, plain, revocable)
-                if left:
-                    slack += weight * (left / self.quantity(total, plain, revocable))
+            if weight:
+                for revocable in range(2):
+                    left = self.quantity(free, plain, revocable)
+                    if left:
+                        slack += weight * (left / self.quantity(total, plain, revocable))
             start = name_end(free, start, plain)
         return slack
 
@@ -78,7 +79,9 @@ cdef class Reciprocal(Column):
     cdef void read_table(self, Table table) noexcept:
         cdef int64_t* amounts = NULL if self.revocable else table.column_of(self.plain)
         cdef Py_ssize_t line
-        for line in range(0 if amounts == NULL else table.size):
+        if amounts == NULL:
+            return
+        for line in range(table.size):
             self.doubles()[line] = 1 / <double>amounts[line] if amounts[line] else 0
 
 
