@@ -1,14 +1,4 @@
-"""The engine behind Cluster. This file has only imports and includes.
-
-The ledger keeps the books. The truth is each agent's Row (or its line in the Table until it first
-changes) and the running tasks. Only Store changes them, and its Journal can undo any change.
-Everything else is a cache, derived by the one-agent rules when it is first needed.
-
-The scheduler answers questions and chooses agents. It narrows the agents down by scanning columns,
-and asks the one-agent rules about whatever the columns can't settle.
-
-Each file uses only those above it. docs/contributing.md has a glossary.
-"""
+"""The engine behind Cluster. This file has only imports and includes; start with _engine.pxd."""
 
 cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer

@@ -1,17 +1,10 @@
-# Agents: who is in each slot. Only Store changes it.
+# Implements agents.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Agents:
-    cdef Table table
-    cdef Ids ids
-    cdef Objects rows  # for each slot its Row, None while the table describes it, or VACANT
-    cdef Ints vacated  # the VACANT slots, ascending
-    cdef Py_ssize_t entries  # in all the totals, which is what caches are kept in proportion to
-    cdef Py_ssize_t tainted  # how many agents have taints
-
     cdef inline Py_ssize_t slots(self) noexcept:
         return self.rows.length
 

@@ -1,14 +1,9 @@
-# Growable arrays and bit masks. Unlike a list's, their changes can't fail once room is reserved,
-# which is what lets a rollback always succeed.
+# Implements arrays.pxd.
 
 
 @cython.no_gc
 @cython.internal
 cdef class Ints:
-    cdef int32_t* items  # owned
-    cdef Py_ssize_t length
-    cdef Py_ssize_t room
-
     def __dealloc__(self):
         PyMem_Free(self.items)
 
@@ -90,12 +85,6 @@ cdef Ints ints_of(list numbers, Py_ssize_t length):
 @cython.no_gc
 @cython.internal
 cdef class Objects:
-    """The collector doesn't look inside, so it must hold nothing that refers back to it."""
-
-    cdef PyObject** items  # owned, as is each of the first `length`
-    cdef Py_ssize_t length
-    cdef Py_ssize_t room
-
     def __dealloc__(self):
         while self.length:
             self.pop()
@@ -129,12 +118,6 @@ cdef class Objects:
 @cython.no_gc
 @cython.internal
 cdef class Mask:
-    """A bit for each of `size` agents, in a word for each run of 64. Later bits mean nothing."""
-
-    cdef uint64_t* words  # owned
-    cdef Py_ssize_t size
-    cdef Py_ssize_t runs
-
     def __dealloc__(self):
         PyMem_Free(self.words)
 

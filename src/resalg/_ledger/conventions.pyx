@@ -1,18 +1,10 @@
-# Conventions: what a cluster adds to every request.
-#
-# A name may be the sum of *parts*, as `gpus` is of each maker's. Agents list the sum and its parts.
-# Taking a part takes from the sum too, and taking from the sum draws on the parts in order of name.
+# Implements conventions.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Conventions:
-    cdef Request per_task
-    cdef Kind sum_name  # the name that has parts, or None
-    cdef tuple parts  # their plain kinds, in order of name
-    cdef tuple omissions  # what a reader that keeps only sums didn't record
-
     def __cinit__(self, per_task, sum_name, parts, omissions):
         self.per_task = None if per_task is None else as_request(per_task, "per_task")
         self.sum_name = None if sum_name is None else plain_kind(sum_name)

@@ -1,7 +1,4 @@
-# Shares of a device: the one-agent rules.
-#
-# The first share *opens* a device, which takes one whole unit of its name out of what is free. The
-# last share to go gives that back. So everything else in the ledger only counts whole devices.
+# Implements devices.pxd.
 
 cdef Py_ssize_t MAX_LISTED_DEVICES = 4096  # on one agent, for `Cluster.shares`
 
@@ -10,21 +7,14 @@ cdef Py_ssize_t MAX_LISTED_DEVICES = 4096  # on one agent, for `Cluster.shares`
 @cython.no_gc
 @cython.internal
 cdef class Share:
-    """What a task wants of one device."""
-
-    cdef Kind plain
-    cdef int64_t amount  # below UNIT
-    cdef Request one_device  # with the task's role and labels
+    pass
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Device:
-    """An open one. It never changes."""
-
-    cdef int64_t used  # from 1 to UNIT
-    cdef Resources held  # the whole device, as it was taken
+    pass
 
 
 cdef tuple shares_of(Request request, Quantities amounts):

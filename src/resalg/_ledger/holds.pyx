@@ -1,20 +1,10 @@
-# Holds: an index of the tasks that only keep room for a waiting task, such as a nominated pod's.
+# Implements holds.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Holds:
-    """It is filled while a store is built and never changes after, so copies share it.
-
-    A hold stays listed once it has stopped.
-    """
-
-    cdef list ranked  # (priority, id)
-    cdef bint is_sorted
-    cdef dict by_name  # to a list of ids
-    cdef int64_t last_id
-
     def __cinit__(self):
         self.ranked, self.by_name = [], {}
 

@@ -1,21 +1,10 @@
-# Ids: each slot's agent id, and the way back.
+# Implements ids.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Ids:
-    """It doesn't know who was removed: an id leads to the last slot that had it."""
-
-    # The first `numbered` slots have the ids "0", "1", ..., or else those in `numbers`, ascending.
-    cdef Py_ssize_t numbered
-    cdef Ints numbers
-    cdef Objects names  # of the other slots
-    # Open addressing over `names`, a tenth of a dict's size: an index plus one, or 0. NULL until
-    # the first look-up.
-    cdef int32_t* cells
-    cdef size_t mask
-
     def __cinit__(self):
         self.names = Objects()
 

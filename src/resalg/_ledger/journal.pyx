@@ -1,24 +1,4 @@
-# Journal: what to undo, back to each open savepoint. Store writes it and plays it back.
-
-cdef enum Step:
-    ROW_REPLACED  # `subject` is the row that was there
-    ROW_TOUCHED  # the same, but the table described it
-    SLOT_ADDED  # `detail` is for Ids.pop
-    TASK_STARTED  # `subject` is the Running, here and next
-    TASK_STOPPED
-    EXCLUSION_ENDED  # `subject` is (id, why)
-
-
-cdef struct Note:
-    Step step
-    int32_t slot
-    int32_t detail
-
-
-cdef struct Savepoint:
-    uint64_t number  # unique in the process, since copies of a cluster share rows
-    Py_ssize_t length  # of the journal when it was opened
-
+# Implements journal.pxd.
 
 cdef uint64_t savepoints_opened = 0
 
@@ -27,13 +7,6 @@ cdef uint64_t savepoints_opened = 0
 @cython.no_gc
 @cython.internal
 cdef class Journal:
-    cdef Note* notes  # owned, and as long as `subjects`
-    cdef Objects subjects
-    cdef Py_ssize_t room
-    cdef Savepoint* savepoints  # owned
-    cdef Py_ssize_t depth
-    cdef Py_ssize_t depth_room
-
     def __cinit__(self):
         self.subjects = Objects()
 

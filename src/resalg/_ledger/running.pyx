@@ -1,4 +1,4 @@
-# Running: the handle of a task that runs.
+# Implements running.pxd.
 
 
 @cython.final
@@ -8,13 +8,6 @@ cdef class Running:
 
     `task` is the Task or Request that was started, and `taken` has its real ports and roles.
     """
-
-    cdef readonly int64_t id
-    cdef readonly str name
-    cdef readonly object task
-    cdef readonly str agent
-    cdef readonly Resources taken
-    cdef tuple indexes  # the device of each of the task's shares; None if it has none
 
     def __init__(self, id, name, task, agent, taken, devices=None):
         if self.task is not None:

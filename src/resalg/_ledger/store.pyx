@@ -1,23 +1,10 @@
-# Store: the only thing that changes agents and tasks. Not locked.
-#
-# Each change first does all that can fail, and then calls only methods that can't. Nothing in
-# between lets another thread run, so a fork never sees half a change.
+# Implements store.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Store:
-    cdef Agents agents
-    cdef Tasks tasks
-    cdef int64_t next_task_id  # no rollback lowers it
-    cdef dict excluded  # agents left out: id to (reason, attributes), or to None once it is added
-    cdef frozenset known_attributes  # those of the cluster that this is a selection of
-    cdef Holds holds  # None if it has never had any
-    cdef Conventions conventions
-    cdef Journal journal
-    cdef Caches derived  # None until needed
-
     cdef inline Caches caches(self):
         if self.derived is None:
             self.derived = Caches(self.agents)
@@ -198,11 +185,6 @@ cdef class Store:
 @cython.no_gc
 @cython.internal
 cdef class AllOrNothing:
-    """For `with`: the changes inside are kept, unless it ends in an error."""
-
-    cdef Store store
-    cdef Py_ssize_t depth
-
     def __cinit__(self, Store store not None):
         self.store = store
 

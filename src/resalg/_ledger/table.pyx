@@ -1,5 +1,4 @@
-# Table: agents that came as columns of plain amounts. It never changes, so copies share it.
-# Its lines are the first slots.
+# Implements table.pxd.
 
 
 cpdef str attribute_text(object value):
@@ -76,12 +75,6 @@ cdef list texts_of(str name, list values, bint repeats):
 @cython.no_gc
 @cython.internal
 cdef class Table:
-    cdef Py_ssize_t size
-    cdef tuple kinds  # plain, in canonical order
-    cdef tuple arrays  # int64 thousandths for each kind, which own the memory in `amounts`
-    cdef int64_t** amounts
-    cdef dict attributes  # name to a list of str or None
-
     def __cinit__(self):
         self.kinds = self.arrays = ()
         self.attributes = {}

@@ -1,28 +1,10 @@
-# Tasks: what runs, by id and by agent. Only Store changes it.
-#
-# Dicts would take several times the memory, and could fail to put a task back in a rollback.
-
-cdef struct Record:
-    PyObject* running  # owned; NULL if the record is spare
-    int32_t slot
-    int32_t previous  # this and `next` link the agent's records; -1 ends a list
-    int32_t next
-    int32_t chain  # the next in its bucket, or the next spare
+# Implements tasks.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Tasks:
-    cdef Record* records  # owned. It never shrinks, so a record that was freed can be had again.
-    cdef Py_ssize_t room
-    cdef Py_ssize_t count
-    cdef Py_ssize_t imposing  # how many have a rule that binds other tasks
-    cdef int32_t spare
-    cdef int32_t* buckets  # owned: the first record for each id modulo their number, a power of 2
-    cdef int64_t bucket_mask
-    cdef Ints first  # each slot's first record; it may be shorter than the slots
-
     def __cinit__(self):
         self.first, self.spare = Ints(), -1
 

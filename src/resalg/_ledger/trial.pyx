@@ -1,4 +1,4 @@
-# Trial: a savepoint that holds the lock until it ends, and is then rolled back.
+# Implements trial.pxd.
 
 cdef extern from "Python.h":
     """
@@ -25,10 +25,6 @@ cdef object outermost_coroutine():
 @cython.no_gc
 cdef class Trial:
     """What `Cluster.trial` returns."""
-
-    cdef Guard guard
-    cdef Py_ssize_t depth
-    cdef uint64_t savepoint  # 0 unless it is open
 
     def __cinit__(self, Guard guard not None):
         self.guard = guard

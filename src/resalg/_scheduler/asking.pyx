@@ -1,8 +1,5 @@
 # The one door into the questions about a task. It sees to the holds and the task's filter.
 
-# The request is the task's, completed. The overhead may be None.
-ctypedef object (*Question)(Store store, Request request, Filter allowed, Overhead overhead)
-
 
 cdef object answer(
     Question question, Store store, task, Request request, Mask among, Request first

@@ -1,5 +1,4 @@
-# Engine: the calls behind Cluster. Each checks its arguments before it takes the lock, so none of
-# the caller's code runs while the lock is held.
+# Implements engine.pxd.
 
 
 cdef inline str checked_id(object agent_id):
@@ -26,9 +25,6 @@ cdef object about_agent(object error, str agent_id):
 
 @cython.final
 cdef class Engine:
-    cdef Guard guard
-    cdef Conventions conventions
-
     def __cinit__(self, per_task=None):
         self.guard = Guard()
         self.hold(store_of(agents_of(NO_TABLE, Ids()), Conventions(per_task, None, (), ())))

@@ -1,16 +1,10 @@
-# Eviction: which of one agent's tasks to stop, so that a task fits there. It really stops them, in
-# savepoints, so every rule has its say.
+# Implements eviction.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Eviction:
-    cdef Store store
-    cdef object task
-    cdef Request request
-    cdef Py_ssize_t slot
-
     cdef inline bint fits(self) except -1:
         return takes(self.store, self.slot, self.task, self.request)
 

@@ -1,5 +1,4 @@
-# Masks: what selectors and tolerations let through, and the domains among those agents.
-# Many tasks share each.
+# Implements masks.pxd.
 
 cdef Py_ssize_t MAX_TAINT_INDEXES = 16
 
@@ -8,14 +7,6 @@ cdef Py_ssize_t MAX_TAINT_INDEXES = 16
 @cython.no_gc
 @cython.internal
 cdef class Masks:
-    cdef Attributes attributes
-    cdef bint has_holds  # whether the store has ever had any
-    cdef dict of_attributes  # what depends on attributes alone, by a key that says what it is
-    cdef dict of_taints  # what depends on taints too
-    cdef dict taint_indexes  # by their blanket tolerations
-    cdef int64_t attribute_changes
-    cdef int64_t taint_changes
-
     def __cinit__(self, Attributes attributes not None):
         self.attributes, self.taint_indexes = attributes, {}
 

@@ -1,7 +1,4 @@
-# fits and capacity, by slot. What the columns don't settle, the one-agent code finishes.
-#
-# One scan takes about a millisecond for a million agents, so it stays on this thread: on a busy
-# host, starting another costs more than that.
+# Implements questions.pxd.
 
 ctypedef fused Answer:
     uint8_t
@@ -97,12 +94,6 @@ cdef object fits_by_slot(Store store, Request request, Mask gate):
 @cython.no_gc
 @cython.internal
 cdef class Overhead:
-    """What each agent gives up before any copies are counted."""
-
-    cdef Request request
-    cdef object fits_on  # a bool for each slot
-    cdef dict lowered  # Column to an array of its amounts after the overhead
-
     cdef int charge(self, Plan plan) except -1:
         """Point a plan at what is left, if the columns alone can say what that is."""
         cdef Layer layer

@@ -1,17 +1,10 @@
-# Search: one decision's request and filter, and a walk over the agents that accept them.
-# Policies choose among those agents.
+# Implements search.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Search(Sieve):
-    cdef Plan plan
-    cdef Filter allowed
-    cdef Py_ssize_t work  # for check_interrupt
-    cdef Shortlist shortlist  # this and `refusals` are of the walk that is under way
-    cdef Py_ssize_t refusals
-
     def __cinit__(self):
         self.plan = Plan()
 

@@ -1,8 +1,4 @@
-# Attributes and taints as columns of codes, so that a selector is a mask.
-
-cdef enum:
-    MISSING = -1  # the code of an agent without the attribute
-    FEW_CODES = 4  # up to this many, a vector comparison for each beats a look-up table
+# Implements attributes.pxd.
 
 cdef object TAINTS = object()  # the key of the column whose values are each agent's taints
 cdef Py_ssize_t MAX_CODED_COLUMNS = 64
@@ -14,13 +10,6 @@ cdef Py_ssize_t EARLY_SLOTS = 8, EARLY_COLUMNS = 8
 @cython.no_gc
 @cython.internal
 cdef class Codes:
-    cdef object key
-    cdef Ints codes  # for whole runs of slots
-    cdef list values  # by code; it may have some that no agent has any longer
-    cdef dict by_value
-    cdef bint was_asked_for
-    cdef bint is_one_each  # each slot's code is its own number, as with host names
-
     cdef int read(self, Agents agents, Py_ssize_t slot) except -1:
         cdef Py_ssize_t code = MISSING
         if slot >= agents.slots():
@@ -72,14 +61,6 @@ cdef class Codes:
 @cython.no_gc
 @cython.internal
 cdef class Attributes:
-    cdef Agents agents
-    cdef dict columns  # by key
-    # These count the changes that make a mask or a domain out of date. A new slot counts as both.
-    cdef int64_t attribute_changes
-    cdef int64_t taint_changes
-    cdef frozenset names  # all that are known, as of `names_at` changes; None until asked for
-    cdef int64_t names_at
-
     cdef Codes column(self, object key):
         cdef Codes column = self.encoded(key)
         column.was_asked_for = True

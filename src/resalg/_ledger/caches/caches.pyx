@@ -1,20 +1,10 @@
-# Caches: everything that is derived from the rows and tasks. Each part is built when it is first
-# needed, and the whole may be dropped at any time.
+# Implements caches.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Caches:
-    cdef Agents agents
-    cdef Views views
-    cdef Attributes attributes
-    cdef Sums running_sums
-    cdef Census running_census
-    cdef tuple ids  # by position
-    cdef int64_t total_changes
-    cdef Scheduler scheduler  # or None. The ledger only holds it, and it must not refer back here.
-
     def __cinit__(self, Agents agents not None):
         self.agents, self.views, self.attributes = agents, Views(), Attributes()
         self.views.agents = self.attributes.agents = agents

@@ -1,5 +1,4 @@
-# Columns: one number for each agent of a view, derived from its row by the one-agent rules.
-# View creates them and keeps them up to date.
+# Implements column.pxd.
 
 
 cdef inline uint64_t name_bit(PyObject* plain) noexcept:
@@ -10,21 +9,6 @@ cdef inline uint64_t name_bit(PyObject* plain) noexcept:
 @cython.no_gc
 @cython.internal
 cdef class Column:
-    # What it measures, along with its class:
-    cdef Kind plain  # None if it depends on every name
-    cdef bint revocable
-    cdef object detail
-    cdef str role
-    cdef tuple labels
-    cdef bint reads_tasks  # so it can change when nothing free does
-
-    # Both are owned and never move, so a thread that holds the column reads stale numbers at worst.
-    cdef int64_t* amounts
-    cdef int16_t* codes  # NULL until `fits` or a search needs them
-    cdef Py_ssize_t room
-    cdef int64_t peak  # may overstate, which only sends a question down a slower path
-    cdef int64_t changes_seen  # of its view's
-
     def __dealloc__(self):
         PyMem_Free(self.amounts)
         PyMem_Free(self.codes)
@@ -61,8 +45,6 @@ cdef class Column:
 @cython.no_gc
 @cython.internal
 cdef class Drawable(Column):
-    """What a plain amount could draw on, saturated."""
-
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef PyObject* plain = <PyObject*>self.plain
         cdef wide amount = drawable(row.free, plain, self.role, self.labels, self.revocable)
@@ -85,8 +67,6 @@ cdef class Drawable(Column):
 @cython.no_gc
 @cython.internal
 cdef class ShareRoom(Column):
-    """The largest share that fits. `detail` is the name's plain kind."""
-
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         self.set_amount(position, largest_room(row, <Kind>self.detail, self.role, self.labels))
         return 0
@@ -104,8 +84,6 @@ cdef class ShareRoom(Column):
 @cython.no_gc
 @cython.internal
 cdef class FreeAmount(Column):
-    """A double: what is free and not revocable, in the name's own unit."""
-
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef wide amount = tier_quantity(row.free, <PyObject*>self.plain, False, True)
         self.doubles()[position] = nearest_double(amount)

@@ -1,20 +1,10 @@
-# Domains: the agents grouped by one attribute, and a count of some tasks in each group.
+# Implements domains.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Domains:
-    """It is valid until attributes change, or the taints that `taking_part` depends on."""
-
-    cdef str key
-    cdef Codes codes  # None if each slot is its own domain
-    cdef Py_ssize_t size  # domains are numbered below this
-    cdef Mask taking_part  # the agents whose tasks count; None for all
-    cdef Mask present  # with `taking_part`: the domains that have such an agent
-    cdef Py_ssize_t present_count
-    cdef uint64_t* in_run  # owned: with at most 64 domains, those that each run has; else NULL
-
     def __dealloc__(self):
         PyMem_Free(self.in_run)
 
@@ -48,25 +38,10 @@ cdef Domains domains_of(Attributes attributes, str key, Mask taking_part):
     return domains
 
 
-cdef struct Page:
-    uint64_t occupied  # a bit for each count that isn't 0
-    int64_t counts[64]
-
-
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Tally:
-    """How many tasks of one group run in each domain."""
-
-    cdef Group group
-    cdef Domains domains
-    cdef Page** pages  # owned, as is each: 64 domains, or NULL if none of them ever had a task
-    cdef Py_ssize_t page_count
-    cdef wide total
-    cdef int64_t known_least  # the least count of a present domain
-    cdef Py_ssize_t at_least  # how many present domains have that count; 0 if it isn't known
-
     def __dealloc__(self):
         cdef Py_ssize_t i
         for i in range(self.page_count):

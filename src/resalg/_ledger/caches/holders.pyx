@@ -1,22 +1,10 @@
-# Holders: the few agents that have something, such as a reservation for a role.
-#
-# It may overstate: an agent stays listed after it has lost the thing, which changes no answer.
+# Implements holders.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Segment:
-    """Some of the holders of one thing. Once it has views, its slots never change.
-
-    A newcomer gets a segment of its own, and segments of like size merge. So there are few, and
-    each agent's columns are derived only a logarithmic number of times.
-    """
-
-    cdef Ints slots  # ascending
-    cdef Segment earlier  # a larger one, or None
-    cdef dict views  # by (role, labels); None until there is one
-
     cdef Py_ssize_t count(self) noexcept:
         return self.slots.length + (0 if self.earlier is None else self.earlier.count())
 
@@ -52,10 +40,6 @@ cdef Ints merged(Ints a, Ints b):
 @cython.no_gc
 @cython.internal
 cdef class Holders:
-    cdef dict by_key  # to a Segment or, to save memory while there is one holder, its slot
-    cdef Py_ssize_t listed  # how many slots in all
-    cdef Py_ssize_t most_listed  # past this, too many may be out of date
-
     cdef int read(self, Py_ssize_t slot, Resources total) except -1:
         raise NotImplementedError
 
@@ -108,10 +92,6 @@ cdef inline tuple volume_key(str volume_id):
 @cython.no_gc
 @cython.internal
 cdef class Reservations(Holders):
-    """By role for unlabelled reservations, by each (key, value) for the others, and by volume."""
-
-    cdef set member_names  # the plain kinds of ranges and sets
-
     def __cinit__(self):
         self.member_names = set()
 
@@ -140,8 +120,6 @@ cdef class Reservations(Holders):
 @cython.no_gc
 @cython.internal
 cdef class NameHolders(Holders):
-    """By plain kind."""
-
     cdef int read(self, Py_ssize_t slot, Resources total) except -1:
         cdef Py_ssize_t i
         for i in range(total.length):

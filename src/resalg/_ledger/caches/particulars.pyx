@@ -1,4 +1,4 @@
-# Columns for wants that are more than an amount: fixed members and disks.
+# Implements particulars.pxd.
 
 
 cdef int larger_first(const void* a, const void* b) noexcept nogil:
@@ -10,12 +10,6 @@ cdef int larger_first(const void* a, const void* b) noexcept nogil:
 @cython.no_gc
 @cython.internal
 cdef class NthDisk(Column):
-    """The largest size of which the agent could serve n like disks. `detail` is (sort, n).
-
-    A request's n-th largest want of a sort of disk needs at least that. For whole disks, and for a
-    single PATH disk, nothing more is needed. With n = 0 it is the sum of their room instead.
-    """
-
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef DiskWant like = self.detail[0]
         cdef Py_ssize_t n = self.detail[1], count, i, parts
@@ -58,17 +52,6 @@ cdef DiskWant sort_of(DiskWant disk):
 @cython.no_gc
 @cython.internal
 cdef class ListColumn(Column):
-    """A short list for each agent, so that a question need not visit the rows.
-
-    Each of `amounts` has the list's start in the arena, and above 32 bits its length. A list that
-    changes is written anew at the end.
-    """
-
-    cdef char* arena  # owned; items take 16 bytes
-    cdef Py_ssize_t arena_length
-    cdef Py_ssize_t arena_room
-    cdef Py_ssize_t live
-
     def __dealloc__(self):
         PyMem_Free(self.arena)
 
@@ -106,8 +89,6 @@ cdef class ListColumn(Column):
 @cython.no_gc
 @cython.internal
 cdef class RangeLists(ListColumn):
-    """The intervals that fixed members could come from. What is wanted is a Ranges."""
-
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef PyObject* plain = <PyObject*>self.plain
         members = drawable_members(row.free, plain, self.role, self.labels, self.revocable)
@@ -128,8 +109,6 @@ cdef class RangeLists(ListColumn):
 @cython.no_gc
 @cython.internal
 cdef class DiskLists(ListColumn):
-    """The disks of the sort `detail`. What is wanted is a tuple of equal disks."""
-
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef Disks* out = <Disks*>self.space_for(row.free.length)
         self.assign(

@@ -1,12 +1,4 @@
-# Sums: the cluster's total, use and free amount of each name, kept up to date.
-
-cdef enum:
-    RECENT_NAMES = 64
-
-cdef enum Book:
-    TOTAL
-    USED
-    FREE
+# Implements sums.pxd.
 
 
 cdef inline Resources book_of(Row row, Book book):
@@ -17,23 +9,13 @@ cdef inline Resources book_of(Row row, Book book):
 @cython.no_gc
 @cython.internal
 cdef class Sum:
-    # By book, without what is revocable. These can't overflow; reading one out can.
-    cdef wide amounts[3]
-    cdef Py_ssize_t entries  # in any book and tier
-    cdef Py_ssize_t scalars_in_use  # entries again
-    cdef Py_ssize_t scalar_holders  # agents
+    pass
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Sums:
-    cdef dict by_name  # plain kind to Sum
-    # Borrowed from `by_name`, and quicker to look in.
-    cdef PyObject* recent_names[RECENT_NAMES]
-    cdef PyObject* recent_sums[RECENT_NAMES]
-    cdef int64_t version  # changes when a name comes into or goes out of use, or a total changes
-
     cdef inline Sum of(self, PyObject* plain):
         cdef size_t place = (<Kind>plain).hash % RECENT_NAMES
         if self.recent_names[place] != plain:

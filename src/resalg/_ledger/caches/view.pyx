@@ -1,30 +1,10 @@
-# View: some agents as one role sees them, with their columns and a log of their recent changes.
-#
-# A commit only writes to the log. Each column, and each index that a search builds, catches up
-# when it is next used, so what nobody asks about costs nothing.
-
-cdef struct Change:
-    uint64_t names  # the `name_bit` of each name of which more or less is free
-    int32_t position
-    bint may_have_grown  # else something was only taken
+# Implements view.pxd.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class View:
-    cdef Agents agents
-    cdef Ints slots  # of each position, ascending; None if positions are slots
-    cdef str role
-    cdef tuple labels
-    cdef Py_ssize_t room  # positions in each column
-    cdef list columns
-    cdef Indexes indexes  # the scheduler's, or None; the ledger only holds them
-    cdef Change* log  # owned: a ring of the latest changes
-    cdef int64_t log_mask
-    cdef int64_t changes  # how many there have ever been
-    cdef int64_t growths  # how many of them may have left an agent with more
-
     def __dealloc__(self):
         PyMem_Free(self.log)
 

@@ -1,4 +1,4 @@
-# Views: the base view of all agents, and the sparse ones that correct it for a role or a label.
+# Implements views.pxd.
 
 cdef Py_ssize_t VIEW_OVERHEAD = 32  # what a view itself takes, counted in positions
 
@@ -7,18 +7,6 @@ cdef Py_ssize_t VIEW_OVERHEAD = 32  # what a view itself takes, counted in posit
 @cython.no_gc
 @cython.internal
 cdef class Views:
-    cdef Agents agents
-    cdef View base  # what is unreserved. This and the next two are None until they are needed.
-    cdef Reservations reservations
-    cdef NameHolders names
-    # The sparse views that each slot is in, as linked lists: the first link of each slot, then the
-    # next link, the view and the position of each link.
-    cdef Ints first_link
-    cdef Ints next_link
-    cdef Objects linked_views
-    cdef Ints linked_positions
-    cdef Py_ssize_t weight  # of the sparse views, in positions
-
     cdef void forget_sparse(self) noexcept:
         self.reservations = self.names = None
         self.first_link = self.next_link = self.linked_positions = self.linked_views = None

@@ -1,4 +1,4 @@
-# First fit: the earliest agent that accepts.
+# Implements first_fit.pxd.
 
 cdef Py_ssize_t SHORT_SEARCH = 128  # agents; past this, a search is worth a hint
 
@@ -32,12 +32,6 @@ cdef class FirstFit(Policy):
 @cython.no_gc
 @cython.internal
 cdef class RecentSearches:
-    """Where first fit's long searches ended. That holds until an agent may have grown."""
-
-    cdef Hints hints
-    cdef tuple columns  # that they searched
-    cdef int64_t growths  # the view's count at the time
-
     def __cinit__(self):
         self.columns = ()
 

@@ -1,4 +1,4 @@
-# The policies that take the agent with the best score.
+# Implements scored.pxd.
 
 # A tree gives up if rules refuse the best agents, or no two agents are alike. It will probably give
 # up next time too, so the next few decisions scan instead. Each failure doubles how many.
@@ -9,14 +9,6 @@ cdef Py_ssize_t MAX_PENALTY = 127
 @cython.no_gc
 @cython.internal
 cdef class Scorer:
-    """What LeastSlack keeps about one cluster: its weights, and when to ask a tree."""
-
-    cdef RecentWeights recent_weights
-    cdef Py_ssize_t scans_owed  # before a tree is asked again
-    cdef Py_ssize_t penalty  # what the next tree that gives up will owe
-    cdef Mask last_among
-    cdef Py_ssize_t among_uses  # in a row
-
     def __cinit__(self):
         self.recent_weights = RecentWeights()
 
@@ -49,9 +41,6 @@ cdef class Scorer:
 @cython.no_gc
 @cython.internal
 cdef class LeastSlack(Policy):
-    cdef Weights weights  # None for the usual ones
-    cdef object direction
-
     cdef Choice choose(self, Store store, Search search) except *:
         cdef Best best = Best(DBL_MAX, -1)
         cdef Plan plan = search.plan
@@ -163,9 +152,6 @@ cdef int scan_scores(Search search, Layer layer, const double* slack, Best* best
 @cython.no_gc
 @cython.internal
 cdef class HighestScore(Policy):
-    cdef object by_position  # the caller's scores, as doubles
-    cdef object negated  # by slot; None until the first choice
-
     cdef Choice choose(self, Store store, Search search) except *:
         cdef Best best = Best(DBL_MAX, -1)
         cdef Layer layer

@@ -1,5 +1,4 @@
-# Scores: an agent's *slack* is the weighted sum, over its names, of free / total. The lowest slack
-# that a task would leave wins.
+# Implements scoring.pxd.
 
 cdef double TIE_BREAK = 2.0 ** -20
 cdef double MAX_WEIGHT = 1e12
@@ -9,9 +8,6 @@ cdef double MAX_WEIGHT = 1e12
 @cython.no_gc
 @cython.internal
 cdef class Weights:
-    cdef dict by_name  # plain kind to float; a name that isn't here counts nothing
-    cdef bint count_members
-
     cdef inline double of(self, PyObject* plain) noexcept:
         cdef PyObject* weight = PyDict_GetItem(self.by_name, <Kind>plain)
         return 0 if weight == NULL else PyFloat_AS_DOUBLE(<object>weight)
@@ -49,8 +45,6 @@ cdef Weights weights_of(dict by_name, bint count_members):
 @cython.no_gc
 @cython.internal
 cdef class Slack(Column):
-    """A double. `detail` is the Weights."""
-
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         self.doubles()[position] = (<Weights>self.detail).slack_of(row.total, row.free)
         return 0
@@ -68,8 +62,6 @@ cdef class Slack(Column):
 @cython.no_gc
 @cython.internal
 cdef class Reciprocal(Column):
-    """A double: 1 / the total, or 0. `detail` says whether members count."""
-
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef PyObject* plain = <PyObject*>self.plain
         cdef wide total = tier_quantity(row.total, plain, self.revocable, self.detail is True)
@@ -116,11 +108,6 @@ cdef Weights usual_weights(Store store, Request request, double direction):
 @cython.no_gc
 @cython.internal
 cdef class RecentWeights:
-    """Saves going over every name in the cluster for each task."""
-
-    cdef list entries  # (request, direction, Weights), for the sums' `version`
-    cdef int64_t version
-
     def __cinit__(self):
         self.entries = []
 

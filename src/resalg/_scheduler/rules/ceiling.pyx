@@ -1,4 +1,4 @@
-# What Apart, AtMost and HostPort share: a domain takes no more once it has so many of some tasks.
+# Implements ceiling.pxd.
 
 
 @cython.final

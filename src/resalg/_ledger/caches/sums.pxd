@@ -1,0 +1,36 @@
+# Sums: the cluster's total, use and free amount of each name, kept up to date.
+
+
+cdef enum:
+    RECENT_NAMES = 64
+
+
+cdef enum Book:
+    TOTAL
+    USED
+    FREE
+
+
+@cython.final
+cdef class Sum:
+    # By book, without what is revocable. These can't overflow; reading one out can.
+    cdef wide amounts[3]
+    cdef Py_ssize_t entries  # in any book and tier
+    cdef Py_ssize_t scalars_in_use  # entries again
+    cdef Py_ssize_t scalar_holders  # agents
+
+
+@cython.final
+cdef class Sums:
+    cdef dict by_name  # plain kind to Sum
+    # Borrowed from `by_name`, and quicker to look in.
+    cdef PyObject* recent_names[RECENT_NAMES]
+    cdef PyObject* recent_sums[RECENT_NAMES]
+    cdef int64_t version  # changes when a name comes into or goes out of use, or a total changes
+
+    cdef inline Sum of(self, PyObject* plain)
+    cdef inline int replace(self, Entry* gone, Entry* come, Book book) except -1
+    cdef int count(self, Entry* entry, Book book, int step) except -1
+    cdef int count_holder(self, Resources total, int step) except -1
+    cdef int follow(self, Row old, Row new) except -1
+    cdef Quantities quantities(self, Book book)

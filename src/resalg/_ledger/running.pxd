@@ -1,0 +1,13 @@
+# Running: the handle of a task that runs.
+
+
+@cython.final
+cdef class Running:
+    cdef readonly int64_t id
+    cdef readonly str name
+    cdef readonly object task
+    cdef readonly str agent
+    cdef readonly Resources taken
+    cdef tuple indexes  # the device of each of the task's shares; None if it has none
+
+    cdef tuple fields(self)

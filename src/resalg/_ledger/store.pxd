@@ -1,0 +1,49 @@
+# Store: the only thing that changes agents and tasks. Not locked.
+#
+# Each change first does all that can fail, and then calls only methods that can't. Nothing in
+# between lets another thread run, so a fork never sees half a change.
+
+
+@cython.final
+cdef class Store:
+    cdef Agents agents
+    cdef Tasks tasks
+    cdef int64_t next_task_id  # no rollback lowers it
+    cdef dict excluded  # agents left out: id to (reason, attributes), or to None once it is added
+    cdef frozenset known_attributes  # those of the cluster that this is a selection of
+    cdef Holds holds  # None if it has never had any
+    cdef Conventions conventions
+    cdef Journal journal
+    cdef Caches derived  # None until needed
+
+    cdef inline Caches caches(self)
+    cdef void tell_caches(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept
+    cdef void write(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept
+    cdef inline int commit(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1
+    cdef int add(self, str agent_id, Row row) except -1
+    cdef int remove(self, Py_ssize_t slot) except -1
+    cdef Running start(self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken)
+    cdef int stop(self, int32_t record) except -1
+    cdef inline void end_task(self, int32_t record) noexcept
+    cdef inline void add_task(self, Py_ssize_t slot, Running running) noexcept
+    cdef inline void remove_task(self, int32_t record) noexcept
+    cdef int adopt(self, Py_ssize_t slot, Running running) except -1
+    cdef void roll_back(self, Py_ssize_t depth) noexcept
+    cdef void undo(self, Note note, object subject) noexcept
+
+    # The next two are for a twin, which follows another store and shares its ids. They bypass the
+
+    # journal, and leave the store half changed if they raise.
+    cdef int overwrite(self, Py_ssize_t slot, Row row, list tasks) except -1
+    cdef int drop_last_slot(self) except -1
+    cdef dict exclusions(self)
+    cdef Store subset(self, Ints slots, dict excluded, frozenset known_attributes)
+    cdef Store copy(self)
+
+
+@cython.final
+cdef class AllOrNothing:
+    # For `with`: the changes inside are kept, unless it ends in an error.
+
+    cdef Store store
+    cdef Py_ssize_t depth

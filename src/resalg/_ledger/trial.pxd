@@ -1,0 +1,8 @@
+# Trial: a savepoint that holds the lock until it ends, and is then rolled back.
+
+
+@cython.final
+cdef class Trial:
+    cdef Guard guard
+    cdef Py_ssize_t depth
+    cdef uint64_t savepoint  # 0 unless it is open

@@ -1,0 +1,14 @@
+# Policy: what each way of choosing an agent fills in.
+#
+# A Policy is the caller's argument, and may serve many clusters. What it learns about one cluster
+# goes in a class of its own, which that cluster's Scheduler holds and nothing else reads.
+
+
+cdef struct Choice:
+    Py_ssize_t slot  # -1 if the task fits nowhere
+    Py_ssize_t share  # the index of the task's share whose device was chosen too, or -1
+    Py_ssize_t device
+
+
+cdef class Policy:
+    cdef Choice choose(self, Store store, Search search) except *

@@ -1,0 +1,64 @@
+# ScoreTree: finds the agent with the least score without looking at most of them.
+#
+# An agent's score is its slack less, for each term, weight / total. Every node bounds the scores
+# and the amounts below it, so a search skips a node that can't beat the best so far. The bounds
+# alone make it right. It is quick because the keys put like agents together: first by totals, then
+# by how much is free. Each branch tests the highest bit in which its keys differ, so the tree is
+# at most 64 deep and never needs balancing.
+
+
+cdef enum:
+    TREE_TERMS = 6
+    NO_NODE = -1
+    CLASS_BITS = 8  # of a key, for the agent's totals
+
+
+cdef struct Best:
+    double score
+    Py_ssize_t slot  # -1 until there is one
+
+
+cdef struct Bounds:  # a leaf's are its agent's own values
+    double least_slack
+    int32_t first_position
+    int16_t top_codes[TREE_TERMS]
+    double top_reciprocals[TREE_TERMS]  # each times the sign of its weight
+
+
+cdef struct Node:
+    uint64_t key  # a branch's is that of any leaf that was ever below it
+    int32_t children[2]  # the first also links the spare branches
+    int32_t parent
+    int32_t bit  # that a branch tests. A leaf has -1, or 0 while it is left out.
+    Bounds bounds
+
+
+@cython.final
+cdef class ScoreTree:
+    cdef Column slack
+    cdef tuple columns  # of amounts, by term
+    cdef Mask among  # by position: the agents that one long `place` may use, or None for all
+    cdef Py_ssize_t scans  # how many decisions have scanned because it wasn't built
+    cdef int64_t changes_seen  # of the view's
+
+    # NULL until it is built. Owned. The leaf of a position has that number; branches follow.
+    cdef Node* nodes
+    cdef Py_ssize_t room
+    cdef int32_t root
+    cdef int32_t spare
+    cdef int count
+    cdef int position_bits
+    cdef int64_t floors[TREE_TERMS]  # agents with less are left out, so it serves no smaller want
+
+    cdef bint is_for(self, Layer layer, Column slack, Mask among) noexcept
+    cdef bint lower_floors(self, Query* query) noexcept
+    cdef void drop(self) noexcept
+    cdef int build(self, Layer layer) except -1
+    cdef void catch_up(self, View view, Query* query) noexcept
+    cdef inline uint64_t key_of(self, Query* query, int32_t position) noexcept
+    cdef inline bint widen(self, Bounds* node, const Bounds* other) noexcept
+    cdef inline void attach(self, int32_t node, int32_t parent, int32_t instead_of) noexcept
+    cdef void insert(self, Query* query, int32_t position) noexcept
+    cdef void remove(self, int32_t position) noexcept
+    cdef inline double bound(self, Query* query, const int16_t* wanted, int32_t at) noexcept
+    cdef bint find(self, Search search, Layer layer, Best* best) except -1
