@@ -15,7 +15,7 @@ cdef class Conventions:
         return {
             "per task": self.per_task,
             "whole": None if self.sum_name is None else self.sum_name.name,
-            "parts": [(<Kind>part).name for part in self.parts],
+            "parts": [(<Kind?>part).name for part in self.parts],
             "left out": [omission.value for omission in self.omissions],
         }
 
@@ -41,10 +41,10 @@ cdef class Conventions:
 
     cdef int check_shares(self, Request completed, tuple shares) except -1:
         """Each share is looked for on its own, so nothing else may draw on its name."""
-        cdef list names = [(<Want>want).plain for want in completed.wants]
+        cdef list names = [(<Want?>want).plain for want in completed.wants]
         cdef Kind plain
         for share in shares:
-            plain = (<Share>share).plain
+            plain = (<Share?>share).plain
             if plain in self.parts:
                 plain = self.sum_name
             if plain in names:

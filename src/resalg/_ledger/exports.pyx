@@ -18,7 +18,7 @@ cdef Quantities available_to(Agents agents, str role):
             plain = plain_of(free.entries + start)
             builder.add_amount(plain, drawable(free, plain, role, None, False))
             start = name_end(free, start, plain)
-    return <Quantities>builder.finish(Quantities)
+    return <Quantities?>builder.finish(Quantities)
 
 
 cdef tuple ids_in(Store store):
@@ -48,7 +48,7 @@ cdef dict amount_columns(Agents agents):
     cdef double* out
     cdef Book book
     for i in range(len(agents.table.kinds)):
-        array = arrays[(<Kind>agents.table.kinds[i]).name] = np.zeros((3, size))
+        array = arrays[(<Kind?>agents.table.kinds[i]).name] = np.zeros((3, size))
         out = <double*>data_of(array)
         for slot in range(agents.table.size):
             if agents.is_untouched(slot):

@@ -103,4 +103,4 @@ cdef Resources charged(Resources free, Resources used, owed, int closeness, bint
                 count = min(count, (owed[place] + size - 1) // size)
             paid.add_amount(entry.kind, wide_of(count))
             owed[place] = max(owed[place] - size * (1 if flags_of(entry) & SHARED else count), 0)
-    return <Resources>paid.finish(Resources)
+    return <Resources?>paid.finish(Resources)

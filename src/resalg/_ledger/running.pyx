@@ -21,7 +21,7 @@ cdef class Running:
     def devices(self):
         """For each name that the task has a share of, the index of its device on the agent."""
         shares = zip(shares_wanted(self.task), self.indexes) if self.indexes else ()
-        return ReadOnly({(<Share>share).plain.name: index for share, index in shares})
+        return ReadOnly({(<Share?>share).plain.name: index for share, index in shares})
 
     cdef tuple fields(self):
         devices = () if self.indexes is None else (dict(self.devices),)
@@ -49,7 +49,7 @@ cdef tuple indexes_for(object task, object devices):
     cdef tuple shares = shares_wanted(task)
     if shares is None:
         return None
-    return tuple([PyNumber_Index(devices[(<Share>share).plain.name]) for share in shares])
+    return tuple([PyNumber_Index(devices[(<Share?>share).plain.name]) for share in shares])
 
 
 cdef inline Row after_stopping(Row old, Running running):

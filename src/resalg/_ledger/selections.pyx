@@ -69,7 +69,7 @@ cdef dict groups_by(Store store, str name):
             value = None if code == MISSING else column.values[code]
             if value not in slots:
                 slots[value] = Ints()
-            (<Ints>slots[value]).append(slot)
+            (<Ints?>slots[value]).append(slot)
     for agent_id, why in store.exclusions().items():
         excluded.setdefault(why[1].get(name), {})[agent_id] = why
     known = attributes_to_remember(store)

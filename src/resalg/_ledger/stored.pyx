@@ -46,7 +46,7 @@ cdef dict state_of(Store store):
         "table": (
             table.size,
             {
-                (<Kind>kind).name: array.astype("<i8", copy=False).tobytes()
+                (<Kind?>kind).name: array.astype("<i8", copy=False).tobytes()
                 for kind, array in zip(table.kinds, table.arrays)
             },
             table.attributes,
@@ -67,7 +67,7 @@ cdef dict state_of(Store store):
 cdef dict stored_devices(Row row):
     """What each open device holds. How full it is follows from the tasks."""
     return {
-        (<Kind>plain).name: [None if each is None else (<Device>each).held for each in devices]
+        (<Kind?>plain).name: [None if each is None else (<Device>each).held for each in devices]
         for plain, devices in row.devices.items()
     }
 

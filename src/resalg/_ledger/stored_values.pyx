@@ -93,4 +93,4 @@ cdef class ValueReader:
                 raise damaged()
             value.members = <PyObject*>members
             builder.add(<PyObject*>kind, value)
-        return <Resources>builder.finish(Resources)
+        return <Resources?>builder.finish(Resources)

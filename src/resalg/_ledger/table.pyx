@@ -113,7 +113,7 @@ cdef class Table:
         lines = np.frombuffer((<char*>slots.items)[:size * sizeof(int32_t)], np.int32)
         return table_of(
             size,
-            {(<Kind>kind).name: array[lines] for kind, array in zip(self.kinds, self.arrays)},
+            {(<Kind?>kind).name: array[lines] for kind, array in zip(self.kinds, self.arrays)},
             {
                 name: [values[slots.items[i]] for i in range(size)]
                 for name, values in self.attributes.items()

@@ -161,7 +161,7 @@ def purchase_for(
         else:
             tasks[item.task] += item.replicas
     for task, count in counted.items():
-        if not facts_of(task_of(task)).stays:  # its DaemonSet pins it to a node that is there
+        if not facts_of(task_of(task)).stays:  # a daemon is for an agent that is already there
             tasks[task_of(task)] += count
     wanted = {name for task in tasks for name in wanted_names(task.request)}
     types = platform.as_joined(types, snapshot.cluster, wanted)

@@ -193,7 +193,7 @@ cdef class Engine:
                 used.add_all(claimed)
                 for _, _, taken in tasks:
                     used.add_all(as_resources(taken, "taken"))
-                row = with_books(row, total, <Resources>used.finish(Resources))
+                row = with_books(row, total, <Resources?>used.finish(Resources))
         except INPUT_FAULTS as error:
             raise about_agent(error, agent_id)
         store.add(agent_id, row)
@@ -445,7 +445,7 @@ cdef class Engine:
         task = checked_task(task, "a task")
         with self.guard.closing_gaps() as store:
             gate = filter_for(store, task, None).gate or new_mask(store.agents.slots(), True)
-            return store.agents.by_position((<Mask>gate).flags())
+            return store.agents.by_position((<Mask?>gate).flags())
 
     def total_capacities(self, tasks, overhead, among, Py_ssize_t threads):
         cdef Store store

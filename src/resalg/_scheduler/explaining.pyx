@@ -32,8 +32,8 @@ cdef class Reckoning:
         for slot in np.flatnonzero(self.unblamed.flags()).tolist():
             row, free = self.store.agents.row_at(slot), free_after(self.store, slot, self.overhead)
             for share in shares:
-                if share_capacity(row, free, <Share>share) == self.copies[slot]:
-                    add_count(self.limited, (<Share>share).plain.name, 1)
+                if share_capacity(row, free, <Share?>share) == self.copies[slot]:
+                    add_count(self.limited, (<Share?>share).plain.name, 1)
                     roomy.discard(slot)
             check_interrupt(slot)
         return roomy
@@ -60,7 +60,7 @@ cdef class Reckoning:
                     stranded += left
                     limited += left < want
                     short_of_any.words[run] |= <uint64_t>(left < want) << (slot & 63)
-            add_count(self.limited, (<Want>self.request.wants[k]).plain.name, limited)
+            add_count(self.limited, (<Want?>self.request.wants[k]).plain.name, limited)
             self.stranded[k] = int_of(stranded)
         short_of_any.invert()
         self.unblamed.intersect(short_of_any)

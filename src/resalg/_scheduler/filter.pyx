@@ -71,16 +71,16 @@ cdef class Filter:
         cdef Check check
         twin.gate, twin.among, twin.shares = self.gate, self.among, self.shares
         for check in self.checks:
-            if isinstance(check, Limit) and (<Limit>check).counts_itself:
-                check = (<Limit>check).with_own_tally()
+            if isinstance(check, Limit) and (<Limit?>check).counts_itself:
+                check = (<Limit?>check).with_own_tally()
             twin.add(check, check.reason)
         return twin
 
     cdef int count_copies(self, Py_ssize_t slot, int64_t copies) except -1:
         """Only on a filter with its own tallies. Call `refresh` afterwards."""
         for limit in self.limits:
-            if (<Limit>limit).counts_itself:
-                (<Limit>limit).tally.add(slot, copies)
+            if (<Limit?>limit).counts_itself:
+                (<Limit?>limit).tally.add(slot, copies)
         return 0
 
 

@@ -105,7 +105,7 @@ cdef class Overhead:
         plan.is_exact &= draws_within(self.request, plan.request)
         if not plan.is_exact:
             return 0
-        amounts = {(<Want>want).plain: (<Want>want).amount for want in self.request.wants}
+        amounts = {(<Want?>want).plain: (<Want?>want).amount for want in self.request.wants}
         for layer in plan.all_layers():
             for k in range(layer.query.count):
                 column = layer.column(k)
@@ -191,7 +191,7 @@ cdef int limit_to_shares(Store store, tuple shares, Overhead overhead, object co
         return 0
     for slot in np.flatnonzero(copies).tolist():
         row, free = store.agents.row_at(slot), free_after(store, slot, overhead)
-        most = min([share_capacity(row, free, <Share>share) for share in shares])
+        most = min([share_capacity(row, free, <Share?>share) for share in shares])
         copies[slot] = min(int(copies[slot]), most)
         check_interrupt(slot)
     return 0

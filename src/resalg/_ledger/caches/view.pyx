@@ -86,7 +86,7 @@ cdef class View:
         return 32 + 8 * self.agents.entries // (self.agents.slots() + 1)
 
     cdef Py_ssize_t stalest(self) except -1:
-        cdef list seen = [(<Column>column).changes_seen for column in self.columns]
+        cdef list seen = [(<Column?>column).changes_seen for column in self.columns]
         return seen.index(min(seen))
 
 

@@ -28,7 +28,7 @@ cdef dict amounts_wanted(Request request):
 
 
 cdef dict shares_by_name(object task):
-    return {(<Share>share).plain: (<Share>share).amount for share in shares_wanted(task) or ()}
+    return {(<Share?>share).plain: (<Share?>share).amount for share in shares_wanted(task) or ()}
 
 
 cdef list by_scarcity(Store store, list shapes):
@@ -42,8 +42,8 @@ cdef list by_scarcity(Store store, list shapes):
     ranked = []
     for plain, amount in demand.items():
         of_name = store.caches().sums().by_name.get(plain)
-        if of_name is not None and (supply := int_of((<Sum>of_name).amounts[<int>TOTAL])):
-            ranked.append((plain not in shared, -amount / supply, (<Kind>plain).name, plain))
+        if of_name is not None and (supply := int_of((<Sum?>of_name).amounts[<int>TOTAL])):
+            ranked.append((plain not in shared, -amount / supply, (<Kind?>plain).name, plain))
     return [entry[3] for entry in sorted(ranked)]
 
 
@@ -96,7 +96,7 @@ cdef class Packer:
         for slot in range(store.agents.slots()):
             pattern, row = 0, store.agents.row_at(slot)
             for i in range(len(gates)):
-                pattern |= <uint64_t>(gates[i] is None or (<Mask>gates[i]).has(slot)) << i
+                pattern |= <uint64_t>(gates[i] is None or (<Mask?>gates[i]).has(slot)) << i
             supply = int_of(tier_quantity(row.total, <PyObject*>self.prize, False, True))
             supplies[pattern] = supplies.get(pattern, 0) + supply
             patterns.append(pattern)

@@ -90,7 +90,7 @@ cdef Weights checked_weights(object mapping):
 
 cdef Weights usual_weights(Store store, Request request, double direction):
     """Best fit's weights, or with a direction of -1 spread's. docs/clusters.md has the reasons."""
-    cdef set wanted = {(<Want>want).plain for want in request.wants}
+    cdef set wanted = {(<Want?>want).plain for want in request.wants}
     cdef dict by_name = {}
     cdef Py_ssize_t agent_count = store.agents.size()
     cdef Sum of_name
