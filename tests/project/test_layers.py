@@ -1,0 +1,99 @@
+"""The layers of docs/contributing.md, read from the source."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2] / "src/resalg"
+
+# Each may import from its own line and from those below it.
+LAYERS = [
+    ["__init__", "__main__", "_cli"],
+    ["planning", "_planning"],
+    ["_sweep"],
+    ["_snapshots"],
+    ["_kubernetes"],
+    ["_readers"],
+    ["messages", "_formats", "operations", "_api"],
+    ["_engine", "_scheduler", "_ledger"],
+    ["_core"],
+    ["_kernels", "_helpers", "_pickling", "_errors", "_startup"],
+]
+DEPTHS = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+KUBERNETES_WORDS = re.compile(
+    r"kubernetes\.io|k8s\.io|\b(Deployment|StatefulSet|DaemonSet|ReplicaSet|PodDisruptionBudget)"
+)
+
+
+def part_of(path):
+    return path.relative_to(ROOT).parts[0].split(".")[0]
+
+
+def sources(*suffixes):
+    return [path for path in sorted(ROOT.rglob("*")) if path.suffix in suffixes]
+
+
+def imported_by(text):
+    """The parts of the package that some Python or Cython imports when it runs."""
+    text = re.sub(r"if TYPE_CHECKING:\n(    .*\n)+", "", text)
+    found = re.findall(r"^\s*(?:from|c?import) resalg\.(\w+)", text, re.MULTILINE)
+    for names in re.findall(r"^\s*from resalg import (\(.*?\)|[^\n]*)", text, re.M | re.S):
+        found += [name if name in DEPTHS else "__init__" for name in re.findall(r"\w+", names)]
+    return set(found)
+
+
+def private_reads(text):
+    """The private members of other objects, less those of a NamedTuple."""
+    return [
+        f"{node.attr}, line {node.lineno}"
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.Attribute)
+        and re.match("_[a-z]", node.attr)
+        and node.attr not in ("_replace", "_asdict", "_fields")
+        and ast.unparse(node.value) not in ("self", "cls", "super()")
+    ]
+
+
+def test_the_readers_of_source_see_what_they_look_for():
+    text = "from resalg import Task, _engine\nif x:\n    from resalg._cli.fit import run\n"
+    assert imported_by(text) == {"__init__", "_engine", "_cli"}
+    assert private_reads("self._own; self.cluster._engine") == ["_engine, line 1"]
+
+
+def test_imports_run_one_way():
+    upward = [
+        f"{path.relative_to(ROOT)} imports {part}"
+        for path in sources(".py", ".pyx", ".pxd")
+        for part in imported_by(path.read_text())
+        if DEPTHS[part] < DEPTHS[part_of(path)]
+    ]
+    assert upward == []
+
+
+def test_nothing_above_the_api_touches_the_engine():
+    above = [path for path in sources(".py") if DEPTHS[part_of(path)] < DEPTHS["_api"]]
+    above.remove(ROOT / "__init__.py")  # it only gives the public names their home
+    assert len(above) > 30
+    assert [path.name for path in above if "_engine" in imported_by(path.read_text())] == []
+    assert {path.name: found for path in above if (found := private_reads(path.read_text()))} == {}
+
+
+@pytest.mark.parametrize("part", ["_core", "_ledger", "_scheduler", "_api", "_planning"])
+def test_the_engine_and_planning_know_no_kubernetes(part):
+    paths = [path for path in sources(".py", ".pyx", ".pxd") if part_of(path) == part]
+    assert paths
+    for path in paths:
+        text = path.read_text()
+        assert "_kubernetes" not in imported_by(text), path.name
+        assert not KUBERNETES_WORDS.search(text), path.name
+
+
+def test_the_ledger_only_holds_the_schedulers_objects():
+    def texts(part, suffix):
+        return [path.read_text() for path in sources(suffix) if part_of(path) == part]
+
+    classes = re.findall(r"^cdef class (\w+)", "".join(texts("_scheduler", ".pxd")), re.MULTILINE)
+    code = re.sub(r'(?s)""".*?"""|"[^"\n]*"|#[^\n]*', "", "".join(texts("_ledger", ".pyx")))
+    assert "Scheduler" in classes and not set(classes) & set(re.findall(r"\w+", code))
