@@ -4,6 +4,7 @@ import json
 
 import pytest
 from plans import SAMPLES
+from snapshots import container, listing, node, pod
 
 from resalg._cli.main import main
 
@@ -42,3 +43,16 @@ def test_commands(command, status, form, tmp_path, monkeypatch, capsys):
     assert (tmp_path / "out.png").exists() == ("--plot" in command)
     if form == "json" and out:
         assert json.loads(out)
+
+
+def test_fit_tries_a_pod_again_once_its_peer_has_started(tmp_path, capsys):
+    def named(name, near=None):
+        term = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": near}}}
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": [term] if near else []}
+        item = pod(container("1"), on="", affinity={"podAffinity": required})
+        return item | {"metadata": {"name": name, "labels": {"app": name}}, "status": {}}
+
+    cluster, release = tmp_path / "cluster.json", tmp_path / "release.json"
+    cluster.write_text(json.dumps(listing(node(labels={"zone": "a"}), pod(container("1")))))
+    release.write_text(json.dumps(listing(named("web", "api"), named("api", "db"), named("db"))))
+    assert main(["fit", str(cluster), "-f", str(release)]) == 0, capsys.readouterr()

@@ -7,6 +7,7 @@ from functools import cache
 
 import pytest
 from plans import CASES, SAMPLES, cpus
+from snapshots import node
 
 import resalg
 from resalg import Apart, Cluster, ParseError, Request, planning
@@ -57,6 +58,14 @@ def test_size_runs_daemon_sets_first_and_uses_the_room_that_is_there():
         20,
         ("m", 20, 20),
     )
+
+
+def test_a_type_with_a_makers_gpus_has_as_many_gpus():
+    snapshot = resalg.read_snapshot(node("n", {"nvidia.com/gpu": "1"}), assume_empty=True)
+    types = "name,cpus,mem,nvidia.com/gpu\ng,8,9Gi,4\n"
+    for wanted in ("gpus", "nvidia.com/gpu"):
+        purchase = planning.size(snapshot, table(types), [Request({wanted: 1})] * 9)
+        assert purchase.buy == {"g": 2} and not purchase.unplaced
 
 
 def test_size_heeds_rules_limits_and_taints_and_says_what_no_type_holds():
