@@ -45,13 +45,14 @@ def imported_by(text):
 
 
 def private_reads(text):
-    """The private members of other objects, less those of a NamedTuple."""
+    """The private members of other objects, less a NamedTuple's and this file's own fields."""
+    own = {"_replace", "_asdict", "_fields", *re.findall(r"(?m)^    (_\w+): ", text)}
     return [
         f"{node.attr}, line {node.lineno}"
         for node in ast.walk(ast.parse(text))
         if isinstance(node, ast.Attribute)
         and re.match("_[a-z]", node.attr)
-        and node.attr not in ("_replace", "_asdict", "_fields")
+        and node.attr not in own
         and ast.unparse(node.value) not in ("self", "cls", "super()")
     ]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from resalg._api.internals import thousandths
 from resalg._core import Quantities
 from resalg._errors import ParseError
 
@@ -24,12 +25,12 @@ class _Sums:
         self.counted: Counter[str] = Counter()
 
     def add(self, amounts: Quantities, rows: int, count: int) -> None:
-        for name, amount in amounts._pairs():
+        for name, amount in thousandths(amounts).items():
             self.plain[name] += amount * rows
             self.counted[name] += amount * rows * count
 
     def include(self, amounts: Quantities) -> bool:
-        pairs = dict(amounts._pairs()).items()
+        pairs = thousandths(amounts).items()
         return bool(pairs) and any(pairs <= sums.items() for sums in (self.plain, self.counted))
 
 
