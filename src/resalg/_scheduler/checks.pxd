@@ -52,6 +52,7 @@ cdef class Limit(Check):
     cdef int64_t high
     cdef bint admits_keyless  # an agent without the attribute
     cdef bint counts_itself  # each copy of the task adds to the count
+    cdef bint wants_none  # only a count of 0 passes, and the tallies mark their agents
     cdef uint64_t open_domains  # as of `refresh`, if there are at most 64
 
     # What a rule may override. The defaults are right for any rule, if slow.

@@ -111,6 +111,10 @@ cdef class Limit(Check):
         """The agents of a run that it may admit. That is exact if each is its own domain."""
         if self.tally.domains.codes is None:
             return self.allowed_in_page(run)
+        if self.wants_none:
+            if self.exempt is None:
+                return ~self.tally.occupied.words[run]
+            return ~self.tally.occupied.words[run] | self.exempt.occupied.words[run]
         if self.tally.domains.in_run == NULL or self.admits_keyless:
             return ALL_BITS
         return ALL_BITS if self.tally.domains.in_run[run] & self.open_domains else 0

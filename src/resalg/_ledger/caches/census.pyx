@@ -96,7 +96,7 @@ cdef class Census:
         file_under(self.tallies_by_tag, tags, tally)
         for cohort in filed_under(self.cohorts_by_tag, tags):
             cohort.join(tally)
-        self.tally_bytes += 1024 + 8 * tally.page_count
+        self.tally_bytes += 1024 + 8 * tally.page_count + self.attributes.agents.slots() // 8
         self.tallies[group, domains] = tally  # last, so that one half made is never found
         return tally
 

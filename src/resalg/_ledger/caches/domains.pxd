@@ -12,8 +12,12 @@ cdef class Domains:
     cdef Mask present  # with `taking_part`: the domains that have such an agent
     cdef Py_ssize_t present_count
     cdef uint64_t* in_run  # owned: with at most 64 domains, those that each run has; else NULL
+    # The agents of each domain as a linked list, which -1 ends. None until `link_agents`.
+    cdef Ints first_slot
+    cdef Ints next_slot
 
     cdef inline Py_ssize_t of(self, Py_ssize_t slot) noexcept
+    cdef int link_agents(self, Py_ssize_t slots) except -1
 
 
 cdef struct Page:
@@ -30,10 +34,13 @@ cdef class Tally:
     cdef Page** pages  # owned, as is each: 64 domains, or NULL if none of them ever had a task
     cdef Py_ssize_t page_count
     cdef wide total
+    cdef Mask occupied  # the agents of the domains whose count isn't 0; None until `mark_agents`
     cdef int64_t known_least  # the least count of a present domain
     cdef Py_ssize_t at_least  # how many present domains have that count; 0 if it isn't known
 
     cdef inline int64_t at(self, Py_ssize_t domain) noexcept
     cdef int add(self, Py_ssize_t slot, int64_t tasks) except -1
+    cdef int mark_agents(self, Py_ssize_t slots) except -1
+    cdef void flip_agents(self, Py_ssize_t domain) noexcept
     cdef int64_t least(self) noexcept
     cdef Tally copy(self)

@@ -12,6 +12,18 @@ cdef class Domains:
         """An agent's domain, or MISSING."""
         return slot if self.codes is None else self.codes.codes.items[slot]
 
+    cdef int link_agents(self, Py_ssize_t slots) except -1:
+        cdef Ints first_slot = Ints(), next_slot = Ints()
+        cdef Py_ssize_t slot, domain
+        first_slot.pad(self.size, -1)
+        next_slot.pad(slots, -1)
+        for slot in range(slots):
+            if (domain := self.of(slot)) != MISSING:
+                next_slot.items[slot] = first_slot.items[domain]
+                first_slot.items[domain] = <int32_t>slot
+        self.first_slot, self.next_slot = first_slot, next_slot
+        return 0
+
 
 cdef Domains domains_of(Attributes attributes, str key, Mask taking_part):
     """Every agent in `taking_part` has the key."""
@@ -62,13 +74,37 @@ cdef class Tally:
         cdef Page* page = self.pages[domain >> 6]
         cdef int64_t before = page.counts[domain & 63], after = saturated(<wide>before + tasks)
         page.counts[domain & 63] = after
-        page.occupied ^= <uint64_t>((before == 0) != (after == 0)) << (domain & 63)
+        if (before == 0) != (after == 0):
+            page.occupied ^= <uint64_t>1 << (domain & 63)
+            if self.occupied is not None:
+                self.flip_agents(domain)
         self.total += tasks
         if self.at_least and after < self.known_least:
             self.known_least, self.at_least = after, 1
         elif self.at_least:
             self.at_least += (after == self.known_least) - (before == self.known_least)
         return 0
+
+    cdef int mark_agents(self, Py_ssize_t slots) except -1:
+        """Keep `occupied` from now on."""
+        cdef Py_ssize_t number
+        cdef uint64_t bits
+        if self.occupied is not None:
+            return 0
+        if self.domains.first_slot is None:
+            self.domains.link_agents(slots)
+        self.occupied = new_mask(slots, False)
+        for number in range(self.page_count):
+            bits = 0 if self.pages[number] == NULL else self.pages[number].occupied
+            while bits:
+                self.flip_agents(64 * number + scan.pop_lowest(&bits))
+        return 0
+
+    cdef void flip_agents(self, Py_ssize_t domain) noexcept:
+        cdef Py_ssize_t slot = self.domains.first_slot.items[domain]
+        while slot >= 0:
+            self.occupied.words[slot >> 6] ^= <uint64_t>1 << (slot & 63)
+            slot = self.domains.next_slot.items[slot]
 
     cdef int64_t least(self) noexcept:
         """The least count of a present domain. There must be one."""

@@ -1,5 +1,9 @@
 # Implements ceiling.pxd.
 
+# With more domains than this, a search had better skip the closed ones 64 agents at a time. With
+# fewer, each has so many agents that marking them would slow every start.
+cdef Py_ssize_t MANY_DOMAINS = 64
+
 
 @cython.final
 @cython.no_gc
@@ -37,4 +41,9 @@ cdef class CeilingRule(Rule):
         cdef Ceiling ceiling = Ceiling()
         ceiling.count(made.census, group, exempt, domains, task.peer())
         ceiling.high, ceiling.admits_keyless = most - 1, True
+        if most == 1 and domains.codes is not None and domains.size > MANY_DOMAINS:
+            ceiling.wants_none = True
+            ceiling.tally.mark_agents(made.census.attributes.agents.slots())
+            if exempt is not None:
+                ceiling.exempt.mark_agents(made.census.attributes.agents.slots())
         return made.add(ceiling, self.reason)
