@@ -42,7 +42,7 @@ cdef Store having_attributes(Store store, list pairs):
     for name, _ in pairs:
         check_attribute(store, name)
     selector = (tuple([(name, "in", (value,)) for name, value in pairs]),)
-    return selection(store, store.caches().attributes.matching(selector), {
+    return selection(store, store.caches().attributes.matching(selector, {}), {
         agent_id: why for agent_id, why in store.exclusions().items()
         if all([why[1].get(name) == value for name, value in pairs])
     })

@@ -401,7 +401,8 @@ cdef class Engine:
     def select(self, tuple selector not None):
         cdef Store store
         with self.guard.closing_gaps() as store:
-            return store.agents.by_position(store.caches().attributes.matching(selector).flags())
+            mask = store.caches().attributes.matching(selector, {})
+            return store.agents.by_position(mask.flags())
 
     # Questions
 

@@ -27,7 +27,8 @@ cdef class Masks:
             return None
         mask = self.of_attributes.get(selector)
         if mask is None:
-            mask = self.of_attributes[selector] = self.attributes.matching(selector)
+            mask = self.attributes.matching(selector, self.of_attributes)
+            self.of_attributes[selector] = mask
         return <Mask>mask
 
     cdef TaintIndex taint_index(self, tuple blanket):

@@ -35,4 +35,4 @@ cdef class Attributes:
     cdef Codes encoded(self, object key)
     cdef int follow(self, Py_ssize_t slot, Row old, Row new) except -1
     cdef Mask meeting(self, object requirement)
-    cdef Mask matching(self, tuple selector)
+    cdef Mask matching(self, tuple selector, dict known)

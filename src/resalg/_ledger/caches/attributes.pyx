@@ -123,12 +123,17 @@ cdef class Attributes:
             mask.invert()
         return mask
 
-    cdef Mask matching(self, tuple selector):
-        """A selector is a tuple of alternatives, each a tuple of requirements."""
+    cdef Mask matching(self, tuple selector, dict known):
+        """A selector is a tuple of alternatives, each a tuple of requirements.
+
+        `known` has masks by requirement, and gains the others. Many selectors have some in common.
+        """
         cdef Mask mask = new_mask(self.agents.slots(), False), alternative
         for requirements in selector:
             alternative = new_mask(mask.size, True)
             for requirement in requirements:
-                alternative.intersect(self.meeting(requirement))
+                if requirement not in known:
+                    known[requirement] = self.meeting(requirement)
+                alternative.intersect(known[requirement])
             mask.unite(alternative)
         return mask
