@@ -6,14 +6,17 @@ import random
 import pytest
 
 from resalg import (
+    Apart,
     Cluster,
     ExistingVolume,
     PathDisk,
     Request,
     Reservation,
     Resources,
+    Task,
     WholeDisk,
     operations,
+    read_snapshot,
 )
 
 SMALL = 2000
@@ -102,6 +105,59 @@ def named_volumes(size):
     return placing(cluster, varied(size, lambda _, n: ExistingVolume(f"v{n}"), role=lambda _: "a"))
 
 
+def a_taint_for_each_agent(size):
+    def work():
+        cluster = Cluster({})
+        for n in range(size):
+            cluster.add(f"a{n}", total, taints=[f"owner=t{n}:NoSchedule"])
+        assert cluster.place(tasks).placed.all()
+
+    total = Resources(BASE)
+    tasks = [Task(Request(cpus=1), tolerate=f"owner=t{n}") for n in range(size)]
+    return work
+
+
+def jobs_that_keep_others_out(size, key=None):
+    """Each job has two tasks, and a domain to itself."""
+    racks = {f"a{n}": {"rack": n // 2} for n in range(size)}
+    cluster = Cluster(dict.fromkeys(racks, BASE), attributes=racks)
+    jobs = [
+        Task(Request(cpus=1), labels={"job": n}, rules=[Apart(key, f"job, job notin ({n})")])
+        for n in range(size // 2)
+    ]
+    return lambda: placing(cluster.copy(), jobs * 2)()
+
+
+def jobs_that_keep_others_out_of_a_rack(size):
+    return jobs_that_keep_others_out(size, "rack")
+
+
+def nominated_pods(size):
+    """A hold on each node, at one of three priorities, and tasks at each of four."""
+    items = []
+    for n in range(size):
+        room = {"allocatable": {"cpu": "16", "memory": "64Gi", "pods": "110"}}
+        spec = {"priority": n % 3, "containers": [{"resources": {"requests": {"cpu": "4"}}}]}
+        status = {"phase": "Pending", "nominatedNodeName": f"n{n}"}
+        items.append({"kind": "Node", "metadata": {"name": f"n{n}"}, "status": room})
+        items.append({"kind": "Pod", "metadata": {"name": f"p{n}"}, "spec": spec, "status": status})
+    cluster = read_snapshot({"kind": "List", "items": items}).cluster
+    tasks = [Task(Request(cpus=2), priority=n % 4) for n in range(size)]
+    return lambda: placing(cluster.copy(), tasks)()
+
+
+def priorities_in_one_search_for_victims(size):
+    cluster = fleet(size // 4)
+    priorities = random.Random(0).sample(range(size), size)
+    cluster.place([Task(Request(cpus=4), priority=priority) for priority in priorities])
+    urgent = Task(Request(cpus=16), priority=size)
+
+    def work():
+        assert len(cluster.copy().victims(urgent)[1]) == 4
+
+    return work
+
+
 def one_large_agent(size):
     return Resources(";".join(f"disk{OWN.format(n)}[v{n}:data]:1" for n in range(size)))
 
@@ -133,6 +189,11 @@ SHAPES = [
     whole_disks,
     two_path_disks,
     named_volumes,
+    a_taint_for_each_agent,
+    jobs_that_keep_others_out,
+    jobs_that_keep_others_out_of_a_rack,
+    nominated_pods,
+    priorities_in_one_search_for_victims,
     tearing_down_one_agent,
     claiming_across_allocation_roles,
     pickling,
