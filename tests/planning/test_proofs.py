@@ -24,6 +24,9 @@ from resalg import (
     planning,
     read_snapshot,
 )
+from resalg._api.internals import task_with_facts
+from resalg._api.selectors import selector_of
+from resalg._api.task import Facts
 from resalg._planning.proofs import is_short
 from resalg._planning.search import Search
 
@@ -65,6 +68,7 @@ def drained(tasks, lost, other):
 def test_shares_that_fit_in_just_one_way():
     assert drained(map(share, [0.4, 0.4, 0.3, 0.3, 0.3, 0.3]), "gpus:3", "gpus:2") == "tight"
     assert drained(map(share, [0.6, 0.7, 0.8]), "gpus:3", "gpus:2") == "short"
+    assert searched(Cluster({"a": "gpus:2"}), map(share, [0.2, 0.6, 0.3, 0.4, 0.5])) is True
 
 
 LABELLED = "cpus(reservations: [(DYNAMIC,a,p,{})]):1"
@@ -124,12 +128,64 @@ def test_a_hold_that_gives_way_is_room():
     assert verdict((4, 9), (3, 8)) == verdict((2, 5)) == "short"
 
 
+def test_nothing_is_short_if_one_task_could_end_the_hold_that_stops_another():
+    def named(name, item):
+        return item | {"metadata": {"name": name}}
+
+    status = {"phase": "Pending", "nominatedNodeName": "held"}
+    items = [
+        node("lost"),
+        node("small", {"cpu": "1"}),
+        node("held", {"cpu": "6"}, labels={"pool": "p"}),
+        node("large"),
+        pod(container("6"), on="", priority=5, status=status),
+        named("high", pod(container("1"), on="lost", priority=9)),
+        named("low", pod(container("5"), on="lost", priority=1, nodeSelector={"pool": "p"})),
+    ]
+    assert planning.drain(read_snapshot(listing(*items)), ["lost"]).verdict != "short"
+
+
 def test_a_family_is_counted_together_only_if_running_tasks_treat_its_members_alike():
     cluster = zones({"a": "cpus:9", "b": "cpus:9"})
     family = [cpus(n, labels={"app": "x", "n": n}, rules=[Apart(None, "app=x")]) for n in (1, 2, 3)]
     assert proved_short(cluster, family) and not proved_short(cluster, family[:2])
     cluster.start(cpus(1, rules=[Apart(None, "n=1")]), on="a")
     assert not proved_short(cluster, family[:2])
+
+
+def apart(amount, **options):
+    return cpus(amount, labels={"app": "x"}, rules=[Apart(None)], **options)
+
+
+@pytest.mark.parametrize("freer", [{"where": "zone"}, {"where": "zone=a", "tolerate": "k"}])
+def test_a_task_with_more_agents_is_no_part_of_a_family(freer):
+    cluster = zones({"a0": "cpus:9", "a1": "cpus:9", "b0": "cpus:9"})
+    cluster.update("a1", taints=["k:NoSchedule"])
+    family = [apart(1, where="zone=a", priority=1), apart(2, where="zone=a")]
+    assert proved_short(cluster, [*family, apart(3, **freer)])
+
+
+def test_one_members_volume_doesnt_bind_its_family():
+    def with_volume(amount, zone):
+        facts = Facts(volumes=(selector_of({"zone": zone}),))
+        rules = [Apart(None)]
+        return task_with_facts(Request(cpus=amount), facts, labels={"app": "x"}, rules=rules)
+
+    cluster = zones({"a": "cpus:9", "b": "cpus:9"})
+    family = [with_volume(1, "a"), with_volume(2, "b")]
+    assert not proved_short(cluster, family)
+    assert proved_short(cluster, [*family, with_volume(3, "a")])
+
+
+def test_the_room_on_lost_agents_isnt_pooled():
+    cluster, tasks = Cluster({"lost": "cpus:9", "a": "cpus:4"}), [cpus(2), cpus(3)]
+    assert is_short(cluster, Counter(tasks), tasks, np.array([False, True]))
+
+
+def test_capacity_is_no_bound_for_a_request_whose_own_parts_are_packed():
+    cluster = Cluster({"a": "disk[PATH:/a]:5; disk[PATH:/b]:5"})
+    assert proved_short(cluster, [Task(Request(PathDisk(3)))] * 3)
+    assert not proved_short(cluster, [Task(Request(*[PathDisk(3)] * 3))])
 
 
 def test_a_task_is_not_stuck_while_a_peer_has_yet_to_start():

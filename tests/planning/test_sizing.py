@@ -60,12 +60,14 @@ def test_size_runs_daemon_sets_first_and_uses_the_room_that_is_there():
     )
 
 
-def test_a_type_with_a_makers_gpus_has_as_many_gpus():
-    snapshot = resalg.read_snapshot(node("n", {"nvidia.com/gpu": "1"}), assume_empty=True)
-    types = "name,cpus,mem,nvidia.com/gpu\ng,8,9Gi,4\n"
-    for wanted in ("gpus", "nvidia.com/gpu"):
-        purchase = planning.size(snapshot, table(types), [Request({wanted: 1})] * 9)
-        assert purchase.buy == {"g": 2} and not purchase.unplaced
+@pytest.mark.parametrize("column", ["gpus", "nvidia.com/gpu"])
+@pytest.mark.parametrize("wanted", ["gpus", "nvidia.com/gpu"])
+@pytest.mark.parametrize("is_kubernetes", [False, True])
+def test_a_types_gpus_serve_under_either_name(column, wanted, is_kubernetes):
+    cluster = resalg.read_snapshot(node(), assume_empty=True) if is_kubernetes else Cluster({})
+    types = table(f"name,cpus,mem,{column}\ng,8,9Gi,4\n")
+    purchase = planning.size(cluster, types, [Request({wanted: 1})] * 8)
+    assert (purchase.buy, purchase.lower_bound, purchase.unplaced) == ({"g": 2}, 2, ())
 
 
 def test_size_heeds_rules_limits_and_taints_and_says_what_no_type_holds():

@@ -29,6 +29,13 @@ def test_a_nominee_that_fits_in_its_own_room_leaves_the_other_holds():
     assert [item.name for item in snapshot.cluster.running()] == ["default/low", "default/high"]
 
 
+def test_a_hold_keeps_a_task_off_its_own_node_and_not_out_of_the_zone():
+    nodes = [node(name, labels={"zone": "z"}) for name in "ab"]
+    cluster = read_snapshot(listing(*nodes, nominee("x", 1, "a", 5))).cluster
+    task = Task(Request(cpus=1), namespace="default", rules=[Apart("zone", "app=held")])
+    assert cluster.fits(task).tolist() == [False, True]
+
+
 def test_a_higher_priority_ends_only_the_holds_in_its_way():
     nodes = node("a"), node("b")
     holds = nominee("x", 10, "a", 1), nominee("y", 10, "b", 1), nominee("z", 4, "a", 9)

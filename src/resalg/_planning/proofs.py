@@ -59,7 +59,7 @@ def _relaxations(family: list[Task], everyone: list[Task]) -> Iterator[list[Rule
 
 
 def _likeness(task: Task) -> Hashable:
-    return selector_in(task), task.tolerate, rules_of(task), task.namespace, task.priority
+    return selector_in(task), task.tolerate, rules_of(task), task.namespace
 
 
 def _too_many(
