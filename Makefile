@@ -89,8 +89,8 @@ protos: $(VENV)/.group-lint
 
 stubs: $(VENV)/.built $(VENV)/.group-lint
 	$(BIN)/python tools/sync_stub_docs.py
-	$(BIN)/ruff check --fix src
 	$(BIN)/ruff format src
+	$(BIN)/ruff check --fix src
 	$(BIN)/python tools/promises.py
 	$(BIN)/python tools/api_reference.py
 
