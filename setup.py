@@ -11,7 +11,7 @@ from setuptools import Extension, setup
 C_FLAGS = {
     "release": ["-O3", "-g0"],
     "quick": ["-O0", "-g0"],
-    "sanitize": ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
+    "sanitize": ["-O0", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
     "coverage": ["-O0", "-g0", "-DCYTHON_TRACE_NOGIL=1", "-DCYTHON_USE_SYS_MONITORING=0"],
     "fuzz": ["-O1", "-g1", "-fsanitize=address,fuzzer-no-link"],
 }
