@@ -18,7 +18,7 @@ cdef class Placer:
 
     cdef bint start_one(self, Py_ssize_t i, Policy policy) except -1:
         cdef Request request = <Request>self.requests[i]
-        cdef Py_ssize_t slot
+        cdef Py_ssize_t slot = -1
         task = self.tasks[i]
         if self.targets is not None:
             result = self.start_on_target(task, request, self.targets.items[i])
