@@ -1,11 +1,14 @@
 """`Snapshot.workloads`, and the YAML that it reads."""
 
 import io
+import json
 
 import pytest
 from snapshots import container, node
 
 from resalg import LimitExceeded, ParseError, Request, SnapshotWarning, read_snapshot
+from resalg._readers.notes import Notes
+from resalg._readers.yaml_text import json_documents
 
 POD = """\
 kind: Pod
@@ -92,10 +95,31 @@ def test_on_the_host_network_a_container_port_is_a_host_port(snapshot):
         f"\ufeff---\n# empty\n---\nkind: Service\n---\n{SMALL}...\n",
         "x: &small {requests: {cpu: 1}}\n" + POD % "*small",
         "x: &small {cpu: 1, memory: 1Gi}\n" + POD % "{requests: {<<: *small, memory: 0}}",
+        POD % "{<<: {requests: {cpu: 1}}}",
+        POD % "{requests: {cpu: 1}}\n    args: [\n      a\n    ]",
+        f"# {'- ' * 99}\n{SMALL}",
     ],
 )
 def test_yaml_as_people_write_it(read, text):
     assert [found.task.request for found in read(text)] == [Request(cpus=1)]
+
+
+# What kubectl 1.34 makes of each.
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("[010, 08, 0o17, 0x1F, -0b11, 1_000, +1]", [8, 8, 15, 31, -3, 1000, 1]),
+        ("[1e3, +.5, 1., 1_0.5, 99999999999999999999]", [1000, 0.5, 1, 10.5, 1e20]),
+        ("[1:30, 2026-01-05, =, _1, 1e999]", ["1:30", "2026-01-05", "=", "_1", "1e999"]),
+        ("[y, N, Off, oFF, ~, Null, 'yes']", [True, False, False, "oFF", None, None, "yes"]),
+        ("[!!str 5, !!int '5', !other 5]", ["5", 5, "5"]),
+        ("{1: a, on: b, 010: c}", {"1": "a", "true": "b", "8": "c"}),
+        ("{<<: [{k: 1, j: 1}, {k: 2, l: 2}]}", {"k": 1, "j": 1, "l": 2}),
+        ("{k: 9, <<: {k: 1, j: 1}, j: 9, '<<': 3}", {"k": 1, "j": 9, "<<": 3}),
+    ],
+)
+def test_scalars_and_merges_are_kubectls(text, expected):
+    assert json.loads(*json_documents(text.encode(), Notes())) == expected
 
 
 @pytest.mark.parametrize("text", ["", "\n", "# nothing was rendered\n", "---\n---\n"])
@@ -107,6 +131,7 @@ def test_an_empty_manifest_has_no_workloads(read, text):
     ("text", "message"),
     [
         (f"{SMALL}---\n{SMALL}", "counted twice: 'default/Pod/web'"),
+        (POD % "{requests: {cpu: 1, cpu: 2}}", "repeated.*'cpu' on line 6"),
         (SMALL.replace("Pod", "Rollout"), "unknown kind was skipped: 'Rollout'"),
     ],
 )
@@ -121,7 +146,9 @@ def test_warnings(read, text, message):
         (POD % "{requests: {mem: 1Gi}}", "no resource 'mem'"),
         (POD % "{limits: {gpus: 1}}", "no resource 'gpus'"),
         (POD % "{requests: {memory: 1GB}}", "not a Kubernetes quantity"),
-        (POD % "{<<: {requests: {cpu: 1}}}", "only aliases can be merged"),
+        (POD % "{<<: 1}", "line 6: invalid YAML: << takes a mapping"),
+        (POD % "{requests: [}", "line 6: invalid YAML: did not find expected"),
+        (POD % "\x01", "line 6: invalid YAML: control characters"),
         (POD % "{{ .Values.resources }}", "render it first"),
         (POD % "*missing", "no finished anchor"),
         ("a: &a [*a]\n", "no finished anchor"),

@@ -5,9 +5,11 @@ import io
 import json
 
 import pytest
+import yaml
 from snapshots import container, listing, node, pod
 
 from resalg import ParseError, Quantities, SnapshotWarning, read_cluster, read_snapshot
+from resalg._readers.yaml_dumps import LEAST_BYTES, dumped_documents
 
 
 def named(item, name, namespace):
@@ -58,6 +60,27 @@ def test_a_dump_as_a_folder(tmp_path):
         (folder / "pods.json").write_text(json.dumps({"kind": "PodList", "items": [item]}))
         (folder / "logs.txt").write_text(LOGS)
     check(tmp_path)
+
+
+def test_a_support_bundle_has_other_files(tmp_path):
+    (tmp_path / "cluster.json").write_text(json.dumps(listing(*NODES, *PODS)))
+    others = {"a.json": '[{"verbs": ["get"]}]', "b.json": "[1, 2]", "z.yaml": "a: b", "e.json": ""}
+    for name, text in others.items():
+        (tmp_path / name).write_text(text)
+    with pytest.warns(SnapshotWarning, match="no Kubernetes objects were skipped: .*a.json"):
+        check(tmp_path)
+    (tmp_path / "pods.json").write_text(json.dumps(POD_LIST)[:-9])
+    with pytest.raises(ParseError, match="pods.json"):
+        check(tmp_path)
+
+
+@pytest.mark.parametrize("more", ["", "x: &a 1\ny: *a\n", "x: [\n  a\n]\n", f"# {'- ' * 99}\n"])
+def test_a_large_dump_in_yaml(more):
+    text = yaml.safe_dump(listing(*NODES, *PODS)) + f"# {'x' * LEAST_BYTES}\n"
+    assert dumped_documents(text.encode()) is not None
+    check((text + more).encode())
+    with pytest.raises(ParseError, match=r"line \d+: invalid YAML: [a-z ']+"):
+        check(f"{text}x: ]".encode())
 
 
 def test_one_object_a_file():

@@ -11,12 +11,13 @@ from resalg._errors import ParseError
 from resalg._kubernetes.snake_case import in_camel_case
 from resalg._readers import documents
 from resalg._readers.documents import Document
+from resalg._readers.notes import Notes
 from resalg._readers.sources import Content
 
 _LOGS = re.compile(rb"^==== START logs for .*?(?:^==== END logs for [^\n]*|\Z)", re.M | re.S)
 
 
-def documents_in(content: Content, or_else_yaml: bool = False) -> list[Document]:
+def documents_in(content: Content, notes: Notes, is_handwritten: bool = False) -> list[Document]:
     """The documents of any format, with those of Kubernetes as its API would have sent them."""
     if content.is_json():
         data = content.as_utf8()
@@ -24,7 +25,7 @@ def documents_in(content: Content, or_else_yaml: bool = False) -> list[Document]
             data = _LOGS.sub(b"", data)
         content = Content(content.name, data)
     found = []
-    for document in documents.documents_in(content, or_else_yaml):
+    for document in documents.documents_in(content, notes, is_handwritten):
         if is_kubernetes(document) and (renamed := in_camel_case(document.data)):
             found += documents.documents_of(document.place, renamed)
         else:

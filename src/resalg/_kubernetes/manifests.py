@@ -25,7 +25,7 @@ def read_manifests(sources: Sequence[Source], saved: Catalog, notes: Notes) -> I
         try:
             content = load(source)
             content.check_is_no_mistake()
-            for document in documents_in(content, or_else_yaml=True):
+            for document in documents_in(content, notes, is_handwritten=True):
                 manifests += _manifests_in(document, name, known, notes)
         except INPUT_FAULTS as error:
             raise located(error, name) from None

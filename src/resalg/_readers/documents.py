@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from resalg._errors import ParseError
+from resalg._readers.notes import Notes
 from resalg._readers.sources import Content, decoded, decoded_each
 
 NULL = Raw(b"null")
@@ -45,11 +46,14 @@ _FIELDS = Decoder(dict[str, Raw])
 _WRAPPERS = {"items", "slaves", "get_state", "getState", "get_agents", "getAgents", "offers"}
 
 
-def documents_in(content: Content, or_else_yaml: bool = False) -> list[Document]:
-    if content.is_yaml() or (or_else_yaml and not content.is_json()):
+def documents_in(content: Content, notes: Notes, is_handwritten: bool = False) -> list[Document]:
+    """A file that people write is YAML unless it looks like JSON."""
+    if content.is_yaml() or (is_handwritten and not content.is_json()):
+        from resalg._readers.yaml_dumps import dumped_documents
         from resalg._readers.yaml_text import json_documents
 
-        texts = list(json_documents(content.as_utf8()))
+        data = content.as_utf8()
+        texts = (not is_handwritten and dumped_documents(data)) or json_documents(data, notes)
         if any(text.startswith(b'"') for text in texts):
             raise ParseError("expected Kubernetes objects in YAML or JSON, but found plain text")
         return _numbered(texts)

@@ -1,89 +1,166 @@
-"""YAML to JSON, by rapidyaml, once it is known to be safe to resolve."""
+"""YAML to JSON as kubectl does it: libyaml parses, and the scalars and merges are Go's.
+
+Values are built from libyaml's events, since PyYAML's own builder recurses in C without a limit.
+"""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-import ryml  # type: ignore[import-untyped]
+import msgspec
+import yaml
 
-from resalg._errors import LimitExceeded, ParseError
+from resalg._errors import LimitExceeded, ParseError, shown
+from resalg._readers.notes import Notes
 
-MAX_DEPTH = 64  # rapidyaml's own limit for what it writes
+MAX_DEPTH = 64
 MAX_ALIASES = 10_000
 MAX_EXPANSION = 16 << 20  # bytes that aliases may add
+REPEATED_KEY = "a key is repeated, and only its last value counts"
 
-_DEEP_ON_ONE_LINE = re.compile(rb"[-?] +(?:[-?] +){%d}" % MAX_DEPTH)
-_ALIAS = re.compile(rb"\*[^\s*]")
-_LONE_RETURN = re.compile(rb"\r(?!\n)")  # a line break to YAML, but not to rapidyaml
-_CONTROLS = bytes.maketrans(bytes(range(32)), b" " * 32)  # rapidyaml writes some unescaped
 _TOO_DEEP = f"YAML may be nested {MAX_DEPTH} deep"
+_WORDS = {
+    spelling: value
+    for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "null ~"))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None}
+_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO]?[0-7]+|[1-9][0-9]*|0)")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 
 
-class _Expansion:
-    """Measures what aliases would add, without adding it."""
+def plain_scalar(text: str) -> object:
+    """What unquoted text stands for. Dates, `1:30` and `=` are text, and `010` is eight."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "+-.0123456789" or len(text) > 400:
+        return text
+    digits = text.replace("_", "")
+    if _INTEGER.fullmatch(digits):
+        whole = int(digits, 8 if re.match(r"[-+]?0[0-7]", digits) else 0)
+        if -(2**63) <= whole < 2**64:
+            return whole
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+    return text
 
-    def __init__(self, tree: Any) -> None:
-        self.tree, self.aliases, self.added = tree, 0, 0
-        self.anchored: dict[bytes, tuple[int, int]] = {}
 
-    def measure(self, node: int, depth: int) -> tuple[int, int]:
-        """A node's size and height once it is resolved."""
-        tree, size, height = self.tree, 8, 0
-        if depth > MAX_DEPTH:
+class _Node(NamedTuple):
+    value: Any
+    size: int  # about its bytes as JSON
+    height: int
+
+
+class _Builder:
+    def __init__(self, text: bytes, notes: Notes) -> None:
+        self.events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
+        self.notes, self.aliases, self.added = notes, 0, 0
+        self.anchored: dict[str, _Node] = {}
+
+    def documents(self) -> Iterator[object]:
+        for event in self.events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                self.anchored = {}
+                yield self.node(next(self.events), 0).value
+
+    def node(self, event: Any, depth: int) -> _Node:
+        if isinstance(event, yaml.AliasEvent):
+            return self.alias(event, depth)
+        self.anchored.pop(event.anchor, None)  # so that an alias inside can't mean a namesake
+        if isinstance(event, yaml.ScalarEvent):
+            is_typed = event.tag in _TYPED_TAGS or not (event.tag or event.style)
+            value = plain_scalar(event.value) if is_typed else event.value
+            node = _Node(value, 8 + len(event.value), 0)
+        elif depth >= MAX_DEPTH:
             raise LimitExceeded(_TOO_DEEP)
-        if tree.is_key_ref(node) and bytes(tree.key(node)) != b"<<":
-            raise ParseError("an alias can't be a key")
-        if tree.has_val_anchor(node):  # so that an alias inside it can't mean an earlier namesake
-            self.anchored.pop(bytes(tree.val_anchor(node)), None)
-        if tree.is_val_ref(node):
-            size, height = self.alias(bytes(tree.val_ref(node)))
-        elif tree.has_val(node):
-            size += len(tree.val(node) or b"")
-        for child in ryml.children(tree, node):
-            child_size, child_height = self.measure(child, depth + 1)
-            size += child_size + (len(tree.key(child) or b"") if tree.has_key(child) else 0)
-            height = max(height, child_height + 1)
-        if depth + height > MAX_DEPTH:
-            raise LimitExceeded(_TOO_DEEP)
-        if tree.has_val_anchor(node):
-            self.anchored[bytes(tree.val_anchor(node))] = size, height
-        return size, height
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node = self.sequence(depth + 1)
+        else:
+            node = self.mapping(depth + 1)
+        if event.anchor:
+            self.anchored[event.anchor] = node
+        return node
 
-    def alias(self, name: bytes) -> tuple[int, int]:
-        if name not in self.anchored:
-            text = name[:60].decode(errors="replace")
-            raise ParseError(f"the alias {text!r} has no finished anchor before it")
-        self.aliases, self.added = self.aliases + 1, self.added + self.anchored[name][0]
+    def alias(self, event: Any, depth: int) -> _Node:
+        if (node := self.anchored.get(event.anchor)) is None:
+            cause = f"the alias {shown(event.anchor)} has no finished anchor before it"
+            raise ParseError(f"{_line_of(event)}: {cause}")
+        self.aliases, self.added = self.aliases + 1, self.added + node.size
         if self.aliases > MAX_ALIASES or self.added > MAX_EXPANSION:
             raise LimitExceeded(f"YAML may have {MAX_ALIASES:,} aliases, which may add 16 MiB")
-        return self.anchored[name]
+        if depth + node.height > MAX_DEPTH:
+            raise LimitExceeded(_TOO_DEEP)
+        return node
+
+    def sequence(self, depth: int) -> _Node:
+        items, size, height = [], 8, 0
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            item = self.node(event, depth)
+            items.append(item.value)
+            size, height = size + item.size, max(height, item.height)
+        return _Node(items, size, height + 1)
+
+    def mapping(self, depth: int) -> _Node:
+        pairs: dict[str, object] = {}
+        written, size, height = set(), 8, 0
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            key, item = self.node(event, depth), self.node(next(self.events), depth)
+            size, height = size + key.size + item.size, max(height, item.height)
+            if key.height:
+                raise _invalid(event, "a key must be text")
+            if key.value == "<<" and not getattr(event, "style", None):
+                pairs |= _merged(item.value, event)  # it overrides the keys above it, too
+                continue
+            text = key.value if isinstance(key.value, str) else _as_json(key.value).decode()
+            if text in written:
+                self.notes.add(REPEATED_KEY, f"{shown(text)} on {_line_of(event)}")
+            written.add(text)
+            pairs[text] = item.value
+        return _Node(pairs, size, height + 1)
 
 
-def json_documents(text: bytes) -> Iterator[bytes]:
+def _merged(value: object, event: Any) -> dict[str, object]:
+    """In a list of mappings, the first wins."""
+    pairs: dict[str, object] = {}
+    for mapping in reversed(value if isinstance(value, list) else [value]):
+        if not isinstance(mapping, dict):
+            raise _invalid(event, "<< takes a mapping, or a list of them")
+        pairs |= mapping
+    return pairs
+
+
+class _Invalid(ParseError):
+    pass
+
+
+def _line_of(event: Any) -> str:
+    return f"line {event.start_mark.line + 1}"
+
+
+def _invalid(event: Any, cause: str) -> _Invalid:
+    return _Invalid(f"{_line_of(event)}: invalid YAML: {cause}")
+
+
+_as_json = msgspec.json.encode
+
+
+def json_documents(text: bytes, notes: Notes) -> list[bytes]:
     """Each document of some UTF-8, with an empty one as null."""
-    text = _LONE_RETURN.sub(b"\n", text)
-    if _DEEP_ON_ONE_LINE.search(text):
-        raise LimitExceeded(_TOO_DEEP)
     try:
-        tree = ryml.parse_in_arena(text)
-        root = tree.root_id()
-        if _ALIAS.search(text):
-            expansion = _Expansion(tree)
-            expansion.measure(root, 0)
-            if expansion.aliases:
-                tree.resolve()
-        for node in ryml.children(tree, root) if tree.is_stream(root) else [root]:
-            written = (ryml.emit_json(tree, node) or "").encode(errors="replace")
-            if b'"<<": ' in written:  # rapidyaml leaves it as a key, which nothing would read
-                raise ParseError("only aliases can be merged with <<: write the keys in its place")
-            yield written.translate(_CONTROLS).replace(b': "~"', b": null") or b"null"
-    except ryml.ExceptionParse as error:
-        line = error.errdata_parse.ymlloc.line
-        hint = "; if it is a template, render it first" if b"{{" in text else ""
-        raise ParseError(f"line {line}: invalid YAML: {error.what()!r}{hint}") from None
-    except ryml.ExceptionBasic as error:
-        if "max depth" in error.what():
+        return [_as_json(document) for document in _Builder(text, notes).documents()]
+    except _Invalid as error:
+        message = str(error)
+    except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead of the events
             raise LimitExceeded(_TOO_DEEP) from None
-        raise ParseError(f"invalid YAML: {error.what()!r}") from None
+        line = min(error.problem_mark.line, text.count(b"\n") + text.count(b"\r"))  # type: ignore[union-attr]
+        cause = " ".join(filter(None, (error.problem, error.context)))
+        message = f"line {line + 1}: invalid YAML: {cause}"
+    except yaml.reader.ReaderError as error:
+        line = text.count(b"\n", 0, error.position)
+        message = f"line {line + 1}: invalid YAML: {error.reason}"
+    raise ParseError(message + "; if it is a template, render it first" * (b"{{" in text))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal, overload
 
 from resalg._api.cluster import Cluster
@@ -23,6 +25,10 @@ from resalg._readers.sources import Content, Source, expanded, load, name_of, na
 from resalg._readers.tables.agents import read_agents
 from resalg._readers.tables.tasks import TaskTable
 from resalg._snapshots.snapshot import Snapshot
+
+_KUBERNETES_KEYS = re.compile(
+    rb'\b(?:metadata|apiVersion|allocatable|containers)"?\s*:|(?:Node|Pod)List'
+)
 
 
 def checked_options(
@@ -53,7 +59,7 @@ class _Reading:
             self.has_other_formats = True
             read_agents(content, self.options, self.loader)
             return
-        documents = documents_in(content)
+        documents = documents_in(content, self.loader.notes)
         if not documents:
             raise ParseError("the file has only empty documents")
         for document in documents:
@@ -67,6 +73,13 @@ class _Reading:
                 raise (
                     located(error, document.place.rstrip(": ")) if document.place else error
                 ) from None
+
+    def is_a_stranger(self, content: Content) -> bool:
+        """For a file in a folder: whether it has no sign of being Kubernetes's."""
+        content.check_is_no_mistake()
+        if not (content.is_json() or content.is_yaml()):
+            return True
+        return not _KUBERNETES_KEYS.search(content.as_utf8())
 
     def _kubernetes(self) -> SumsReader:
         if self.kubernetes is None:
@@ -86,6 +99,14 @@ class _Reading:
         return Snapshot(cluster, platform, (), self.loader.id_headings)
 
 
+@contextmanager
+def _placed(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except INPUT_FAULTS as error:
+        raise located(error, name_of(source)) from None
+
+
 def read_with_notes(
     sources: Sequence[Source], options: Options, keeps_tasks: bool
 ) -> tuple[Snapshot, list[str]]:
@@ -93,11 +114,23 @@ def read_with_notes(
     if not sources:
         raise TypeError("at least one source is needed")
     place, files, reading = names_of(sources), expanded(sources), _Reading(options, keeps_tasks)
+    given, strangers = {id(source) for source in sources}, []
     for source in files:
-        try:
-            reading.read(load(source), len(files) == 1)
-        except INPUT_FAULTS as error:
-            raise located(error, name_of(source)) from None
+        with _placed(source):
+            content = load(source)
+            if id(source) not in given and reading.is_a_stranger(content):
+                strangers.append(source)
+            else:
+                reading.read(content, len(files) == 1)
+            del content  # before the next is loaded, or the cluster is built
+    for source in strangers:
+        if reading.kubernetes is not None:  # a support bundle has many other files
+            reading.loader.notes.add(
+                "files with no Kubernetes objects were skipped", name_of(source)
+            )
+        else:
+            with _placed(source):
+                reading.read(load(source), len(files) == 1)
     try:
         snapshot = reading.finish()
     except INPUT_FAULTS as error:
