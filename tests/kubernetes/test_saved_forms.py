@@ -80,7 +80,7 @@ def test_a_large_dump_in_yaml(more):
     assert dumped_documents(text.encode()) is not None
     check((text + more).encode())
     with pytest.raises(ParseError, match=r"line \d+: invalid YAML: [a-z ']+"):
-        check(f"{text}x: ]".encode())
+        check(f"{text}x: [1".encode())
 
 
 def test_one_object_a_file():

@@ -22,9 +22,10 @@ MAX_EXPANSION = 16 << 20  # bytes that aliases may add
 REPEATED_KEY = "a key is repeated, and only its last value counts"
 
 _TOO_DEEP = f"YAML may be nested {MAX_DEPTH} deep"
+# `yes`, `n` and the like stay text, and each flag accepts them. Some writers leave a name `n` bare.
 _WORDS = {
     spelling: value
-    for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "null ~"))
+    for value, words in ((True, "true"), (False, "false"), (None, "null ~"))
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
 } | {"": None}
