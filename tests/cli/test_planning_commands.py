@@ -1,6 +1,7 @@
 """The commands that plan, in every format."""
 
 import json
+import re
 
 import pytest
 from plans import SAMPLES
@@ -11,7 +12,7 @@ from resalg._cli.main import main
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
 
 
-@pytest.mark.parametrize("form", ["table", "csv", "json"])
+@pytest.mark.parametrize("form", ["table", "csv", "json", "markdown"])
 @pytest.mark.parametrize(
     ("command", "status"),
     [
@@ -41,6 +42,9 @@ def test_commands(command, status, form, tmp_path, monkeypatch, capsys):
     out, err = capsys.readouterr()
     assert "unexpected" not in err and bool(out) == (status != 2)
     assert (tmp_path / "out.png").exists() == ("--plot" in command)
+    assert not re.search(" $", out, re.MULTILINE)
+    if form == "markdown":
+        assert all(line.startswith(("### ", "- ", "| ")) for line in out.splitlines() if line)
     if form == "json" and out:
         assert json.loads(out)
 

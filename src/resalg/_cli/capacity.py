@@ -11,8 +11,9 @@ from resalg._api.task import Task
 from resalg._cli import flags
 from resalg._cli.figures import Answer
 from resalg._cli.inputs import Inputs, group_label, show_unmodelled
+from resalg._cli.pages import Page, page_for
 from resalg._cli.plotting import plotting
-from resalg._cli.terminal import Page, complain, progress, write_csv, write_json
+from resalg._cli.terminal import complain, progress, write_csv, write_json
 from resalg._core import Request
 from resalg._errors import ResourceError, shown
 from resalg._helpers.wording import counted, readable
@@ -82,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
     if args.plot:
         with plotting(args.plot) as plot:
             plot.capacity(args.plot, inputs, answers, overhead)
-    {"json": _write_json, "csv": _write_csv, "table": _show}[args.format](inputs, answers)
+    {"json": _write_json, "csv": _write_csv}.get(args.format, _show)(inputs, answers)
     return _check_required(args, answers)
 
 
@@ -186,7 +187,7 @@ def _write_csv(inputs: Inputs, answers: list[Answer]) -> None:
 
 
 def _show(inputs: Inputs, answers: list[Answer]) -> None:
-    page, args = Page(), inputs.args
+    page, args = page_for(inputs.args.format), inputs.args
     for answer in answers:
         _show_answer(page, inputs, answer)
         if answer.groups:

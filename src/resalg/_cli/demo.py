@@ -18,7 +18,7 @@ _COMMANDS = [
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    pass
+    parser.add_argument("--format", choices=["table", "markdown"], default="table")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -31,7 +31,8 @@ def run(args: argparse.Namespace) -> int:
 
         for words in _COMMANDS:
             if words is not _COMMANDS[0]:
-                print("\n$ resalg", *words)
-            command = args.parse([*map(found, words)])
+                line = " ".join(["$ resalg", *words])
+                print(f"\n`{line}`\n" if args.format == "markdown" else f"\n{line}")
+            command = args.parse([*map(found, words), "--format", args.format])
             command.run(command)
     return 0

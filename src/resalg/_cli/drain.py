@@ -12,8 +12,9 @@ from resalg._api.plans import Scenario
 from resalg._cli import flags
 from resalg._cli.figures import Scenarios, worst_first
 from resalg._cli.inputs import Inputs, show_unmodelled
+from resalg._cli.pages import Page, page_for
 from resalg._cli.plotting import plotting
-from resalg._cli.terminal import Page, progress, write_csv, write_json
+from resalg._cli.terminal import progress, write_csv, write_json
 from resalg._errors import ResourceError, shown
 from resalg._helpers.wording import a_few, counted
 from resalg._planning.what_ifs import drain, each_loss, lose, removable
@@ -121,7 +122,7 @@ def run(args: argparse.Namespace) -> int:
         headings = ["scenario", "verdict", "lost", "moved", "stranded", "stranded_tasks"]
         write_csv([*headings, "cautions", "unmodelled"], rows)
     else:
-        page = Page()
+        page = page_for(args.format)
         show(page, inputs, scenarios)
         show_unmodelled(page, (note for item in scenarios.values() for note in item.unmodelled))
     return 0 if all(scenario.verdict == "fits" for scenario in scenarios.values()) else 1

@@ -6,7 +6,8 @@ import argparse
 
 from resalg._cli import flags
 from resalg._cli.inputs import Inputs, show_unmodelled
-from resalg._cli.terminal import Page, write_csv, write_json
+from resalg._cli.pages import Page, page_for
+from resalg._cli.terminal import write_csv, write_json
 from resalg._helpers.wording import counted
 from resalg._planning.rollout import Outcome, roll_out
 
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.format == "csv":
         write_csv(list(rows[0]), (list(row.values()) for row in rows))
     else:
-        page = Page()
+        page = page_for(args.format)
         show(page, outcomes)
         show_unmodelled(page, (note for outcome in outcomes for note in _unmodelled(outcome)))
     return 1 if short else 0

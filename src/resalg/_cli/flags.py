@@ -64,7 +64,7 @@ def add_reading(parser: argparse.ArgumentParser, narrows: bool = True) -> None:
         "--assume-empty", action="store_true", help="accept Kubernetes nodes without a pod list"
     )
     add_columns(parser, "--column", "a table of agents")
-    parser.add_argument("--format", choices=["table", "json", "csv"], default="table")
+    parser.add_argument("--format", choices=["table", "json", "csv", "markdown"], default="table")
 
 
 def add_manifests(parser: argparse.ArgumentParser, required: bool = False) -> None:

@@ -27,7 +27,8 @@ from resalg._api.records import Workload
 from resalg._api.selectors import selector_of
 from resalg._api.task import Task
 from resalg._cli.flags import count, mapping_of
-from resalg._cli.terminal import Page, complain, progress
+from resalg._cli.pages import Page
+from resalg._cli.terminal import complain, progress
 from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ResourceError, located, shown
 from resalg._helpers.requirements import Requirement, Selector, term_holds, term_of

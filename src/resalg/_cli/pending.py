@@ -9,7 +9,8 @@ from typing import Any
 from resalg._api.records import Workload
 from resalg._cli import flags
 from resalg._cli.inputs import Inputs, show_unmodelled
-from resalg._cli.terminal import Page, write_csv, write_json
+from resalg._cli.pages import page_for
+from resalg._cli.terminal import write_csv, write_json
 from resalg._helpers.wording import counted
 from resalg._planning.rollout import Outcome, roll_out
 
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.format == "csv":
         write_csv(_HEADINGS, (list(row.values()) for row in rows))
     else:
-        page = Page()
+        page = page_for(args.format)
         page.heading(
             f"{counted(pods, 'pod')} pending" + f", of which {placed:,} would fit now" * bool(pods)
         )

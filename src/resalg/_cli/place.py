@@ -15,10 +15,11 @@ from resalg._api.pack import Pack
 from resalg._api.task import Task
 from resalg._cli import flags
 from resalg._cli.inputs import Inputs, check_standard_input, source_of, table_options, warn
+from resalg._cli.pages import page_for
 from resalg._cli.summary import show_amounts
-from resalg._cli.terminal import Page, progress, write_json_with_pairs, write_text_pairs
+from resalg._cli.terminal import progress, write_json_with_pairs, write_text_pairs
 from resalg._core import Request
-from resalg._helpers.wording import counted
+from resalg._helpers.wording import amounts_in, counted
 from resalg._readers.tables.tasks import TaskTable
 
 PURPOSE = "put a table of tasks on the agents"
@@ -164,7 +165,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(inputs: Inputs, assignments: _Assignments) -> None:
-    page, placed, shapes = Page(), assignments.placed(), assignments.unplaced
+    page, placed, shapes = page_for(inputs.args.format), assignments.placed(), assignments.unplaced
     hosts, tasks = len(set(assignments.positions) - {-1}), len(assignments)
     page.heading(f"{placed:,} of {counted(tasks, 'task')} placed, {tasks - placed:,} unplaced")
     page.line(f"by {inputs.args.policy}, on {hosts:,} of {counted(inputs.size(), inputs.noun)}")
@@ -175,7 +176,7 @@ def _show(inputs: Inputs, assignments: _Assignments) -> None:
         rows = [
             [
                 assignments.examples.get(shape, ""),
-                str(task_of(shape).request.quantities()),
+                amounts_in(task_of(shape).request.quantities()),
                 f"{count:,}",
             ]
             for shape, count in shapes.most_common(_MAX_SHOWN)

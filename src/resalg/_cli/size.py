@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections import Counter
+from collections.abc import Callable
 
 from resalg._api.internals import changed, task_of
 from resalg._api.plans import Purchase
@@ -11,12 +12,13 @@ from resalg._api.task import Task
 from resalg._cli import flags
 from resalg._cli.figures import money
 from resalg._cli.inputs import Inputs, show_unmodelled, source_of, table_options, warn
+from resalg._cli.pages import Page, page_for
 from resalg._cli.place import lines_in, task_table
 from resalg._cli.plotting import plotting
-from resalg._cli.terminal import Page, progress, write_csv, write_json
-from resalg._core import Request
+from resalg._cli.terminal import progress, write_csv, write_json
+from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
-from resalg._helpers.wording import counted
+from resalg._helpers.wording import amounts_in, counted
 from resalg._planning.what_ifs import purchase_for
 from resalg._readers.tables.machines import read_types
 
@@ -83,8 +85,8 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
     return purchase, {kind.name: kind.price for kind in types}
 
 
-def _name(task: Task | Request) -> str:
-    return task.name or getattr(task, "owner", None) or str(task_of(task).request.quantities())
+def _name(task: Task | Request, worded: Callable[[Quantities], str] = str) -> str:
+    return task.name or getattr(task, "owner", None) or worded(task_of(task).request.quantities())
 
 
 def run(args: argparse.Namespace) -> int:
@@ -111,7 +113,7 @@ def run(args: argparse.Namespace) -> int:
         rows = [[name, n, money(n * prices[name]), notes] for name, n in purchase.buy.items()]
         write_csv(["type", "count", "cost", "notes"], rows or [[None, 0, 0, notes]])
     else:
-        page = Page()
+        page = page_for(args.format)
         show(page, inputs, purchase, prices)
         show_unmodelled(page, purchase.unmodelled)
     return 1 if purchase.unplaced or purchase.unsurvivable else 0
@@ -138,6 +140,6 @@ def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float
     if purchase.unplaced:
         page.heading(f"No machine helps {counted(sum(n for _, n, _ in purchase.unplaced), 'task')}")
     for task, count, reason in purchase.unplaced[:10]:
-        page.line(f"{_name(task)}, {count:,}: {reason}")
+        page.line(f"{_name(task, amounts_in)}, {count:,}: {reason}")
     for value in purchase.unsurvivable:
         page.line(f"losing {inputs.args.survive} {value} still doesn't fit: see resalg drain")

@@ -14,7 +14,8 @@ from resalg._api.task import Task
 from resalg._cli import flags
 from resalg._cli.figures import amounts, by_importance
 from resalg._cli.inputs import Inputs, group_label
-from resalg._cli.terminal import Page, complain, write_csv, write_json
+from resalg._cli.pages import Page, page_for
+from resalg._cli.terminal import complain, write_csv, write_json
 from resalg._core import Quantities
 from resalg._helpers.taints import untolerated
 from resalg._helpers.wording import counted, readable
@@ -131,7 +132,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.format == "csv":
         write_csv(["agents", "resource", *_BOOKS], ((len(cluster), *r) for r in amounts(cluster)))
     else:
-        page = Page()
+        page = page_for(args.format)
         page.heading(counted(len(cluster), inputs.noun))
         show_amounts(page, cluster, inputs.platform.is_native)
         if groups:

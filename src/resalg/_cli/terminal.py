@@ -12,16 +12,11 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from json.encoder import encode_basestring_ascii as quoted
 
-from rich import box
-from rich.console import Console, JustifyMethod
-from rich.padding import Padding
+from rich.console import Console
 from rich.progress import Progress
-from rich.table import Table
-from rich.text import Text
 
 from resalg._helpers.notation import amount_text
 
-WIDTH = 80
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _PAIRS_AT_ONCE = 4096
 _PLAIN_PAIRS = re.compile(r"(?:\w[\w./-]*,(?:\w[\w./-]*)?\n)*", re.ASCII)  # need no quoting
@@ -40,7 +35,7 @@ def complain(severity: str, message: object) -> None:
             print(f"resalg: {severity}: {plain(str(message))}", file=sys.stderr)
 
 
-class _Console(Console):
+class PlainConsole(Console):
     def __init__(self, *, stderr: bool = False) -> None:
         super().__init__(
             stderr=stderr,
@@ -52,36 +47,6 @@ class _Console(Console):
 
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError  # rich would exit with 1, which means something else here
-
-
-class Page:
-    """A report for people, on standard output."""
-
-    def __init__(self) -> None:
-        self._console = _Console()
-        self._console.width = min(self._console.width, WIDTH)
-        self._is_blank = True
-
-    def heading(self, text: str) -> None:
-        if not self._is_blank:
-            self._console.print()
-        self._is_blank = False
-        self._console.print(Text(plain(text), style="bold"))
-
-    def line(self, text: str) -> None:
-        self._console.print(Padding(Text(plain(text)), (0, 0, 0, 2), expand=False))
-
-    def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]], texts: int = 1) -> None:
-        """The first `texts` columns are words, and the others numbers. Empty ones are dropped."""
-        rows = list(rows)
-        kept = [at for at in range(len(headings)) if any(row[at] for row in rows)]
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="none")
-        for index in kept:
-            justify: JustifyMethod = "left" if index < texts else "right"
-            table.add_column(Text(plain(headings[index])), justify=justify, overflow="fold")
-        for row in rows:
-            table.add_row(*(Text(plain(row[at])) for at in kept))
-        self._console.print(Padding(table, (0, 0, 0, 2), expand=False))
 
 
 def write_json(document: object) -> None:
@@ -152,6 +117,6 @@ def progress(what: str, total: int | None = None) -> Iterator[Callable[[int], No
     if sys.stderr is None or not sys.stderr.isatty():
         yield lambda _: None
         return
-    with Progress(console=_Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with Progress(console=PlainConsole(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(what, total=total)
         yield lambda steps: bar.advance(task, steps)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 _BYTE_UNITS = ("MiB", "GiB", "TiB", "PiB", "EiB")
 
@@ -16,6 +16,10 @@ def readable(name: str, amount: float) -> str:
     power = next((p for p in range(len(_BYTE_UNITS)) if amount < 1024 ** (p + 1)), -1)
     number = amount / 1024 ** (power % len(_BYTE_UNITS))
     return f"{number:,.{2 if power else 3}f}".rstrip("0").rstrip(".") + f" {_BYTE_UNITS[power]}"
+
+
+def amounts_in(amounts: Mapping[str, float]) -> str:
+    return "; ".join(f"{name}:{readable(name, amount)}" for name, amount in amounts.items())
 
 
 def counted(count: int, noun: str) -> str:
