@@ -1,6 +1,19 @@
-"""What-ifs on a Snapshot or a Cluster: lose a zone, drain, shrink, and buy. None changes it."""
+"""What-ifs on a Snapshot or a Cluster: release, lose a zone, shrink, and buy. None changes it."""
 
-from resalg._api.plans import Purchase, Scenario
-from resalg._planning.what_ifs import drain, lose, lose_each, removable, size
+from resalg._api.plans import Backlog, Outcome, Purchase, Rollout, Scenario
+from resalg._planning.what_ifs import drain, fit, lose, lose_each, pending, removable, size
 
-__all__ = ["Purchase", "Scenario", "drain", "lose", "lose_each", "removable", "size"]
+__all__ = [
+    "Backlog",
+    "Outcome",
+    "Purchase",
+    "Rollout",
+    "Scenario",
+    "drain",
+    "fit",
+    "lose",
+    "lose_each",
+    "pending",
+    "removable",
+    "size",
+]

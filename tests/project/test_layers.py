@@ -15,7 +15,7 @@ LAYERS = [
     ["_sweep"],
     ["_snapshots"],
     ["_kubernetes"],
-    ["_readers"],
+    ["_readers", "_simulation"],
     ["messages", "_formats", "operations", "_api"],
     ["_engine", "_scheduler", "_ledger"],
     ["_core"],
@@ -81,7 +81,9 @@ def test_nothing_above_the_api_touches_the_engine():
     assert {path.name: found for path in above if (found := private_reads(path.read_text()))} == {}
 
 
-@pytest.mark.parametrize("part", ["_core", "_ledger", "_scheduler", "_api", "_planning"])
+@pytest.mark.parametrize(
+    "part", ["_core", "_ledger", "_scheduler", "_api", "_simulation", "_planning"]
+)
 def test_the_engine_and_planning_know_no_kubernetes(part):
     paths = [path for path in sources(".py", ".pyx", ".pxd") if part_of(path) == part]
     assert paths

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resalg._api.cluster import Cluster, Policy
+from resalg._api.rules import bound
 from resalg._api.task import Facts, Task
 from resalg._core import Quantities, Ranges, Request, Resource, Resources
 from resalg._engine import NO_ROOM as NO_ROOM
@@ -159,6 +160,24 @@ def task_of(item: Task | Request) -> Task:
 
 def name_of(running: Running) -> str:
     return running.name or f"task {running.id}"
+
+
+def label_of(task: Task) -> str:
+    """What to call all the tasks like this one."""
+    name = task.owner or task.name or "a task"
+    return f"{task.namespace}/{name}" if task.namespace and task.owner else name
+
+
+def priority_of(running: Running) -> int:
+    return task.priority if isinstance(task := running.task, Task) else 0
+
+
+def without_liftable_rules(task: Task) -> Task:
+    """Without those whose refusal can end when another task starts."""
+    rules = [
+        r for r in task.rules if not bound([r], task.labels, task.namespace)[0].reason.may_lift
+    ]
+    return changed(task, rules=rules)
 
 
 def task_with_facts(request: Request, facts: Facts, **options: Any) -> Task:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from resalg._api.records import Record
+from resalg._api.records import Record, Workload
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._engine import Running
@@ -51,6 +51,65 @@ class Purchase(Record):
     unmodelled: tuple[str, ...]
 
 
-for _record in (Scenario, Purchase):
+@dataclass(frozen=True, slots=True)
+class Outcome(Record):
+    """How one workload of a release fares. `placed` and `reason` are from the worst run.
+
+    `replaces` counts its running pods that go. `remedy` is an edit to it with which, and with the
+    other workloads' remedies, every run ended well.
+    """
+
+    workload: Workload
+    placed: int
+    replaces: int
+    reason: str | None
+    stalled_runs: int
+    remedy: str | None
+    unmodelled: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Rollout(Record):
+    """How a release fares in so many `runs`, each in another order.
+
+    `verdict` is "fits" if all ended well, "tight" if some did or a careful packing would, "short"
+    if none can, and "unknown" otherwise. Any of `doubts` makes it "unknown", and `unmodelled` only
+    might matter. `preempted` gave way in the worst run. `unseen` are kinds that weren't saved.
+    """
+
+    verdict: Verdict
+    runs: int
+    good_runs: int
+    workloads: tuple[Outcome, ...]
+    preempted: tuple[Running, ...]
+    doubts: tuple[str, ...]
+    unmodelled: tuple[str, ...]
+    unseen: tuple[str, ...]
+
+    @property
+    def fits(self) -> bool:
+        """Whether the verdict is "fits"."""
+        return self.verdict == "fits"
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog(Record):
+    """The waiting `pods` of one owner, of which `placed` would fit now.
+
+    `reason` is what stops the next, and `obstacles` is everything that refuses it some agent.
+    `message` is what the scheduler itself last said.
+    """
+
+    owner: str
+    namespace: str | None
+    pods: int
+    placed: int
+    reason: str | None
+    obstacles: tuple[str, ...]
+    message: str | None
+    unmodelled: tuple[str, ...]
+
+
+for _record in (Scenario, Purchase, Outcome, Rollout, Backlog):
     _record.__module__ = "resalg.planning"
     register(_record.__name__, _record)

@@ -85,11 +85,16 @@ class Placement(Record):
 
 @dataclass(frozen=True, slots=True)
 class Workload(Record):
-    """One workload of a manifest: so many replicas of a task."""
+    """One workload of a manifest: so many replicas of a task.
+
+    `refused` of them could never start, whatever the room, and `refusal` says why: a quota, say.
+    """
 
     name: str
     task: Task
     replicas: int
+    refused: int = 0
+    refusal: str | None = None
 
     @property
     def unmodelled(self) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from itertools import compress
 
 from resalg._api.internals import anonymous_use, facts_of, wanted_names
@@ -17,7 +18,7 @@ from resalg._cli.terminal import complain, progress, write_csv, write_json
 from resalg._core import Request
 from resalg._errors import ResourceError, shown
 from resalg._helpers.wording import counted, readable
-from resalg._planning.reasons import why_not
+from resalg._planning.reasons import footnotes_on, why_not
 
 PURPOSE = "count how many more copies of a task fit"
 EXAMPLES = [
@@ -50,6 +51,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--priority", type=int, metavar="N", help="count the room of tasks below this priority too"
     )
+    flags.add_strict(parser)
     flags.add_plot(parser)
 
 
@@ -65,6 +67,11 @@ def run(args: argparse.Namespace) -> int:
         None if args.overhead is None else inputs.request(args.overhead, args.role, "--overhead")
     )
     asked = _asked(inputs, keeps_tasks, overhead)
+    release = inputs.release() if args.manifests else None
+    members = {member.workload.task: member for member in release.members} if release else {}
+    asked += [
+        (item.workload.name, item.workload.task) for item in (release.members if release else ())
+    ]
     if args.priority is not None:
         _evict_below(inputs, args.priority)
     groups = {} if keeps_tasks else inputs.groups(args.by)
@@ -78,13 +85,35 @@ def run(args: argparse.Namespace) -> int:
                 answer.groups[value] = len(group), group.explain(task, overhead=overhead)
             if isinstance(task, Task):
                 _finish_for_a_task(answer, task, inputs, overhead)
+                if release and task in members:
+                    _hold_to(answer, *release.room_for(members[task], answer.overall.copies))
             answers.append(answer)
             advance(1)
     if args.plot:
         with plotting(args.plot) as plot:
             plot.capacity(args.plot, inputs, answers, overhead)
-    {"json": _write_json, "csv": _write_csv}.get(args.format, _show)(inputs, answers)
-    return _check_required(args, answers)
+    notes = footnotes_on(answer.task for answer in answers if isinstance(answer.task, Task))
+    notes = list(dict.fromkeys([*(release.doubts if release else ()), *notes]))
+    if args.format == "json":
+        _write_json(inputs, answers, notes)
+    elif args.format == "csv":
+        _write_csv(inputs, answers)
+    else:
+        _show(inputs, answers, notes)
+    return _check_required(args, answers) or int(args.strict and bool(notes))
+
+
+def _hold_to(answer: Answer, most: int, refusal: str | None) -> None:
+    """Admission lets in only so many copies, wherever they would go."""
+
+    def held(found: Explanation) -> Explanation:
+        if found.copies <= most:
+            return found
+        return replace(found, copies=most, agents=min(found.agents, most), pooled=None)
+
+    if refusal:
+        answer.overall, answer.reason = held(answer.overall), refusal
+        answer.groups = {value: (n, held(part)) for value, (n, part) in answer.groups.items()}
 
 
 def _evict_below(inputs: Inputs, priority: int) -> None:
@@ -113,8 +142,7 @@ def _asked(
         name for r in (*requests, overhead or Request()) for name in wanted_names(r)
     )
     tasks = [inputs.tolerating(Task(request)) if as_tasks else request for request in requests]
-    workloads = inputs.workloads() if args.manifests else []
-    return [*zip(args.task, tasks, strict=True), *((item.name, item.task) for item in workloads)]
+    return list(zip(args.task, tasks, strict=True))
 
 
 def _finish_for_a_task(
@@ -162,7 +190,7 @@ def _figures(answer: Answer, found: Explanation) -> dict[str, object]:
     return figures
 
 
-def _write_json(inputs: Inputs, answers: list[Answer]) -> None:
+def _write_json(inputs: Inputs, answers: list[Answer], notes: list[str]) -> None:
     by, tasks = inputs.args.by, []
     for answer in answers:
         parts = [{"value": v, **_figures(answer, part)} for v, (_, part) in answer.groups.items()]
@@ -171,7 +199,7 @@ def _write_json(inputs: Inputs, answers: list[Answer]) -> None:
         )
         tasks.append({"task": answer.label, **_figures(answer, answer.overall), **more})
     report = {"tasks": tasks, "agents": inputs.size(), "excluded": dict(inputs.cluster.excluded)}
-    write_json(report | ({"by": by} if by else {}))
+    write_json(report | ({"by": by} if by else {}) | ({"unmodelled": notes} if notes else {}))
 
 
 def _write_csv(inputs: Inputs, answers: list[Answer]) -> None:
@@ -186,7 +214,7 @@ def _write_csv(inputs: Inputs, answers: list[Answer]) -> None:
         write_csv(["task", *headings], ([a.label, *cells(a, a.overall)] for a in answers))
 
 
-def _show(inputs: Inputs, answers: list[Answer]) -> None:
+def _show(inputs: Inputs, answers: list[Answer], notes: list[str]) -> None:
     page, args = page_for(inputs.args.format), inputs.args
     for answer in answers:
         _show_answer(page, inputs, answer)
@@ -198,9 +226,8 @@ def _show(inputs: Inputs, answers: list[Answer]) -> None:
             ]
             page.table([args.by, "mostly short of", f"{inputs.noun}s", "copies"], rows, texts=2)
     inputs.show_excluded(page)
-    tasks = [answer.task for answer in answers if isinstance(answer.task, Task)]
-    show_unmodelled(page, (note for task in tasks for note in facts_of(task).unmodelled))
-    if not tasks:
+    show_unmodelled(page, notes)
+    if not any(isinstance(answer.task, Task) for answer in answers):
         page.heading("An upper bound")
         page.line("Only resources count: with --task, affinity and spread aren't modelled.")
 

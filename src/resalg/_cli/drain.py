@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from resalg._api.internals import Running, agents_by, name_of, task_of
@@ -17,7 +18,7 @@ from resalg._cli.plotting import plotting
 from resalg._cli.terminal import progress, write_csv, write_json
 from resalg._errors import ResourceError, shown
 from resalg._helpers.wording import a_few, counted
-from resalg._planning.what_ifs import drain, each_loss, lose, removable
+from resalg._planning.what_ifs import at_its_peak, drain, each_loss, lose, removable
 
 PURPOSE = "check that the tasks of lost or drained agents fit elsewhere"
 EXAMPLES = [
@@ -42,6 +43,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--lose", metavar="SELECTOR", help="these agents fail")
     what.add_argument("--each", metavar="ATTRIBUTE", help="the agents of each value fail in turn")
     what.add_argument("--removable", action="store_true", help="find agents that can go together")
+    flags.add_peak(parser)
+    flags.add_strict(parser)
     flags.add_plot(parser)
 
 
@@ -80,6 +83,23 @@ def scenarios_for(inputs: Inputs) -> Scenarios:
     return found
 
 
+def _at_the_peak(inputs: Inputs) -> Scenarios:
+    inputs.snapshot, left = at_its_peak(inputs.snapshot)
+    inputs.cluster = inputs.snapshot.cluster
+    scenarios = scenarios_for(inputs)
+    if not left:
+        return scenarios
+    note = f"the pods of the peak that found no room, even before the loss: {a_few(left)}"
+    return {
+        label: replace(
+            scenario,
+            verdict="short" if scenario.verdict == "short" else "unknown",
+            unmodelled=(note, *scenario.unmodelled),
+        )
+        for label, scenario in scenarios.items()
+    }
+
+
 def _as_json(label: str, scenario: Scenario) -> dict[str, object]:
     return {
         "scenario": label,
@@ -99,7 +119,7 @@ def _as_json(label: str, scenario: Scenario) -> dict[str, object]:
 
 def run(args: argparse.Namespace) -> int:
     inputs = Inputs(args, keeps_tasks=True)
-    scenarios = scenarios_for(inputs)
+    scenarios = _at_the_peak(inputs) if args.peak else scenarios_for(inputs)
     if args.plot:
         with plotting(args.plot) as plot:
             plot.drain(args.plot, inputs, scenarios)
@@ -125,6 +145,8 @@ def run(args: argparse.Namespace) -> int:
         page = page_for(args.format)
         show(page, inputs, scenarios)
         show_unmodelled(page, (note for item in scenarios.values() for note in item.unmodelled))
+    if args.strict and any(item.cautions or item.unmodelled for item in scenarios.values()):
+        return 1
     return 0 if all(scenario.verdict == "fits" for scenario in scenarios.values()) else 1
 
 

@@ -4,69 +4,120 @@ from __future__ import annotations
 
 import argparse
 
+from resalg._api.internals import name_of
+from resalg._api.plans import Outcome, Rollout
 from resalg._cli import flags
 from resalg._cli.inputs import Inputs, show_unmodelled
 from resalg._cli.pages import Page, page_for
-from resalg._cli.terminal import write_csv, write_json
-from resalg._helpers.wording import counted
-from resalg._planning.rollout import Outcome, roll_out
+from resalg._cli.terminal import progress, write_csv, write_json
+from resalg._helpers.wording import a_few, counted
+from resalg._planning.rollout import rollout_of
 
-PURPOSE = "check that all the workloads of a release fit together"
+PURPOSE = "check that a release rolls out"
 EXAMPLES = [
-    "helm template shop ./chart | resalg fit cluster.json -f -",
+    "helm template shop ./chart | resalg fit cluster.json -f - -n shop",
     "resalg fit cluster.json -f manifests/ --replicas web=40",
+    "resalg fit cluster.json -f release.yaml --peak --strict --format markdown",
 ]
-_SURGE = "a rolling update's surge: running pods are replaced first, so add it with --replicas"
+_HEADINGS = ["name", "namespace", "wanted", "placed", "replaces", "reason", "unmodelled"]
+_HEADINGS += ["stalled_runs", "remedy"]
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_reading(parser)
     flags.add_manifests(parser, required=True)
     flags.add_replicas(parser)
+    flags.add_peak(parser)
+    flags.add_strict(parser)
 
 
-def sentence(outcome: Outcome) -> str:
-    reason = f": {outcome.reason}" if outcome.reason else ""
-    return f"{outcome.placed:,} of {outcome.workload.replicas:,} fit{reason}"
-
-
-def _unmodelled(outcome: Outcome) -> tuple[str, ...]:
-    surges = outcome.replaced and (outcome.workload.task.owner or "").startswith("Deployment/")
-    return outcome.workload.unmodelled + ((_SURGE,) if surges else ())
+def _cells(outcome: Outcome) -> list[object]:
+    workload = outcome.workload
+    return [
+        *(workload.name, workload.task.namespace, workload.replicas, outcome.placed),
+        *(outcome.replaces, outcome.reason, outcome.unmodelled),
+        *(outcome.stalled_runs, outcome.remedy),
+    ]
 
 
 def run(args: argparse.Namespace) -> int:
     inputs = Inputs(args, keeps_tasks=True)
-    outcomes = roll_out(inputs.cluster, inputs.workloads(), inputs.noun, inputs.among, True)
-    short = [outcome for outcome in outcomes if outcome.reason]
-    rows = [
-        {
-            "name": outcome.workload.name,
-            "namespace": outcome.workload.task.namespace,
-            "wanted": outcome.workload.replicas,
-            "placed": outcome.placed,
-            "replaces": outcome.replaced,
-            "reason": outcome.reason,
-            "unmodelled": _unmodelled(outcome),
-        }
-        for outcome in outcomes
-    ]
+    release = inputs.release(needs_workloads=False)
+    with progress("Rolling out"):
+        rollout = rollout_of(inputs.cluster, release, inputs.platform, inputs.among)
+    rows = [_cells(outcome) for outcome in rollout.workloads]
     if args.format == "json":
-        write_json({"fits": not short, "workloads": rows, "agents": inputs.size()})
+        report = {
+            "fits": rollout.fits,
+            "verdict": rollout.verdict,
+            "headline": _headline(rollout),
+            "runs": rollout.runs,
+            "good_runs": rollout.good_runs,
+            "workloads": [dict(zip(_HEADINGS, row, strict=True)) for row in rows],
+            "preempted": [name_of(running) for running in rollout.preempted],
+            "doubts": rollout.doubts,
+            "unmodelled": rollout.unmodelled,
+            "unseen": rollout.unseen,
+            "agents": inputs.size(),
+        }
+        write_json(report)
     elif args.format == "csv":
-        write_csv(list(rows[0]), (list(row.values()) for row in rows))
+        rows = rows or [[None] * len(_HEADINGS)]
+        write_csv(
+            [*_HEADINGS, "verdict", "doubts"],
+            ([*row, rollout.verdict, rollout.doubts] for row in rows),
+        )
     else:
-        page = page_for(args.format)
-        show(page, outcomes)
-        show_unmodelled(page, (note for outcome in outcomes for note in _unmodelled(outcome)))
-    return 1 if short else 0
+        _show(page_for(args.format), rollout)
+    return 0 if rollout.fits and not (args.strict and rollout.unmodelled) else 1
 
 
-def show(page: Page, outcomes: list[Outcome]) -> None:
-    wanted = sum(outcome.workload.replicas for outcome in outcomes)
-    placed = sum(outcome.placed for outcome in outcomes)
-    verdict = "The release fits" if placed == wanted else "The release doesn't fit"
-    page.heading(f"{verdict}: {placed:,} of {counted(wanted, 'pod')}")
-    for outcome in sorted(outcomes, key=lambda outcome: not outcome.reason):
-        replacing = f" (replacing {outcome.replaced:,})" if outcome.replaced else ""
-        page.line(f"{outcome.workload.name}{replacing}: {sentence(outcome)}")
+def _in_runs(count: int, runs: int) -> str:
+    return f"in all {runs} runs" if count == runs else f"in {count} of {runs} runs"
+
+
+def _stall(outcome: Outcome) -> str:
+    return f"{outcome.workload.name} stalls at {outcome.placed:,} of {outcome.workload.replicas:,}"
+
+
+def _headline(rollout: Rollout) -> str:
+    wanted = sum(outcome.workload.replicas for outcome in rollout.workloads)
+    pods = f"{sum(outcome.placed for outcome in rollout.workloads):,} of {counted(wanted, 'pod')}"
+    if rollout.doubts:
+        return "Whether the release fits is unknown: part of it isn't modelled"
+    if rollout.verdict in ("fits", "short"):
+        return "The release " + ("fits" if rollout.fits else "doesn't fit") + f": {pods}"
+    first = next(outcome for outcome in rollout.workloads if outcome.reason)
+    state = "is tight" if rollout.verdict == "tight" else "doesn't roll out"
+    return f"The release {state}: {_stall(first)} {_in_runs(first.stalled_runs, rollout.runs)}"
+
+
+def _sentence(outcome: Outcome, rollout: Rollout) -> str:
+    replacing = f" (replacing {outcome.replaces:,})" if outcome.replaces else ""
+    workload = outcome.workload
+    text = f"{workload.name}{replacing}: {outcome.placed:,} of {workload.replicas:,} fit"
+    if outcome.reason:
+        text += f": {outcome.reason}"
+    elif outcome.stalled_runs and rollout.verdict != "short":
+        text += f", but it stalls {_in_runs(outcome.stalled_runs, rollout.runs)}"
+    return text + f". {outcome.remedy} would let it through." * bool(outcome.remedy)
+
+
+def _show(page: Page, rollout: Rollout) -> None:
+    page.heading(_headline(rollout))
+    for doubt in rollout.doubts:
+        page.line(doubt)
+    for outcome in sorted(rollout.workloads, key=lambda outcome: not outcome.reason):
+        page.line(_sentence(outcome, rollout))
+    if rollout.preempted:
+        names = [name_of(running) for running in rollout.preempted]
+        page.line(f"preempted: {counted(len(names), 'pod')} ({a_few(names, 10)})")
+    if rollout.verdict != "short" and rollout.workloads:
+        restarts = any(outcome.replaces for outcome in rollout.workloads)
+        page.line(
+            f"{rollout.good_runs} of {rollout.runs} runs ended well"
+            + ", with every workload taken to restart" * restarts
+        )
+    if rollout.unseen and rollout.verdict != "short":
+        page.line(f"not in the snapshot, so not checked: {', '.join(rollout.unseen)}")
+    show_unmodelled(page, rollout.unmodelled)

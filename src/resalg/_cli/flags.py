@@ -46,6 +46,7 @@ def add_reading(parser: argparse.ArgumentParser, narrows: bool = True) -> None:
         "gzipped; - is standard input",
     )
     parser.set_defaults(where=[], select=None, tolerate=[], manifests=[], tasks=None, machines=None)
+    parser.set_defaults(replicas=[], namespace=None, peak=False)
     if narrows:
         add_pairs(parser, "--where", "KEY=VALUE", "use only the agents with this attribute")
         parser.add_argument(
@@ -78,6 +79,17 @@ def add_manifests(parser: argparse.ArgumentParser, required: bool = False) -> No
         required=required,
         metavar="MANIFEST",
         help="Kubernetes workloads: YAML or JSON files, folders, or - for standard input",
+    )
+    parser.add_argument("-n", "--namespace", help="for the objects in them that have none")
+
+
+def add_peak(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--peak", action="store_true", help="put every autoscaler at its maximum")
+
+
+def add_strict(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--strict", action="store_true", help="exit with 1 if there is a footnote or a caution"
     )
 
 

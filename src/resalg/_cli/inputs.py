@@ -7,7 +7,6 @@ import difflib
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from resalg._api.internals import (
     summed_names,
     wanted_names,
 )
-from resalg._api.records import Workload
 from resalg._api.selectors import selector_of
 from resalg._api.task import Task
 from resalg._cli.flags import count, mapping_of
@@ -34,13 +32,14 @@ from resalg._errors import INPUT_FAULTS, ResourceError, located, shown
 from resalg._helpers.requirements import Requirement, Selector, term_holds, term_of
 from resalg._helpers.wording import a_few, counted
 from resalg._kubernetes.names import NAMES, our_spec
+from resalg._kubernetes.release import Release
 from resalg._readers.loader import note_idle_tolerations
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
 from resalg._readers.sources import Source
 from resalg._readers.tables.amounts import note_if_implausible
 from resalg._snapshots.read import checked_options, read_with_notes
-from resalg._snapshots.snapshot import id_headings_of, platform_of
+from resalg._snapshots.snapshot import id_headings_of, platform_of, release_of
 
 _LEAST_MIB_A_CPU = 32
 
@@ -172,16 +171,30 @@ class Inputs:
     def tolerating(self, task: Task) -> Task:
         return changed(task, tolerate=(*task.tolerate, *self.tolerate)) if self.tolerate else task
 
-    def workloads(self) -> list[Workload]:
-        sources = [source_of(file) for file in self.args.manifests]
-        found, messages = self.platform.workloads(self.snapshot.cluster, sources)
+    def release(self, needs_workloads: bool = True) -> Release:
+        """Without `needs_workloads`, what was skipped is enough to answer about."""
+        args, replicas = self.args, {}
+        for name, text in mapping_of(args.replicas, "--replicas").items():
+            try:
+                replicas[name] = count(text)
+            except argparse.ArgumentTypeError as error:
+                raise ResourceError(f"--replicas: {error}") from None
+        release, messages = release_of(
+            self.snapshot,
+            [source_of(file) for file in args.manifests],
+            namespace=args.namespace,
+            replicas=replicas,
+            replicas_flag="--replicas",
+            peak=args.peak,
+            tolerate=self.tolerate,
+            among=self.among,
+        )
         warn(messages)
-        if not found:
-            raise ResourceError(f"{a_few(self.args.manifests)}: there is no workload")
-        for name, text in mapping_of(getattr(self.args, "replicas", []), "--replicas").items():
-            found = _with_replicas(found, name, text)
-        self.warn_of_names(name for item in found for name in wanted_names(item.task.request))
-        return [replace(item, task=self.tolerating(item.task)) for item in found]
+        if not release.members and (needs_workloads or not release.doubts):
+            raise ResourceError(f"{a_few(args.manifests)}: there is no workload")
+        requests = [member.workload.task.request for member in release.members]
+        self.warn_of_names(name for request in requests for name in wanted_names(request))
+        return release
 
     def warn_of_names(self, names: Iterable[str]) -> None:
         known = self.names
@@ -217,22 +230,6 @@ def _in_order(values: Iterable[str | None]) -> list[str | None]:
 
 def group_label(value: str | None) -> str:
     return "(none)" if value is None else value
-
-
-def _with_replicas(workloads: list[Workload], name: str, text: str) -> list[Workload]:
-    try:
-        replicas = count(text)
-    except argparse.ArgumentTypeError as error:
-        raise ResourceError(f"--replicas: {error}") from None
-    named = [
-        item
-        for item in workloads
-        if name in (item.name, item.task.owner, f"{item.task.namespace}/{item.name}")
-    ]
-    if len(named) != 1:
-        problem = "several workloads: write NAMESPACE/NAME or KIND/NAME" if named else "no workload"
-        raise ResourceError(f"--replicas: {shown(name)} names {problem}")
-    return [replace(item, replicas=replicas) if item is named[0] else item for item in workloads]
 
 
 def show_unmodelled(page: Page, notes: Iterable[str]) -> None:

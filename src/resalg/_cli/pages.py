@@ -53,6 +53,10 @@ class Page:
     def line(self, text: str) -> None:
         print(self._wrapped(text, "  "))
 
+    def detail(self, text: str) -> None:
+        """A point under the last line."""
+        print(self._wrapped(text, "      ").replace("      ", "    - ", 1))
+
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]], texts: int = 1) -> None:
         """The first `texts` columns are words, and the others numbers. Empty ones are dropped."""
         rows = list(rows)
@@ -90,6 +94,9 @@ class MarkdownPage(Page):
             self._separate()
         self._is_in_a_list = True
         print(f"- {escaped(text)}")
+
+    def detail(self, text: str) -> None:
+        print(f"  - {escaped(text)}")
 
     def _write_table(self, cells: list[list[str]], sides: list[JustifyMethod]) -> None:
         self._separate()

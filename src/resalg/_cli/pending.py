@@ -3,54 +3,31 @@
 from __future__ import annotations
 
 import argparse
-from collections import Counter, defaultdict
-from typing import Any
 
-from resalg._api.records import Workload
+from resalg._api.plans import Backlog
 from resalg._cli import flags
 from resalg._cli.inputs import Inputs, show_unmodelled
-from resalg._cli.pages import page_for
+from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import write_csv, write_json
-from resalg._helpers.wording import counted
-from resalg._planning.rollout import Outcome, roll_out
+from resalg._helpers.wording import counted, footnotes
+from resalg._planning.backlog import backlogs_of
 
 PURPOSE = "say why pods are waiting"
 EXAMPLES = ["resalg pending cluster.json"]
-_HEADINGS = ["owner", "namespace", "pods", "placed", "reason", "unmodelled"]
+_HEADINGS = ["owner", "namespace", "pods", "placed", "reason", "unmodelled", "obstacles", "message"]
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_reading(parser)
-
-
-def _row(outcomes: list[Outcome]) -> dict[str, Any]:
-    first = outcomes[0].workload
-    values = (
-        first.name,
-        first.task.namespace,
-        sum(outcome.workload.replicas for outcome in outcomes),
-        sum(outcome.placed for outcome in outcomes),
-        next((outcome.reason for outcome in outcomes if outcome.reason), None),
-        tuple(dict.fromkeys(note for outcome in outcomes for note in outcome.workload.unmodelled)),
-    )
-    return dict(zip(_HEADINGS, values, strict=True))
+    flags.add_strict(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     inputs = Inputs(args, keeps_tasks=True)
-    waiting = [
-        Workload(
-            task.owner or f"Pod/{(task.name or '').partition('/')[2]}",
-            inputs.tolerating(task),
-            count,
-        )
-        for task, count in Counter(inputs.snapshot.pending).items()
-    ]
-    by_owner = defaultdict(list)
-    for outcome in roll_out(inputs.cluster, waiting, inputs.noun, inputs.among, False):
-        by_owner[outcome.workload.task.namespace, outcome.workload.name].append(outcome)
-    rows = sorted(map(_row, by_owner.values()), key=lambda row: row["placed"] - row["pods"])
+    backlogs = backlogs_of(inputs.cluster, inputs.platform, inputs.among, inputs.tolerate)
+    rows = [{key: getattr(backlog, key) for key in _HEADINGS} for backlog in backlogs]
     pods, placed = (sum(row[key] for row in rows) for key in ("pods", "placed"))
+    notes = footnotes((note, _label(item)) for item in backlogs for note in item.unmodelled)
     if args.format == "json":
         write_json({"pending": pods, "placed": placed, "owners": rows})
     elif args.format == "csv":
@@ -60,9 +37,21 @@ def run(args: argparse.Namespace) -> int:
         page.heading(
             f"{counted(pods, 'pod')} pending" + f", of which {placed:,} would fit now" * bool(pods)
         )
-        for row in rows:
-            reason = f": {row['reason']}" if row["reason"] else ""
-            counts = f"{row['placed']:,} of {row['pods']:,} fit"
-            page.line(f"{row['namespace']}/{row['owner']}: {counts}{reason}")
-        show_unmodelled(page, (note for row in rows for note in row["unmodelled"]))
-    return 1 if placed < pods else 0
+        for backlog in backlogs:
+            _show(page, backlog)
+        show_unmodelled(page, notes)
+    return 1 if placed < pods or (args.strict and notes) else 0
+
+
+def _label(backlog: Backlog) -> str:
+    return f"{backlog.namespace}/{backlog.owner}"
+
+
+def _show(page: Page, backlog: Backlog) -> None:
+    reason = f": {backlog.reason}" if backlog.reason else ""
+    page.line(f"{_label(backlog)}: {backlog.placed:,} of {backlog.pods:,} fit{reason}")
+    for obstacle in backlog.obstacles:
+        if obstacle != backlog.reason:
+            page.detail(obstacle)
+    if backlog.message:
+        page.detail(f"the scheduler said: {backlog.message}")

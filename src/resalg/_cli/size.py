@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from resalg._api.internals import changed, task_of
 from resalg._api.plans import Purchase
@@ -40,6 +41,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_columns(parser, "--machine-column", "the table of types")
     flags.add_manifests(parser)
     flags.add_replicas(parser)
+    flags.add_peak(parser)
+    flags.add_strict(parser)
     parser.add_argument("--tasks", metavar="FILE", help="a CSV or TSV table of tasks")
     flags.add_columns(parser, "--task-column", "the table of tasks")
     parser.add_argument(
@@ -77,11 +80,19 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
         changed(task_of(task), name=names[task]) if names else task: n
         for task, n in counted_tasks.items()
     }
-    workloads = inputs.workloads() if args.manifests else []
+    workloads, doubts, added = [], [], Counter[Task]()
+    if args.manifests:
+        release = inputs.release()
+        workloads, doubts = [member.workload for member in release.members], release.doubts
+        added = release.scaled_up
+    elif args.peak:
+        added = inputs.platform.peak(inputs.cluster)
+    tasks = Counter(tasks) + added
     with progress("Sizing"):
         purchase = purchase_for(
             inputs.snapshot, types, tasks, workloads, args.survive, args.time_limit
         )
+    purchase = replace(purchase, unmodelled=tuple(dict.fromkeys([*doubts, *purchase.unmodelled])))
     return purchase, {kind.name: kind.price for kind in types}
 
 
@@ -116,7 +127,8 @@ def run(args: argparse.Namespace) -> int:
         page = page_for(args.format)
         show(page, inputs, purchase, prices)
         show_unmodelled(page, purchase.unmodelled)
-    return 1 if purchase.unplaced or purchase.unsurvivable else 0
+    is_met = not (purchase.unplaced or purchase.unsurvivable)
+    return 0 if is_met and not (args.strict and purchase.unmodelled) else 1
 
 
 def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 _BYTE_UNITS = ("MiB", "GiB", "TiB", "PiB", "EiB")
 
@@ -28,3 +28,11 @@ def counted(count: int, noun: str) -> str:
 
 def a_few(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def footnotes(notes: Iterable[tuple[str, str]]) -> list[str]:
+    """From (note, the object that it is about): each note once, with all its objects."""
+    objects: dict[str, dict[str, None]] = {}
+    for note, name in notes:
+        objects.setdefault(note, {})[name] = None
+    return [f"{note}: {a_few(list(names), 10)}" for note, names in objects.items()]

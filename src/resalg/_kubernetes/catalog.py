@@ -10,28 +10,51 @@ from typing import NamedTuple
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from resalg._api.internals import Sought
+from resalg._api.internals import Sought, attribute_text
+from resalg._errors import INPUT_FAULTS, located
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import Requirement, Selector, term_of
 from resalg._kubernetes.objects import (
     NO_METADATA,
+    Annotations,
+    ClaimSpec,
+    ClaimTemplate,
     Flag,
+    FullMetadata,
     Listed,
-    Metadata,
     Part,
     Taint,
     Text,
+    group_of,
+    is_built_in,
     is_set,
     labels_in,
-    namespace_of,
 )
-from resalg._kubernetes.rules import LabelSelector, NodeSelector, label_term, node_terms
+from resalg._kubernetes.quotas import Quota, quota_amounts
+from resalg._kubernetes.rules import (
+    LABEL_OPERATORS,
+    Expression,
+    LabelSelector,
+    NodeSelector,
+    label_term,
+    node_terms,
+    requirements_of,
+)
 from resalg._readers.sources import decoded
 
-KINDS = frozenset(
-    {"Namespace", "PersistentVolume", "PersistentVolumeClaim", "PriorityClass", "RuntimeClass"}
-    | {"LimitRange", "ResourceQuota", "PodDisruptionBudget"}
-)
+SCALED_KINDS = frozenset({"Deployment", "StatefulSet", "ReplicaSet"})  # only their counts are read
+KINDS = SCALED_KINDS | {
+    "HorizontalPodAutoscaler",
+    "LimitRange",
+    "Namespace",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "PodDisruptionBudget",
+    "PriorityClass",
+    "ResourceQuota",
+    "RuntimeClass",
+    "StorageClass",
+}
 _CURRENT_NAMES = {
     f"failure-domain.beta.kubernetes.io/{key}": f"topology.kubernetes.io/{key}"
     for key in ("zone", "region")
@@ -49,6 +72,7 @@ class Limit(Part):
     default_request: Listed | None = None
     max: Listed | None = None
     min: Listed | None = None
+    max_limit_request_ratio: Listed | None = None
 
 
 class Overhead(Part):
@@ -60,37 +84,100 @@ class Scheduling(Part):
     tolerations: list[Taint] | None = None
 
 
-class Details(Part):
+class Target(Part):
+    kind: str = ""
+    name: str = ""
+
+
+class Scope(Part):
+    scope_name: str
+    operator: str
+    values: list[Text] | None = None
+
+
+class ScopeSelector(Part):
+    match_expressions: list[Scope] | None = None
+
+
+class TopologyLabel(Part):
+    key: str
+    values: list[Text]
+
+
+class Topology(Part):
+    match_label_expressions: list[TopologyLabel] | None = None
+
+
+class Details(ClaimSpec):
     """The spec of any of these kinds."""
 
     node_affinity: VolumeAffinity | None = None
     local: Part | None = None
     host_path: Part | None = None
-    volume_name: str | None = None
-    access_modes: list[str] | None = None
+    claim_ref: Part | None = None
     limits: list[Limit] | None = None
     selector: LabelSelector | None = None
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
+    hard: Listed | None = None
+    scopes: list[str] | None = None
+    scope_selector: ScopeSelector | None = None
+    replicas: int | None = None
+    scale_target_ref: Target | None = None
+    min_replicas: int | None = None
+    max_replicas: int | None = None
 
 
-class BudgetStatus(Part):
+class EntryStatus(Part):
     disruptions_allowed: int | None = None
+    used: Listed | None = None
 
 
 class Entry(Part):
-    metadata: Metadata | None = None
+    metadata: FullMetadata | None = None
     spec: Details | None = None
-    status: BudgetStatus | None = None
+    status: EntryStatus | None = None
     value: int = 0
     global_default: Flag = None
+    preemption_policy: str | None = None
     overhead: Overhead | None = None
     scheduling: Scheduling | None = None
+    provisioner: str | None = None
+    volume_binding_mode: str | None = None
+    allowed_topologies: list[Topology] | None = None
 
 
 class PersistentVolume(NamedTuple):
     selectors: tuple[Selector, ...]  # a node must match all of them
     is_local: bool
+    class_name: str
+    is_claimed: bool
+
+
+class Claim(NamedTuple):
+    volume_name: str | None
+    class_name: str | None  # None for the default class, and "" for no class
+    access_modes: tuple[str, ...]
+
+
+def claim_of(item: ClaimTemplate | Entry) -> Claim:
+    spec, annotations = item.spec or ClaimSpec(), (item.metadata or NO_METADATA).annotations
+    annotated = annotations and annotations.storage_class
+    class_name = str(annotated) if annotated else spec.storage_class_name
+    return Claim(spec.volume_name, class_name, tuple(spec.access_modes or ()))
+
+
+class StorageClass(NamedTuple):
+    topologies: Selector  # empty if it may make a volume anywhere
+    provisions: bool
+    waits_for_a_pod: bool
+    is_default: bool
+
+
+class Autoscaler(NamedTuple):
+    owner: str  # like Deployment/web
+    least: int
+    most: int
 
 
 class Budget(NamedTuple):
@@ -101,24 +188,38 @@ class Budget(NamedTuple):
     max_unavailable: int | str | None
 
 
-_ENTRY = Decoder(Entry)
-_SYSTEM_PRIORITIES = {
-    "system-cluster-critical": 2_000_000_000,
-    "system-node-critical": 2_000_001_000,
+class Versioned(Part):
+    api_version: str | None = None
+
+
+_ENTRY, _VERSIONED = Decoder(Entry), Decoder(Versioned)
+_SYSTEM_PRIORITIES: dict[str, tuple[int, str | None]] = {
+    "system-cluster-critical": (2_000_000_000, None),
+    "system-node-critical": (2_000_001_000, None),
 }
 
 
 @dataclass
 class Catalog:
+    """An object replaces an earlier one of its kind and name."""
+
+    saved: set[str] = field(default_factory=set)  # the kinds of which the snapshot has any
     namespaces: dict[str, ReadOnly[str]] = field(default_factory=dict)
+    selecting_namespaces: set[str] = field(default_factory=set)  # they add a node selector
     volumes: dict[str, PersistentVolume] = field(default_factory=dict)
-    claims: dict[tuple[str, str], Details] = field(default_factory=dict)
-    priorities: dict[str, int] = field(default_factory=_SYSTEM_PRIORITIES.copy)
-    default_priority: int = 0
+    storage_classes: dict[str, StorageClass] = field(default_factory=dict)
+    # The value and the preemption policy.
+    priorities: dict[str, tuple[int, str | None]] = field(default_factory=_SYSTEM_PRIORITIES.copy)
+    default_priority_class: str | None = None
     runtimes: dict[str, tuple[Overhead, Scheduling]] = field(default_factory=dict)
-    limits: dict[str, tuple[Limit, ...]] = field(default_factory=dict)  # by namespace
-    with_quotas: set[str] = field(default_factory=set)
     budgets: dict[str, Budget] = field(default_factory=dict)
+    # By namespace and name:
+    claims: dict[tuple[str, str], Claim] = field(default_factory=dict)
+    autoscalers: dict[tuple[str, str], Autoscaler] = field(default_factory=dict)
+    replicas: dict[tuple[str, str], int] = field(default_factory=dict)  # the name is an owner's
+    # By namespace, and then by name. The inner dicts are never changed, so copies share them.
+    limits: dict[str, dict[str, list[Limit]]] = field(default_factory=dict)
+    quotas: dict[str, dict[str, Quota]] = field(default_factory=dict)
 
     def copy(self) -> Catalog:
         return Catalog(**{name: copy.copy(value) for name, value in vars(self).items()})
@@ -128,38 +229,94 @@ class Catalog:
             self.namespaces[namespace] = ReadOnly({"kubernetes.io/metadata.name": namespace})
         return self.namespaces[namespace]
 
-    def read(self, kind: str, raw: Raw, place: str) -> None:
+    def limits_in(self, namespace: str) -> list[tuple[str, Limit]]:
+        """Each with the name of its LimitRange."""
+        ranges = self.limits.get(namespace, {})
+        return [(f"{namespace}/{name}", limit) for name in ranges for limit in ranges[name]]
+
+    def default_class(self) -> str:
+        """Of several the last, or "" if there is none."""
+        return ["", *(name for name, item in self.storage_classes.items() if item.is_default)][-1]
+
+    def read(self, kind: str, raw: Raw, place: str, namespace: str = "default") -> None:
+        """`namespace` is for an object that has none."""
+        if not is_built_in(group_of(decoded(_VERSIONED, raw, place).api_version)):
+            return
         entry = decoded(_ENTRY, raw, place)
         metadata, spec = entry.metadata or NO_METADATA, entry.spec or Details()
-        name, namespace = str(metadata.name), namespace_of(metadata)
+        name, namespace = str(metadata.name), str(metadata.namespace or namespace)
         labels = labels_in(metadata.labels, f"{place}.metadata.labels")
+        annotations, status = metadata.annotations or Annotations(), entry.status or EntryStatus()
         if kind == "Namespace":
             self.namespaces[name] = ReadOnly(labels | {"kubernetes.io/metadata.name": name})
+            if annotations.node_selector:
+                self.selecting_namespaces.add(name)
         elif kind == "PersistentVolume":
-            selectors = (*_affinity(spec, place), *_zones(labels))
-            self.volumes[name] = PersistentVolume(selectors, bool(spec.local or spec.host_path))
+            self.volumes[name] = PersistentVolume(
+                (*_affinity(spec, place), *_zones(labels)),
+                bool(spec.local or spec.host_path),
+                spec.storage_class_name or "",
+                spec.claim_ref is not None,
+            )
         elif kind == "PersistentVolumeClaim":
             if spec.volume_name or (namespace, name) not in self.claims:  # a manifest's is unbound
-                self.claims[namespace, name] = spec
+                self.claims[namespace, name] = claim_of(entry)
+        elif kind == "StorageClass":
+            self.storage_classes[name] = _storage_class(entry, annotations)
         elif kind == "PriorityClass":
-            self.priorities[name] = entry.value
+            self.priorities[name] = entry.value, entry.preemption_policy
             if is_set(entry.global_default):
-                self.default_priority = entry.value
+                self.default_priority_class = name
         elif kind == "RuntimeClass":
             self.runtimes[name] = entry.overhead or Overhead(), entry.scheduling or Scheduling()
         elif kind == "LimitRange":
-            self.limits[namespace] = (*self.limits.get(namespace, ()), *(spec.limits or ()))
+            self.limits[namespace] = self.limits.get(namespace, {}) | {name: spec.limits or []}
         elif kind == "ResourceQuota":
-            self.with_quotas.add(namespace)
-        else:
+            quota = _quota(spec, status, place)
+            self.quotas[namespace] = self.quotas.get(namespace, {}) | {name: quota}
+        elif kind == "HorizontalPodAutoscaler":
+            target = spec.scale_target_ref or Target()
+            least = max(1 if spec.min_replicas is None else spec.min_replicas, 0)
+            most = max(spec.max_replicas or 0, least)
+            self.autoscalers[namespace, name] = Autoscaler(
+                f"{target.kind}/{target.name}", least, most
+            )
+        elif kind == "PodDisruptionBudget":
             pods = Sought(label_term(spec.selector, f"{place}.spec.selector"), (namespace,))
-            allowed, name = (
-                (entry.status or BudgetStatus()).disruptions_allowed,
-                f"{namespace}/{name}",
-            )
+            name = f"{namespace}/{name}"
             self.budgets[name] = Budget(
-                name, pods, allowed, spec.min_available, spec.max_unavailable
+                name, pods, status.disruptions_allowed, spec.min_available, spec.max_unavailable
             )
+        elif spec.replicas is not None:
+            self.replicas[namespace, f"{kind}/{name}"] = max(spec.replicas, 0)
+
+
+def _storage_class(entry: Entry, annotations: Annotations) -> StorageClass:
+    topologies = tuple(
+        term_of(
+            Requirement(item.key, "in", frozenset(map(attribute_text, item.values)))
+            for item in topology.match_label_expressions
+        )
+        for topology in entry.allowed_topologies or ()
+        if topology.match_label_expressions
+    )
+    return StorageClass(
+        topologies,
+        entry.provisioner != "kubernetes.io/no-provisioner",
+        entry.volume_binding_mode == "WaitForFirstConsumer",
+        is_set(annotations.is_default) or is_set(annotations.was_default),
+    )
+
+
+def _quota(spec: Details, status: EntryStatus, place: str) -> Quota:
+    listed = [Expression(scope, "Exists") for scope in spec.scopes or ()]
+    for scope in (spec.scope_selector or ScopeSelector()).match_expressions or ():
+        listed.append(Expression(scope.scope_name, scope.operator, scope.values))
+    scopes = tuple(requirements_of(listed, LABEL_OPERATORS, f"{place}.spec.scopeSelector"))
+    try:
+        return Quota(quota_amounts(spec.hard), quota_amounts(status.used), scopes)
+    except INPUT_FAULTS as error:
+        raise located(error, f"{place}.spec.hard") from None
 
 
 def _affinity(spec: Details, place: str) -> Iterable[Selector]:

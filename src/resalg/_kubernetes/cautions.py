@@ -2,30 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from resalg._api.cluster import Cluster
 from resalg._api.internals import Running, Sought, facts_of, name_of
 from resalg._api.task import Task
-from resalg._errors import ParseError, shown
+from resalg._errors import shown
 from resalg._helpers.read_only import ReadOnly
 from resalg._kubernetes.catalog import Budget
+from resalg._kubernetes.controllers.controller import pods_in
 
 
 def _tasks_among(running: Iterable[Running]) -> Counter[Task]:
     return Counter(item.task for item in running if isinstance(item.task, Task))
-
-
-def _of(amount: int | str, count: int, budget: Budget) -> int:
-    if isinstance(amount, int):
-        return amount
-    if not (amount.isascii() and amount.removesuffix("%").isdigit() and len(amount) < 12):
-        raise ParseError(
-            f"the budget {shown(budget.name)} has {shown(amount)} for a number of pods"
-        )
-    return math.ceil(count * int(amount[:-1]) / 100) if amount.endswith("%") else int(amount)
 
 
 class Cautions:
@@ -37,10 +27,11 @@ class Cautions:
         for budget in budgets:
             if (allowed := budget.allowed) is None:  # it was saved without its status
                 running = _tasks_among(cluster.running()) if running is None else running
+                what = f"the budget {shown(budget.name)}"
                 count = sum(n for task, n in running.items() if budget.pods.selects(task))
-                allowed = count - _of(budget.min_available or 0, count, budget)
+                allowed = count - pods_in(budget.min_available or 0, count, what)
                 if budget.max_unavailable is not None:
-                    allowed = _of(budget.max_unavailable, count, budget)
+                    allowed = pods_in(budget.max_unavailable, count, what)
             self.budgets[budget.pods.namespaces[0]].append((budget.name, budget.pods, allowed))
 
     def _evictions(self, running: Sequence[Running]) -> Counter[tuple[str, int]]:

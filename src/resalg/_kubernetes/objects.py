@@ -42,6 +42,7 @@ class Condition(Part):
     type: str = ""
     status: str | bool = ""
     reason: str | None = None
+    message: str | None = None
 
 
 class Taint(Part):
@@ -112,11 +113,28 @@ class ClaimReference(Part):
     claim_name: str = ""
 
 
+class ClaimSpec(Part):
+    volume_name: str | None = None
+    storage_class_name: str | None = None
+    access_modes: list[str] | None = None
+
+
+class ClaimTemplate(Part):
+    """Or a claim."""
+
+    metadata: FullMetadata | None = None
+    spec: ClaimSpec | None = None
+
+
+class Ephemeral(Part):
+    volume_claim_template: ClaimTemplate | None = None
+
+
 class Volume(Part):
     persistent_volume_claim: ClaimReference | None = None
     empty_dir: Part | None = None
     host_path: Part | None = None
-    ephemeral: Part | None = None
+    ephemeral: Ephemeral | None = None
 
 
 class Owner(Part):
@@ -127,6 +145,15 @@ class Owner(Part):
 
 class Annotations(Part):
     mirror: Text | None = field(default=None, name="kubernetes.io/config.mirror")
+    hook: Text | None = field(default=None, name="helm.sh/hook")
+    gang: Text | None = field(default=None, name="scheduling.k8s.io/group-name")
+    volcano_gang: Text | None = field(default=None, name="scheduling.volcano.sh/group-name")
+    node_selector: Text | None = field(
+        default=None, name="scheduler.alpha.kubernetes.io/node-selector"
+    )
+    storage_class: Text | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
+    is_default: Flag = field(default=None, name="storageclass.kubernetes.io/is-default-class")
+    was_default: Flag = field(default=None, name="storageclass.beta.kubernetes.io/is-default-class")
 
 
 class FullMetadata(Metadata):
@@ -148,6 +175,9 @@ class FullSpec(Spec):
     volumes: list[Volume] | None = None
     priority: int | None = None
     priority_class_name: str | None = None
+    preemption_policy: str | None = None
+    active_deadline_seconds: int | None = None
+    workload_ref: Part | None = None
     runtime_class_name: str | None = None
     scheduler_name: str | None = None
     scheduling_gates: list[Part] | None = None
@@ -182,6 +212,15 @@ def labels_in(raw: Raw | bytes, place: str) -> dict[str, str]:
 
 def conditions_of(status: Status) -> list[Condition]:
     return decoded(_CONDITIONS, status.conditions, "status.conditions") or []
+
+
+def group_of(api_version: str | None) -> str:
+    return (api_version or "").rpartition("/")[0]
+
+
+def is_built_in(group: str) -> bool:
+    """A custom kind's group must have a dot, and only Kubernetes's own end in k8s.io."""
+    return "." not in group or group.endswith(".k8s.io")
 
 
 def namespace_of(metadata: Metadata) -> str:

@@ -6,34 +6,38 @@ cluster or a table too. `_planning/platform.py` says what planning expects of it
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import attribute_names, attribute_values, changed, eligible, facts_of
-from resalg._api.records import Workload
-from resalg._api.rules import RuleByDomain
+from resalg._api.internals import attribute_names, attribute_values, changed, wanted_names
 from resalg._api.task import Task
-from resalg._core import Request, Resources
+from resalg._core import Resources
 from resalg._errors import wrong_type
-from resalg._kubernetes.catalog import Catalog
 from resalg._kubernetes.cautions import Cautions
-from resalg._kubernetes.manifests import read_manifests
+from resalg._kubernetes.manifests import Manifests
 from resalg._kubernetes.names import GPU_MAKERS, STANDARD_LABELS, UNREACHABLE, with_gpus_summed
+from resalg._kubernetes.release import Choices, Release
+from resalg._kubernetes.saved import Saved, owner_key
+from resalg._kubernetes.scaling import Scaling
 from resalg._readers.notes import Notes
 from resalg._readers.sources import Source, names_of
 from resalg._readers.tables.machines import MachineType
+from resalg._simulation.change import Waiting
 
-NOMINATIONS = "how a nominated pod counts in the rules between pods, on its own node"
+_EXTENDED_TOLERATION = (
+    "only the taint of its own resource is in the way, and a cluster with the admission plugin "
+    "ExtendedResourceToleration adds that toleration"
+)
 _INHERITED = ("kubernetes.io/os", "kubernetes.io/arch")  # by a new node, if all nodes agree
 
 
 @dataclass(frozen=True)
 class KubernetesPlatform:
     is_native: bool = False  # whether the snapshot itself is of Kubernetes
-    catalog: Catalog = field(default_factory=Catalog)
+    saved: Saved = field(default_factory=Saved)
     daemon_sets: Sequence[Task] = ()
-    has_nominations: bool = False
 
     host_keys = ("hostname", *STANDARD_LABELS["hostname"])
     failure_taints = (f"{UNREACHABLE}:NoSchedule", f"{UNREACHABLE}:NoExecute")
@@ -55,7 +59,7 @@ class KubernetesPlatform:
         return next((spelling for spelling in spellings if spelling in known), name)
 
     def cautions(self, cluster: Cluster) -> Cautions:
-        return Cautions(cluster, self.catalog.budgets.values(), self.is_native)
+        return Cautions(cluster, self.saved.catalog.budgets.values(), self.is_native)
 
     def daemons(self, cluster: Cluster) -> list[Task]:
         """One task for each DaemonSet: from its object, or else from one of its pods."""
@@ -68,10 +72,10 @@ class KubernetesPlatform:
         return list(by_owner.values())
 
     def as_joined(
-        self, types: Sequence[MachineType], cluster: Cluster, wanted_names: Collection[str]
+        self, types: Sequence[MachineType], cluster: Cluster, wanted: Collection[str]
     ) -> list[MachineType]:
         """With a node's own labels, and with `gpus` and a maker's name standing for each other."""
-        makers = [name for name in GPU_MAKERS if name in wanted_names]
+        makers = [name for name in GPU_MAKERS if name in wanted]
         makers = makers or [name for name in GPU_MAKERS if name in cluster.total()]
         values = {key: set(attribute_values(cluster, key)) - {None} for key in _INHERITED}
         common = {key: str(found.pop()) for key, found in values.items() if len(found) == 1}
@@ -84,21 +88,37 @@ class KubernetesPlatform:
             joined.append(replace(kind, total=total, attributes=labels))
         return joined
 
-    def workloads(
-        self, cluster: Cluster, sources: Sequence[Source]
-    ) -> tuple[list[Workload], list[str]]:
+    def release(
+        self, cluster: Cluster, sources: Sequence[Source], choices: Choices
+    ) -> tuple[Release, list[str]]:
         """With the warnings that are due."""
-        notes, found = Notes(), []
-        for name, task, replicas in read_manifests(sources, self.catalog, notes):
-            if self.has_nominations and any(isinstance(r, RuleByDomain) for r in task.rules):
-                facts = facts_of(task)
-                facts = facts._replace(unmodelled=(*facts.unmodelled, NOMINATIONS))
-                task = changed(task, facts=facts)
-            if replicas is None:  # a DaemonSet wants a pod on these nodes, room or no room
-                probe = Task(Request(), where=task.where, tolerate=task.tolerate)
-                replicas = int(eligible(cluster, probe).sum())
-            found.append(Workload(name, task, replicas))
-        return found, notes.messages(names_of(sources))
+        found = Manifests(self.saved.catalog.copy(), choices.namespace or "default", Notes())
+        found.read(sources)
+        release = Release(cluster, self.saved, found, choices)
+        if not self.is_native:
+            release.unseen = []
+        return release, found.notes.messages(names_of(sources))
+
+    def peak(self, cluster: Cluster) -> Counter[Task]:
+        scaling, added = Scaling(self.saved.catalog, True), Counter[Task]()
+        pods = self.saved.pods_of(cluster, {name for _, name in scaling.autoscalers})
+        for _, blueprint, count in scaling.growth(pods):
+            added[blueprint.task] += count
+        return added
+
+    def waiting(self) -> list[Waiting]:
+        return [
+            Waiting(item.task, owner_key(item.task, pod.name)[1], item.obstacle, pod.message)
+            for pod in self.saved.pending
+            if (item := pod.blueprint)
+        ]
+
+    def advice(self, cluster: Cluster, task: Task) -> list[str]:
+        taints = [f"{name}:NoSchedule" for name in wanted_names(task.request) if "/" in name]
+        if not taints or cluster.fits(task).any():
+            return []
+        is_all = cluster.fits(changed(task, tolerate=(*task.tolerate, *taints))).any()
+        return [_EXTENDED_TOLERATION] * bool(is_all)
 
 
 def _labels_of(kind: MachineType) -> dict[str, str]:

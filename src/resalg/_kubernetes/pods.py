@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec import Raw
 
-from resalg._api.internals import task_with_facts
-from resalg._api.rules import HostPort, Rule
+from resalg._api.internals import Running, facts_of, task_of, task_with_facts
+from resalg._api.rules import Apart, HostPort, Rule
 from resalg._api.task import Facts, Task
-from resalg._errors import INPUT_FAULTS, located
-from resalg._helpers.requirements import Requirement, Selector
-from resalg._kubernetes.catalog import Catalog
+from resalg._errors import INPUT_FAULTS, ParseError, located, shown
+from resalg._helpers.requirements import Requirement
+from resalg._kubernetes.catalog import Catalog, Claim, claim_of
 from resalg._kubernetes.names import request_of
-from resalg._kubernetes.objects import NULL, FullMetadata, FullSpec, is_set, labels_in
+from resalg._kubernetes.objects import (
+    NULL,
+    ClaimTemplate,
+    FullMetadata,
+    FullSpec,
+    is_set,
+    labels_in,
+)
+from resalg._kubernetes.quotas import Usage
 from resalg._kubernetes.rules import (
     AFFINITY,
     TOLERATIONS,
@@ -25,10 +34,39 @@ from resalg._kubernetes.rules import (
     tolerations_of,
     where_of,
 )
+from resalg._kubernetes.storage import Storage
 from resalg._readers.sources import decoded
 
 HASH_LABEL = "pod-template-hash"
 _HASH = re.compile(rb'"pod-template-hash"\s*:\s*"([^"]*)"')
+
+
+@dataclass(slots=True, eq=False)
+class Blueprint:
+    """All that a controller and the scheduler need in order to start some pod."""
+
+    task: Task
+    usage: Usage | None = None
+    preempts: bool = True
+    refusal: str | None = None  # why the API server won't make it
+    storage: Storage | None = None  # None if it has no claims
+    doubts: tuple[str, ...] = ()  # those of its `unmodelled` that could turn a yes into a no
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it can't start on any cluster."""
+        return self.refusal or (self.storage.obstacle if self.storage else None)
+
+
+class SavedPod(NamedTuple):
+    name: str  # with its namespace
+    blueprint: Blueprint
+    running: Running | None = None  # None if it waits; but a nominated pod's is its hold
+    message: str | None = None  # the scheduler's, about one that waits
+
+    @property
+    def is_running(self) -> bool:
+        return self.running is not None and not facts_of(task_of(self.running.task)).is_hold
 
 
 @dataclass(slots=True, eq=False)
@@ -41,24 +79,40 @@ class Template:
     place: str  # of the spec
     name: str | None = None
     facts: Facts = field(default_factory=Facts)
-    # What admission adds to a manifest:
+    usage: Usage | None = None
+    # What its controller and admission add to a manifest:
+    is_manifest: bool = False
     required: list[Requirement] = field(default_factory=list)
     tolerations: list[str] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
+    own_claims: Sequence[tuple[str | None, Claim]] = ()
+    refusal: str | None = None
+    notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
 
-    def task(self, catalog: Catalog) -> Task:
-        spec, place = self.spec, self.place
+    def blueprint(self, catalog: Catalog) -> Blueprint:
+        spec, place, doubts = self.spec, self.place, [*self.doubts, *_doubts_about(self.spec)]
         affinity = decoded(AFFINITY, spec.affinity, f"{place}.affinity") or Affinity()
         required = all_of(labels_in(spec.node_selector, f"{place}.nodeSelector")) + self.required
-        listed = decoded(TOLERATIONS, spec.tolerations, f"{place}.tolerations")
-        tolerations = tolerations_of(listed, f"{place}.tolerations") + self.tolerations
         where, constraints = where_of(affinity, required, place), spec.topology_spread_constraints
+        tolerations, storage = self._tolerations(doubts), self._storage(catalog)
         rules = [*rules_between_pods(affinity, constraints, self.labels, self.namespace, place)]
+        skips_the_scheduler = self.is_manifest and bool(spec.node_name)
+        if skips_the_scheduler:  # its anti-affinity still binds the pods that come after it
+            rules = [rule for rule in rules if isinstance(rule, Apart)]
+        doubts += storage.doubts if storage else ()
+        notes = [*doubts, *self.notes, *(storage.notes if storage else ())]
+        facts = self.facts._replace(
+            volumes=tuple(storage.selectors) if storage else (),
+            namespace_labels=catalog.namespace_labels(self.namespace),
+            has_local_data=bool(storage and storage.is_local) or has_local_data(spec),
+            unmodelled=tuple(dict.fromkeys(notes)),
+        )
         try:
             rules += [HostPort(*port) for port in host_ports(spec)] + self.rules
-            return task_with_facts(
+            task = task_with_facts(
                 request_of(self.amounts),
-                self._facts(catalog),
+                facts,
                 name=self.name,
                 labels=self.labels,
                 namespace=self.namespace,
@@ -70,41 +124,41 @@ class Template:
             )
         except INPUT_FAULTS as error:
             raise located(error, place) from None
+        preempts = spec.preemption_policy != "Never" and not skips_the_scheduler
+        return Blueprint(task, self.usage, preempts, self.refusal, storage, tuple(doubts))
 
-    def _facts(self, catalog: Catalog) -> Facts:
-        selectors: list[Selector] = []
-        unmodelled, is_local = [*self.facts.unmodelled, *self._unmodelled(catalog)], False
-        for name in claims(self.spec):
-            claim = catalog.claims.get((self.namespace, name))
-            volume = catalog.volumes.get(claim.volume_name or "") if claim else None
-            unmodelled.append("limits on attached volumes")
-            if volume:
-                selectors += volume.selectors
-                is_local |= volume.is_local
-            else:
-                state = "unbound" if claim and not claim.volume_name else "unlisted"
-                unmodelled.append(f"the {state} claim {self.namespace}/{name}, or its volume")
-            if claim and {"ReadWriteOnce", "ReadWriteOncePod"} & set(claim.access_modes or ()):
-                unmodelled.append("that a ReadWriteOnce claim serves one node at a time")
-        return self.facts._replace(
-            volumes=tuple(selectors),
-            namespace_labels=catalog.namespace_labels(self.namespace),
-            has_local_data=is_local or has_local_data(self.spec),
-            unmodelled=tuple(dict.fromkeys(unmodelled)),
-        )
+    def _tolerations(self, doubts: list[str]) -> list[str]:
+        place, unknown = f"{self.place}.tolerations", list[str]()
+        found = tolerations_of(decoded(TOLERATIONS, self.spec.tolerations, place), place, unknown)
+        for operator in unknown:
+            if self.is_manifest and operator not in ("Gt", "Lt"):
+                raise ParseError(f"{place}: the operator {shown(operator)} must be Exists or Equal")
+            doubts.append(f"a toleration with the operator {operator}")
+        return found + self.tolerations
 
-    def _unmodelled(self, catalog: Catalog) -> Iterator[str]:
+    def _storage(self, catalog: Catalog) -> Storage | None:
         spec = self.spec
-        if spec.scheduler_name not in (None, "", "default-scheduler"):
-            yield f"another scheduler, {spec.scheduler_name}"
-        if spec.scheduling_gates:
-            yield "scheduling gates"
-        if spec.resource_claims:
-            yield "resource claims"
-        if any(volume.ephemeral for volume in spec.volumes or ()):
-            yield "the unbound claim of an ephemeral volume"
-        if self.namespace in catalog.with_quotas:
-            yield f"the resource quota of the namespace {self.namespace}"
+        ephemeral = [v.ephemeral.volume_claim_template for v in spec.volumes or () if v.ephemeral]
+        own = [*self.own_claims, *((None, claim_of(item or ClaimTemplate())) for item in ephemeral)]
+        if not own and not claims(spec):
+            return None
+        storage = Storage(catalog, self.namespace, bool(spec.node_name) and not self.is_manifest)
+        for name in claims(spec):
+            storage.add_named(name)
+        for own_name, claim in own:
+            storage.add_own(own_name, claim)
+        return storage
+
+
+def _doubts_about(spec: FullSpec) -> Iterator[str]:
+    if spec.scheduler_name not in (None, "", "default-scheduler"):
+        yield f"another scheduler, {spec.scheduler_name}"
+    if spec.scheduling_gates:
+        yield "scheduling gates"
+    if spec.resource_claims:
+        yield "resource claims"
+    if spec.workload_ref:
+        yield "a gang or a queue"
 
 
 def host_ports(spec: FullSpec) -> tuple[tuple[int, str, str | None], ...]:
@@ -143,10 +197,17 @@ def without_its_node(affinity: Raw) -> Raw:
 
 
 def likeness(spec: FullSpec) -> Hashable:
-    """All that a Task depends on in a pod's spec, but for its requests."""
+    """All that a Blueprint depends on in a pod's spec, but for its requests."""
     return (
         *map(bytes, (spec.node_selector, spec.affinity, spec.tolerations)),
         *(bytes(spec.topology_spread_constraints), spec.priority, spec.scheduler_name),
         *(bool(spec.scheduling_gates), bool(spec.resource_claims), host_ports(spec)),
         *(claims(spec), has_local_data(spec), any(v.ephemeral for v in spec.volumes or ())),
+        *(spec.priority_class_name, spec.preemption_policy, spec.active_deadline_seconds is None),
+        *(bool(spec.node_name), bool(spec.workload_ref)),
+        *[
+            (*c.resources.limits.items(),)
+            for c in spec.containers or ()
+            if c.resources and c.resources.limits
+        ],
     )

@@ -10,7 +10,7 @@ from msgspec.json import Decoder
 
 from resalg._api.building import TaskRecord, set_conventions
 from resalg._api.internals import attribute_text, changed, facts_of
-from resalg._api.task import Facts, Task
+from resalg._api.task import Facts
 from resalg._core import Resources
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.omissions import Omission
@@ -34,12 +34,22 @@ from resalg._kubernetes.objects import (
     namespace_of,
 )
 from resalg._kubernetes.platform import KubernetesPlatform
-from resalg._kubernetes.pods import Template, likeness, owner_of, without_its_node
+from resalg._kubernetes.pods import (
+    Blueprint,
+    SavedPod,
+    Template,
+    likeness,
+    owner_of,
+    without_its_node,
+)
 from resalg._kubernetes.quantity import billionths
+from resalg._kubernetes.quotas import usage_of
 from resalg._kubernetes.requests import PodMeter
+from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.workloads import Manifest
 from resalg._readers.documents import Document
 from resalg._readers.loader import ONE_POD, AgentRecord, Loader
+from resalg._readers.notes import Notes
 from resalg._readers.sources import decoded
 
 _NOT_READY = "node.kubernetes.io/not-ready:NoSchedule"
@@ -234,13 +244,15 @@ class TasksReader(SumsReader):
         self.daemon_sets: list[Manifest] = []
         self.templates: dict[Hashable, Template] = {}
         self.sources: dict[Template, str] = {}
-        self.waiting: list[Template] = []
-        self.made: dict[Template, tuple[Task, Resources]] = {}
+        self.waiting: list[tuple[str, Template, str | None]] = []  # with the scheduler's message
+        self.made: dict[Template, tuple[Blueprint, Resources]] = {}
+        self.blueprints: dict[str, Blueprint] = {}  # by the name of each pod that has a node
         self.has_nominations = False
-        self.pending: tuple[Task, ...] = ()
+        self.pending: list[SavedPod] = []
 
     def read_other(self, kind: str | None, raw: Raw | None, path: str) -> None:
         super().read_other(kind, raw, path)
+        self.catalog.saved.add(kind or "")
         if raw is not None and kind in catalog.KINDS:
             self.catalog.read(kind or "", raw, path)
         elif raw is not None and kind == "DaemonSet":
@@ -269,27 +281,31 @@ class TasksReader(SumsReader):
                 own_name,
             )
             template.facts = Facts(is_terminating=is_terminating, stays=stays)
+            template.usage = usage_of(spec, namespace, requests, self.meter)
             self.templates[full_key], self.sources[template] = template, self.source
         if spec.node_name:
             self.pods.setdefault(str(spec.node_name), []).append((name, template))
         elif not is_terminating:
-            self.waiting.append(template)
+            self.waiting.append((name, template, _schedulers_message(status)))
             if nominated:
                 self.has_nominations = True
                 self.pods.setdefault(nominated, []).append((name, template))
 
-    def _made(self, template: Template) -> tuple[Task, Resources]:
+    def _made(self, template: Template) -> tuple[Blueprint, Resources]:
         if template not in self.made:
             try:
-                task = template.task(self.catalog)
+                blueprint = template.blueprint(self.catalog)
             except INPUT_FAULTS as error:
                 raise located(error, self.sources[template]) from None
-            self.made[template] = task, resources_of({"pods": 1000} | template.amounts)
+            self.made[template] = blueprint, resources_of({"pods": 1000} | template.amounts)
         return self.made[template]
 
     def finish(self, assume_empty: bool) -> None:
         self.templates.clear()
-        self.pending = tuple(self._made(template)[0] for template in self.waiting)
+        self.pending = [
+            SavedPod(name, self._made(template)[0], None, message)
+            for name, template, message in self.waiting
+        ]
         for name in self.nodes:  # first, so that a pod's error isn't put down to its node
             for _, template in self.pods.get(name, ()):
                 self._made(template)
@@ -299,19 +315,28 @@ class TasksReader(SumsReader):
         return []
 
     def platform(self) -> KubernetesPlatform:
-        daemons = [item.described(self.catalog, self.notes).task for item in self.daemon_sets]
-        return KubernetesPlatform(True, self.catalog, daemons, self.has_nominations)
+        described = (item.described(self.catalog, Notes()) for item in self.daemon_sets)
+        daemons = [item.blueprint().task for item in described]
+        saved = Saved(self.catalog, self.blueprints, self.pending, self.has_nominations)
+        return KubernetesPlatform(True, saved, daemons)
 
     def charge(self, record: AgentRecord, pods: Any) -> None:
         record.tasks = tasks = []
         names = set(record.total.names())
         for name, template in pods:
-            task, taken = self._made(template)
-            if not template.spec.node_name:
+            blueprint, taken = self._made(template)
+            task = blueprint.task
+            if template.spec.node_name:
+                self.blueprints[name] = blueprint
+            else:
                 task = changed(task, facts=facts_of(task)._replace(is_hold=True))
             if not names.issuperset(template.amounts):
                 taken = self.counted_on(record, {"pods": 1000} | template.amounts)
             tasks.append(TaskRecord(name, task, taken))
+
+
+def _schedulers_message(status: Status) -> str | None:
+    return next((c.message for c in conditions_of(status) if c.type == "PodScheduled"), None)
 
 
 def _kind_by_content(item: Item) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from resalg._kubernetes.objects import Container, Listed, Spec, Status, conditions_of
+from resalg._kubernetes.objects import Container, FullSpec, Listed, Spec, Status, conditions_of
 from resalg._kubernetes.quantity import NANO, billionths
 
 Amounts = dict[str, int]  # in billionths, by Kubernetes's names
@@ -46,6 +46,12 @@ class PodMeter:
                 _raise_to(own, self.add({}, status.allocated_resources))
             total.update((name, own[name]) for name in names if name in own)
         return self.add(total, spec.overhead) if spec.overhead else total
+
+    def limits(self, spec: FullSpec) -> Amounts:
+        total = self.of_containers(spec, lambda item: getattr(item.resources, "limits", None))
+        if spec.resources:
+            total |= self.add({}, spec.resources.limits)
+        return self.add(total, {k: v for k, v in (spec.overhead or {}).items() if total.get(k)})
 
     def of_containers(self, spec: Spec, listed: Callable[[Container], Listed | None]) -> Amounts:
         """Sidecars run to the end. Any other init container runs alone, but for those before it."""

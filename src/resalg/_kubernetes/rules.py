@@ -17,8 +17,8 @@ from resalg._kubernetes.objects import Part, Taint, Text, texts_of
 from resalg._readers.sources import decoded
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_LABEL_OPERATORS = {"In": "in", "NotIn": "notin", "Exists": "exists", "DoesNotExist": "absent"}
-_NODE_OPERATORS = _LABEL_OPERATORS | {"Gt": ">", "Lt": "<"}
+LABEL_OPERATORS = {"In": "in", "NotIn": "notin", "Exists": "exists", "DoesNotExist": "absent"}
+_NODE_OPERATORS = LABEL_OPERATORS | {"Gt": ">", "Lt": "<"}
 
 
 class Expression(Part):
@@ -83,7 +83,7 @@ _CONSTRAINTS: Decoder[list[Constraint] | None] = Decoder(list[Constraint] | None
 TOLERATIONS: Decoder[list[Taint] | None] = Decoder(list[Taint] | None)
 
 
-def _requirements(
+def requirements_of(
     expressions: list[Expression] | None, operators: Mapping[str, str], place: str
 ) -> Iterator[Requirement]:
     for index, item in enumerate(expressions or ()):
@@ -108,8 +108,8 @@ def all_of(labels: Mapping[str, str]) -> list[Requirement]:
 def label_term(selector: LabelSelector | None, place: str) -> Term | None:
     if selector is None:
         return None
-    listed = _requirements(
-        selector.match_expressions, _LABEL_OPERATORS, f"{place}.matchExpressions"
+    listed = requirements_of(
+        selector.match_expressions, LABEL_OPERATORS, f"{place}.matchExpressions"
     )
     return checked_size((term_of([*all_of(texts_of(selector.match_labels)), *listed]),))[0]
 
@@ -118,8 +118,10 @@ def node_terms(selector: NodeSelector, place: str) -> Selector:
     terms = []
     for index, term in enumerate(selector.node_selector_terms):
         at = f"{place}.nodeSelectorTerms[{index}]"
-        by_label = _requirements(term.match_expressions, _NODE_OPERATORS, f"{at}.matchExpressions")
-        by_name = list(_requirements(term.match_fields, _LABEL_OPERATORS, f"{at}.matchFields"))
+        by_label = requirements_of(
+            term.match_expressions, _NODE_OPERATORS, f"{at}.matchExpressions"
+        )
+        by_name = list(requirements_of(term.match_fields, LABEL_OPERATORS, f"{at}.matchFields"))
         if any(item.key != "metadata.name" or not item.values for item in by_name):
             raise ParseError(f"{at}.matchFields: only metadata.name, with In or NotIn, is matched")
         terms.append(term_of([*by_label, *(item._replace(key=None) for item in by_name)]))
@@ -134,15 +136,17 @@ def where_of(affinity: Affinity, also: list[Requirement], place: str) -> Selecto
     return tuple(term_of([*term, *also]) for term in terms)
 
 
-def tolerations_of(tolerations: list[Taint] | None, place: str) -> list[str]:
+def tolerations_of(tolerations: list[Taint] | None, place: str, unknown: list[str]) -> list[str]:
+    """One with an operator that isn't known tolerates nothing, and is added to `unknown`."""
     texts: list[str] = []
     for index, item in enumerate(tolerations or ()):
         key, value = (
             attribute_text("" if part is None else part) for part in (item.key, item.value)
         )
-        if item.operator not in (None, "", "Equal", "Exists") or not (
-            key or item.operator == "Exists"
-        ):
+        if item.operator not in (None, "", "Equal", "Exists"):
+            unknown.append(item.operator or "")
+            continue
+        if not (key or item.operator == "Exists"):
             raise ParseError(f"{place}[{index}].operator: it must be Exists, or with a key Equal")
         text = (key or "*") + ("" if item.operator == "Exists" else f"={value}")
         try:

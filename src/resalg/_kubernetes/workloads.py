@@ -1,42 +1,40 @@
-"""Manifests: each workload's pod, as its controller and the API server would complete it."""
+"""A workload's manifest, and the pods that its controller and the API server make of it."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from msgspec import Raw
 from msgspec.json import Decoder
 
 from resalg._api.rules import AtMost
-from resalg._api.task import Facts, Task
+from resalg._api.task import Facts
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
-from resalg._helpers.requirements import Requirement
-from resalg._kubernetes.catalog import Catalog
-from resalg._kubernetes.names import add_amounts, is_kubernetes_name
+from resalg._kubernetes import admission
+from resalg._kubernetes.catalog import Catalog, claim_of
+from resalg._kubernetes.names import add_amounts
 from resalg._kubernetes.objects import (
     NO_METADATA,
     NO_STATUS,
+    Annotations,
+    ClaimTemplate,
     Flag,
     FullItem,
     FullMetadata,
-    FullRequirements,
-    FullSpec,
-    Listed,
     Part,
     is_set,
     labels_in,
-    namespace_of,
-    texts_of,
 )
-from resalg._kubernetes.pods import HASH_LABEL, Template
+from resalg._kubernetes.pods import HASH_LABEL, Blueprint, Template
+from resalg._kubernetes.quotas import usage_of
 from resalg._kubernetes.requests import PodMeter
-from resalg._kubernetes.rules import all_of, tolerations_of
 from resalg._readers.notes import Notes
 from resalg._readers.sources import decoded
 
+_JOB_UIDS = ("batch.kubernetes.io/controller-uid", "controller-uid")
 # The labels that each kind's controller gives its pods, with a value that no running pod has.
 _FRESH_LABELS = {
     "Pod": (),
@@ -45,25 +43,52 @@ _FRESH_LABELS = {
     "Deployment": (HASH_LABEL,),
     "StatefulSet": ("controller-revision-hash",),
     "DaemonSet": ("controller-revision-hash",),
-    "Job": ("batch.kubernetes.io/controller-uid", "controller-uid"),
-    "CronJob": ("batch.kubernetes.io/controller-uid", "controller-uid"),
+    "Job": _JOB_UIDS,
+    "CronJob": _JOB_UIDS,
 }
 KINDS = frozenset(_FRESH_LABELS)
-_EVERY_PODS = [f"node.kubernetes.io/{key}:NoExecute" for key in ("not-ready", "unreachable")]
 _DAEMONS = [
     f"node.kubernetes.io/{key}:NoSchedule"
     for key in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
 ]
+_GANG_LABELS = {
+    "kueue.x-k8s.io/queue-name",
+    "pod-group.scheduling.sigs.k8s.io",
+    "pod-group.scheduling.sigs.k8s.io/name",
+    "scheduling.x-k8s.io/pod-group",
+}
+_MAX_COUNT = 2**31 - 1
+
+
+class RollingUpdate(Part):
+    max_surge: int | str | None = None
+    max_unavailable: int | str | None = None
+    partition: int | None = None
+
+
+class Strategy(Part):
+    type: str | None = None
+    rolling_update: RollingUpdate | None = None
+
+
+class Ordinals(Part):
+    start: int = 0
 
 
 class ControllerSpec(Part):
     replicas: int | None = None
     parallelism: int | None = None
     completions: int | None = None
+    completion_mode: str | None = None
     suspend: Flag = None
+    paused: Flag = None
     template: FullItem | None = None
     job_template: Controller | None = None
-    volume_claim_templates: list[Part] | None = None
+    strategy: Strategy | None = None
+    update_strategy: Strategy | None = None
+    pod_management_policy: str | None = None
+    ordinals: Ordinals | None = None
+    volume_claim_templates: list[ClaimTemplate] | None = None
 
 
 class Controller(Part):
@@ -71,13 +96,69 @@ class Controller(Part):
     spec: ControllerSpec | None = None
 
 
-class Described(NamedTuple):
-    name: str
-    task: Task
-    replicas: int | None  # None for one on each node
-
-
 _POD, _CONTROLLER = Decoder(FullItem), Decoder(Controller)
+_ANY: Decoder[Any] = Decoder()
+
+
+@dataclass(eq=False)
+class Described:
+    """One workload, with its pod as admission leaves it."""
+
+    kind: str
+    name: str
+    namespace: str
+    has_own_namespace: bool
+    annotations: Annotations
+    spec: ControllerSpec
+    place: str  # its file, document and path
+    template: Template
+    catalog: Catalog
+    _blueprints: dict[int | None, Blueprint] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return f"{self.namespace}/{self.kind}/{self.name}"
+
+    def amend(self, *, tolerations: Sequence[str] = (), notes: Sequence[str] = ()) -> None:
+        self.template.tolerations += tolerations
+        self.template.notes += notes
+        self._blueprints.clear()
+
+    def stated_replicas(self) -> int | None:
+        spec = self.spec
+        if self.kind == "Pod":
+            return 1
+        if self.kind not in ("Job", "CronJob"):
+            return spec.replicas
+        at_once = 1 if spec.parallelism is None else spec.parallelism
+        in_all = at_once if spec.completions is None else spec.completions
+        return 0 if is_set(spec.suspend) else min(at_once, in_all)
+
+    def ordinal_labels(self, ordinal: int) -> dict[str, str]:
+        if self.kind != "StatefulSet":
+            return {"batch.kubernetes.io/job-completion-index": str(ordinal)}
+        return {
+            "apps.kubernetes.io/pod-index": str(ordinal),
+            "statefulset.kubernetes.io/pod-name": f"{self.name}-{ordinal}",
+        }
+
+    def blueprint(self, ordinal: int | None = None) -> Blueprint:
+        """Without an ordinal, a StatefulSet's pod is one more, with new claims."""
+        if ordinal not in self._blueprints:
+            template = self.template
+            claims = [
+                (
+                    None
+                    if ordinal is None
+                    else f"{(item.metadata or NO_METADATA).name}-{self.name}-{ordinal}",
+                    claim_of(item),
+                )
+                for item in self.spec.volume_claim_templates or ()
+            ]
+            labels = template.labels | ({} if ordinal is None else self.ordinal_labels(ordinal))
+            made = replace(template, labels=labels, own_claims=claims).blueprint(self.catalog)
+            self._blueprints[ordinal] = made
+        return self._blueprints[ordinal]
 
 
 @dataclass
@@ -89,43 +170,60 @@ class Manifest:
     source: str  # its file and document
     path: str
 
-    def described(self, catalog: Catalog, notes: Notes) -> Described:
+    def described(self, catalog: Catalog, notes: Notes, namespace: str = "default") -> Described:
+        """`namespace` is for a workload that has none."""
         try:
-            return self._described(catalog, notes)
+            found = self._described(catalog, notes, namespace)
+            found.blueprint()  # which is where a fault in its rules shows
         except INPUT_FAULTS as error:
             raise located(error, self.source) from None
+        return found
 
-    def _described(self, catalog: Catalog, notes: Notes) -> Described:
-        metadata, pod, path, controller = self._parts()
+    def _described(self, catalog: Catalog, notes: Notes, namespace: str) -> Described:
+        metadata, pod, path, spec = self._parts()
         name = str(metadata.name or metadata.generate_name or "")
         if not name:
             raise ParseError(f"{self.path}.metadata.name is missing")
         if pod is None or pod.spec is None or not pod.spec.containers:
             raise ParseError(f"{path}.spec.containers is missing")
-        labels = labels_in((pod.metadata or NO_METADATA).labels, f"{path}.metadata.labels")
-        namespace, owner = (
-            namespace_of(metadata),
-            None if self.kind == "Pod" else f"{self.kind}/{name}",
-        )
-        fresh = hashlib.sha256(f"{namespace}/{owner}".encode()).hexdigest()[:12]
-        labels |= dict.fromkeys(_FRESH_LABELS[self.kind], fresh)
-        if self.kind == "Job":
-            labels |= dict.fromkeys(("batch.kubernetes.io/job-name", "job-name"), name)
+        self._check_counts(spec)
+        namespace, own = str(metadata.namespace or namespace), pod.metadata or NO_METADATA
+        owner = None if self.kind == "Pod" else f"{self.kind}/{name}"
+        labels = labels_in(own.labels, f"{path}.metadata.labels")
+        labels |= self._controllers_labels(namespace, name)
         template = Template(pod.spec, labels, namespace, owner, {}, f"{path}.spec", name)
-        unmodelled = _admit(template, catalog)
-        if controller.volume_claim_templates:
-            unmodelled += ["the claims of volumeClaimTemplates", "limits on attached volumes"]
-        template.facts = Facts(unmodelled=tuple(unmodelled), stays=self.kind == "DaemonSet")
+        template.is_manifest = True
+        if _GANG_LABELS & {
+            *labels,
+            *labels_in(metadata.labels, f"{self.path}.metadata.labels"),
+        } or (own.annotations and (own.annotations.gang or own.annotations.volcano_gang)):
+            template.doubts.append("a gang or a queue")
+        if namespace in catalog.selecting_namespaces:
+            template.doubts.append(f"the node selector of the namespace {namespace}")
         if self.kind == "DaemonSet":
             _make_a_daemon(template)
-        try:
-            _default_requests(pod.spec, catalog, namespace)
-            requests = PodMeter().requests(pod.spec, NO_STATUS)
-            _check_names(requests)
-        except INPUT_FAULTS as error:
-            raise located(error, f"{path}.spec: resources") from None
-        template.amounts = add_amounts({}, requests, notes, metadata)
-        return Described(name, template.task(catalog), self._replicas(controller))
+        _admit(template, catalog, notes, metadata)
+        for key in _misspelt_keys(decoded(_ANY, self.raw, self.path)):
+            notes.add("a key that is no part of `resources` is ignored", f"{shown(key)} in {name}")
+        return Described(
+            self.kind,
+            name,
+            namespace,
+            bool(metadata.namespace),
+            metadata.annotations or Annotations(),
+            spec,
+            f"{self.source}: {self.path}",
+            template,
+            catalog,
+        )
+
+    def _controllers_labels(self, namespace: str, name: str) -> dict[str, str]:
+        fresh = hashlib.sha256(f"{namespace}/{self.kind}/{name}".encode()).hexdigest()[:12]
+        labels = dict.fromkeys(_FRESH_LABELS[self.kind], fresh)
+        if self.kind in ("Job", "CronJob"):
+            job = name if self.kind == "Job" else f"{name}-{fresh}"
+            labels |= dict.fromkeys(("batch.kubernetes.io/job-name", "job-name"), job)
+        return labels
 
     def _parts(self) -> tuple[FullMetadata, FullItem | None, str, ControllerSpec]:
         """The workload's metadata, its pod with that one's path, and what says how many run."""
@@ -140,68 +238,50 @@ class Manifest:
             spec = job
         return controller.metadata or NO_METADATA, spec.template, f"{path}.template", spec
 
-    def _replicas(self, spec: ControllerSpec) -> int | None:
-        counts = [n for n in (spec.replicas, spec.parallelism, spec.completions) if n is not None]
-        if not all(0 <= count < 2**31 for count in counts):
-            raise ParseError(f"{self.path}.spec: a count of pods must be from 0 to {2**31 - 1:,}")
-        if self.kind not in ("Job", "CronJob"):
-            return (
-                None if self.kind == "DaemonSet" else 1 if spec.replicas is None else spec.replicas
+    def _check_counts(self, spec: ControllerSpec) -> None:
+        counts = (
+            spec.replicas,
+            spec.parallelism,
+            spec.completions,
+            (spec.ordinals or Ordinals()).start,
+        )
+        if not all(0 <= count <= _MAX_COUNT for count in counts if count is not None):
+            raise ParseError(f"{self.path}.spec: a count of pods must be from 0 to {_MAX_COUNT:,}")
+
+
+def _admit(template: Template, catalog: Catalog, notes: Notes, metadata: FullMetadata) -> None:
+    spec, limits, meter = template.spec, catalog.limits_in(template.namespace), PodMeter()
+    refusal = admission.apply_classes(template, catalog)
+    try:
+        admission.apply_defaults(spec, limits)
+        requests = meter.requests(spec, NO_STATUS)
+        admission.check_names(requests)
+        template.refusal = refusal or next(admission.refusals(spec, requests, limits), None)
+        template.usage = usage_of(spec, template.namespace, requests, meter)
+        for name in admission.unlimited_devices(spec):
+            template.notes.append(
+                f"that the API server wants a limit of {name} equal to its request"
             )
-        at_once = 1 if spec.parallelism is None else spec.parallelism
-        return 0 if is_set(spec.suspend) else min([at_once, *counts])
-
-
-def _admit(template: Template, catalog: Catalog) -> list[str]:
-    """Add what admission would, and return what can't be known."""
-    spec, unknown = template.spec, []
-    template.tolerations += _EVERY_PODS
-    if spec.node_name:
-        template.required.append(Requirement(None, "in", frozenset([str(spec.node_name)])))
-    if spec.priority is None:
-        name = spec.priority_class_name
-        spec.priority = catalog.priorities.get(name, 0) if name else catalog.default_priority
-        if name and name not in catalog.priorities:
-            unknown.append(f"the unlisted priority class {name}")
-    if spec.runtime_class_name in catalog.runtimes:
-        overhead, scheduling = catalog.runtimes[spec.runtime_class_name or ""]
-        spec.overhead = spec.overhead or overhead.pod_fixed
-        template.required += all_of(texts_of(scheduling.node_selector))
-        template.tolerations += tolerations_of(scheduling.tolerations, "its runtime class")
-    elif spec.runtime_class_name:
-        unknown.append(f"the unlisted runtime class {spec.runtime_class_name}")
-    return unknown
-
-
-def _check_names(names: Iterable[str]) -> None:
-    """As the API server does. Otherwise `mem: 1Gi` would count its bytes as MiB."""
-    for name in names:
-        if "/" not in name and not is_kubernetes_name(name):
-            raise ParseError(
-                f"Kubernetes has no resource {shown(name)}: write cpu, memory, ephemeral-storage, "
-                "hugepages-SIZE or DOMAIN/NAME"
-            )
+    except INPUT_FAULTS as error:
+        raise located(error, f"{template.place}: resources") from None
+    template.amounts = add_amounts({}, requests, notes, metadata)
 
 
 def _make_a_daemon(template: Template) -> None:
+    template.facts = Facts(stays=True)
     template.tolerations += _DAEMONS
     if is_set(template.spec.host_network):
         template.tolerations.append("node.kubernetes.io/network-unavailable:NoSchedule")
     template.rules.append(AtMost(None, 1))
 
 
-def _default_requests(spec: FullSpec, catalog: Catalog, namespace: str) -> None:
-    """A limit without a request is the request. Failing both, a LimitRange's default is."""
-    defaults: Listed = {}
-    for limit in catalog.limits.get(namespace, ()):
-        if limit.type == "Container":
-            sources = limit.min, limit.max, limit.default, limit.default_request
-            defaults = {k: v for listed in sources for k, v in (listed or {}).items()} | defaults
-    asked: set[str] = set()
-    for container in (*(spec.containers or ()), *(spec.init_containers or ())):
-        own = container.resources = container.resources or FullRequirements()
-        asked.update(own.limits or (), own.requests or ())
-        own.requests = defaults | (own.limits or {}) | (own.requests or {})
-    if spec.resources:
-        limits = {k: v for k, v in (spec.resources.limits or {}).items() if k not in asked}
-        spec.resources.requests = limits | (spec.resources.requests or {})
+def _misspelt_keys(manifest: Any) -> list[str]:
+    """In and beside `resources`, where a slip makes a pod look as if it needs nothing."""
+    spec = manifest["spec"]
+    while inner := spec.get("jobTemplate") or spec.get("template"):
+        spec = (isinstance(inner, dict) and inner.get("spec")) or {}
+    holders = [spec, *(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
+    found = [key for holder in holders for key in holder.get("resources") or ()]
+    beside = ("resource", "resources", "requests", "limits")
+    found = [key for key in found if key not in ("requests", "limits", "claims")]
+    return found + [k for h in holders for k in h if k.lower() in beside and k != "resources"]

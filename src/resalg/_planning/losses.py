@@ -28,7 +28,7 @@ from resalg._core import Quantities, Request
 from resalg._helpers.taints import CORDON
 from resalg._planning.platform import Cautions, Platform
 from resalg._planning.proofs import demand_of, exceeds_the_room, is_short
-from resalg._planning.reasons import why_not
+from resalg._planning.reasons import footnotes_on, why_not
 from resalg._planning.search import Search
 
 Manner = Literal["failed", "drained", "removed"]
@@ -137,16 +137,14 @@ class Losses:
                         "short" if exceeds_the_room(self.cluster, demand, among) else "unknown"
                     )
         tasks = [task for task in dict.fromkeys(i.task for i in movers) if isinstance(task, Task)]
-        notes = [UNTRACED] * bool(untraced) + [
-            n for task in tasks for n in facts_of(task).unmodelled
-        ]
+        notes = [UNTRACED] * bool(untraced) + footnotes_on(tasks)
         return Scenario(
             tuple(lost),
             verdict,
             tuple(attempt.moved),
             tuple((item, reasons[item.task]) for item in attempt.left),
             self.cautions.about(movers, attempt.left),
-            tuple(dict.fromkeys(notes)),
+            tuple(notes),
         )
 
     @contextmanager

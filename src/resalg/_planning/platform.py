@@ -9,6 +9,7 @@ from resalg._api.cluster import Cluster
 from resalg._api.internals import Running
 from resalg._api.task import Task
 from resalg._readers.tables.machines import MachineType
+from resalg._simulation.change import Waiting
 
 
 class Cautions(Protocol):
@@ -26,6 +27,9 @@ class Platform(Protocol):
         """What an agent is called."""
 
     @property
+    def task_noun(self) -> str: ...
+
+    @property
     def host_keys(self) -> Sequence[str]:
         """The attributes whose value is a machine's own name."""
 
@@ -38,10 +42,18 @@ class Platform(Protocol):
 
     def cautions(self, cluster: Cluster) -> Cautions: ...
 
+    def waiting(self) -> Sequence[Waiting]: ...
+
+    def peak(self, cluster: Cluster) -> Mapping[Task, int]:
+        """The tasks that would be added if everything that scales were at its largest."""
+
+    def advice(self, cluster: Cluster, task: Task) -> Sequence[str]:
+        """What else a user should know about a task that fits nowhere."""
+
     def daemons(self, cluster: Cluster) -> list[Task]:
         """The tasks that start on each new machine that they select."""
 
     def as_joined(
-        self, types: Sequence[MachineType], cluster: Cluster, wanted_names: Collection[str]
+        self, types: Sequence[MachineType], cluster: Cluster, wanted: Collection[str]
     ) -> list[MachineType]:
         """The types, with the names and attributes that they would have in this cluster."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
 
@@ -14,14 +15,22 @@ from resalg._api.internals import (
     Reason,
     Test,
     completed,
+    facts_of,
+    label_of,
     summed_names,
     tests_of,
     values_among,
 )
 from resalg._api.task import Task
-from resalg._helpers.wording import a_few, counted, readable
+from resalg._helpers.taints import untolerated
+from resalg._helpers.wording import a_few, counted, footnotes, readable
 
 _LOST = Reason("lost", 0, "no {agent} is left", state="lost, but still counted as the emptiest")
+
+
+def footnotes_on(tasks: Iterable[Task]) -> list[str]:
+    """What isn't modelled about some tasks, with the owners that each point is about."""
+    return footnotes((note, label_of(task)) for task in tasks for note in facts_of(task).unmodelled)
 
 
 def short_key(key: str | None, noun: str) -> str:
@@ -104,3 +113,25 @@ def why_not(
     if not among.any():
         return f"there is no {noun}"
     return _Inquiry(cluster, task, noun, tests).sentence(among)
+
+
+def obstacles(cluster: Cluster, task: Task, noun: str, among: Flags | None = None) -> list[str]:
+    """Every test that refuses an agent, with the agents that nothing else keeps the task off."""
+    among = np.ones(len(cluster), bool) if among is None else among
+    inquiry, found = _Inquiry(cluster, task, noun, tests_of(cluster, task)), []
+    failures = sum((~test.passing).astype(int) for test in inquiry.tests)
+    for test in inquiry.tests:
+        if not (refused := among & ~test.passing).any():
+            continue
+        alone = refused & (failures == 1)
+        telling = alone if alone.any() else refused
+        agents = list(compress(cluster.ids, telling))
+        what = test.reason.name + f" by {short_key(test.key, noun)}" * (test.key is not None)
+        if test.reason is NO_ROOM:
+            what = inquiry.shortage(telling)
+        elif test.reason.name == "taint":
+            taints = untolerated(task.tolerate, cluster[agents[0]].taints)
+            what = f"taint, such as {a_few(taints)}"
+        only = f"; nothing else keeps it off {a_few(agents)}" * bool(alone.any())
+        found.append(f"{what}: {counted(int(refused.sum()), noun)}{only}")
+    return found

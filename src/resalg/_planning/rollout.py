@@ -1,68 +1,111 @@
-"""Whether a whole release fits, and why tasks are waiting."""
+"""Whether a release rolls out: the verdict over many runs, and what happens in the worst."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, facts_of, place_group
-from resalg._api.records import Workload
-from resalg._api.rules import Near
-from resalg._api.task import Task
+from resalg._api.internals import Flags, Running, priority_of
+from resalg._api.plans import Outcome, Rollout, Verdict
+from resalg._errors import LimitExceeded
+from resalg._helpers.wording import a_few
+from resalg._planning import runs
+from resalg._planning.goals import can_be_reached
+from resalg._planning.platform import Platform
 from resalg._planning.reasons import why_not
+from resalg._planning.runs import Run
+from resalg._simulation.change import Change, Standing
+from resalg._simulation.stage import Setting
+
+MAX_TASKS = 1_000_000
+PROVED_FIRST = 5000  # tasks; a larger release that is proved short is played only once
 
 
-class Outcome(NamedTuple):
-    workload: Workload
-    placed: int
-    replaced: int  # of its pods that were running
-    reason: str | None  # what stops the next, if some are left
-
-
-def stop_replaced(cluster: Cluster, workloads: Sequence[Workload]) -> list[int]:
-    """Stop the pods that each workload already has, and return how many."""
-    by_owner = defaultdict(list)
-    for running in cluster.running():
-        if isinstance(task := running.task, Task):
-            by_owner[task.namespace, task.owner or running.name].append(running)
-    counts = []
-    for item in workloads:
-        namespace = item.task.namespace
-        own = by_owner.pop((namespace, item.task.owner or f"{namespace}/{item.name}"), [])
-        for running in own:
-            cluster.stop(running)
-        counts.append(len(own))
-    return counts
-
-
-def roll_out(
-    cluster: Cluster, workloads: Sequence[Workload], noun: str, among: Flags | None, replaces: bool
-) -> list[Outcome]:
-    """Place them together, in a trial: by priority, spreading as a scheduler does."""
-
-    def rank(index: int) -> tuple[int, bool, bool]:
-        task = workloads[index].task
-        return (
-            -task.priority,
-            not facts_of(task).stays,
-            any(isinstance(r, Near) for r in task.rules),
+def rollout_of(
+    cluster: Cluster, change: Change, platform: Platform, among: Flags | None
+) -> Rollout:
+    """The cluster must be in a trial, so that no other thread changes it meanwhile."""
+    tasks = [*change.rivals, *(member.workload.task for member in change.members)]
+    priorities = {*map(priority_of, cluster.running()), *(task.priority for task in tasks)}
+    setting = Setting(cluster, among, min(priorities, default=0))
+    size = sum(member.workload.replicas for member in change.members)
+    is_short = size > PROVED_FIRST and can_be_reached(change, setting) is False
+    if size > MAX_TASKS and not is_short:
+        raise LimitExceeded(f"a release may have {MAX_TASKS:,} pods")
+    count = 1 if is_short else runs.run_count(change)
+    played = [runs.played(change, setting, number) for number in range(count)]
+    stalls = Counter(index for run in played for index in run.missing)
+    good = sum(not run.missing for run in played)
+    verdict: Verdict = "short" if is_short else _verdict(change, setting, good, count)
+    remedies = {} if verdict in ("fits", "short") else _remedies(change, setting, sorted(stalls))
+    worst = max(played, key=lambda run: run.badness)
+    reasons, preempted = _looked_into(change, setting, worst, platform)
+    outcomes = tuple(
+        Outcome(
+            member.workload,
+            member.workload.replicas - worst.missing.get(index, 0),
+            member.replaces,
+            reasons.get(index),
+            stalls[index],
+            remedies.get(index),
+            tuple(member.unmodelled),
         )
+        for index, member in enumerate(change.members)
+    )
+    return Rollout(
+        "unknown" if change.doubts else verdict,
+        count,
+        good,
+        outcomes,
+        preempted,
+        tuple(change.doubts),
+        tuple(change.footnotes),
+        tuple(change.unseen),
+    )
 
+
+def _verdict(change: Change, setting: Setting, good: int, count: int) -> Verdict:
+    if good:
+        return "fits" if good == count else "tight"
+    if (found := can_be_reached(change, setting)) is False:
+        return "short"
+    return "tight" if found or runs.can_end_well_with_care(change, setting) else "unknown"
+
+
+def _remedies(change: Change, setting: Setting, stalled: Sequence[int]) -> Mapping[int, str]:
+    for words, edited in change.remedies(stalled):
+        if runs.always_ends_well(edited, setting):
+            return words
+    return {}
+
+
+def _looked_into(
+    change: Change, setting: Setting, run: Run, platform: Platform
+) -> tuple[dict[int, str], tuple[Running, ...]]:
+    """Play a run again, for the reason of each member that stalls and for who gives way."""
+    reasons: dict[int, str] = {}
+    if not (run.missing or run.preempted):
+        return reasons, ()
+    with runs.staged(setting, run.number) as stage:
+        for index, standing in change.play(stage):
+            if standing.placed < change.members[index].workload.replicas and index not in reasons:
+                reasons[index] = standing.refusal or _reason(standing, setting, platform)
+        return reasons, tuple(stage.preempted)
+
+
+def _reason(standing: Standing, setting: Setting, platform: Platform) -> str:
+    cluster, among, place = setting.cluster, setting.among, ""
+    task = standing.stuck[0].task
+    if agents := {stuck.on for stuck in standing.stuck if stuck.on is not None}:
+        among = np.array([agent in agents for agent in cluster.ids])
+        place = f"where it is missing ({a_few(sorted(agents))}), "
+    reason = place + why_not(cluster, task, platform.agent_noun, among)
     with cluster.trial():
-        replaced = stop_replaced(cluster, workloads) if replaces else [0] * len(workloads)
-        order = sorted(range(len(workloads)), key=rank)
-        tasks, counts = [workloads[i].task for i in order], [workloads[i].replicas for i in order]
-        starts = place_group(cluster, tasks, counts=counts, among=among, policy="spread")
-        started = Counter(order[index] for index, _ in starts)
-        placed = [started[index] for index in range(len(workloads))]
-        return [
-            Outcome(
-                item,
-                count,
-                old,
-                why_not(cluster, item.task, noun, among) if count < item.replicas else None,
-            )
-            for item, count, old in zip(workloads, placed, replaced, strict=True)
-        ]
+        for running in standing.old:
+            cluster.stop(running)
+        if standing.old and cluster.fits(task, among=among).any():
+            return f"{reason}, while the old {platform.task_noun}s run"
+    return "; ".join([reason, *platform.advice(cluster, task)])

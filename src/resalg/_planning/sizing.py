@@ -13,7 +13,6 @@ from resalg._api.cluster import Cluster
 from resalg._api.internals import (
     agents_by,
     attribute_values,
-    facts_of,
     rules_of,
     steady_amounts,
     task_of,
@@ -28,7 +27,7 @@ from resalg._planning.fleet import Fleet
 from resalg._planning.losses import Losses
 from resalg._planning.machines import Outfit
 from resalg._planning.platform import Platform
-from resalg._planning.reasons import why_not
+from resalg._planning.reasons import footnotes_on, why_not
 from resalg._readers.tables.machines import MachineType
 
 MAX_SORTS = 60  # of existing agents in the solver; past that, they are filled first
@@ -309,7 +308,7 @@ class Sizing:
             else (next(iter(single.counts)).name, len(single.bought), single.cost()),
             tuple((task, count, self._why(best, task)) for task, count in (+best.waiting).items()),
             tuple(failing),
-            tuple(dict.fromkeys(note for task in self.tasks for note in facts_of(task).unmodelled)),
+            tuple(footnotes_on(self.tasks)),
         )
 
     def _why(self, fleet: Fleet, task: Task) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,27 +16,30 @@ from resalg._api.internals import (
     check_attribute,
     core_count,
     facts_of,
+    label_of,
     place_group,
     task_of,
     wanted_names,
 )
-from resalg._api.plans import Purchase, Scenario
+from resalg._api.plans import Backlog, Purchase, Rollout, Scenario
 from resalg._api.records import Workload
 from resalg._api.selectors import Where
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import ResourceError, wrong_type
+from resalg._helpers.taints import normal_tolerations
 from resalg._planning import removal
+from resalg._planning.backlog import backlogs_of
 from resalg._planning.losses import Losses
 from resalg._planning.platform import Platform
-from resalg._planning.rollout import stop_replaced
+from resalg._planning.rollout import rollout_of
 from resalg._planning.sizing import Sizing
 from resalg._readers.loader import limit_pods
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
 from resalg._readers.tables.machines import MachineType, read_types
 from resalg._snapshots.read import checked_options
-from resalg._snapshots.snapshot import Snapshot, platform_of
+from resalg._snapshots.snapshot import Snapshot, platform_of, release_of
 from resalg._sweep import run_on
 
 
@@ -47,6 +51,66 @@ def _snapshot_of(subject: Snapshot | Cluster) -> Snapshot:
 
 def _losses_of(snapshot: Snapshot) -> Losses:
     return Losses(snapshot.cluster, platform_of(snapshot))
+
+
+def fit(
+    snapshot: Snapshot | Cluster,
+    *manifests: Source,
+    namespace: str | None = None,
+    replicas: Mapping[str, int] | None = None,
+    peak: bool = False,
+    where: Where | None = None,
+    tolerate: Iterable[str] = (),
+) -> Rollout:
+    """Play out a release of Kubernetes manifests, in many orders, and say whether it rolls out.
+
+    `namespace` is for the objects that have none, and `replicas` overrides counts by workload name.
+    With `peak`, autoscalers are at their most. New pods go only to the agents that match `where`,
+    and have the tolerations in `tolerate` too.
+    """
+    snapshot = _snapshot_of(snapshot)
+    if any(isinstance(m, list) and m and isinstance(m[0], Workload) for m in manifests):
+        raise TypeError(
+            "fit takes the manifests themselves, since a Workload has no update strategy"
+        )
+    cluster = snapshot.cluster
+    with cluster.trial():
+        among = None if where is None else cluster.select(where)
+        release, messages = release_of(
+            snapshot,
+            manifests,
+            namespace=namespace,
+            replicas={} if replicas is None else replicas,
+            peak=peak,
+            tolerate=normal_tolerations(tolerate),
+            among=among,
+        )
+        warn(messages)
+        if not release.members and not release.doubts:
+            raise ResourceError("the manifests have no workload")
+        return rollout_of(cluster, release, platform_of(snapshot), among)
+
+
+def pending(
+    snapshot: Snapshot | Cluster, *, where: Where | None = None, tolerate: Iterable[str] = ()
+) -> tuple[Backlog, ...]:
+    """Why each owner's pods wait, with the longest queue first. The options are as for `fit`."""
+    snapshot = _snapshot_of(snapshot)
+    cluster = snapshot.cluster
+    with cluster.trial():
+        among = None if where is None else cluster.select(where)
+        return backlogs_of(cluster, platform_of(snapshot), among, normal_tolerations(tolerate))
+
+
+def at_its_peak(snapshot: Snapshot) -> tuple[Snapshot, list[str]]:
+    """A copy with every autoscaler at its most, and the owners whose added tasks didn't all fit."""
+    cluster = snapshot.cluster.copy()
+    added = platform_of(snapshot).peak(cluster)
+    tasks = sorted(added, key=lambda task: -task.priority)
+    starts = place_group(cluster, tasks, counts=[added[task] for task in tasks], policy="spread")
+    started = Counter(tasks[index] for index, _ in starts)
+    left = [label_of(task) for task in tasks if started[task] < added[task]]
+    return replace(snapshot, cluster=cluster), left
 
 
 def drain(snapshot: Snapshot | Cluster, agents: Iterable[str]) -> Scenario:
@@ -152,14 +216,14 @@ def purchase_for(
         raise ResourceError("the time limit must be a number of seconds above 0")
     platform: Platform = platform_of(snapshot)
     base, tasks = snapshot.cluster.copy(), Counter[Task]()
-    stop_replaced(base, workloads)
+    _stop_replaced(base, workloads)
     daemons = {(task.namespace, task.owner): task for task in platform.daemons(snapshot.cluster)}
     for item in workloads:
-        if facts_of(item.task).stays:
+        if facts_of(item.task).stays and not item.refused:
             daemons[item.task.namespace, item.task.owner] = item.task
             place_group(base, [item.task], counts=[len(base)])
         else:
-            tasks[item.task] += item.replicas
+            tasks[item.task] += item.replicas - item.refused
     for task, count in counted.items():
         if not facts_of(task_of(task)).stays:  # a daemon is for an agent that is already there
             tasks[task_of(task)] += count
@@ -171,6 +235,19 @@ def purchase_for(
         survive = platform.attribute_meant(snapshot.cluster, survive)
         if not any(survive in kind.attributes for kind in types):
             check_attribute(base, survive)
-    return Sizing(base, list(daemons.values()), +tasks, types, platform).purchase(
-        survive, time_limit
-    )
+    sizing = Sizing(base, list(daemons.values()), +tasks, types, platform)
+    purchase = sizing.purchase(survive, time_limit)
+    refused = [(item.task, item.refused, item.refusal or "") for item in workloads if item.refused]
+    return replace(purchase, unplaced=(*refused, *purchase.unplaced))
+
+
+def _stop_replaced(cluster: Cluster, workloads: Sequence[Workload]) -> None:
+    """Stop the tasks that the workloads already have. One without an owner goes by its name."""
+    owners = {
+        (item.task.namespace, item.task.owner or f"{item.task.namespace}/{item.name}")
+        for item in workloads
+    }
+    for running in cluster.running():
+        task = running.task
+        if isinstance(task, Task) and (task.namespace, task.owner or running.name) in owners:
+            cluster.stop(running)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 from resalg._errors import SnapshotWarning
 
+REPEATED_KEY = "a key is repeated, and only its last value counts"
+
 
 @dataclass
 class Notes:

@@ -14,12 +14,11 @@ import msgspec
 import yaml
 
 from resalg._errors import LimitExceeded, ParseError, shown
-from resalg._readers.notes import Notes
+from resalg._readers.notes import REPEATED_KEY, Notes
 
 MAX_DEPTH = 64
 MAX_ALIASES = 10_000
 MAX_EXPANSION = 16 << 20  # bytes that aliases may add
-REPEATED_KEY = "a key is repeated, and only its last value counts"
 
 _TOO_DEEP = f"YAML may be nested {MAX_DEPTH} deep"
 # `yes`, `n` and the like stay text, and each flag accepts them. Some writers leave a name `n` bare.

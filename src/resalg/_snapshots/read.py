@@ -94,7 +94,8 @@ class _Reading:
             reader.finish(self.options.assume_empty)
         cluster = self.loader.finish()
         if isinstance(reader, TasksReader):
-            return Snapshot(cluster, reader.platform(), reader.pending)
+            pending = tuple(pod.blueprint.task for pod in reader.pending)
+            return Snapshot(cluster, reader.platform(), pending)
         platform = KubernetesPlatform(is_native=reader is not None)
         return Snapshot(cluster, platform, (), self.loader.id_headings)
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from resalg._api.cluster import Cluster
 from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._kubernetes.platform import KubernetesPlatform
+from resalg._kubernetes.release import Choices, Release
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
 
@@ -28,11 +30,16 @@ class Snapshot:
         """The tasks that wait, one for each pod."""
         return self._pending
 
-    def workloads(self, *manifests: Source) -> list[Workload]:
-        """The workloads in Kubernetes manifests: YAML or JSON files, folders, or decoded JSON."""
-        found, messages = self._platform.workloads(self.cluster, manifests)
+    def workloads(
+        self, *manifests: Source, namespace: str | None = None, peak: bool = False
+    ) -> list[Workload]:
+        """The workloads in Kubernetes manifests: YAML or JSON files, folders, or decoded JSON.
+
+        `namespace` is for the objects that have none. With `peak`, autoscalers are at their most.
+        """
+        release, messages = release_of(self, manifests, namespace=namespace, peak=peak)
         warn(messages)
-        return found
+        return [member.workload for member in release.members]
 
     def __repr__(self) -> str:
         return f"<Snapshot of {len(self.cluster):,} agents, with {len(self._pending):,} pending>"
@@ -43,6 +50,13 @@ class Snapshot:
 
 def platform_of(snapshot: Snapshot) -> KubernetesPlatform:
     return snapshot._platform
+
+
+def release_of(
+    snapshot: Snapshot, manifests: Sequence[Source], **choices: Any
+) -> tuple[Release, list[str]]:
+    """With the warnings that are due."""
+    return snapshot._platform.release(snapshot.cluster, manifests, Choices(**choices))
 
 
 def id_headings_of(snapshot: Snapshot) -> Collection[str]:

@@ -1,0 +1,134 @@
+"""What the API server adds to a pod before it is stored, and what it refuses one for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+from resalg._errors import ParseError, shown
+from resalg._helpers.requirements import Requirement
+from resalg._kubernetes.catalog import Catalog, Limit
+from resalg._kubernetes.names import NAMES, is_kubernetes_name
+from resalg._kubernetes.objects import FullContainer, FullRequirements, FullSpec, Listed, texts_of
+from resalg._kubernetes.pods import Template
+from resalg._kubernetes.quantity import NANO, billionths
+from resalg._kubernetes.requests import Amounts, PodMeter
+from resalg._kubernetes.rules import all_of, tolerations_of
+
+_EVERY_PODS = [f"node.kubernetes.io/{key}:NoExecute" for key in ("not-ready", "unreachable")]
+
+
+def apply_classes(template: Template, catalog: Catalog) -> str | None:
+    """Add its priority, its runtime and the default tolerations. Returns why it is refused."""
+    spec, missing = template.spec, []
+    template.tolerations += _EVERY_PODS
+    if spec.node_name:  # the scheduler never sees it
+        template.required.append(Requirement(None, "in", frozenset([str(spec.node_name)])))
+        template.tolerations.append("*:NoSchedule")
+    name = spec.priority_class_name = spec.priority_class_name or catalog.default_priority_class
+    if name in catalog.priorities:
+        value, policy = catalog.priorities[name or ""]
+        spec.priority = value if spec.priority is None else spec.priority
+        spec.preemption_policy = spec.preemption_policy or policy
+    elif name and spec.priority is None:
+        missing.append(("PriorityClass", f"priority class {name}"))
+    if spec.runtime_class_name in catalog.runtimes:
+        overhead, scheduling = catalog.runtimes[spec.runtime_class_name or ""]
+        spec.overhead = spec.overhead or overhead.pod_fixed
+        template.required += all_of(texts_of(scheduling.node_selector))
+        template.tolerations += tolerations_of(scheduling.tolerations, "its runtime class", [])
+    elif spec.runtime_class_name:
+        missing.append(("RuntimeClass", f"runtime class {spec.runtime_class_name}"))
+    template.notes += [
+        f"the unlisted {what}" for kind, what in missing if kind not in catalog.saved
+    ]
+    refusals = (f"the {what} doesn't exist" for kind, what in missing if kind in catalog.saved)
+    return next(refusals, None)
+
+
+def _containers(spec: FullSpec) -> list[FullContainer]:
+    return [*(spec.containers or ()), *(spec.init_containers or ())]
+
+
+def apply_defaults(spec: FullSpec, limits: Iterable[tuple[str, Limit]]) -> None:
+    """A limit without a request is the request. Failing both, a LimitRange's default is."""
+    default_limits: Listed = {}
+    default_requests: Listed = {}
+    for _, limit in limits:
+        if limit.type == "Container":
+            ceilings = (limit.max or {}) | (limit.default or {})
+            default_limits = ceilings | default_limits
+            floors = (limit.min or {}) | ceilings | (limit.default_request or {})
+            default_requests = floors | default_requests
+    asked: set[str] = set()
+    for container in _containers(spec):
+        own = container.resources = container.resources or FullRequirements()
+        asked.update(own.limits or (), own.requests or ())
+        own.requests = default_requests | (own.limits or {}) | (own.requests or {})
+        own.limits = default_limits | (own.limits or {})
+    if spec.resources:  # the containers' requests stand in for the pod's, but never for huge pages
+        ceilings = spec.resources.limits or {}
+        ceilings = {k: v for k, v in ceilings.items() if k not in asked or k not in NAMES}
+        spec.resources.requests = ceilings | (spec.resources.requests or {})
+
+
+def check_names(names: Iterable[str]) -> None:
+    """As the API server does. Otherwise `mem: 1Gi` would count its bytes as MiB."""
+    for name in names:
+        if "/" not in name and not is_kubernetes_name(name):
+            raise ParseError(
+                f"Kubernetes has no resource {shown(name)}: write cpu, memory, ephemeral-storage, "
+                "hugepages-SIZE or DOMAIN/NAME"
+            )
+
+
+def unlimited_devices(spec: FullSpec) -> list[str]:
+    """The names that can't be overcommitted, and whose limit isn't their request."""
+    meter = PodMeter()
+    return [
+        name
+        for container in _containers(spec)
+        if (own := container.resources)
+        for name, amount in meter.add({}, own.requests).items()
+        if name not in NAMES and meter.add({}, own.limits).get(name) != amount
+    ]
+
+
+def refusals(spec: FullSpec, pod: Amounts, limits: Iterable[tuple[str, Limit]]) -> Iterator[str]:
+    """For a pod that has its defaults, and the requests `pod` in all."""
+    meter = PodMeter()
+    parts = {
+        f"the container {container.name}": (meter.add({}, own.requests), meter.add({}, own.limits))
+        for container in _containers(spec)
+        if (own := container.resources)
+    }
+    overhead = meter.add({}, spec.overhead)
+    pod_requests, pod_limits = (
+        {name: amount - overhead.get(name, 0) for name, amount in side.items()}
+        for side in (pod, meter.limits(spec))
+    )
+    own_limits = meter.add({}, spec.resources.limits if spec.resources else None)
+    for what, (requests, ceilings) in {**parts, "the pod": (pod_requests, own_limits)}.items():
+        for name, amount in requests.items():
+            if amount > ceilings.get(name, amount):
+                yield f"{what} requests more {name} than its limit"
+    subjects = {"Container": parts, "Pod": {"the pod": (pod_requests, pod_limits)}}
+    for range_name, limit in limits:
+        for what, (requests, ceilings) in subjects.get(limit.type, {}).items():
+            for fault in _faults(limit, requests, ceilings):
+                yield f"the LimitRange {range_name} refuses {what}: {fault}"
+
+
+def _faults(limit: Limit, requests: Amounts, ceilings: Amounts) -> Iterator[str]:
+    for name, least in (limit.min or {}).items():
+        if name not in requests or min(
+            requests[name], ceilings.get(name, requests[name])
+        ) < billionths(least):
+            yield f"it must request {name} of at least {least}"
+    for name, most in (limit.max or {}).items():
+        if name not in ceilings or max(ceilings[name], requests.get(name, 0)) > billionths(most):
+            yield f"it must limit {name} to at most {most}"
+    for name, ratio in (limit.max_limit_request_ratio or {}).items():
+        is_stated = requests.get(name) and ceilings.get(name)
+        if not is_stated or Fraction(ceilings[name], requests[name]) * NANO > billionths(ratio):
+            yield f"its limit of {name} may be at most {ratio} times its request"

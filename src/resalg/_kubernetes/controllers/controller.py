@@ -1,0 +1,91 @@
+"""What the controllers have in common, and the settings that they go by."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from resalg._api.internals import facts_of
+from resalg._errors import ParseError, shown
+from resalg._kubernetes.controllers.pods import ControlPlane, Pods
+from resalg._kubernetes.pods import Blueprint, SavedPod
+from resalg._kubernetes.workloads import Described
+from resalg._simulation.agenda import Actor
+from resalg._simulation.change import Standing
+
+
+def pods_in(amount: int | str, count: int, what: str, rounds_up: bool = True) -> int:
+    """A number of pods, or a percentage of `count`."""
+    text = str(amount)
+    if not (text.isascii() and text.removesuffix("%").isdigit() and len(text) < 12):
+        raise ParseError(f"{what} has {shown(amount)} for a number of pods")
+    if not text.endswith("%"):
+        return int(text)
+    return (math.ceil if rounds_up else math.floor)(count * int(text[:-1]) / 100)
+
+
+class Update(NamedTuple):
+    """How old pods are replaced."""
+
+    type: str = "Recreate"  # or RollingUpdate, or OnDelete
+    surge: int = 0
+    unavailable: int = 0
+    partition: int = 0
+
+
+@dataclass(frozen=True)
+class Order:
+    """What one controller is told to bring about, and what it starts from."""
+
+    described: Described
+    replicas: int
+    update: Update
+    old: Sequence[SavedPod]  # they run or wait, and aren't terminating
+    terminating: Sequence[SavedPod] = ()
+    nodes: Sequence[str] = ()  # that a DaemonSet wants a pod on
+    made: dict[int, Blueprint] = field(default_factory=dict)  # for a controller to keep across runs
+
+
+def sorted_out(pods: Iterable[SavedPod]) -> tuple[list[SavedPod], list[SavedPod]]:
+    """Those that aren't terminating, and those that are."""
+    parts: tuple[list[SavedPod], list[SavedPod]] = [], []
+    for pod in pods:
+        parts[facts_of(pod.blueprint.task).is_terminating].append(pod)
+    return parts
+
+
+class Controller(Actor):
+    def __init__(self, plane: ControlPlane, order: Order) -> None:
+        self.plane, self.order, self.chance = plane, order, plane.stage.chance
+        self.wake = plane.stage.agenda.wake
+        for pod in order.terminating:
+            plane.discard(pod)
+        self.wake(self)
+
+    @classmethod
+    def outcome(cls, order: Order) -> tuple[Sequence[SavedPod], Counter[Blueprint]]:
+        """The old pods that go, and the pods that are made, if all goes well."""
+        return order.old, Counter({order.described.blueprint(): order.replicas})
+
+    def standing(self) -> Standing:
+        raise NotImplementedError
+
+    def own_pods(self) -> Iterable[Pods]:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Its pods run to their end, as a hook's do, and it makes no more."""
+        self.is_retired = True
+        for pods in list(self.own_pods()):
+            while pods.size:
+                pods.delete()
+        self.plane.stage.agenda.note_change()
+
+    def _standing(self, placed: int, unfinished: Sequence[Pods], old: Iterable[Pods]) -> Standing:
+        """`unfinished` are the pods that wait or that are missing, the most telling first."""
+        stuck = [pods for pods in unfinished if pods.waiting]
+        refusal = next(filter(None, (pods.refusal() for pods in stuck or unfinished)), None)
+        return Standing(placed, stuck, refusal, [each for pods in old for each in pods.running])

@@ -1,0 +1,140 @@
+"""A StatefulSet: one pod for each ordinal. It also serves for an indexed Job."""
+
+from __future__ import annotations
+
+from bisect import insort
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from resalg._api.internals import changed, facts_of
+from resalg._kubernetes.controllers.controller import Controller, Order
+from resalg._kubernetes.controllers.pods import ControlPlane, Pods
+from resalg._kubernetes.pods import Blueprint, SavedPod
+from resalg._simulation.change import Standing
+
+
+def _ordinals(order: Order) -> range:
+    first = order.described.spec.ordinals.start if order.described.spec.ordinals else 0
+    return range(first, first + order.replicas)
+
+
+def _by_ordinal(order: Order) -> dict[int, SavedPod]:
+    """A pod whose name has no ordinal of its own gets a negative one, and so is one too many."""
+    found: dict[int, SavedPod] = {}
+    for pod in order.old:
+        suffix = pod.name.rpartition("-")[2]
+        is_ordinal = suffix.isascii() and suffix.isdigit() and len(suffix) < 11
+        found[int(suffix) if is_ordinal and int(suffix) not in found else -1 - len(found)] = pod
+    return found
+
+
+def _is_updated(order: Order, ordinal: int) -> bool:
+    """Whether the controller replaces this ordinal's old pod."""
+    is_past_partition = ordinal - _ordinals(order).start >= order.update.partition
+    return order.update.type != "OnDelete" and is_past_partition
+
+
+def _blueprint(order: Order, ordinal: int) -> Blueprint:
+    """Below the partition, a missing pod is made as the old ones were."""
+    new = order.described.blueprint(ordinal)
+    if ordinal - _ordinals(order).start >= order.update.partition or not order.old:
+        return new
+    if ordinal not in order.made:
+        old = _by_ordinal(order)
+        sample = old.get(ordinal, old[min(old)]).blueprint
+        task = changed(
+            sample.task,
+            facts=facts_of(new.task),
+            labels={**sample.task.labels, **order.described.ordinal_labels(ordinal)},
+        )
+        order.made[ordinal] = replace(sample, task=task, storage=new.storage)
+    return order.made[ordinal]
+
+
+class StatefulSet(Controller):
+    def __init__(self, plane: ControlPlane, order: Order) -> None:
+        super().__init__(plane, order)
+        spec, self.wanted = order.described.spec, _ordinals(order)
+        is_a_job = order.described.kind != "StatefulSet"
+        self.is_ordered = spec.pod_management_policy != "Parallel" and not is_a_job
+        self.pods: dict[int, Pods] = {}
+        for ordinal, pod in _by_ordinal(order).items():
+            pods = Pods(plane, pod.blueprint, self._noticed, ordinal=ordinal)
+            self.pods[ordinal] = pods.adopt_saved([pod])
+            if pod.running and ordinal in self.wanted:  # its claims may not have been saved
+                plane.bind_claims(order.described.blueprint(ordinal), pod.running.agent)
+        kept = sorted(filter(self.wanted.__contains__, self.pods))
+        # Ordinals, each list ascending:
+        self.extra = sorted(self.pods.keys() - kept)
+        self.outdated = [ordinal for ordinal in kept if _is_updated(order, ordinal)]
+        self.unready = [ordinal for ordinal in kept if self.pods[ordinal].waiting]
+        self.missing = [ordinal for ordinal in self.wanted if ordinal not in self.pods]
+
+    @classmethod
+    def outcome(cls, order: Order) -> tuple[Sequence[SavedPod], Counter[Blueprint]]:
+        old, wanted = _by_ordinal(order), _ordinals(order)
+        kept = {ordinal for ordinal in old if ordinal in wanted and not _is_updated(order, ordinal)}
+        made = Counter(_blueprint(order, ordinal) for ordinal in wanted if ordinal not in kept)
+        return [pod for ordinal, pod in old.items() if ordinal not in kept], made
+
+    def _noticed(self, pods: Pods) -> None:
+        if not pods.size:
+            self._forget(pods.ordinal)
+        elif pods.ordinal in self.unready:
+            self.unready.remove(pods.ordinal)
+        self.wake(self)
+
+    def _forget(self, ordinal: int) -> None:
+        del self.pods[ordinal]
+        for listed in (self.extra, self.outdated, self.unready):
+            if listed and listed[-1] == ordinal:
+                listed.pop()
+            elif listed and listed[0] <= ordinal < listed[-1] and ordinal in listed:
+                listed.remove(ordinal)
+        if ordinal in self.wanted:
+            insort(self.missing, ordinal)
+
+    def is_done(self) -> bool:
+        return not (self.missing or self.extra or self.outdated)
+
+    def step(self) -> bool:
+        if self.missing and self._make(self.missing[0]):
+            return True
+        if self.is_ordered and (self.missing or self.unready):
+            return False
+        if self.extra:
+            return self._delete(self.extra[-1])
+        unfinished = max(self.missing[-1:] + self.unready[-1:], default=-1)
+        return (
+            bool(self.outdated)
+            and unfinished <= self.outdated[-1]
+            and self._delete(self.outdated[-1])
+        )
+
+    def _new_pods(self, ordinal: int) -> Pods:
+        return Pods(self.plane, _blueprint(self.order, ordinal), self._noticed, ordinal=ordinal)
+
+    def _make(self, ordinal: int) -> bool:
+        if self.is_ordered and self.unready and self.unready[0] < ordinal:
+            return False
+        if not (pods := self._new_pods(ordinal)).create(1):
+            return False
+        self.pods[ordinal] = pods
+        insort(self.unready, self.missing.pop(0))
+        return True
+
+    def _delete(self, ordinal: int) -> bool:
+        self.pods[ordinal].delete()
+        self._forget(ordinal)
+        return True
+
+    def own_pods(self) -> Iterable[Pods]:
+        return self.pods.values()
+
+    def standing(self) -> Standing:
+        unfinished = [self.pods[ordinal] for ordinal in self.unready]
+        unfinished += [self._new_pods(ordinal) for ordinal in self.missing[:1]]
+        placed = len(self.wanted) - len({*self.missing, *self.unready, *self.outdated})
+        old = [self.pods[ordinal] for ordinal in (*self.outdated, *self.extra)]
+        return self._standing(placed, unfinished, old)

@@ -1,0 +1,55 @@
+"""Each kind's controller and its settings, and the settings that may let a stalled one through."""
+
+from __future__ import annotations
+
+from resalg._errors import ParseError, shown
+from resalg._kubernetes.controllers.controller import Controller, Order, Update, pods_in
+from resalg._kubernetes.controllers.daemon_set import DaemonSet
+from resalg._kubernetes.controllers.deployment import Deployment
+from resalg._kubernetes.controllers.stateful_set import StatefulSet
+from resalg._kubernetes.workloads import Described, RollingUpdate, Strategy
+
+MAX_ORDINALS = 10_000  # past this, a StatefulSet's pods are taken to be alike
+
+
+def controller_for(order: Order) -> type[Controller]:
+    described = order.described
+    if order.nodes:
+        return DaemonSet
+    has_ordinals = described.kind == "StatefulSet" or described.spec.completion_mode == "Indexed"
+    return StatefulSet if has_ordinals and order.replicas <= MAX_ORDINALS else Deployment
+
+
+def update_of(described: Described, replicas: int) -> Update:
+    kind, spec = described.kind, described.spec
+    if kind not in ("Deployment", "StatefulSet", "DaemonSet"):
+        return Update()
+    key, other = (
+        ("strategy", "Recreate") if kind == "Deployment" else ("updateStrategy", "OnDelete")
+    )
+    place = f"{described.place}.spec.{key}"
+    strategy = (spec.strategy if kind == "Deployment" else spec.update_strategy) or Strategy()
+    if strategy.type == other:
+        return Update(other)
+    if strategy.type not in (None, "", "RollingUpdate"):
+        raise ParseError(f"{place}.type: {shown(strategy.type)} must be RollingUpdate or {other}")
+    rolling = strategy.rolling_update or RollingUpdate()
+    surge, unavailable = ("25%", "25%") if kind == "Deployment" else (0, 1)
+    surge = surge if rolling.max_surge is None else rolling.max_surge
+    unavailable = unavailable if rolling.max_unavailable is None else rolling.max_unavailable
+    surge = pods_in(surge, replicas, place)
+    unavailable = pods_in(unavailable, replicas, place, rounds_up=kind != "Deployment")
+    partition = pods_in(rolling.partition or 0, replicas, place)
+    return Update("RollingUpdate", surge, unavailable or int(not surge), partition)
+
+
+def remedies_for(order: Order) -> list[tuple[str, Update]]:
+    """The mildest first."""
+    kind, update = order.described.kind, order.update
+    if not order.old or update.type != "RollingUpdate" or kind == "StatefulSet":
+        return []
+    if kind == "DaemonSet":
+        remedy = "maxSurge: 0 with maxUnavailable: 1", update._replace(surge=0, unavailable=1)
+        return [remedy] * bool(update.surge)
+    one = "maxUnavailable: 1", update._replace(unavailable=1)
+    return [one] * (not update.unavailable) + [("strategy type Recreate", Update())]

@@ -1,0 +1,279 @@
+"""A release: its workloads with their counts and old pods, ready to be played out."""
+
+from __future__ import annotations
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import compress
+from numbers import Integral
+
+from resalg._api.cluster import Cluster
+from resalg._api.internals import Flags, Running, eligible
+from resalg._api.records import Workload
+from resalg._api.task import Task
+from resalg._core import Request
+from resalg._errors import ResourceError, shown, wrong_type
+from resalg._kubernetes import hooks
+from resalg._kubernetes.caveats import Caveats, note_nominations
+from resalg._kubernetes.controllers.controller import Order, Update, sorted_out
+from resalg._kubernetes.controllers.deployment import Deployment
+from resalg._kubernetes.controllers.pods import ControlPlane
+from resalg._kubernetes.controllers.updates import controller_for, remedies_for, update_of
+from resalg._kubernetes.manifests import Manifests
+from resalg._kubernetes.pods import Blueprint, SavedPod
+from resalg._kubernetes.quotas import Quotas
+from resalg._kubernetes.saved import Owner, Saved, owner_key
+from resalg._kubernetes.scaling import Scaling
+from resalg._kubernetes.workloads import Described
+from resalg._simulation.change import Goal, Standing
+from resalg._simulation.stage import Replicas, Stage
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says beside the manifests."""
+
+    namespace: str | None = None
+    replicas: Mapping[str, int] = field(default_factory=dict)
+    peak: bool = False
+    tolerate: Sequence[str] = ()
+    among: Flags | None = None
+    replicas_flag: str = "replicas"  # what errors call `replicas`
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.namespace, (str, type(None))):
+            raise wrong_type("namespace", "a str", self.namespace)
+        if not isinstance(self.replicas, Mapping):
+            raise wrong_type("replicas", "a mapping of name to count", self.replicas)
+        for name, count in self.replicas.items():
+            if isinstance(count, bool) or not isinstance(count, Integral):
+                raise wrong_type(f"the replicas of {shown(name)}", "an integer", count)
+            if count < 0:
+                raise ResourceError(f"the replicas of {shown(name)} can't be negative")
+
+
+@dataclass(frozen=True)
+class Member:
+    order: Order
+    workload: Workload
+    unmodelled: Sequence[str]
+    phases: frozenset[str]  # of "before", "with" and "after"
+
+    @property
+    def label(self) -> str:
+        return self.order.described.label
+
+    @property
+    def replaces(self) -> int:
+        leaving = [*controller_for(self.order).outcome(self.order)[0], *self.order.terminating]
+        return sum(pod.running is not None for pod in leaving)
+
+
+def _owner_of(described: Described) -> Owner:
+    return described.namespace, f"{described.kind}/{described.name}"
+
+
+def _phases_of(described: Described) -> frozenset[str]:
+    """A hook that never ends, such as a Deployment, is taken as part of the release."""
+    events = hooks.events_of(described.annotations)
+    if not events or described.kind not in ("Job", "Pod"):
+        return frozenset(["with"])
+    return frozenset(compress(("before", "after"), (events & hooks.BEFORE, events & hooks.AFTER)))
+
+
+class Release:
+    """The `Change` that planning plays out."""
+
+    def __init__(self, cluster: Cluster, saved: Saved, found: Manifests, choices: Choices) -> None:
+        self.cluster, self.saved, self.choices = cluster, saved, choices
+        self.quotas = saved.quotas(found.catalog)
+        owners = {_owner_of(described) for described in found.workloads}
+        scaling = Scaling(found.catalog, choices.peak)
+        pods = saved.pods_of(cluster, {name for _, name in (*owners, *scaling.autoscalers)})
+        note_nominations(found, saved)
+        caveats = Caveats(found, saved)
+        if choices.namespace is None:
+            caveats.look_for_namesakes(pods)
+        overrides = _overrides(found.workloads, choices)
+        orders = [
+            self._order(item, pods.pop(_owner_of(item), []), scaling, overrides.get(item))
+            for item in found.workloads
+        ]
+        quotas = self._quotas_without(pod for order in orders for pod in _all_old(order))
+        self.members = [
+            Member(
+                order, _admitted(order, quotas), caveats.about(order), _phases_of(order.described)
+            )
+            for order in orders
+        ]
+        # The pods that compete with it: those that wait already, and those of other autoscalers.
+        self.scaled_up, self._rivals = Counter[Task](), Counter[Blueprint]()
+        for owner, blueprint, count in scaling.growth(pods, owners):
+            if choices.peak:
+                self.scaled_up[blueprint.task] += count
+                self._rivals[blueprint] += count
+            elif scaling.autoscalers[owner] not in saved.catalog.autoscalers.values():
+                caveats.doubts.append(
+                    ("an autoscaler adds pods outside the release", "/".join(map(str, owner)))
+                )
+        self._rivals.update(
+            pod.blueprint
+            for pod in saved.pending
+            if owner_key(pod.blueprint.task, pod.name) not in owners
+        )
+        self.rivals = {blueprint.task for blueprint in self._rivals}
+        self.doubts, self.footnotes, self.unseen = caveats.worded()
+
+    def _order(
+        self, described: Described, pods: list[SavedPod], scaling: Scaling, override: int | None
+    ) -> Order:
+        if self.choices.tolerate:
+            described.amend(tolerations=self.choices.tolerate)
+        old, terminating = sorted_out(pods)
+        nodes: list[str] = []
+        if override is not None:
+            replicas = override
+        elif described.kind == "DaemonSet":  # it wants a pod on these nodes, room or no room
+            nodes = self._nodes_for(described.blueprint().task)
+            replicas = len(nodes)
+            old = [pod for pod in old if self._is_among(pod)]
+        else:
+            replicas = scaling.replicas(_owner_of(described), described.stated_replicas(), len(old))
+        order = Order(described, replicas, update_of(described, replicas), old, terminating, nodes)
+        if described.kind in ("Job", "CronJob", "Pod"):  # it can't be changed, so it is deleted
+            return replace(order, old=(), terminating=pods)
+        is_plain = described.kind != "Deployment" and controller_for(order) is Deployment
+        return replace(order, update=Update()) if is_plain else order
+
+    def _nodes_for(self, task: Task) -> list[str]:
+        flags = eligible(self.cluster, Task(Request(), where=task.where, tolerate=task.tolerate))
+        among = self.choices.among
+        return list(compress(self.cluster.ids, flags if among is None else flags & among))
+
+    def _is_among(self, pod: SavedPod) -> bool:
+        if self.choices.among is None or pod.running is None:
+            return True
+        return bool(self.choices.among[self.cluster.ids.index(pod.running.agent)])
+
+    def _quotas_without(self, pods: Iterable[SavedPod]) -> Quotas:
+        quotas = self.quotas.copy()
+        for pod in pods:
+            quotas.charge(pod.blueprint.usage, -1)
+        return quotas
+
+    def room_for(self, member: Member, most: int) -> tuple[int, str | None]:
+        """How many more of its pods admission lets in now, and why no more if that is fewer."""
+        return _let_in(member.order.described.blueprint(), most, self.quotas.copy())
+
+    def _in_phase(self, phase: str) -> list[int]:
+        return [index for index, member in enumerate(self.members) if phase in member.phases]
+
+    def play(self, stage: Stage) -> Iterator[tuple[int, Standing]]:
+        plane = ControlPlane(stage, self.quotas.copy())
+        for blueprint, count in self._rivals.items():
+            Replicas(stage, blueprint.task, preempts=blueprint.preempts).add(count)
+        for index in self._in_phase("before"):
+            yield from self._play_together(plane, [index], is_a_hook=True)
+        yield from self._play_together(plane, self._in_phase("with"), is_a_hook=False)
+        for index in self._in_phase("after"):
+            yield from self._play_together(plane, [index], is_a_hook=True)
+
+    def _play_together(
+        self, plane: ControlPlane, indexes: list[int], is_a_hook: bool
+    ) -> Iterator[tuple[int, Standing]]:
+        orders = [self.members[index].order for index in indexes]
+        controllers = [controller_for(order)(plane, order) for order in orders]
+        plane.stage.agenda.settle()
+        for index, controller in zip(indexes, controllers, strict=True):
+            yield index, controller.standing()
+            if is_a_hook:
+                controller.finish()
+
+    def goals(self) -> Iterator[Goal]:
+        main = self._in_phase("with")
+        yield self._goal(main)
+        yield from (self._goal([index]) for index in self._in_phase("before"))
+        yield from (self._goal([*main, index]) for index in self._in_phase("after"))
+
+    def _goal(self, indexes: list[int]) -> Goal:
+        leaving, made = list[SavedPod](), Counter[Blueprint]()
+        for index, member in enumerate(self.members):
+            old, new = controller_for(member.order).outcome(member.order)
+            if index in indexes or "with" not in member.phases:
+                leaving += [*old, *member.order.terminating]
+            if index in indexes:
+                made += new
+        starting = Counter[Task]()
+        for blueprint, count in made.items():
+            starting[blueprint.task] += count
+        passing = {pod.blueprint.task for m in self.members for pod in _all_old(m.order)}
+        is_exact = not passing and len(indexes) == len(self._in_phase("with")) == len(self.members)
+        return Goal(
+            [pod.running for pod in leaving if pod.running is not None],
+            starting,
+            passing,
+            partial(self._is_refused, leaving, made),
+            is_exact and not any(item.storage and item.storage.unbound for item in made),
+        )
+
+    def _is_refused(
+        self, leaving: list[SavedPod], made: Counter[Blueprint], others: Sequence[Running]
+    ) -> bool:
+        quotas = self._quotas_without(leaving)
+        for running in others:
+            if blueprint := self.saved.blueprints.get(running.name or ""):
+                quotas.charge(blueprint.usage, -1)
+        return any(_let_in(item, count, quotas)[0] < count for item, count in made.items())
+
+    def remedies(self, stalled: Sequence[int]) -> Iterator[tuple[dict[int, str], Release]]:
+        options = {index: remedies_for(self.members[index].order) for index in stalled}
+        for rank in range(max(map(len, options.values()), default=0)):
+            chosen = {i: each[min(rank, len(each) - 1)] for i, each in options.items() if each}
+            edited = copy.copy(self)
+            edited.members = [
+                replace(member, order=replace(member.order, update=chosen[index][1]))
+                if index in chosen
+                else member
+                for index, member in enumerate(self.members)
+            ]
+            yield {index: words for index, (words, _) in chosen.items()}, edited
+
+
+def _all_old(order: Order) -> list[SavedPod]:
+    return [*order.old, *order.terminating]
+
+
+def _let_in(blueprint: Blueprint, most: int, quotas: Quotas) -> tuple[int, str | None]:
+    """Charge as many as can be made and could ever start, and say why no more if that is fewer."""
+    count = 0 if blueprint.obstacle else quotas.room_for(blueprint.usage, most)
+    quotas.charge(blueprint.usage, count)
+    return count, blueprint.obstacle or (None if count == most else quotas.refusal(blueprint.usage))
+
+
+def _admitted(order: Order, quotas: Quotas) -> Workload:
+    """A hook gives its quota back when it ends."""
+    described = order.described
+    quotas = quotas if "with" in _phases_of(described) else quotas.copy()
+    count, refusal = _let_in(described.blueprint(), order.replicas, quotas)
+    task = described.blueprint().task
+    refused = order.replicas - count
+    return Workload(described.name, task, order.replicas, refused, refusal if refused else None)
+
+
+def _overrides(workloads: Sequence[Described], choices: Choices) -> dict[Described, int]:
+    found = {}
+    for name, count in choices.replicas.items():
+        named = [
+            item
+            for item in workloads
+            if name in (item.name, f"{item.kind}/{item.name}", f"{item.namespace}/{item.name}")
+        ]
+        if len(named) != 1:
+            several = "several workloads: write NAMESPACE/NAME or KIND/NAME"
+            problem = several if named else "no workload"
+            raise ResourceError(f"{choices.replicas_flag}: {shown(name)} names {problem}")
+        found[named[0]] = int(count)
+    return found

@@ -1,0 +1,54 @@
+"""What a snapshot says of its pods and objects, beyond what is in its Cluster."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+from resalg._api.cluster import Cluster
+from resalg._api.internals import facts_of
+from resalg._api.task import Task
+from resalg._kubernetes.catalog import Catalog
+from resalg._kubernetes.pods import Blueprint, SavedPod
+from resalg._kubernetes.quotas import Quotas
+
+Owner = tuple[str | None, str]  # a namespace, and a name like Deployment/web or Pod/web
+
+
+def owner_key(task: Task, name: str | None) -> Owner:
+    """A pod with no controller is its own owner."""
+    return task.namespace, task.owner or f"Pod/{(name or '').rpartition('/')[2]}"
+
+
+@dataclass(frozen=True)
+class Saved:
+    catalog: Catalog = field(default_factory=Catalog)
+    blueprints: Mapping[str, Blueprint] = field(default_factory=dict)  # by each bound pod's name
+    pending: Sequence[SavedPod] = ()
+    has_nominations: bool = False
+
+    def quotas(self, catalog: Catalog) -> Quotas:
+        """The room that the saved pods leave under a catalog's quotas."""
+        pods = chain(self.blueprints.values(), (pod.blueprint for pod in self.pending))
+        return Quotas.after(catalog.quotas, (pod.usage for pod in pods if pod.usage))
+
+    def pods_of(self, cluster: Cluster, owners: Collection[str]) -> dict[Owner, list[SavedPod]]:
+        """The pods, bound or waiting, whose owner has one of these names in any namespace."""
+        found: dict[Owner, list[SavedPod]] = defaultdict(list)
+        holds = {}
+        for running in cluster.running():
+            task, name = running.task, running.name or ""
+            if not isinstance(task, Task) or (task.owner and task.owner not in owners):
+                continue
+            if facts_of(task).is_hold:
+                holds[name] = running
+            elif (owner := owner_key(task, name))[1] in owners:
+                saved = self.blueprints.get(name)
+                blueprint = saved if saved and saved.task is task else Blueprint(task)
+                found[owner].append(SavedPod(name, blueprint, running))
+        for pod in self.pending:
+            if (owner := owner_key(pod.blueprint.task, pod.name))[1] in owners:
+                found[owner].append(pod._replace(running=holds.get(pod.name)))
+        return found

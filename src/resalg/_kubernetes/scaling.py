@@ -1,0 +1,46 @@
+"""How many replicas a workload has, under its autoscaler."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from resalg._api.internals import changed, facts_of
+from resalg._kubernetes.catalog import Autoscaler, Catalog
+from resalg._kubernetes.controllers.controller import sorted_out
+from resalg._kubernetes.pods import Blueprint, SavedPod
+from resalg._kubernetes.saved import Owner
+
+
+class Scaling:
+    def __init__(self, catalog: Catalog, is_peak: bool) -> None:
+        self.saved_counts, self.is_peak = catalog.replicas, is_peak
+        self.autoscalers: dict[Owner, Autoscaler] = {
+            (namespace, item.owner): item for (namespace, _), item in catalog.autoscalers.items()
+        }
+
+    def replicas(self, owner: Owner, stated: int | None, pods: int) -> int:
+        """`pods` is how many it has now."""
+        if stated is None:
+            stated = self.saved_counts.get((owner[0] or "", owner[1]), pods or 1)
+        autoscaler = self.autoscalers.get(owner)
+        if autoscaler is None or (stated == 0 and autoscaler.least):  # 0 switches it off
+            return stated
+        if self.is_peak:
+            return autoscaler.most
+        return min(max(stated, autoscaler.least), autoscaler.most)
+
+    def growth(
+        self, pods: Mapping[Owner, Sequence[SavedPod]], skipped: Collection[Owner] = ()
+    ) -> Iterator[tuple[Owner, Blueprint, int]]:
+        """The pods that the autoscalers would add, like those that their workloads have now."""
+        for owner in self.autoscalers:
+            if owner in skipped or not (own := sorted_out(pods.get(owner, ()))[0]):
+                continue
+            if (count := self.replicas(owner, len(own), len(own)) - len(own)) > 0:
+                sample = own[-1].blueprint
+                facts = facts_of(sample.task)
+                if owner[1].startswith("StatefulSet/"):  # a new ordinal has new claims
+                    facts = facts._replace(volumes=())
+                task = changed(sample.task, facts=facts, name=None)
+                yield owner, replace(sample, task=task), count

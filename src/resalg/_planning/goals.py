@@ -1,0 +1,60 @@
+"""Whether the state that a change must reach can be reached at all."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+
+from resalg._api.internals import (
+    holds_giving_way,
+    priority_of,
+    rules_of,
+    task_of,
+    without_liftable_rules,
+)
+from resalg._api.task import Task
+from resalg._planning.proofs import is_short
+from resalg._planning.search import Search
+from resalg._simulation.change import Change, Goal
+from resalg._simulation.stage import Setting
+
+
+def can_be_reached(change: Change, setting: Setting) -> bool | None:
+    """False is a proof that no run ends well, and True a packing. None settles nothing."""
+    tasks = [*change.rivals, *(member.workload.task for member in change.members)]
+    highest = max((task.priority for task in tasks), default=0)
+    found = [_can_reach(goal, change.rivals, highest, setting) for goal in change.goals()]
+    return False if False in found else all(found) or None
+
+
+def _can_reach(goal: Goal, rivals: Collection[Task], highest: int, setting: Setting) -> bool | None:
+    """The proof has every task gone that could be preempted, and so errs only towards room."""
+    cluster = setting.cluster
+    among = np.ones(len(cluster), bool) if setting.among is None else setting.among
+    gone = {running.id: running for running in goal.leaving}
+    lower = []
+    if highest > setting.lowest_priority:
+        lower = [r for r in cluster.running() if priority_of(r) < highest and r.id not in gone]
+    if goal.is_refused(lower):
+        return False
+    holds = holds_giving_way(cluster, [*goal.starting, *rivals])
+    gone |= {running.id: running for running in (*lower, *holds)}
+    # A rule may have let a task in because of one of these, which has since come or gone.
+    passing = {*goal.passing, *rivals, *map(task_of, {running.task for running in gone.values()})}
+    passing |= {task for task in goal.starting if task.priority < highest}
+    starting = Counter[Task]()
+    for task, count in goal.starting.items():
+        liftable = [rule for rule in rules_of(task) if rule.reason.may_lift]
+        is_moot = any(rule.counts(other) for rule in liftable for other in passing)
+        starting[without_liftable_rules(task) if is_moot else task] += count
+    with cluster.trial():
+        for running in gone.values():
+            cluster.stop(running)
+        if is_short(cluster, starting, list(starting), among):
+            return False
+        found = Search(cluster, starting, among).run()
+    if found and not (goal.is_exact and not gone and starting == goal.starting):
+        return None
+    return found

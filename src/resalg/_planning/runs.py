@@ -1,0 +1,56 @@
+"""Plays a change out many times, each in another order and with another scheduler."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from resalg._simulation.change import Change
+from resalg._simulation.stage import Manner, Setting, Stage
+
+RUNS, LEAST_RUNS = 64, 32
+MANY_TASKS = 250  # past this, a change gets the least number of runs
+CAREFUL_RUNS = 8
+# From "the emptiest agent" to "any that accepts it".
+_MANNERS = [Manner("spread", care) for care in (1.0, 0.0, 0.8, 0.4)]
+_CAREFUL = Manner("best_fit", 1.0)
+
+
+class Run(NamedTuple):
+    number: int  # its seed, which is all that it takes to play it again
+    missing: dict[int, int]  # by the index of each member that stalled
+    preempted: int
+
+    @property
+    def badness(self) -> tuple[int, int]:
+        return sum(self.missing.values()), self.preempted
+
+
+@contextmanager
+def staged(setting: Setting, number: int) -> Iterator[Stage]:
+    """The runs with negative numbers pack tightly, which no scheduler can be trusted to do."""
+    with setting.cluster.trial():
+        yield Stage(setting, number, _CAREFUL if number < 0 else _MANNERS[number % len(_MANNERS)])
+
+
+def played(change: Change, setting: Setting, number: int) -> Run:
+    missing: dict[int, int] = {}
+    with staged(setting, number) as stage:
+        for index, standing in change.play(stage):
+            if short := change.members[index].workload.replicas - standing.placed:
+                missing.setdefault(index, short)
+        return Run(number, missing, len(stage.preempted))
+
+
+def run_count(change: Change) -> int:
+    tasks = sum(member.workload.replicas for member in change.members)
+    return RUNS if tasks <= MANY_TASKS else LEAST_RUNS
+
+
+def always_ends_well(change: Change, setting: Setting) -> bool:
+    return not any(played(change, setting, n).missing for n in range(run_count(change)))
+
+
+def can_end_well_with_care(change: Change, setting: Setting) -> bool:
+    return not all(played(change, setting, -1 - n).missing for n in range(CAREFUL_RUNS))

@@ -1,0 +1,86 @@
+"""What planning needs of a release, in order to play it out and to prove things about it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from resalg._api.internals import Running
+from resalg._api.records import Workload
+from resalg._api.task import Task
+from resalg._simulation.stage import Replicas, Stage
+
+
+class Waiting(NamedTuple):
+    """A task that the snapshot has waiting for an agent."""
+
+    task: Task
+    owner: str
+    obstacle: str | None  # why it can't start on any cluster
+    message: str | None  # what its scheduler last said
+
+
+class Standing(NamedTuple):
+    """Where one workload has got to, once nothing moves."""
+
+    placed: int  # of its replicas: those that run as they should at the end
+    stuck: Sequence[Replicas] = ()  # its tasks that wait for the scheduler
+    refusal: str | None = None  # what stops the next, if that is no matter of room or rules
+    old: Sequence[Running] = ()  # its tasks that have yet to be replaced
+
+
+class Goal(NamedTuple):
+    """A state that every good run passes through."""
+
+    leaving: Sequence[Running]  # they may have stopped by then
+    starting: Counter[Task]  # they must all have started, and still run
+    passing: Collection[Task]  # others that may run on the way there
+    is_refused: Callable[[Sequence[Running]], bool]  # even if these others had stopped too
+    is_exact: bool  # any way of starting them, with nothing stopped, is a good run
+
+
+class Member(Protocol):
+    """One workload of a release."""
+
+    @property
+    def workload(self) -> Workload: ...
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def replaces(self) -> int:
+        """How many of its tasks run now."""
+
+    @property
+    def unmodelled(self) -> Sequence[str]: ...
+
+
+class Change(Protocol):
+    @property
+    def members(self) -> Sequence[Member]: ...
+
+    @property
+    def rivals(self) -> Collection[Task]:
+        """The tasks that may start meanwhile, and are no part of it."""
+
+    @property
+    def doubts(self) -> Sequence[str]:
+        """What isn't modelled, and could turn a yes into a no."""
+
+    @property
+    def footnotes(self) -> Sequence[str]:
+        """What isn't modelled, and merely might matter."""
+
+    @property
+    def unseen(self) -> Sequence[str]:
+        """The kinds of object that would matter, and of which none was saved."""
+
+    def play(self, stage: Stage) -> Iterator[tuple[int, Standing]]:
+        """Each member's index and standing, given while the cluster is still in that state."""
+
+    def goals(self) -> Iterator[Goal]: ...
+
+    def remedies(self, stalled: Sequence[int]) -> Iterator[tuple[Mapping[int, str], Change]]:
+        """Edits that may let these members through, mildest first: in words, and as a change."""
