@@ -73,7 +73,10 @@ def signature_of(name: str, value: Any) -> list[str] | None:
         "Running",
         "Snapshot",
         "Workload",
+        "planning.Backlog",
+        "planning.Outcome",
         "planning.Purchase",
+        "planning.Rollout",
         "planning.Scenario",
     )
     is_error = isinstance(value, type) and issubclass(value, Exception)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import replace
 from itertools import compress
 
 from resalg._api.internals import anonymous_use, facts_of, wanted_names
@@ -15,8 +14,9 @@ from resalg._cli.inputs import Inputs, group_label, show_unmodelled
 from resalg._cli.pages import Page, page_for
 from resalg._cli.plotting import plotting
 from resalg._cli.terminal import complain, progress, write_csv, write_json
-from resalg._core import Request
+from resalg._core import Quantities, Request
 from resalg._errors import ResourceError, shown
+from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.wording import counted, readable
 from resalg._planning.reasons import footnotes_on, why_not
 
@@ -109,10 +109,10 @@ def _hold_to(answer: Answer, most: int, refusal: str | None) -> None:
     def held(found: Explanation) -> Explanation:
         if found.copies <= most:
             return found
-        return replace(found, copies=most, agents=min(found.agents, most), pooled=None)
+        return Explanation(most, min(found.agents, most), ReadOnly({}), Quantities(), None)
 
     if refusal:
-        answer.overall, answer.reason = held(answer.overall), refusal
+        answer.overall, answer.reason = held(answer.overall), "after these, " * bool(most) + refusal
         answer.groups = {value: (n, held(part)) for value, (n, part) in answer.groups.items()}
 
 

@@ -7,7 +7,7 @@ import argparse
 from resalg._api.internals import name_of
 from resalg._api.plans import Outcome, Rollout
 from resalg._cli import flags
-from resalg._cli.inputs import Inputs, show_unmodelled
+from resalg._cli.inputs import Inputs, show_a_few, show_unmodelled
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import progress, write_csv, write_json
 from resalg._helpers.wording import a_few, counted
@@ -105,8 +105,7 @@ def _sentence(outcome: Outcome, rollout: Rollout) -> str:
 
 def _show(page: Page, rollout: Rollout) -> None:
     page.heading(_headline(rollout))
-    for doubt in rollout.doubts:
-        page.line(doubt)
+    show_a_few(page, rollout.doubts)
     for outcome in sorted(rollout.workloads, key=lambda outcome: not outcome.reason):
         page.line(_sentence(outcome, rollout))
     if rollout.preempted:

@@ -6,7 +6,7 @@ import argparse
 import difflib
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -232,10 +232,14 @@ def group_label(value: str | None) -> str:
     return "(none)" if value is None else value
 
 
+def show_a_few(page: Page, lines: Sequence[str]) -> None:
+    for line in lines[:10]:
+        page.line(line)
+    if len(lines) > 10:
+        page.line(f"and {len(lines) - 10:,} more, which --format json lists")
+
+
 def show_unmodelled(page: Page, notes: Iterable[str]) -> None:
     if listed := list(dict.fromkeys(notes)):
         page.heading("Not modelled, so the answer may differ")
-        for note in listed[:10]:
-            page.line(note)
-        if len(listed) > 10:
-            page.line(f"and {len(listed) - 10:,} more, which --format json lists")
+        show_a_few(page, listed)

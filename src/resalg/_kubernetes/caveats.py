@@ -80,4 +80,5 @@ class Caveats:
         """The doubts, the footnotes, and the kinds that weren't saved."""
         saved = self.saved.catalog.saved
         unseen = [name for kind, name in _ALWAYS_MATTER.items() if kind not in saved]
-        return footnotes(self.doubts), footnotes(self.notes), unseen
+        doubts = [f"{doubt}: {name}" for doubt, name in dict.fromkeys(self.doubts)]
+        return doubts, footnotes(self.notes), unseen
