@@ -18,7 +18,7 @@ CLUSTERS ?= 1000
 # into the intern tables, which a real build never does.
 COVERED_TESTS := not (concurrency or sweep or memory or examples or numpy or long_full or many_roles)
 
-.PHONY: demo quick test lint bench sanitize fuzz coverage scheduler oldest protos stubs clean
+.PHONY: demo quick test lint bench sanitize fuzz coverage scheduler releases oldest protos stubs clean
 
 demo: $(VENV)/.built
 	@$(BIN)/resalg demo
@@ -75,6 +75,11 @@ coverage: $(VENV)/.built $(VENV)/.group-test $(VENV)/.group-coverage
 scheduler: $(VENV)/.built
 	$(BIN)/python tools/check_scheduler.py $(KUBERNETES) rules $(CLUSTERS)
 	$(BIN)/python tools/check_scheduler.py $(KUBERNETES) plans $(CLUSTERS)
+
+# Likewise, with kube-controller-manager too.
+RELEASES ?= 200
+releases: $(VENV)/.built
+	$(BIN)/python tools/check_releases.py $(KUBERNETES) $(RELEASES)
 
 # The tests on the oldest dependencies that pyproject.toml allows. Those need Python 3.10 or 3.11.
 oldest:

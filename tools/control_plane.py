@@ -25,8 +25,21 @@ COLLECTIONS = {
     "PersistentVolume": "persistentvolumes",
     "PersistentVolumeClaim": "persistentvolumeclaims",
     "Pod": "pods",
+    "StorageClass": "storageclasses",
+    "ResourceQuota": "resourcequotas",
+    "HorizontalPodAutoscaler": "horizontalpodautoscalers",
+    "Deployment": "deployments",
+    "ReplicaSet": "replicasets",
+    "StatefulSet": "statefulsets",
+    "DaemonSet": "daemonsets",
+    "Job": "jobs",
 }
 IN_THE_WAY = ("ServiceAccount", "TaintNodesByCondition", "StorageObjectInUseProtection")
+# Not those that would act on nodes that never report.
+CONTROLLERS = (
+    *("deployment", "replicaset", "statefulset", "daemonset", "job", "resourcequota"),
+    *("horizontalpodautoscaling", "persistentvolume-binder"),
+)
 NOW = {"gracePeriodSeconds": 0}
 
 
@@ -116,7 +129,8 @@ def _serve_extender(plane: ControlPlane) -> http.server.HTTPServer:
 
 
 @contextlib.contextmanager
-def running(programs: Path, folder: Path) -> Iterator[ControlPlane]:
+def running(programs: Path, folder: Path, has_controllers: bool = False) -> Iterator[ControlPlane]:
+    """With controllers, the scheduler is left to choose and to preempt by itself."""
     with contextlib.ExitStack() as stack:
 
         def launch(program: str, flags: Json) -> None:
@@ -171,9 +185,18 @@ def running(programs: Path, folder: Path) -> Iterator[ControlPlane]:
             "kubescheduler.config.k8s.io/v1",
             clientConnection={"kubeconfig": str(access), "qps": 2000, "burst": 2000},
             leaderElection={"leaderElect": False},
-            extenders=[hook | {"nodeCacheCapable": True}],
+            extenders=[] if has_controllers else [hook | {"nodeCacheCapable": True}],
+            podMaxBackoffSeconds=1,
         )
         launch("kube-scheduler", {"config": settings, "secure-port": 0})
+        if has_controllers:
+            periods = "horizontal-pod-autoscaler-sync-period", "pvclaimbinder-sync-period"
+            launch(
+                "kube-controller-manager",
+                {"kubeconfig": access, "secure-port": 0, "leader-elect": "false"}
+                | {"controllers": ",".join(CONTROLLERS), "kube-api-qps": 999, "kube-api-burst": 999}
+                | dict.fromkeys(periods, "2s"),
+            )
         yield plane
 
 
