@@ -1,0 +1,175 @@
+"""What makes a verdict unknown, what is only a footnote, and what `pending` says."""
+
+import json
+
+import pytest
+from random_releases import thing
+from releases import autoscaler, claiming, fit, nodes, running, snapshot_of, spec, workload
+from snapshots import listing, node
+
+from resalg import ParseError, SnapshotWarning, planning
+from resalg._cli.main import main
+
+pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
+ASKING = {"resources": {"requests": {"storage": "900Gi"}}}
+
+
+def custom(kind, version="example.com/v1", **fields):
+    return thing(kind, "thing", "shop", version, spec=fields)
+
+
+def labelled(item, **metadata):
+    return item | {"metadata": item["metadata"] | metadata}
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        custom("Database", instances=[{"storage": ASKING}]),
+        custom("Cache", resources={"limits": {"memory": "1Gi"}}),
+        custom("Rollout", template={"spec": spec()}),
+        custom("Job", "batch.volcano.sh/v1alpha1", tasks=[{"template": {"spec": spec()}}]),
+        custom("JobSet", "jobset.x-k8s.io/v1alpha2", template={"spec": spec()}),
+        custom("Deploymnet", "apps/v1", template={"spec": spec()}),
+        custom("PodGroup", minMember=3),
+        workload(name="thing", pod=spec(schedulerName="other")),
+        workload(name="thing", pod=spec(schedulingGates=[{"name": "g"}])),
+        workload(name="thing", pod=spec(resourceClaims=[{"name": "c"}])),
+        workload(name="thing", pod=spec(tolerations=[{"key": "k", "operator": "Gt"}])),
+        labelled(workload("Job", "thing"), labels={"kueue.x-k8s.io/queue-name": "q"}),
+    ],
+)
+def test_what_could_need_room_makes_the_verdict_unknown_and_is_named(item):
+    for manifests in ([item], [item, workload()]):
+        rollout = fit(nodes(9), *manifests)
+        assert rollout.verdict == "unknown" and rollout.doubts[0].endswith(f"/{item['kind']}/thing")
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        custom("Alarm", resources=["pods"]),
+        custom("Alarm", resources={}),
+        custom("Namespace", anything=[1]),
+        custom("PersistentVolumeClaim", "v1", **ASKING),
+        custom("ResourceClaimTemplate", "resource.k8s.io/v1", **ASKING),
+        custom("PodTemplate", "v1", template={"spec": spec()}),
+        custom("CustomResourceDefinition", "apiextensions.k8s.io/v1", default=ASKING),
+        labelled(custom("Check", **ASKING), annotations={"helm.sh/hook": "test"}),
+        workload(name="off", pod=spec(schedulerName="other"), replicas=0),
+    ],
+)
+def test_other_objects_leave_no_trace(item):
+    rollout = fit(nodes(9), workload(), item)
+    assert (rollout.verdict, rollout.doubts, rollout.unmodelled) == ("fits", (), ())
+
+
+def test_a_namespace_with_a_node_selector():
+    selector = {"scheduler.alpha.kubernetes.io/node-selector": "pool=a"}
+    saved = [*nodes(9), labelled(thing("Namespace", "shop"), annotations=selector)]
+    assert not fit(saved, workload()).fits and fit(saved, workload(namespace="other")).fits
+
+
+@pytest.mark.parametrize("name", ["kustomization.yaml", "Kustomization"])
+def test_a_kustomization_must_be_built_first(name, tmp_path):
+    (tmp_path / name).write_text("resources: [web.json]\n")
+    (tmp_path / "web.json").write_text(json.dumps(workload()))
+    with pytest.warns(SnapshotWarning, match="kustomize build"):
+        assert planning.fit(snapshot_of(*nodes(9)), tmp_path).verdict == "unknown"
+    (tmp_path / "patch.json").write_text(
+        json.dumps(thing("Deployment", "web", spec={"replicas": 2}))
+    )
+    with pytest.raises(ParseError, match="kustomize build"):
+        planning.fit(snapshot_of(*nodes(9)), tmp_path)
+
+
+def test_slips_get_warnings(tmp_path):
+    snapshot, path = snapshot_of(*nodes(9)), tmp_path / "web.json"
+    for right, wrong, message in (
+        ('"requests"', '"request"', "no part of `resources`.*'request' in web"),
+        ('"resources"', '"Resources"', "no part of `resources`.*'Resources' in web"),
+        ('"limits"', '"requests"', "repeated.*'requests'"),
+    ):
+        path.write_text(json.dumps(workload()).replace(right, wrong))
+        with pytest.warns(SnapshotWarning, match=message):
+            snapshot.workloads(path)
+
+
+def test_a_saved_pod_may_have_any_toleration_operator():
+    pod = spec(tolerations=[{"key": "k", "operator": "Newer"}])
+    scenario = planning.drain(snapshot_of(*nodes(1, 1), *running([0], pod=pod)), ["n0"])
+    assert scenario.unmodelled == ("a toleration with the operator Newer: shop/Deployment/web",)
+    with pytest.raises(ParseError, match="'Newer' must be Exists or Equal"):
+        fit(nodes(1), workload(pod=pod))
+
+
+@pytest.fixture
+def command(tmp_path, capsys):
+    def run(words, saved, *manifests):
+        cluster, release = tmp_path / "cluster.json", tmp_path / "release.json"
+        cluster.write_text(json.dumps(listing(*saved)))
+        release.write_text(json.dumps(listing(*manifests)))
+        name, *flags = words.split()
+        flags += ["-f", str(release)] * bool(manifests)
+        status = main([name, str(cluster), "--assume-empty", "--format", "json", *flags])
+        return status, json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def test_strict_fails_on_a_footnote_but_not_on_a_kind_that_wasnt_saved(command):
+    noted = workload(pod=spec(volumes=claiming("files")))
+    status, report = command("fit --strict", nodes(9), workload())
+    assert (status, report["unseen"]) == (0, ["hpa", "limitranges", "resourcequotas"])
+    assert command("fit", [*nodes(9), autoscaler(1, 1)], workload())[1]["unseen"][0] != "hpa"
+    for name in ("fit", "capacity"):
+        assert command(name, nodes(9), noted)[0] == 0
+        status, report = command(f"{name} --strict", nodes(9), noted)
+        assert status == 1 and report["unmodelled"][0].endswith(": shop/Deployment/web")
+    saved = [*nodes(9, 9), *running([0], pod=spec(volumes=[{"emptyDir": {}}]))]
+    assert [command(f"drain --agents n0 {flag}", saved)[0] for flag in ("", "--strict")] == [0, 1]
+
+
+def test_a_skipped_kind_is_named_in_json(command):
+    status, report = command("fit", nodes(9), custom("Database", **ASKING))
+    assert (status, report["fits"], report["verdict"]) == (1, False, "unknown")
+    assert report["doubts"][0].endswith("shop/Database/thing")
+
+
+def test_a_drain_and_a_purchase_at_the_peak(command, tmp_path):
+    def verdict(flag, most):
+        saved = [*nodes(2, 2), *running([0]), autoscaler(1, most)]
+        return command(f"drain --agents n0 {flag}", saved)[1]["scenarios"][0]["verdict"]
+
+    assert [verdict("", 3), verdict("--peak", 2), verdict("--peak", 3)] == ["fits", "fits", "short"]
+    (types := tmp_path / "types.csv").write_text("name,cpus,mem\nm,1,4Gi\n")
+    saved = [*nodes(1), *running([0]), autoscaler(1, 3)]
+    assert command(f"size --machines {types} --peak", saved)[1]["buy"] == {"m": 2}
+    found = command(f"size --machines {types} --peak", saved, workload(name="new"))
+    assert found[1]["buy"] == {"m": 3}
+
+
+def test_pending_names_every_obstacle_and_what_the_scheduler_said(command):
+    idle = node("idle", taints=[{"key": "starting", "effect": "NoSchedule"}])
+    (waiting,) = running([None], pod=spec(2))
+    waiting["status"] = {"conditions": [{"type": "PodScheduled", "message": "0/2 nodes"}]}
+    (backlog,) = planning.pending(snapshot := snapshot_of(*nodes(1), idle, waiting))
+    assert backlog.obstacles == (
+        "taint, such as starting:NoSchedule: 1 node; nothing else keeps it off idle",
+        "short of cpus (nearest node by 1): 1 node; nothing else keeps it off n0",
+    )
+    assert planning.pending(snapshot, tolerate="starting")[0].placed == 1
+    status, report = command("pending", [*nodes(1), idle, waiting])
+    assert (status, report["owners"][0]["message"]) == (1, "0/2 nodes")
+
+
+def test_a_gpu_pod_that_only_its_resources_taint_refuses():
+    def reasons(*keys):
+        taints = [{"key": key, "value": "present", "effect": "NoSchedule"} for key in keys]
+        gpus, pod = node("g", {"nvidia.com/gpu": "1"}, taints=taints), spec()
+        pod["containers"][0]["resources"]["requests"]["nvidia.com/gpu"] = 1
+        (backlog,) = planning.pending(snapshot_of(gpus, *running([None], pod=pod)))
+        return backlog.obstacles[-1], fit([gpus], workload(pod=pod)).workloads[0].reason
+
+    assert all("ExtendedResourceToleration" in text for text in reasons("nvidia.com/gpu"))
+    assert not any("Extended" in text for text in reasons("nvidia.com/gpu", "other"))
