@@ -110,6 +110,25 @@ def kubernetes_sample() -> dict[str, Any]:
     return {"kind": "List", "items": items}
 
 
+def small_sample() -> dict[str, Any]:
+    """Three nodes, each with a pod of the Deployment in api.yaml."""
+    items = []
+    for n in range(3):
+        metadata: dict[str, Any] = {"name": f"n{n}", "labels": {"kubernetes.io/hostname": f"n{n}"}}
+        amounts = {"cpu": "8", "memory": "30Gi", "pods": "110"}
+        items.append({"kind": "Node", "metadata": metadata, "status": {"allocatable": amounts}})
+        for namespace, app in (("shop", "api"), ("system", "dns")):
+            labels = {"app": app, "pod-template-hash": "1"}
+            metadata = {"name": f"{app}-1-{n}", "namespace": namespace, "labels": labels}
+            metadata["ownerReferences"] = [{"kind": "ReplicaSet", "name": f"{app}-1"}]
+            containers = [{"name": app, "resources": {"requests": {"cpu": "1"}}}]
+            spec = {"nodeName": f"n{n}", "containers": containers}
+            items.append({"kind": "Pod", "metadata": metadata, "spec": spec})
+    return {"kind": "List", "items": items}
+
+
 if __name__ == "__main__":
     KUBERNETES_SAMPLE.write_bytes(gzip.compress(json.dumps(kubernetes_sample()).encode(), mtime=0))
+    small = gzip.compress(json.dumps(small_sample()).encode(), mtime=0)
+    SAMPLE.with_name("small.json.gz").write_bytes(small)
     SAMPLE.write_bytes(gzip.compress(json.dumps(sample()).encode(), mtime=0))
