@@ -73,6 +73,20 @@ def test_victims(race):
     race(evict, {"placement": place}, turns=20)
 
 
+@pytest.mark.parametrize("verdict", ["fits", "unknown", "short"])
+def test_release(race, tmp_path, verdict):
+    """A release that doesn't fit also pays for a proof, and one that stalls for its remedy."""
+    path = tmp_path / "cluster.json"
+    path.write_text(json.dumps(large_cluster.snapshot()))
+    snapshot = read_snapshot(path)
+    manifests = large_cluster.release(snapshot.cluster, verdict)
+
+    def work():
+        assert planning.fit(snapshot, manifests).verdict == verdict
+
+    race(work, {"reading": lambda: read_snapshot(path)}, turns=2, verdict=verdict)
+
+
 @pytest.mark.parametrize("key", ["zone", "hostname"])
 def test_losses(race, tmp_path, key):
     path = tmp_path / "cluster.json"

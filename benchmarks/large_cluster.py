@@ -1,6 +1,7 @@
 """A made-up Kubernetes cluster at the documented limit of 5,000 nodes and 150,000 pods."""
 
 import random
+from collections import Counter
 
 ZONE, HOSTNAME = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -103,3 +104,31 @@ def snapshot(nodes=5000, pods=150_000):
             )
         placed, workload = placed + replicas, workload + 1
     return {"kind": "List", "items": items}
+
+
+def release(cluster, verdict):
+    """New versions of 20 of the snapshot's workloads, with 25 pods each where they had 30."""
+    sizes = Counter((item.task.namespace, item.task.owner) for item in cluster.running())
+    manifests = []
+    for namespace, owner in [key for key, size in sizes.items() if size == 30][:20]:
+        app = owner.removeprefix("Deployment/")
+        container = {"name": "app", "resources": {"requests": {"cpu": "1", "memory": "2Gi"}}}
+        spec = {"containers": [container], **rules_for(int(app.removeprefix("app-")), app)}
+        template = {"metadata": {"labels": {"app.kubernetes.io/name": app}}, "spec": spec}
+        metadata = {"name": app, "namespace": namespace}
+        manifests.append(
+            {
+                "kind": "Deployment",
+                "metadata": metadata,
+                "spec": {"replicas": 25, "template": template},
+            }
+        )
+    last = manifests[-1]
+    if verdict == "short":
+        last["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "99"
+    if verdict == "unknown":  # the new pods keep out of the old ones' region, which has every node
+        old = {"labelSelector": {"matchLabels": last["spec"]["template"]["metadata"]["labels"]}}
+        term = old | {"topologyKey": "topology.kubernetes.io/region"}
+        term["mismatchLabelKeys"] = ["pod-template-hash"]
+        last["spec"]["template"]["spec"]["affinity"] = {"podAntiAffinity": {REQUIRED: [term]}}
+    return manifests

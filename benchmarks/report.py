@@ -137,6 +137,14 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
             [
                 [f"lose each {r['key']}", cells(r)[0], f"{rounded(1 / speedup(r, 'reading'))}x"]
                 for r in runs["losses"]
+            ]
+            + [
+                [
+                    f"a release of 20 workloads and 500 pods: {r['verdict']}",
+                    cells(r)[0],
+                    f"{rounded(1 / speedup(r, 'reading'))}x",
+                ]
+                for r in runs["release"]
             ],
         ),
         "allocator": table(
