@@ -270,3 +270,49 @@ def test_many_like_pods_are_bound_a_part_at_a_time():
 def test_bad_input(fields, options, error, message):
     with pytest.raises(error, match=message):
         fit(nodes(1), workload(**fields), **options)
+
+
+def test_a_hook_that_runs_first_doesnt_see_the_rest_of_the_release():
+    def verdict(*more, **pod):
+        hook = workload("Job", "hook", spec(**pod), hook="pre-install")
+        return fit([*nodes(9), thing("PriorityClass", "other")], hook, *more).verdict
+
+    high = thing("PriorityClass", "high")
+    assert verdict(high, priorityClassName="high") == "short"
+    high["metadata"]["annotations"] = {"helm.sh/hook": "pre-install"}
+    assert verdict(high, priorityClassName="high") == verdict(quota(pods=0)) == "fits"
+
+
+def test_an_old_pod_that_a_hook_preempts_is_still_one_pod():
+    hook = workload("Job", "hook", spec(2, priority=9), hook="pre-upgrade")
+    assert fit([*nodes(2), *running([0])], hook, workload()).fits
+
+
+def test_a_gated_pod_is_no_rival():
+    gated = running([None], name="other", pod=spec(schedulingGates=[{"name": "queue"}]))
+    assert fit([*nodes(1), *gated], workload()).fits
+
+
+def test_the_peak_of_other_workloads_takes_quota_too():
+    saved = [*nodes(99), *running([0], name="api"), autoscaler(1, 3, "api"), quota(pods=3)]
+    assert fit(saved, workload(), peak=True).verdict == "tight"
+    assert fit(saved, workload(), autoscaler(2, 2, "api"), peak=True).doubts
+
+
+def test_a_priority_class_that_wasnt_saved():
+    saved, urgent = [*nodes(1, 0), *running([0], name="low")], spec(priorityClassName="high")
+    assert fit(saved, workload(pod=urgent)).verdict == "unknown"
+    known = running([1], name="known", pod=spec(0, priorityClassName="high", priority=9))
+    assert fit([*saved, *known], workload(pod=urgent)).fits
+
+
+def test_nothing_is_short_because_of_a_pod_that_is_terminating():
+    (going,) = running([0], name="other")
+    going["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    assert fit([*nodes(1), going, quota(pods=1)], workload()).verdict == "unknown"
+
+
+def test_what_a_chart_leaves_unset_is_null():
+    pod = spec(volumes=None, affinity=None, tolerations=None)
+    pod["containers"][0]["resources"] = {"requests": {"cpu": None}, "limits": None}
+    assert fit(nodes(1), stateful(pod, replicas=None, ordinals={"start": None})).fits

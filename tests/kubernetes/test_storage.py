@@ -2,7 +2,18 @@
 
 import pytest
 from random_releases import ZONE, thing
-from releases import apart, claiming, counts, fit, nodes, running, snapshot_of, spec, workload
+from releases import (
+    apart,
+    claiming,
+    counts,
+    fit,
+    nodes,
+    quota,
+    running,
+    snapshot_of,
+    spec,
+    workload,
+)
 
 from resalg import planning
 
@@ -90,7 +101,7 @@ def test_a_claim_for_one_node_or_one_pod_matters_only_where_pods_overlap():
 
     assert found("ReadWriteOnce", 1) == found("ReadWriteOncePod", 1) == ("fits", False)
     assert found("ReadWriteOnce", 2) == ("fits", True)
-    assert found("ReadWriteOncePod", 2) == ("unknown", True)
+    assert found("ReadWriteOncePod", 2) == ("unknown", False)
 
 
 def test_a_pod_waits_for_a_missing_class_but_one_that_runs_can_move():
@@ -102,3 +113,40 @@ def test_a_pod_waits_for_a_missing_class_but_one_that_runs_can_move():
     assert (backlog.placed, backlog.reason) == (0, "the storage class fast doesn't exist")
     snapshot = snapshot_of(*nodes(9, 9), claim("other"), *running([0], pod=pod))
     assert planning.drain(snapshot, ["n0"]).verdict == "fits"
+
+
+def test_two_workloads_cant_share_a_claim_for_one_pod():
+    both = [workload(name=name, pod=spec(volumes=claiming("files"))) for name in "ab"]
+    assert len(fit(nodes(9), *both, claim("files", "ReadWriteOncePod")).doubts) == 2
+
+
+def test_a_volume_that_wasnt_saved_is_where_the_old_pods_run():
+    pod = spec(volumes=claiming("files"))
+    saved = [*nodes(1, 9), claim("files", volumeName="unsaved"), *running([0], pod=pod)]
+    assert counts(fit(saved, workload(pod=pod))) == ("unknown", 0)
+
+
+def test_the_claims_of_a_template_exist_for_the_pods_that_name_them():
+    db = stateful()
+    db["spec"]["template"]["spec"]["volumes"] = [claiming("data")[0] | {"name": "data"}]
+    for name, fits in (("data-web-1", True), ("data-web-2", False)):
+        backup = workload("Job", "backup", spec(volumes=claiming(name)))
+        assert fit([*nodes(9), claim("other")], backup, db).fits is fits
+
+
+def test_a_volume_may_be_set_aside_for_a_claim():
+    volume = thing(
+        "PersistentVolume", "v", spec={"claimRef": {"namespace": "shop", "name": "files"}}
+    )
+    volume["metadata"]["labels"] = {ZONE: "a"}
+    web = workload(pod=spec(volumes=claiming("files")), replicas=2)
+    found = fit([*nodes(1, 9), storage_class()], web, volume, claim("files", storageClassName=""))
+    assert counts(found) == ("short", 1)
+
+
+def test_limits_on_new_claims_are_footnotes():
+    bounds = thing("LimitRange", "r", "shop", spec={"limits": [{"type": "PersistentVolumeClaim"}]})
+    saved = [*nodes(9), bounds, quota(requests_storage="1Gi")]
+    notes = " ".join(fit(saved, stateful(mode="ReadWriteMany")).unmodelled)
+    assert "quota on requests.storage" in notes and "LimitRange shop/r" in notes
+    assert not fit(saved, workload()).unmodelled

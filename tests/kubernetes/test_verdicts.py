@@ -31,17 +31,21 @@ def labelled(item, **metadata):
         custom("Job", "batch.volcano.sh/v1alpha1", tasks=[{"template": {"spec": spec()}}]),
         custom("JobSet", "jobset.x-k8s.io/v1alpha2", template={"spec": spec()}),
         custom("Deploymnet", "apps/v1", template={"spec": spec()}),
+        custom("SparkApplication", "sparkoperator.k8s.io/v1beta2", template={"spec": spec()}),
+        custom("AllowList", template={"spec": spec()}),
         custom("PodGroup", minMember=3),
         workload(name="thing", pod=spec(schedulerName="other")),
         workload(name="thing", pod=spec(schedulingGates=[{"name": "g"}])),
         workload(name="thing", pod=spec(resourceClaims=[{"name": "c"}])),
         workload(name="thing", pod=spec(tolerations=[{"key": "k", "operator": "Gt"}])),
+        workload(name="thing", pod=spec(1, {"cpu": None})),
+        workload(name="thing", pod={"containers": [{"resources": {"requests": {"a/b": 1}}}]}),
         labelled(workload("Job", "thing"), labels={"kueue.x-k8s.io/queue-name": "q"}),
     ],
 )
 def test_what_could_need_room_makes_the_verdict_unknown_and_is_named(item):
     for manifests in ([item], [item, workload()]):
-        rollout = fit(nodes(9), *manifests)
+        rollout = planning.fit(snapshot_of(*nodes(9)), *manifests)
         assert rollout.verdict == "unknown" and rollout.doubts[0].endswith(f"/{item['kind']}/thing")
 
 
@@ -97,7 +101,8 @@ def test_slips_get_warnings(tmp_path):
 
 def test_a_saved_pod_may_have_any_toleration_operator():
     pod = spec(tolerations=[{"key": "k", "operator": "Newer"}])
-    scenario = planning.drain(snapshot_of(*nodes(1, 1), *running([0], pod=pod)), ["n0"])
+    saved = [*nodes(1, 1), *running([0], pod=pod), workload("DaemonSet", "logs", pod)]
+    scenario = planning.drain(snapshot_of(*saved), ["n0"])
     assert scenario.unmodelled == ("a toleration with the operator Newer: shop/Deployment/web",)
     with pytest.raises(ParseError, match="'Newer' must be Exists or Equal"):
         fit(nodes(1), workload(pod=pod))
@@ -173,3 +178,15 @@ def test_a_gpu_pod_that_only_its_resources_taint_refuses():
 
     assert all("ExtendedResourceToleration" in text for text in reasons("nvidia.com/gpu"))
     assert not any("Extended" in text for text in reasons("nvidia.com/gpu", "other"))
+
+
+def test_an_injected_sidecar_is_a_footnote():
+    old = spec() | {"containers": [*spec()["containers"], {"name": "proxy"}]}
+    assert "container proxy" in fit([*nodes(9), *running([0], pod=old)], workload()).unmodelled[0]
+
+
+def test_size_buys_nothing_for_a_hook_that_runs_alone_and_notes_the_surge(command, tmp_path):
+    (types := tmp_path / "types.csv").write_text("name,cpus,mem\nm,9,4Gi\n")
+    manifests = workload(replicas=2), workload("Job", "hook", hook="pre-upgrade")
+    _, report = command(f"size --machines {types}", [*nodes(2), *running([0])], *manifests)
+    assert report["buy"] == {} and "rolling update" in report["unmodelled"][0]

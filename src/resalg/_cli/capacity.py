@@ -107,7 +107,7 @@ def _hold_to(answer: Answer, most: int, refusal: str | None) -> None:
     """Admission lets in only so many copies, wherever they would go."""
 
     def held(found: Explanation) -> Explanation:
-        if found.copies <= most:
+        if found.copies < most:
             return found
         return Explanation(most, min(found.agents, most), ReadOnly({}), Quantities(), None)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from resalg._api.internals import changed, task_of
 from resalg._api.plans import Purchase
+from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._cli import flags
 from resalg._cli.figures import money
@@ -80,11 +81,9 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
         changed(task_of(task), name=names[task]) if names else task: n
         for task, n in counted_tasks.items()
     }
-    workloads, doubts, added = [], [], Counter[Task]()
+    workloads, doubts, added = list[Workload](), list[str](), Counter[Task]()
     if args.manifests:
-        release = inputs.release()
-        workloads, doubts = [member.workload for member in release.members], release.doubts
-        added = release.scaled_up
+        workloads, added, doubts = inputs.release().to_buy_for()
     elif args.peak:
         added = inputs.platform.peak(inputs.cluster)
     tasks = Counter(tasks) + added

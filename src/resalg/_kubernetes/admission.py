@@ -50,6 +50,20 @@ def _containers(spec: FullSpec) -> list[FullContainer]:
     return [*(spec.containers or ()), *(spec.init_containers or ())]
 
 
+def drop_nulls(spec: FullSpec) -> list[str]:
+    """As `kubectl apply` does. Returns the names that have a request, and had a null limit.
+
+    `kubectl create` and server-side apply read null as 0, and so refuse those.
+    """
+    names = []
+    for own in filter(None, [spec.resources, *(item.resources for item in _containers(spec))]):
+        requests, limits = own.requests or {}, own.limits or {}
+        own.requests = {name: amount for name, amount in requests.items() if amount is not None}
+        own.limits = {name: amount for name, amount in limits.items() if amount is not None}
+        names += [name for name in own.requests if name in limits and name not in own.limits]
+    return names
+
+
 def apply_defaults(spec: FullSpec, limits: Iterable[tuple[str, Limit]]) -> None:
     """A limit without a request is the request. Failing both, a LimitRange's default is."""
     default_limits: Listed = {}

@@ -89,6 +89,12 @@ class Target(Part):
     name: str = ""
 
 
+class Reference(Part):
+    namespace: str | None = None
+    name: str | None = None
+    uid: str | None = None
+
+
 class Scope(Part):
     scope_name: str
     operator: str
@@ -114,7 +120,7 @@ class Details(ClaimSpec):
     node_affinity: VolumeAffinity | None = None
     local: Part | None = None
     host_path: Part | None = None
-    claim_ref: Part | None = None
+    claim_ref: Reference | None = None
     limits: list[Limit] | None = None
     selector: LabelSelector | None = None
     min_available: int | str | None = None
@@ -215,6 +221,8 @@ class Catalog:
     budgets: dict[str, Budget] = field(default_factory=dict)
     # By namespace and name:
     claims: dict[tuple[str, str], Claim] = field(default_factory=dict)
+    set_aside: dict[tuple[str, str], str] = field(default_factory=dict)  # a volume for the claim
+    coming_claims: dict[tuple[str, str], Claim] = field(default_factory=dict)  # a StatefulSet's
     autoscalers: dict[tuple[str, str], Autoscaler] = field(default_factory=dict)
     replicas: dict[tuple[str, str], int] = field(default_factory=dict)  # the name is an owner's
     # By namespace, and then by name. The inner dicts are never changed, so copies share them.
@@ -258,6 +266,8 @@ class Catalog:
                 spec.storage_class_name or "",
                 spec.claim_ref is not None,
             )
+            if (claim := spec.claim_ref) and not claim.uid:
+                self.set_aside[claim.namespace or "", claim.name or ""] = name
         elif kind == "PersistentVolumeClaim":
             if spec.volume_name or (namespace, name) not in self.claims:  # a manifest's is unbound
                 self.claims[namespace, name] = claim_of(entry)

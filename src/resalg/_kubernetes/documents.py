@@ -43,7 +43,8 @@ def objects_in(document: Document) -> Iterator[tuple[str, Raw]]:
     outline, kind = document.outline, document.outline.kind or ""
     if kind == "Status":
         raise ParseError(f"this is an error from Kubernetes: {str(outline.message)[:200]!r}")
-    if outline.items is None and not kind.endswith("List"):
+    is_named = isinstance(outline.metadata, dict) and "name" in outline.metadata  # no list is
+    if outline.items is None and (is_named or not kind.endswith("List")):
         return iter([("$", Raw(document.data))])
     return ((f"$.items[{i}]", raw) for i, raw in enumerate(outline.items or ()))
 

@@ -18,9 +18,9 @@ from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._kubernetes import catalog, workloads
 from resalg._kubernetes.catalog import Catalog
 from resalg._kubernetes.documents import documents_in, implied_kind, objects_in
-from resalg._kubernetes.hooks import never_runs
+from resalg._kubernetes.hooks import BEFORE, events_of, never_runs, phases_of
 from resalg._kubernetes.objects import NO_METADATA, FullMetadata, Part, group_of, is_built_in
-from resalg._kubernetes.workloads import Described, Manifest
+from resalg._kubernetes.workloads import MAX_ORDINALS, Described, Manifest
 from resalg._readers.documents import Document
 from resalg._readers.notes import REPEATED_KEY, Notes
 from resalg._readers.sources import Source, decoded, expanded, load, name_of
@@ -44,13 +44,14 @@ _ANY: Decoder[Any] = Decoder()
 @dataclass
 class Manifests:
     catalog: Catalog  # the saved objects, with those in the files in the place of their namesakes
+    early_catalog: Catalog  # likewise, but with only the objects that are hooks before the release
     namespace: str  # for the objects that have none
     notes: Notes
     workloads: list[Described] = field(default_factory=list)
     # About what was skipped, each with its object. A doubt could turn a yes into a no.
     doubts: list[tuple[str, str]] = field(default_factory=list)
     footnotes: list[tuple[str, str]] = field(default_factory=list)
-    _unread: list[Manifest] = field(default_factory=list)
+    _unread: list[tuple[Manifest, Catalog]] = field(default_factory=list)
 
     def read(self, sources: Sequence[Source]) -> None:
         files = expanded(sources)
@@ -98,9 +99,13 @@ class Manifests:
         if never_runs(metadata.annotations):
             return
         if kind in workloads.KINDS and group in _WORKLOAD_GROUPS:
-            self._unread.append(Manifest(kind, raw, source, path))
+            is_early = "before" in phases_of(kind, metadata.annotations)
+            known = self.early_catalog if is_early else self.catalog
+            self._unread.append((Manifest(kind, raw, source, path), known))
         elif kind in catalog.KINDS and is_built_in(group):
             self.catalog.read(kind, raw, path, self.namespace)
+            if events_of(metadata.annotations) & BEFORE:
+                self.early_catalog.read(kind, raw, path, self.namespace)
         elif group == "kustomize.config.k8s.io":
             self._note_kustomization(source)
         elif kind not in _HAVE_TEMPLATES_ONLY and (
@@ -125,14 +130,26 @@ class Manifests:
 
     def _describe(self) -> None:
         seen = set()
-        for manifest in self._unread:
-            found = manifest.described(self.catalog, self.notes, self.namespace)
+        for manifest, known in self._unread:
+            found = manifest.described(known, self.notes, self.namespace)
             if found.label in seen and not found.name.endswith("-"):  # as a generateName does
                 self.notes.add(
                     "a workload is listed twice, and is counted twice", shown(found.label)
                 )
             seen.add(found.label)
             self.workloads.append(found)
+        self._expect_claims()
+
+    def _expect_claims(self) -> None:
+        """A pod may name a claim that one of the StatefulSets has yet to make."""
+        for item in self.workloads:
+            count = min(item.spec.replicas or 1, MAX_ORDINALS) * bool(item.own_claims(None))
+            for ordinal in range(item.first_ordinal, item.first_ordinal + count):
+                for name, claim in item.own_claims(ordinal):
+                    self.catalog.coming_claims[item.namespace, name or ""] = claim
+        if self.catalog.coming_claims:
+            for item in self.workloads:
+                item.amend()
 
 
 def _kustomizations_in(sources: Sequence[Source]) -> list[str]:

@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 from resalg._api.internals import attribute_text
 from resalg._readers.sources import decoded
 
-Listed = dict[str, str | int | float]  # quantities, as Kubernetes writes them
+Listed = dict[str, str | int | float | None]  # quantities, as Kubernetes writes them; null is 0
 Text = str | int | float | bool  # YAML makes a number of what should have been quoted
 Flag = bool | str | None  # and text of `yes`
 NULL = Raw(b"null")
@@ -131,6 +131,7 @@ class Ephemeral(Part):
 
 
 class Volume(Part):
+    name: Text | None = None
     persistent_volume_claim: ClaimReference | None = None
     empty_dir: Part | None = None
     host_path: Part | None = None
@@ -197,6 +198,14 @@ class Header(Part):
 
 
 NO_METADATA, NO_SPEC, NO_STATUS = FullMetadata(), FullSpec(), Status()
+_BUILT_IN_GROUPS = {
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates"),
+        *("coordination", "discovery", "events", "flowcontrol.apiserver", "networking", "node"),
+        *("rbac.authorization", "resource", "scheduling", "storage"),
+    )
+}
 HEADER = Decoder(Header)
 _LABELS: Decoder[dict[str, Text | None] | None] = Decoder(dict[str, Text | None] | None)
 _CONDITIONS: Decoder[list[Condition] | None] = Decoder(list[Condition] | None)
@@ -219,8 +228,8 @@ def group_of(api_version: str | None) -> str:
 
 
 def is_built_in(group: str) -> bool:
-    """A custom kind's group must have a dot, and only Kubernetes's own end in k8s.io."""
-    return "." not in group or group.endswith(".k8s.io")
+    """A custom kind's group must have a dot, and a few of those end in k8s.io too."""
+    return "." not in group or group in _BUILT_IN_GROUPS
 
 
 def namespace_of(metadata: Metadata) -> str:

@@ -92,7 +92,8 @@ class KubernetesPlatform:
         self, cluster: Cluster, sources: Sequence[Source], choices: Choices
     ) -> tuple[Release, list[str]]:
         """With the warnings that are due."""
-        found = Manifests(self.saved.catalog.copy(), choices.namespace or "default", Notes())
+        catalog = self.saved.catalog
+        found = Manifests(catalog.copy(), catalog.copy(), choices.namespace or "default", Notes())
         found.read(sources)
         release = Release(cluster, self.saved, found, choices)
         if not self.is_native:

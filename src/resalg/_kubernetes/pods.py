@@ -19,6 +19,7 @@ from resalg._kubernetes.names import request_of
 from resalg._kubernetes.objects import (
     NULL,
     ClaimTemplate,
+    FullContainer,
     FullMetadata,
     FullSpec,
     is_set,
@@ -51,6 +52,9 @@ class Blueprint:
     refusal: str | None = None  # why the API server won't make it
     storage: Storage | None = None  # None if it has no claims
     doubts: tuple[str, ...] = ()  # those of its `unmodelled` that could turn a yes into a no
+    containers: tuple[str, ...] = ()  # their names
+    is_gated: bool = False
+    has_known_priority: bool = True
 
     @property
     def obstacle(self) -> str | None:
@@ -125,7 +129,17 @@ class Template:
         except INPUT_FAULTS as error:
             raise located(error, place) from None
         preempts = spec.preemption_policy != "Never" and not skips_the_scheduler
-        return Blueprint(task, self.usage, preempts, self.refusal, storage, tuple(doubts))
+        return Blueprint(
+            task,
+            self.usage,
+            preempts,
+            self.refusal,
+            storage,
+            tuple(doubts),
+            tuple([str(item.name) for item in (*(spec.containers or ()), *_sidecars(spec))]),
+            bool(spec.scheduling_gates),
+            spec.priority is not None or not spec.priority_class_name,
+        )
 
     def _tolerations(self, doubts: list[str]) -> list[str]:
         place, unknown = f"{self.place}.tolerations", list[str]()
@@ -161,11 +175,14 @@ def _doubts_about(spec: FullSpec) -> Iterator[str]:
         yield "a gang or a queue"
 
 
+def _sidecars(spec: FullSpec) -> list[FullContainer]:
+    return [item for item in spec.init_containers or () if item.restart_policy == "Always"]
+
+
 def host_ports(spec: FullSpec) -> tuple[tuple[int, str, str | None], ...]:
-    sidecars = [item for item in spec.init_containers or () if item.restart_policy == "Always"]
     return tuple(
         (number, port.protocol or "TCP", port.host_ip)
-        for container in (*(spec.containers or ()), *sidecars)
+        for container in (*(spec.containers or ()), *_sidecars(spec))
         for port in container.ports or ()
         if (number := port.host_port or (is_set(spec.host_network) and port.container_port))
     )

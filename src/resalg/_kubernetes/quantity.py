@@ -18,9 +18,9 @@ _SUFFIXES = {
 NANO = 10**9
 
 
-def billionths(quantity: str | float) -> int:
+def billionths(quantity: str | float | None) -> int:
     """A quantity exactly, in the smallest unit that Kubernetes has, to which it rounds up."""
-    text = str(quantity).strip()
+    text = "0" if quantity is None else str(quantity).strip()
     match = _QUANTITY.fullmatch(text) if len(text) <= _MAX_LENGTH else None
     if not match or (match[2] is None and match[3] not in _SUFFIXES):
         raise ParseError(f"{shown(quantity)} is not a Kubernetes quantity")

@@ -67,6 +67,8 @@ def quota_amounts(listed: Listed | None) -> dict[str, int]:
     """By the names in `Usage.amounts`. Of two spellings of one name, the lower counts."""
     amounts: dict[str, int] = {}
     for name, quantity in (listed or {}).items():
+        if quantity is None:
+            continue
         if name in NAMES or name.startswith("hugepages-"):
             name = f"requests.{name}"
         name, amount = "pods" if name == "count/pods" else name, billionths(quantity)

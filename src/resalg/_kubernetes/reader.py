@@ -256,7 +256,7 @@ class TasksReader(SumsReader):
         if raw is not None and kind in catalog.KINDS:
             self.catalog.read(kind or "", raw, path)
         elif raw is not None and kind == "DaemonSet":
-            self.daemon_sets.append(Manifest("DaemonSet", raw.copy(), self.source, path))
+            self.daemon_sets.append(Manifest("DaemonSet", raw.copy(), self.source, path, True))
 
     def keep_pod(self, metadata: FullMetadata, spec: FullSpec, status: Status, path: str) -> None:
         requests, nominated = self.meter.requests(spec, status), status.nominated_node_name
@@ -282,6 +282,9 @@ class TasksReader(SumsReader):
             )
             template.facts = Facts(is_terminating=is_terminating, stays=stays)
             template.usage = usage_of(spec, namespace, requests, self.meter)
+            if spec.priority_class_name and spec.priority is not None:  # its class may be unsaved
+                known = spec.priority, spec.preemption_policy
+                self.catalog.priorities.setdefault(spec.priority_class_name, known)
             self.templates[full_key], self.sources[template] = template, self.source
         if spec.node_name:
             self.pods.setdefault(str(spec.node_name), []).append((name, template))

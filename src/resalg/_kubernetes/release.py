@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,16 +12,17 @@ from itertools import compress
 from numbers import Integral
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, Running, eligible
+from resalg._api.internals import Flags, Running, eligible, place_group
 from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import ResourceError, shown, wrong_type
+from resalg._helpers.wording import footnotes
 from resalg._kubernetes import hooks
 from resalg._kubernetes.caveats import Caveats, note_nominations
 from resalg._kubernetes.controllers.controller import Order, Update, sorted_out
 from resalg._kubernetes.controllers.deployment import Deployment
-from resalg._kubernetes.controllers.pods import ControlPlane
+from resalg._kubernetes.controllers.pods import ControlPlane, Growth
 from resalg._kubernetes.controllers.updates import controller_for, remedies_for, update_of
 from resalg._kubernetes.manifests import Manifests
 from resalg._kubernetes.pods import Blueprint, SavedPod
@@ -30,6 +32,8 @@ from resalg._kubernetes.scaling import Scaling
 from resalg._kubernetes.workloads import Described
 from resalg._simulation.change import Goal, Standing
 from resalg._simulation.stage import Replicas, Stage
+
+_SURGE = "the room that a rolling update needs on the way, which `fit` checks"
 
 
 @dataclass(frozen=True)
@@ -77,11 +81,7 @@ def _owner_of(described: Described) -> Owner:
 
 
 def _phases_of(described: Described) -> frozenset[str]:
-    """A hook that never ends, such as a Deployment, is taken as part of the release."""
-    events = hooks.events_of(described.annotations)
-    if not events or described.kind not in ("Job", "Pod"):
-        return frozenset(["with"])
-    return frozenset(compress(("before", "after"), (events & hooks.BEFORE, events & hooks.AFTER)))
+    return hooks.phases_of(described.kind, described.annotations)
 
 
 class Release:
@@ -90,6 +90,7 @@ class Release:
     def __init__(self, cluster: Cluster, saved: Saved, found: Manifests, choices: Choices) -> None:
         self.cluster, self.saved, self.choices = cluster, saved, choices
         self.quotas = saved.quotas(found.catalog)
+        self.early_quotas = saved.quotas(found.early_catalog)
         owners = {_owner_of(described) for described in found.workloads}
         scaling = Scaling(found.catalog, choices.peak)
         pods = saved.pods_of(cluster, {name for _, name in (*owners, *scaling.autoscalers)})
@@ -103,28 +104,33 @@ class Release:
             for item in found.workloads
         ]
         quotas = self._quotas_without(pod for order in orders for pod in _all_old(order))
-        self.members = [
-            Member(
-                order, _admitted(order, quotas), caveats.about(order), _phases_of(order.described)
+        for order in orders:
+            caveats.look_at(order)
+        caveats.look_for_shared_claims(orders)
+        self.members, notes = [], caveats.by_object()
+        for order in orders:
+            phases = _phases_of(order.described)
+            # A hook gives its quota back when it ends.
+            own = quotas if "with" in phases else quotas.copy()
+            own = self.early_quotas.copy() if "before" in phases else own
+            workload = _admitted(order, own)
+            self.members.append(
+                Member(order, workload, notes.get(order.described.label, ()), phases)
             )
-            for order in orders
-        ]
         # The pods that compete with it: those that wait already, and those of other autoscalers.
-        self.scaled_up, self._rivals = Counter[Task](), Counter[Blueprint]()
-        for owner, blueprint, count in scaling.growth(pods, owners):
-            if choices.peak:
-                self.scaled_up[blueprint.task] += count
-                self._rivals[blueprint] += count
-            elif scaling.autoscalers[owner] not in saved.catalog.autoscalers.values():
-                caveats.doubts.append(
-                    ("an autoscaler adds pods outside the release", "/".join(map(str, owner)))
-                )
-        self._rivals.update(
+        self._waiting = Counter(
             pod.blueprint
             for pod in saved.pending
-            if owner_key(pod.blueprint.task, pod.name) not in owners
+            if owner_key(pod.blueprint.task, pod.name) not in owners and not pod.blueprint.is_gated
         )
-        self.rivals = {blueprint.task for blueprint in self._rivals}
+        self._growing = Counter[Blueprint]()
+        for owner, blueprint, count in scaling.growth(pods, owners):
+            if choices.peak:
+                self._growing[blueprint] += count
+            if scaling.autoscalers[owner] not in saved.catalog.autoscalers.values():
+                label = "/".join(map(str, owner))
+                caveats.doubts.append(("an autoscaler adds pods outside the release", label))
+        self.rivals = {blueprint.task for blueprint in (*self._waiting, *self._growing)}
         self.doubts, self.footnotes, self.unseen = caveats.worded()
 
     def _order(
@@ -139,7 +145,9 @@ class Release:
         elif described.kind == "DaemonSet":  # it wants a pod on these nodes, room or no room
             nodes = self._nodes_for(described.blueprint().task)
             replicas = len(nodes)
-            old = [pod for pod in old if self._is_among(pod)]
+            if (among := self.choices.among) is not None:
+                chosen = set(compress(self.cluster.ids, among))
+                old = [pod for pod in old if pod.running is None or pod.running.agent in chosen]
         else:
             replicas = scaling.replicas(_owner_of(described), described.stated_replicas(), len(old))
         order = Order(described, replicas, update_of(described, replicas), old, terminating, nodes)
@@ -153,13 +161,8 @@ class Release:
         among = self.choices.among
         return list(compress(self.cluster.ids, flags if among is None else flags & among))
 
-    def _is_among(self, pod: SavedPod) -> bool:
-        if self.choices.among is None or pod.running is None:
-            return True
-        return bool(self.choices.among[self.cluster.ids.index(pod.running.agent)])
-
-    def _quotas_without(self, pods: Iterable[SavedPod]) -> Quotas:
-        quotas = self.quotas.copy()
+    def _quotas_without(self, pods: Iterable[SavedPod], is_early: bool = False) -> Quotas:
+        quotas = (self.early_quotas if is_early else self.quotas).copy()
         for pod in pods:
             quotas.charge(pod.blueprint.usage, -1)
         return quotas
@@ -168,15 +171,36 @@ class Release:
         """How many more of its pods admission lets in now, and why no more if that is fewer."""
         return _let_in(member.order.described.blueprint(), most, self.quotas.copy())
 
+    def to_buy_for(self) -> tuple[list[Workload], Counter[Task], list[str]]:
+        """The workloads, the other pods of the peak, and what a purchase for those leaves out."""
+        workloads = [
+            member.workload
+            for member in self.members
+            if member.phases != {"before"} or not self._has_room_now(member.workload)
+        ]
+        added = Counter[Task]()
+        for blueprint, count in self._growing.items():
+            added[blueprint.task] += count
+        surging = [m.label for m in self.members if m.order.old and m.order.update.surge]
+        return workloads, added, [*self.doubts, *footnotes((_SURGE, label) for label in surging)]
+
+    def _has_room_now(self, workload: Workload) -> bool:
+        with self.cluster.trial():
+            starts = place_group(self.cluster, [workload.task], counts=[workload.replicas])
+        return len(starts) == workload.replicas and not workload.refused
+
     def _in_phase(self, phase: str) -> list[int]:
         return [index for index, member in enumerate(self.members) if phase in member.phases]
 
     def play(self, stage: Stage) -> Iterator[tuple[int, Standing]]:
-        plane = ControlPlane(stage, self.quotas.copy())
-        for blueprint, count in self._rivals.items():
+        plane = ControlPlane(stage, self.early_quotas.copy())
+        for blueprint, count in self._waiting.items():
             Replicas(stage, blueprint.task, preempts=blueprint.preempts).add(count)
         for index in self._in_phase("before"):
             yield from self._play_together(plane, [index], is_a_hook=True)
+        plane.quotas = self.quotas.copy()
+        for blueprint, count in self._growing.items():
+            Growth(plane, blueprint, count)
         yield from self._play_together(plane, self._in_phase("with"), is_a_hook=False)
         for index in self._in_phase("after"):
             yield from self._play_together(plane, [index], is_a_hook=True)
@@ -195,10 +219,10 @@ class Release:
     def goals(self) -> Iterator[Goal]:
         main = self._in_phase("with")
         yield self._goal(main)
-        yield from (self._goal([index]) for index in self._in_phase("before"))
+        yield from (self._goal([index], is_early=True) for index in self._in_phase("before"))
         yield from (self._goal([*main, index]) for index in self._in_phase("after"))
 
-    def _goal(self, indexes: list[int]) -> Goal:
+    def _goal(self, indexes: list[int], is_early: bool = False) -> Goal:
         leaving, made = list[SavedPod](), Counter[Blueprint]()
         for index, member in enumerate(self.members):
             old, new = controller_for(member.order).outcome(member.order)
@@ -215,14 +239,15 @@ class Release:
             [pod.running for pod in leaving if pod.running is not None],
             starting,
             passing,
-            partial(self._is_refused, leaving, made),
+            max(map(_highest_victim, (*made, *self._waiting, *self._growing)), default=-math.inf),
+            partial(self._is_refused, self._quotas_without(leaving, is_early), made),
             is_exact and not any(item.storage and item.storage.unbound for item in made),
         )
 
     def _is_refused(
-        self, leaving: list[SavedPod], made: Counter[Blueprint], others: Sequence[Running]
+        self, quotas: Quotas, made: Counter[Blueprint], others: Sequence[Running]
     ) -> bool:
-        quotas = self._quotas_without(leaving)
+        quotas = quotas.copy()
         for running in others:
             if blueprint := self.saved.blueprints.get(running.name or ""):
                 quotas.charge(blueprint.usage, -1)
@@ -242,6 +267,12 @@ class Release:
             yield {index: words for index, (words, _) in chosen.items()}, edited
 
 
+def _highest_victim(blueprint: Blueprint) -> float:
+    if not blueprint.preempts:
+        return -math.inf
+    return blueprint.task.priority - 1 if blueprint.has_known_priority else math.inf
+
+
 def _all_old(order: Order) -> list[SavedPod]:
     return [*order.old, *order.terminating]
 
@@ -254,9 +285,7 @@ def _let_in(blueprint: Blueprint, most: int, quotas: Quotas) -> tuple[int, str |
 
 
 def _admitted(order: Order, quotas: Quotas) -> Workload:
-    """A hook gives its quota back when it ends."""
     described = order.described
-    quotas = quotas if "with" in _phases_of(described) else quotas.copy()
     count, refusal = _let_in(described.blueprint(), order.replicas, quotas)
     task = described.blueprint().task
     refused = order.replicas - count

@@ -19,7 +19,7 @@ class PodMeter:
     """Measures the pods of one snapshot, which repeat the same few quantities."""
 
     def __init__(self) -> None:
-        self._known: dict[str | float, int] = {}
+        self._known: dict[str | float | None, int] = {}
 
     def add(self, amounts: Amounts, listed: Listed | None) -> Amounts:
         """Add what is listed to `amounts`, each rounded up to a thousandth as the API does."""

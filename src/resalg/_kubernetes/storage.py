@@ -28,19 +28,22 @@ class Storage:
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     is_local: bool = False
-    serves_one_pod: bool = False
+    exclusive: dict[str, bool] = field(default_factory=dict)  # for one node, or if True one pod
+    has_new_claim: bool = False
+    has_unlisted_volume: bool = False
 
     def add_named(self, name: str) -> None:
         """A claim that must exist already, and that every replica shares."""
         self.notes.append(ATTACH_LIMITS)
-        if (claim := self.catalog.claims.get((self.namespace, name))) is None:
+        key = self.namespace, name
+        if (claim := self.catalog.claims.get(key) or self.catalog.coming_claims.get(key)) is None:
             if "PersistentVolumeClaim" in self.catalog.saved and not self.is_bound:
                 self._block(f"the claim {self.namespace}/{name} doesn't exist")
             else:
                 self._note_unlisted(name)
             return
-        self.serves_one_pod |= "ReadWriteOncePod" in claim.access_modes
         if {"ReadWriteOnce", "ReadWriteOncePod"} & set(claim.access_modes):
+            self.exclusive[name] = "ReadWriteOncePod" in claim.access_modes
             self.notes.append(ONE_NODE)
         self._add(name, claim)
 
@@ -50,12 +53,15 @@ class Storage:
         self._add(name, self.catalog.claims.get((self.namespace, name or ""), template))
 
     def _add(self, name: str | None, claim: Claim) -> None:
-        if volume := self.catalog.volumes.get(claim.volume_name or ""):
+        volume_name = claim.volume_name or self.catalog.set_aside.get((self.namespace, name or ""))
+        if volume := self.catalog.volumes.get(volume_name or ""):
             self.selectors += volume.selectors
             self.is_local |= volume.is_local
             return
         found = None
+        self.has_new_claim |= not claim.volume_name
         if claim.volume_name:
+            self.has_unlisted_volume = True
             self._note_unlisted(name or claim.volume_name)
         elif found := self._class_of(claim):
             self.selectors += [found.topologies] * bool(found.topologies)

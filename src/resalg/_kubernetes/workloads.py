@@ -14,7 +14,7 @@ from resalg._api.rules import AtMost
 from resalg._api.task import Facts
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._kubernetes import admission
-from resalg._kubernetes.catalog import Catalog, claim_of
+from resalg._kubernetes.catalog import Catalog, Claim, claim_of
 from resalg._kubernetes.names import add_amounts
 from resalg._kubernetes.objects import (
     NO_METADATA,
@@ -58,6 +58,7 @@ _GANG_LABELS = {
     "scheduling.x-k8s.io/pod-group",
 }
 _MAX_COUNT = 2**31 - 1
+MAX_ORDINALS = 10_000  # past this, a StatefulSet's pods are taken to be alike
 
 
 class RollingUpdate(Part):
@@ -72,7 +73,7 @@ class Strategy(Part):
 
 
 class Ordinals(Part):
-    start: int = 0
+    start: int | None = None
 
 
 class ControllerSpec(Part):
@@ -119,7 +120,20 @@ class Described:
     def label(self) -> str:
         return f"{self.namespace}/{self.kind}/{self.name}"
 
+    @property
+    def first_ordinal(self) -> int:
+        return (self.spec.ordinals or Ordinals()).start or 0
+
+    def own_claims(self, ordinal: int | None) -> list[tuple[str | None, Claim]]:
+        """Those of `volumeClaimTemplates`, which have names only for a particular ordinal."""
+        found: list[tuple[str | None, Claim]] = []
+        for item in self.spec.volume_claim_templates or ():
+            name = f"{(item.metadata or NO_METADATA).name}-{self.name}-{ordinal}"
+            found.append((None if ordinal is None else name, claim_of(item)))
+        return found
+
     def amend(self, *, tolerations: Sequence[str] = (), notes: Sequence[str] = ()) -> None:
+        """Its blueprints are made again, from the catalog as it is then."""
         self.template.tolerations += tolerations
         self.template.notes += notes
         self._blueprints.clear()
@@ -146,15 +160,7 @@ class Described:
         """Without an ordinal, a StatefulSet's pod is one more, with new claims."""
         if ordinal not in self._blueprints:
             template = self.template
-            claims = [
-                (
-                    None
-                    if ordinal is None
-                    else f"{(item.metadata or NO_METADATA).name}-{self.name}-{ordinal}",
-                    claim_of(item),
-                )
-                for item in self.spec.volume_claim_templates or ()
-            ]
+            claims = self.own_claims(ordinal)
             labels = template.labels | ({} if ordinal is None else self.ordinal_labels(ordinal))
             made = replace(template, labels=labels, own_claims=claims).blueprint(self.catalog)
             self._blueprints[ordinal] = made
@@ -169,6 +175,7 @@ class Manifest:
     raw: Raw
     source: str  # its file and document
     path: str
+    is_saved: bool = False  # in a snapshot, so the API server has accepted it
 
     def described(self, catalog: Catalog, notes: Notes, namespace: str = "default") -> Described:
         """`namespace` is for a workload that has none."""
@@ -192,7 +199,14 @@ class Manifest:
         labels = labels_in(own.labels, f"{path}.metadata.labels")
         labels |= self._controllers_labels(namespace, name)
         template = Template(pod.spec, labels, namespace, owner, {}, f"{path}.spec", name)
-        template.is_manifest = True
+        template.is_manifest = not self.is_saved
+        # A claim template takes the place of the volume of its name.
+        shadowed = {
+            (item.metadata or NO_METADATA).name for item in spec.volume_claim_templates or ()
+        }
+        pod.spec.volumes = [
+            v for v in pod.spec.volumes or () if v.name is None or v.name not in shadowed
+        ]
         if _GANG_LABELS & {
             *labels,
             *labels_in(metadata.labels, f"{self.path}.metadata.labels"),
@@ -252,6 +266,8 @@ class Manifest:
 def _admit(template: Template, catalog: Catalog, notes: Notes, metadata: FullMetadata) -> None:
     spec, limits, meter = template.spec, catalog.limits_in(template.namespace), PodMeter()
     refusal = admission.apply_classes(template, catalog)
+    for name in admission.drop_nulls(spec):
+        template.doubts.append(f"a null limit of {name}, which some tools send as 0")
     try:
         admission.apply_defaults(spec, limits)
         requests = meter.requests(spec, NO_STATUS)
@@ -259,9 +275,7 @@ def _admit(template: Template, catalog: Catalog, notes: Notes, metadata: FullMet
         template.refusal = refusal or next(admission.refusals(spec, requests, limits), None)
         template.usage = usage_of(spec, template.namespace, requests, meter)
         for name in admission.unlimited_devices(spec):
-            template.notes.append(
-                f"that the API server wants a limit of {name} equal to its request"
-            )
+            template.doubts.append(f"a request for {name} without the equal limit that it needs")
     except INPUT_FAULTS as error:
         raise located(error, f"{template.place}: resources") from None
     template.amounts = add_amounts({}, requests, notes, metadata)

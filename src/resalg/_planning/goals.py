@@ -8,6 +8,8 @@ from collections.abc import Collection
 import numpy as np
 
 from resalg._api.internals import (
+    Running,
+    facts_of,
     holds_giving_way,
     priority_of,
     rules_of,
@@ -23,27 +25,32 @@ from resalg._simulation.stage import Setting
 
 def can_be_reached(change: Change, setting: Setting) -> bool | None:
     """False is a proof that no run ends well, and True a packing. None settles nothing."""
-    tasks = [*change.rivals, *(member.workload.task for member in change.members)]
-    highest = max((task.priority for task in tasks), default=0)
-    found = [_can_reach(goal, change.rivals, highest, setting) for goal in change.goals()]
+    found = [_can_reach(goal, change.rivals, setting) for goal in change.goals()]
     return False if False in found else all(found) or None
 
 
-def _can_reach(goal: Goal, rivals: Collection[Task], highest: int, setting: Setting) -> bool | None:
-    """The proof has every task gone that could be preempted, and so errs only towards room."""
+def _could_go(running: Running, highest_victim: float) -> bool:
+    is_going = isinstance(running.task, Task) and facts_of(running.task).is_terminating
+    return is_going or priority_of(running) <= highest_victim
+
+
+def _can_reach(goal: Goal, rivals: Collection[Task], setting: Setting) -> bool | None:
+    """The proof has every task gone that could go, and so errs only towards room."""
     cluster = setting.cluster
     among = np.ones(len(cluster), bool) if setting.among is None else setting.among
     gone = {running.id: running for running in goal.leaving}
-    lower = []
-    if highest > setting.lowest_priority:
-        lower = [r for r in cluster.running() if priority_of(r) < highest and r.id not in gone]
+    lower = [
+        running
+        for running in cluster.running()
+        if running.id not in gone and _could_go(running, goal.highest_victim)
+    ]
     if goal.is_refused(lower):
         return False
     holds = holds_giving_way(cluster, [*goal.starting, *rivals])
     gone |= {running.id: running for running in (*lower, *holds)}
     # A rule may have let a task in because of one of these, which has since come or gone.
     passing = {*goal.passing, *rivals, *map(task_of, {running.task for running in gone.values()})}
-    passing |= {task for task in goal.starting if task.priority < highest}
+    passing |= {task for task in goal.starting if task.priority <= goal.highest_victim}
     starting = Counter[Task]()
     for task, count in goal.starting.items():
         liftable = [rule for rule in rules_of(task) if rule.reason.may_lift]

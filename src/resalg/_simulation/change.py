@@ -36,6 +36,7 @@ class Goal(NamedTuple):
     leaving: Sequence[Running]  # they may have stopped by then
     starting: Counter[Task]  # they must all have started, and still run
     passing: Collection[Task]  # others that may run on the way there
+    highest_victim: float  # the highest priority that anything could preempt on the way
     is_refused: Callable[[Sequence[Running]], bool]  # even if these others had stopped too
     is_exact: bool  # any way of starting them, with nothing stopped, is a good run
 

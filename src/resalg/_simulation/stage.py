@@ -38,6 +38,7 @@ class Stage:
         self.agenda = Agenda(self.chance)
         self.owners: dict[int, Replicas] = {}  # by the id of each task that an actor looks after
         self.preempted: list[Running] = []  # the other tasks that had to give way
+        self._returning: dict[int, Replicas] = {}  # by the id that each of those had
 
     def only(self, agent: str) -> Flags:
         flags: Flags = np.zeros(len(self.cluster), bool)
@@ -102,7 +103,18 @@ class Stage:
             return
         if not facts_of(task := task_of(victim.task)).is_terminating:
             self.preempted.append(victim)
-            Replicas(self, task, victim.agent if facts_of(task).stays else None).add(1)
+            on = victim.agent if facts_of(task).stays else None
+            self._returning[victim.id] = Replicas(self, task, on)
+            self._returning[victim.id].add(1)
+
+    def take_over(self, running: Running) -> Running | None:
+        """A task that has had no actor, as it runs now; None if it was preempted and waits."""
+        if (returning := self._returning.pop(running.id, None)) is None:
+            return running
+        returning.is_retired = True
+        for again in returning.running:
+            del self.owners[again.id]
+        return next(iter(returning.running), None)
 
 
 def _highest(victims: tuple[Running, ...]) -> int:

@@ -17,10 +17,13 @@ class Deployment(Controller):
         super().__init__(plane, order)
         self.is_rolling = order.update.type == "RollingUpdate"
         self.new = Pods(plane, order.described.blueprint(), self._noticed)
-        alike = defaultdict(list)
+        alike, storage = defaultdict(list), self.new.blueprint.storage
+        # If a claim or its volume wasn't saved, only the old pods show where it is.
+        is_unsaved = "PersistentVolumeClaim" not in order.described.catalog.saved
+        is_unsaved |= storage is not None and storage.has_unlisted_volume
         for pod in order.old:
             alike[pod.blueprint].append(pod)
-            if pod.running and "PersistentVolumeClaim" not in order.described.catalog.saved:
+            if pod.running and is_unsaved:
                 plane.bind_claims(self.new.blueprint, pod.running.agent)
         self.old = [Pods(plane, key, self._noticed).adopt_saved(alike[key]) for key in alike]
         # The controller goes by what the old ReplicaSet wants, which may be more than it has.

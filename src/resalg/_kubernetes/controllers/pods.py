@@ -12,6 +12,7 @@ from resalg._helpers.requirements import Selector, term_of
 from resalg._kubernetes.pods import Blueprint, SavedPod
 from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.rules import all_of
+from resalg._simulation.agenda import Actor
 from resalg._simulation.stage import Replicas, Stage
 
 
@@ -45,9 +46,9 @@ class ControlPlane:
             return
         self.discarded.add(pod.name)
         self.quotas.charge(pod.blueprint.usage, -1)
-        if pod.running is not None:
-            with suppress(KeyError):  # it has been preempted, or is a hold that has given way
-                self.stage.cluster.stop(pod.running)
+        if running := pod.running and self.stage.take_over(pod.running):
+            with suppress(KeyError):  # it was terminating or a hold, and has given way
+                self.stage.cluster.stop(running)
 
 
 @lru_cache(4096)
@@ -77,10 +78,10 @@ class Pods(Replicas):
             if pod.running is None or not pod.is_running:
                 self.add(1)
                 self.nominated += [pod] * (pod.running is not None)
-            elif pod.running in self.stage.preempted:  # by a hook that ran earlier
+            elif running := self.stage.take_over(pod.running):
+                self.adopt(running)
+            else:  # a hook that ran earlier has preempted it
                 self.add(1)
-            else:
-                self.adopt(pod.running)
         return self
 
     def create(self, most: int) -> bool:
@@ -118,3 +119,18 @@ class Pods(Replicas):
         self.plane.quotas.charge(self.blueprint.usage, -1)
         self.evictions += 1
         self.tell(self)
+
+
+class Growth(Actor):
+    """Makes so many more pods of a workload that is no part of the release."""
+
+    def __init__(self, plane: ControlPlane, blueprint: Blueprint, count: int) -> None:
+        self.pods = Pods(plane, blueprint, lambda _: plane.stage.agenda.wake(self))
+        self.count = count
+        plane.stage.agenda.wake(self)
+
+    def is_done(self) -> bool:
+        return self.pods.size == self.count
+
+    def step(self) -> bool:
+        return self.pods.create(self.count - self.pods.size)

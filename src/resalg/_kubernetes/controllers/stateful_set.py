@@ -15,7 +15,7 @@ from resalg._simulation.change import Standing
 
 
 def _ordinals(order: Order) -> range:
-    first = order.described.spec.ordinals.start if order.described.spec.ordinals else 0
+    first = order.described.first_ordinal
     return range(first, first + order.replicas)
 
 

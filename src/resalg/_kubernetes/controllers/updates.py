@@ -7,9 +7,7 @@ from resalg._kubernetes.controllers.controller import Controller, Order, Update,
 from resalg._kubernetes.controllers.daemon_set import DaemonSet
 from resalg._kubernetes.controllers.deployment import Deployment
 from resalg._kubernetes.controllers.stateful_set import StatefulSet
-from resalg._kubernetes.workloads import Described, RollingUpdate, Strategy
-
-MAX_ORDINALS = 10_000  # past this, a StatefulSet's pods are taken to be alike
+from resalg._kubernetes.workloads import MAX_ORDINALS, Described, RollingUpdate, Strategy
 
 
 def controller_for(order: Order) -> type[Controller]:
