@@ -18,7 +18,8 @@ from resalg._errors import wrong_type
 from resalg._kubernetes.cautions import Cautions
 from resalg._kubernetes.manifests import Manifests
 from resalg._kubernetes.names import GPU_MAKERS, STANDARD_LABELS, UNREACHABLE, with_gpus_summed
-from resalg._kubernetes.release import Choices, Release
+from resalg._kubernetes.orders import Choices
+from resalg._kubernetes.release import Release
 from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.scaling import Scaling
 from resalg._readers.notes import Notes

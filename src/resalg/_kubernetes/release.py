@@ -5,58 +5,31 @@ from __future__ import annotations
 import copy
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
-from numbers import Integral
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, Running, eligible, place_group
+from resalg._api.internals import Running, place_group
 from resalg._api.records import Workload
 from resalg._api.task import Task
-from resalg._core import Request
-from resalg._errors import ResourceError, shown, wrong_type
 from resalg._helpers.wording import footnotes
 from resalg._kubernetes import hooks
 from resalg._kubernetes.caveats import Caveats, note_nominations
-from resalg._kubernetes.controllers.controller import Order, Update, sorted_out
-from resalg._kubernetes.controllers.deployment import Deployment
+from resalg._kubernetes.controllers.controller import Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Growth
-from resalg._kubernetes.controllers.updates import controller_for, remedies_for, update_of
+from resalg._kubernetes.controllers.updates import controller_for, remedies_for
 from resalg._kubernetes.manifests import Manifests
+from resalg._kubernetes.orders import Choices, orders_for, owner_of_pods
 from resalg._kubernetes.pods import Blueprint, SavedPod
 from resalg._kubernetes.quotas import Quotas
-from resalg._kubernetes.saved import Owner, Saved, owner_key
+from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.scaling import Scaling
 from resalg._kubernetes.workloads import Described
 from resalg._simulation.change import Goal, Standing
 from resalg._simulation.stage import Replicas, Stage
 
 _SURGE = "the room that a rolling update needs on the way, which `fit` checks"
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What the user says beside the manifests."""
-
-    namespace: str | None = None
-    replicas: Mapping[str, int] = field(default_factory=dict)
-    peak: bool = False
-    tolerate: Sequence[str] = ()
-    among: Flags | None = None
-    replicas_flag: str = "replicas"  # what errors call `replicas`
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.namespace, (str, type(None))):
-            raise wrong_type("namespace", "a str", self.namespace)
-        if not isinstance(self.replicas, Mapping):
-            raise wrong_type("replicas", "a mapping of name to count", self.replicas)
-        for name, count in self.replicas.items():
-            if isinstance(count, bool) or not isinstance(count, Integral):
-                raise wrong_type(f"the replicas of {shown(name)}", "an integer", count)
-            if count < 0:
-                raise ResourceError(f"the replicas of {shown(name)} can't be negative")
 
 
 @dataclass(frozen=True)
@@ -76,10 +49,6 @@ class Member:
         return sum(pod.running is not None for pod in leaving)
 
 
-def _owner_of(described: Described) -> Owner:
-    return described.namespace, f"{described.kind}/{described.name}"
-
-
 def _phases_of(described: Described) -> frozenset[str]:
     return hooks.phases_of(described.kind, described.annotations)
 
@@ -88,21 +57,17 @@ class Release:
     """The `Change` that planning plays out."""
 
     def __init__(self, cluster: Cluster, saved: Saved, found: Manifests, choices: Choices) -> None:
-        self.cluster, self.saved, self.choices = cluster, saved, choices
+        self.cluster, self.saved = cluster, saved
         self.quotas = saved.quotas(found.catalog)
         self.early_quotas = saved.quotas(found.early_catalog)
-        owners = {_owner_of(described) for described in found.workloads}
+        owners = {owner_of_pods(described) for described in found.workloads}
         scaling = Scaling(found.catalog, choices.peak)
         pods = saved.pods_of(cluster, {name for _, name in (*owners, *scaling.autoscalers)})
         note_nominations(found, saved)
         caveats = Caveats(found, saved)
         if choices.namespace is None:
             caveats.look_for_namesakes(pods)
-        overrides = _overrides(found.workloads, choices)
-        orders = [
-            self._order(item, pods.pop(_owner_of(item), []), scaling, overrides.get(item))
-            for item in found.workloads
-        ]
+        orders = orders_for(cluster, found.workloads, pods, scaling, choices)
         quotas = self._quotas_without(pod for order in orders for pod in _all_old(order))
         for order in orders:
             caveats.look_at(order)
@@ -132,34 +97,6 @@ class Release:
                 caveats.doubts.append(("an autoscaler adds pods outside the release", label))
         self.rivals = {blueprint.task for blueprint in (*self._waiting, *self._growing)}
         self.doubts, self.footnotes, self.unseen = caveats.worded()
-
-    def _order(
-        self, described: Described, pods: list[SavedPod], scaling: Scaling, override: int | None
-    ) -> Order:
-        if self.choices.tolerate:
-            described.amend(tolerations=self.choices.tolerate)
-        old, terminating = sorted_out(pods)
-        nodes: list[str] = []
-        if override is not None:
-            replicas = override
-        elif described.kind == "DaemonSet":  # it wants a pod on these nodes, room or no room
-            nodes = self._nodes_for(described.blueprint().task)
-            replicas = len(nodes)
-            if (among := self.choices.among) is not None:
-                chosen = set(compress(self.cluster.ids, among))
-                old = [pod for pod in old if pod.running is None or pod.running.agent in chosen]
-        else:
-            replicas = scaling.replicas(_owner_of(described), described.stated_replicas(), len(old))
-        order = Order(described, replicas, update_of(described, replicas), old, terminating, nodes)
-        if described.kind in ("Job", "CronJob", "Pod"):  # it can't be changed, so it is deleted
-            return replace(order, old=(), terminating=pods)
-        is_plain = described.kind != "Deployment" and controller_for(order) is Deployment
-        return replace(order, update=Update()) if is_plain else order
-
-    def _nodes_for(self, task: Task) -> list[str]:
-        flags = eligible(self.cluster, Task(Request(), where=task.where, tolerate=task.tolerate))
-        among = self.choices.among
-        return list(compress(self.cluster.ids, flags if among is None else flags & among))
 
     def _quotas_without(self, pods: Iterable[SavedPod], is_early: bool = False) -> Quotas:
         quotas = (self.early_quotas if is_early else self.quotas).copy()
@@ -290,19 +227,3 @@ def _admitted(order: Order, quotas: Quotas) -> Workload:
     task = described.blueprint().task
     refused = order.replicas - count
     return Workload(described.name, task, order.replicas, refused, refusal if refused else None)
-
-
-def _overrides(workloads: Sequence[Described], choices: Choices) -> dict[Described, int]:
-    found = {}
-    for name, count in choices.replicas.items():
-        named = [
-            item
-            for item in workloads
-            if name in (item.name, f"{item.kind}/{item.name}", f"{item.namespace}/{item.name}")
-        ]
-        if len(named) != 1:
-            several = "several workloads: write NAMESPACE/NAME or KIND/NAME"
-            problem = several if named else "no workload"
-            raise ResourceError(f"{choices.replicas_flag}: {shown(name)} names {problem}")
-        found[named[0]] = int(count)
-    return found

@@ -9,8 +9,9 @@ from typing import Any
 from resalg._api.cluster import Cluster
 from resalg._api.records import Workload
 from resalg._api.task import Task
+from resalg._kubernetes.orders import Choices
 from resalg._kubernetes.platform import KubernetesPlatform
-from resalg._kubernetes.release import Choices, Release
+from resalg._kubernetes.release import Release
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
 

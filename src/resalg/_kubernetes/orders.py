@@ -1,0 +1,115 @@
+"""What each workload's controller is told: how many pods, where, and which to replace."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from numbers import Integral
+
+from resalg._api.cluster import Cluster
+from resalg._api.internals import Flags, eligible
+from resalg._api.task import Task
+from resalg._core import Request
+from resalg._errors import ResourceError, shown, wrong_type
+from resalg._kubernetes.controllers.controller import Order, Update, sorted_out
+from resalg._kubernetes.controllers.deployment import Deployment
+from resalg._kubernetes.controllers.updates import controller_for, update_of
+from resalg._kubernetes.pods import SavedPod
+from resalg._kubernetes.saved import Owner
+from resalg._kubernetes.scaling import Scaling
+from resalg._kubernetes.workloads import Described
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says beside the manifests."""
+
+    namespace: str | None = None
+    replicas: Mapping[str, int] = field(default_factory=dict)
+    peak: bool = False
+    tolerate: Sequence[str] = ()
+    among: Flags | None = None
+    replicas_flag: str = "replicas"  # what errors call `replicas`
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.namespace, (str, type(None))):
+            raise wrong_type("namespace", "a str", self.namespace)
+        if not isinstance(self.replicas, Mapping):
+            raise wrong_type("replicas", "a mapping of name to count", self.replicas)
+        for name, count in self.replicas.items():
+            if isinstance(count, bool) or not isinstance(count, Integral):
+                raise wrong_type(f"the replicas of {shown(name)}", "an integer", count)
+            if count < 0:
+                raise ResourceError(f"the replicas of {shown(name)} can't be negative")
+
+
+def owner_of_pods(described: Described) -> Owner:
+    return described.namespace, f"{described.kind}/{described.name}"
+
+
+def orders_for(
+    cluster: Cluster,
+    workloads: Sequence[Described],
+    pods: dict[Owner, list[SavedPod]],
+    scaling: Scaling,
+    choices: Choices,
+) -> list[Order]:
+    """Each takes its own out of `pods`, so a workload that is listed twice replaces them once."""
+    overrides = _overrides(workloads, choices)
+    return [
+        _order(
+            cluster, choices, item, pods.pop(owner_of_pods(item), []), scaling, overrides.get(item)
+        )
+        for item in workloads
+    ]
+
+
+def _order(
+    cluster: Cluster,
+    choices: Choices,
+    described: Described,
+    pods: list[SavedPod],
+    scaling: Scaling,
+    override: int | None,
+) -> Order:
+    if choices.tolerate:
+        described.amend(tolerations=choices.tolerate)
+    old, terminating = sorted_out(pods)
+    nodes: list[str] = []
+    if override is not None:
+        replicas = override
+    elif described.kind == "DaemonSet":  # it wants a pod on these nodes, room or no room
+        nodes = _nodes_for(cluster, described.blueprint().task, choices.among)
+        replicas = len(nodes)
+        if (among := choices.among) is not None:
+            chosen = set(compress(cluster.ids, among))
+            old = [pod for pod in old if pod.running is None or pod.running.agent in chosen]
+    else:
+        replicas = scaling.replicas(owner_of_pods(described), described.stated_replicas(), len(old))
+    order = Order(described, replicas, update_of(described, replicas), old, terminating, nodes)
+    if described.kind in ("Job", "CronJob", "Pod"):  # it can't be changed, so it is deleted
+        return replace(order, old=(), terminating=pods)
+    is_plain = described.kind != "Deployment" and controller_for(order) is Deployment
+    return replace(order, update=Update()) if is_plain else order
+
+
+def _nodes_for(cluster: Cluster, task: Task, among: Flags | None) -> list[str]:
+    flags = eligible(cluster, Task(Request(), where=task.where, tolerate=task.tolerate))
+    return list(compress(cluster.ids, flags if among is None else flags & among))
+
+
+def _overrides(workloads: Sequence[Described], choices: Choices) -> dict[Described, int]:
+    found = {}
+    for name, count in choices.replicas.items():
+        named = [
+            item
+            for item in workloads
+            if name in (item.name, f"{item.kind}/{item.name}", f"{item.namespace}/{item.name}")
+        ]
+        if len(named) != 1:
+            several = "several workloads: write NAMESPACE/NAME or KIND/NAME"
+            problem = several if named else "no workload"
+            raise ResourceError(f"{choices.replicas_flag}: {shown(name)} names {problem}")
+        found[named[0]] = int(count)
+    return found
