@@ -31,13 +31,13 @@ _WORKLOAD_GROUPS = ("", "apps", "batch", "extensions")
 _HAVE_TEMPLATES_ONLY = ("PodTemplate", "ControllerRevision", "CustomResourceDefinition")
 
 
-class _Object(Part):
+class AnyObject(Part):
     api_version: str | None = None
     kind: str | None = None
     metadata: FullMetadata | None = None
 
 
-_OBJECT = Decoder(_Object)
+_OBJECT = Decoder(AnyObject)
 _ANY: Decoder[Any] = Decoder()
 
 
