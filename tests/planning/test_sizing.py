@@ -3,6 +3,8 @@
 import io
 import itertools
 import random
+import subprocess
+import sys
 from functools import cache
 
 import pytest
@@ -95,3 +97,19 @@ def test_size_survives_the_loss_of_a_zone():
 def test_bad_types(row, message):
     with pytest.raises(ParseError, match=f"row 2.*{message}"):
         planning.size(Cluster({}), table(f"name,cpus,mem,price,max\n{row}\n"), [cpus(1)])
+
+
+def test_the_solver_works_after_the_program_has_used_it_with_more_threads():
+    program = """
+import io, highspy
+from resalg import Cluster, Request, planning
+own = highspy.Highs()
+own.setOptionValue("output_flag", False)
+own.setOptionValue("threads", 2)
+own.addCol(1, 0, 1, 0, [], [])
+own.run()
+tasks = [Request(cpus=n) for n in (4, 4, 3, 3, 3, 3)]
+print(planning.size(Cluster({}), io.StringIO("name,cpus,mem\\nm,10,1Gi\\n"), tasks).buy)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "{'m': 2}\n", done.stderr

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +39,8 @@ class _Model:
         self.integer = highspy.HighsVarType.kInteger
         self.highs.setOptionValue("output_flag", False)
         self.highs.setOptionValue("threads", 1)
+        self.highs.HandleUserInterrupt = True
+        self.failure, self.is_whole = highspy.HighsStatus.kError, False
 
     def variable(self, cost: float, most: float, rows: Iterable[tuple[int, float]] = ()) -> int:
         self.highs.addCol(cost, 0, most, *_sparse(rows))
@@ -49,14 +52,31 @@ class _Model:
     def make_whole(self, variables: Iterable[int]) -> None:
         for variable in variables:
             self.highs.changeColIntegrality(variable, self.integer)
+            self.is_whole = True
 
     def solve(self, deadline: float) -> Numbers | None:
         """The best values found by then, if any."""
         seconds = max(deadline - time.monotonic(), 0.05)
-        self.highs.setOptionValue("time_limit", self.highs.getRunTime() + seconds)
-        self.highs.run()
+        # A linear program's clock goes on from the last run, but a whole-number one's starts again.
+        spent = 0 if self.is_whole else self.highs.getRunTime()
+        self.highs.setOptionValue("time_limit", spent + seconds)
+        if self._run() == self.failure:
+            status = self.highs.modelStatusToString(self.highs.getModelStatus())
+            raise RuntimeError(f"the solver HiGHS failed: {status}")
         is_feasible = int(self.highs.getInfo().primal_solution_status) == 2
         return np.array(self.highs.getSolution().col_value) if is_feasible else None
+
+    def _run(self) -> object:
+        """On a new thread, so that this one can answer Ctrl-C.
+
+        HiGHS also refuses to run on a thread where the program has used it with more threads.
+        """
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                return pool.submit(self.highs.run).result()
+            except BaseException:
+                self.highs.cancelSolve()
+                raise
 
     def bound(self) -> float:
         found = float(self.highs.getInfo().mip_dual_bound)
