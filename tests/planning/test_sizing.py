@@ -113,3 +113,33 @@ print(planning.size(Cluster({}), io.StringIO("name,cpus,mem\\nm,10,1Gi\\n"), tas
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "{'m': 2}\n", done.stderr
+
+
+def test_the_price_and_the_limit_may_be_in_any_column():
+    types = "name,cpus,mem,Hourly,Stock\nsmall,4,9Gi,0.2,1\nhuge,64,99Gi,4,9\n"
+    columns = {"price": "Hourly", "max": "stock"}
+    assert planning.size(Cluster({}), table(types), [cpus(4)], columns=columns).cost == 0.2
+    assert planning.size(Cluster({}), table(types), [cpus(4)] * 2, columns=columns).cost == 4
+    with pytest.warns(resalg.SnapshotWarning, match="no `price` column"):
+        planning.size(Cluster({}), table(types), [cpus(4)])
+    with pytest.raises(ParseError, match="no column 'daily'"):
+        planning.size(Cluster({}), table(types), [], columns={"price": "Daily"})
+
+
+def test_a_row_for_each_type_and_zone():
+    types = "name,cpus,mem,price,zone,arch\ns,4,9Gi,1,a,x\ns,4,9Gi,2,b,x\nm,4,9Gi,3,c,x\n"
+    snapshot = resalg.read_snapshot(node("n", {"cpu": "0"}), assume_empty=True)
+    tasks = [cpus(4, where=f"zone={zone}") for zone in "ac"]
+    tasks.append(cpus(4, where="zone=b, node.kubernetes.io/instance-type=s"))
+    purchase = planning.size(snapshot, table(types), tasks)
+    assert purchase.buy == {"s (zone=a)": 1, "s (zone=b)": 1, "m": 1}
+    with pytest.raises(ParseError, match="a name or labels of its own"):
+        planning.size(snapshot, table(f"{types}m,8,9Gi,3,c,x\n"), tasks)
+
+
+def test_a_column_with_a_domain_is_a_resource_if_a_task_asks_for_it():
+    types = "name,cpus,mem,price,a.com/slice,a.com/tier\nplain,8,9Gi,1,0,1\nsliced,8,9Gi,3,7,2\n"
+    task = resalg.Task(Request({"a.com/slice": 1}), where="a.com/tier=2")
+    assert planning.size(Cluster({}), table(types), [task] * 8).buy == {"sliced": 2}
+    with pytest.raises(ParseError, match="'sliced' has 'many' of 'a.com/slice'"):
+        planning.size(Cluster({}), table(types.replace("7", "many")), [task])

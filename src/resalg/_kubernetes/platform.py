@@ -24,7 +24,7 @@ from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.scaling import Scaling
 from resalg._readers.notes import Notes
 from resalg._readers.sources import Source, names_of
-from resalg._readers.tables.machines import MachineType
+from resalg._readers.tables.machines import MachineType, with_wanted_columns
 from resalg._simulation.change import Waiting
 
 _EXTENDED_TOLERATION = (
@@ -81,7 +81,8 @@ class KubernetesPlatform:
         values = {key: set(attribute_values(cluster, key)) - {None} for key in _INHERITED}
         common = {key: str(found.pop()) for key, found in values.items() if len(found) == 1}
         joined = []
-        for kind in types:
+        for listed in types:
+            kind = with_wanted_columns(listed, wanted)
             total = with_gpus_summed(kind.total)
             if len(makers) == 1 and not any(total.get(name) for name in GPU_MAKERS):
                 total += Resources({makers[0]: total.gpus})
@@ -125,7 +126,7 @@ class KubernetesPlatform:
 
 def _labels_of(kind: MachineType) -> dict[str, str]:
     """A column such as `zone` also gives the standard labels for it."""
-    labels = {"node.kubernetes.io/instance-type": kind.name}
+    labels = {"node.kubernetes.io/instance-type": kind.model}
     for short, standard in STANDARD_LABELS.items():
         if short in kind.attributes:
             labels |= dict.fromkeys(standard, kind.attributes[short])

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from resalg._core import Resources
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
@@ -17,10 +18,13 @@ from resalg._readers.tables.agents import Line, lines_of, listed_in
 from resalg._readers.tables.columns import Cell, Table
 from resalg._readers.tables.numbers import plain_number
 
+_SPECIAL = ("price", "max", "taints")  # the columns that are neither resources nor labels
+
 
 @dataclass(frozen=True, eq=False)
 class MachineType:
-    name: str
+    name: str  # no other type has it
+    model: str  # as the table calls it
     total: Resources
     use: Resources
     attributes: Mapping[str, str]
@@ -30,54 +34,87 @@ class MachineType:
     most: float  # that may be bought; infinite if there is no limit
 
 
-def _number(line: Line, heading: str, separator: str, default: float) -> float:
+def _number(line: Line, heading: str, separator: str, default: float, is_count: bool) -> float:
     with Cell(line.number, heading):
         if (cell := line.attributes.pop(heading, None)) is None:
             return default
         try:
-            number = float(plain_number(cell.strip("$€£ "), separator, heading == "max"))
+            number = float(plain_number(cell.strip("$€£ "), separator, is_count))
         except ValueError:
             number = math.nan
-        if not 0 <= number < 1e15 or (heading == "max" and number % 1):
-            whole = "a whole number" if heading == "max" else "a number"
-            raise ParseError(f"expected {whole} that isn't negative, found {shown(cell)}")
+        if not 0 <= number < 1e15 or (is_count and number % 1):
+            what = "a whole number" if is_count else "a number"
+            raise ParseError(f"expected {what} that isn't negative, found {shown(cell)}")
     return number
 
 
-def _machine_type(line: Line, table: Table) -> MachineType:
+def _machine_type(line: Line, table: Table, headings: Mapping[str, str]) -> MachineType:
+    """`headings` has the column for each of `_SPECIAL`."""
     if not line.total:
         raise ParseError(f"row {line.number}: the type {shown(line.id)} has no resources")
-    if "price" in table.others and "price" not in line.attributes:
+    if headings["price"] in table.others and headings["price"] not in line.attributes:
         raise ParseError(f"row {line.number}: the type {shown(line.id)} has no price")
-    price, most = (
-        _number(line, h, table.sheet.separator, d) for h, d in (("price", 1), ("max", math.inf))
-    )
-    with Cell(line.number, "taints"):
-        taints = normal_taints(listed_in(line.attributes.pop("taints", "")))
+    price = _number(line, headings["price"], table.sheet.separator, 1, is_count=False)
+    most = _number(line, headings["max"], table.sheet.separator, math.inf, is_count=True)
+    with Cell(line.number, headings["taints"]):
+        taints = normal_taints(listed_in(line.attributes.pop(headings["taints"], "")))
     total = line.total if line.has_pod_limit else line.total + Resources(pods=UNLIMITED_PODS)
     return MachineType(
-        line.id, total, line.use, line.attributes, taints, line.has_pod_limit, price, most
+        line.id, line.id, total, line.use, line.attributes, taints, line.has_pod_limit, price, most
     )
+
+
+def _named_apart(types: list[MachineType]) -> list[MachineType]:
+    """A price list has a row for each zone or market. Those get names like `small (zone=a)`."""
+    namesakes = defaultdict(list)
+    for kind in types:
+        namesakes[kind.name].append(kind)
+    renamed = {}
+    for name, alike in namesakes.items():
+        keys = dict.fromkeys(key for kind in alike for key in kind.attributes)
+        keys = {key: None for key in keys if len({kind.attributes.get(key) for kind in alike}) > 1}
+        for kind in alike:
+            marks = ", ".join(f"{key}={kind.attributes.get(key, '')}" for key in keys)
+            renamed[kind] = replace(kind, name=f"{name} ({marks})") if marks else kind
+    if not types or len({kind.name for kind in renamed.values()}) < len(types):
+        raise ParseError("each row must be a type of machine with a name or labels of its own")
+    return [renamed[kind] for kind in types]
+
+
+def with_wanted_columns(kind: MachineType, wanted: Collection[str]) -> MachineType:
+    """A column like `example.com/fpga` is a label, unless some task asks for it."""
+    total, labels = kind.total, dict(kind.attributes)
+    for name in wanted:
+        if "/" in name and name.lower() in labels and name not in total.names():
+            try:
+                total += Resources({name: float(plain_number(labels.pop(name.lower()), ",", True))})
+            except ValueError:
+                cell = shown(kind.attributes[name.lower()])
+                raise ParseError(
+                    f"the type {shown(kind.name)} has {cell} of {shown(name)}"
+                ) from None
+    return replace(kind, total=total, attributes=labels)
 
 
 def read_types(source: Source, options: Options) -> tuple[list[MachineType], list[str]]:
     """With the warnings that are due."""
-    notes, name = Notes(), name_of(source)
+    notes, name, columns = Notes(), name_of(source), dict(options.columns)
+    chosen = {key: str(columns.pop(key)).strip().lower() for key in _SPECIAL if key in columns}
+    headings = {key: key for key in _SPECIAL} | chosen
     try:
         content = load(source)
         content.check_is_no_mistake()
-        table = Table(content.as_text(), options, ("used",), notes)
-        types = [_machine_type(line, table) for line in lines_of(table)]
-        if not types or len({kind.name for kind in types}) < len(types):
-            raise ParseError("each row must be a type of machine with a name of its own")
+        table = Table(content.as_text(), replace(options, columns=columns), ("used",), notes)
+        for key, heading in chosen.items():
+            if heading not in table.others:
+                raise ParseError(f"there is no column {shown(heading)} to read `{key}` from")
+        types = _named_apart([_machine_type(line, table, headings) for line in lines_of(table)])
     except INPUT_FAULTS as error:
         raise located(error, name) from None
     if table.count_heading:
         notes.add(f"the column {shown(table.count_heading)} is ignored: `max` limits a type")
-    if "price" not in table.others:
-        for heading in table.others:
-            if "price" in heading or "cost" in heading:
-                notes.add(
-                    "there is no `price` column, so each machine costs 1; rename", shown(heading)
-                )
+    if headings["price"] not in table.others:
+        notes.add(
+            "there is no `price` column, so each machine costs 1: map one, as in price=Hourly"
+        )
     return types, notes.messages(name)
