@@ -9,6 +9,7 @@ from functools import cache
 
 import pytest
 from plans import CASES, SAMPLES, cpus
+from releases import nodes, running, snapshot_of, spec, workload
 from snapshots import node
 
 import resalg
@@ -143,3 +144,61 @@ def test_a_column_with_a_domain_is_a_resource_if_a_task_asks_for_it():
     assert planning.size(Cluster({}), table(types), [task] * 8).buy == {"sliced": 2}
     with pytest.raises(ParseError, match="'sliced' has 'many' of 'a.com/slice'"):
         planning.size(Cluster({}), table(types.replace("7", "many")), [task])
+
+
+TWO = "name,cpus,mem,price\nsmall,4,9Gi,1\nbig,8,9Gi,3\n"
+
+
+@pytest.mark.parametrize(
+    ("on", "labels", "bought"),
+    [([0, 1], {}, "big"), ([0], {}, "small"), ([0, 1], {"tier": "control-plane"}, "small")],
+)
+def test_a_new_machine_runs_the_static_pods_that_every_node_has(on, labels, bought):
+    static = running(on, "Node", "proxy")
+    for item in static:
+        item["metadata"] |= {"name": f"proxy-{item['spec']['nodeName']}", "labels": labels}
+    assert planning.size(snapshot_of(*nodes(1, 1), *static), table(TWO), [cpus(4)]).buy == {
+        bought: 1
+    }
+
+
+def test_only_daemons_see_the_labels_that_every_node_shares():
+    def purchase(values, task, types=TWO):
+        saved = [node(f"n{n}", {"cpu": "0"}, labels={"pool": v}) for n, v in enumerate(values)]
+        daemon = workload("DaemonSet", pod=spec(nodeSelector={"pool": "a"}))
+        return planning.size(snapshot_of(*saved, daemon), table(types), [task])
+
+    assert purchase("aa", cpus(4)).buy == {"big": 1}
+    assert purchase("ab", cpus(4)).buy == {"small": 1}
+    assert purchase("aa", cpus(4), "name,cpus,mem,pool\nsmall,4,9Gi,b\n").buy == {"small": 1}
+    assert purchase("aa", cpus(1, where="pool=a")).unplaced
+
+
+def test_a_type_without_room_for_a_daemon_is_named():
+    snapshot = snapshot_of(*nodes(0), workload("DaemonSet", "logs", spec(5)))
+    why = "it is short of cpus for shop/DaemonSet/logs"
+    assert planning.size(snapshot, table(TWO), [cpus(1)]).ruled_out == {"small": why}
+    alone = planning.size(snapshot, table(TWO.partition("big")[0]), [cpus(1)])
+    assert alone.unplaced[0][2].endswith(why)
+
+
+def test_a_daemon_that_lacks_room_on_its_node_stays_unplaced():
+    waiting = running([None], "DaemonSet", pod=spec(2))
+    for size, left in ((1, [1]), (2, [])):
+        snapshot = snapshot_of(*nodes(size), *waiting)
+        for tasks in (None, snapshot.workloads(workload("DaemonSet", pod=spec(2)))):
+            purchase = planning.size(snapshot, table(TWO), tasks)
+            assert (purchase.buy, [count for _, count, _ in purchase.unplaced]) == ({}, left)
+
+
+def test_pending_pods_that_arent_bought_for_are_a_footnote():
+    snapshot = snapshot_of(*nodes(1), *running([None], name="other"), *running([None]))
+    assert not planning.size(snapshot, table(TWO)).unmodelled
+    (note,) = planning.size(snapshot, table(TWO), snapshot.workloads(workload())).unmodelled
+    assert "1 pending pod would compete" in note
+
+
+def test_tasks_may_map_to_counts():
+    assert planning.size(Cluster({}), table(TWO), {cpus(4): 3, cpus(8): 0}).buy == {"small": 3}
+    with pytest.raises(TypeError, match="a count"):
+        planning.size(Cluster({}), table(TWO), {cpus(4): 1.5})

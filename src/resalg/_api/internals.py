@@ -26,6 +26,7 @@ from resalg._engine import Sought as Sought
 from resalg._engine import attribute_text as attribute_text
 from resalg._engine import core_count as core_count
 from resalg._engine import is_monotone as is_monotone
+from resalg._engine import whole_number
 from resalg._helpers.requirements import Selector
 
 Flags = NDArray[np.bool_]  # one for each agent
@@ -160,6 +161,10 @@ def task_of(item: Task | Request) -> Task:
 
 def name_of(running: Running) -> str:
     return running.name or f"task {running.id}"
+
+
+def checked_count(count: object) -> int:
+    return whole_number(count, "a count", 0, 2**63 - 1)
 
 
 def label_of(task: Task) -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from resalg._api.records import Record, Workload
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._engine import Running
+from resalg._helpers.read_only import ReadOnly
 from resalg._pickling import register
 
 Verdict = Literal["fits", "tight", "short", "unknown"]
@@ -39,7 +40,8 @@ class Purchase(Record):
 
     `single_type` is the (type, count, cost) of the best plan with one type, if there is one.
     `unplaced` has (task, count, reason) for what the plan doesn't hold. `unsurvivable` has the
-    values of the attribute to survive whose loss still doesn't fit.
+    values of the attribute to survive whose loss still doesn't fit. `ruled_out` says why of each
+    type that can't even run the tasks that every machine runs.
     """
 
     buy: Mapping[str, int]
@@ -49,6 +51,7 @@ class Purchase(Record):
     unplaced: tuple[tuple[Task | Request, int, str], ...]
     unsurvivable: tuple[str, ...]
     unmodelled: tuple[str, ...]
+    ruled_out: Mapping[str, str] = field(default_factory=lambda: ReadOnly({}))
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._cli import flags
 from resalg._cli.figures import money
-from resalg._cli.inputs import Inputs, show_unmodelled, source_of, table_options, warn
+from resalg._cli.inputs import Inputs, show_a_few, show_unmodelled, source_of, table_options, warn
 from resalg._cli.pages import Page, page_for
 from resalg._cli.place import lines_in, task_table
 from resalg._cli.plotting import plotting
@@ -115,7 +115,8 @@ def run(args: argparse.Namespace) -> int:
             "cost": purchase.cost,
             "lower_bound": purchase.lower_bound,
         }
-        problems = {"unplaced": unplaced, "unsurvivable": purchase.unsurvivable}
+        problems: dict[str, object] = {"unplaced": unplaced, "unsurvivable": purchase.unsurvivable}
+        problems["ruled_out"] = dict(purchase.ruled_out)
         write_json({**report, "single_type": single, **problems, "unmodelled": purchase.unmodelled})
     elif args.format == "csv":
         notes = [f"{row['task']} is unplaced" for row in unplaced] + [*purchase.unmodelled]
@@ -148,6 +149,7 @@ def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float
     if purchase.single_type and len(purchase.buy) > 1:
         name, count, cost = purchase.single_type
         page.line(f"with one type: {count:,} of {name} for {money(cost)}")
+    show_a_few(page, [f"{name} is ruled out: {why}" for name, why in purchase.ruled_out.items()])
     if purchase.unplaced:
         page.heading(f"No machine helps {counted(sum(n for _, n, _ in purchase.unplaced), 'task')}")
     for task, count, reason in purchase.unplaced[:10]:

@@ -6,12 +6,20 @@ cluster or a table too. `_planning/platform.py` says what planning expects of it
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import attribute_names, attribute_values, changed, wanted_names
+from resalg._api.internals import (
+    Running,
+    attribute_names,
+    attribute_values,
+    changed,
+    facts_of,
+    selector_in,
+    wanted_names,
+)
 from resalg._api.task import Task
 from resalg._core import Resources
 from resalg._errors import wrong_type
@@ -63,14 +71,22 @@ class KubernetesPlatform:
         return Cautions(cluster, self.saved.catalog.budgets.values(), self.is_native)
 
     def daemons(self, cluster: Cluster) -> list[Task]:
-        """One task for each DaemonSet: from its object, or else from one of its pods."""
-        tasks = [*dict.fromkeys(item.task for item in cluster.running()), *self.daemon_sets]
+        """Each DaemonSet's, from its object or else a pod, and the static pods of every node."""
+        running = cluster.running()
+        tasks = [*dict.fromkeys(item.task for item in running), *self.daemon_sets]
         by_owner = {
             (task.namespace, task.owner): task
             for task in tasks
             if isinstance(task, Task) and (task.owner or "").startswith("DaemonSet/")
         }
-        return list(by_owner.values())
+        return [*by_owner.values(), *_static_pods(running, len(cluster))]
+
+    def likely_attributes(self, cluster: Cluster, daemons: Sequence[Task]) -> dict[str, str]:
+        terms = [term for task in daemons for term in selector_in(task) or ()]
+        keys = {item.key for term in terms for item in term if item.key}
+        values = {key: set(attribute_values(cluster, key)) for key in sorted(keys)}
+        shared = {key: found.pop() for key, found in values.items() if len(found) == 1}
+        return {key: value for key, value in shared.items() if value is not None}
 
     def as_joined(
         self, types: Sequence[MachineType], cluster: Cluster, wanted: Collection[str]
@@ -122,6 +138,21 @@ class KubernetesPlatform:
             return []
         is_all = cluster.fits(changed(task, tolerate=(*task.tolerate, *taints))).any()
         return [_EXTENDED_TOLERATION] * bool(is_all)
+
+
+def _static_pods(running: Sequence[Running], nodes: int) -> Iterator[Task]:
+    """A static pod is named after its file and its node. A new node is no control plane."""
+    by_name: dict[str, dict[str, Task]] = defaultdict(dict)
+    for item in running:
+        task = item.task
+        if not isinstance(task, Task) or (task.owner or "").startswith("DaemonSet/"):
+            continue
+        if facts_of(task).stays and task.labels.get("tier") != "control-plane":
+            by_name[(item.name or "").removesuffix(f"-{item.agent}")][item.agent] = task
+    for name, by_node in by_name.items():
+        if len(by_node) == nodes:
+            owner = f"Node/{name.rpartition('/')[2]}"
+            yield changed(next(iter(by_node.values())), owner=owner, where=None, tolerate="*")
 
 
 def _labels_of(kind: MachineType) -> dict[str, str]:

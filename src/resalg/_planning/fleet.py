@@ -73,7 +73,7 @@ class Fleet:
         if self.counts[kind] >= kind.most:
             return False
         with self.cluster.trial():
-            is_usable = self.outfit.add(self.cluster, kind, agent := self._next_id(kind))
+            is_usable = not self.outfit.add(self.cluster, kind, agent := self._next_id(kind))
             with suppress(InsufficientResources):
                 return is_usable and self.cluster.start(task, on=agent) is not None
         return False

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import label_of
 from resalg._api.task import Task
 from resalg._errors import InsufficientResources
 from resalg._readers.tables.machines import MachineType
@@ -17,15 +18,22 @@ class Outfit:
 
     daemons: Sequence[Task]
     host_keys: Sequence[str]  # the attributes that are set to its id
+    # Attributes that it will probably have. Only daemons see them, so a wrong guess buys too much
+    # and never too little.
+    likely: Mapping[str, str]
 
-    def add(self, cluster: Cluster, kind: MachineType, agent_id: str) -> bool:
-        """Add a machine, and return whether it has room for the daemons that want it."""
+    def add(self, cluster: Cluster, kind: MachineType, agent_id: str) -> str | None:
+        """Add a machine. If it lacks the room for a daemon that wants it, returns why."""
         attributes = {**kind.attributes, **dict.fromkeys(self.host_keys, agent_id)}
-        cluster.add(agent_id, kind.total, used=kind.use, attributes=attributes, taints=kind.taints)
+        seen = {**self.likely, **attributes}
+        cluster.add(agent_id, kind.total, used=kind.use, attributes=seen, taints=kind.taints)
+        fault = None
         for daemon in self.daemons:
             try:
                 cluster.start(daemon, on=agent_id)
             except InsufficientResources as error:
-                if error.missing:
-                    return False
-        return True
+                if error.missing and not fault:
+                    fault = f"it is short of {' and '.join(error.missing)} for {label_of(daemon)}"
+        if seen != attributes:
+            cluster.update(agent_id, attributes=attributes)
+        return fault

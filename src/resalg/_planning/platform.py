@@ -53,6 +53,9 @@ class Platform(Protocol):
     def daemons(self, cluster: Cluster) -> list[Task]:
         """The tasks that start on each new machine that they select."""
 
+    def likely_attributes(self, cluster: Cluster, daemons: Sequence[Task]) -> Mapping[str, str]:
+        """Of those that the daemons select by, the ones that every agent has alike."""
+
     def as_joined(
         self, types: Sequence[MachineType], cluster: Cluster, wanted: Collection[str]
     ) -> list[MachineType]:

@@ -125,15 +125,13 @@ class Sizing:
         platform: Platform,
     ) -> None:
         self.base, self.tasks, self.platform = base, tasks, platform
-        self.outfit = Outfit(daemons, platform.host_keys)
-        self.types = [
-            kind
-            for kind in sorted(types, key=lambda kind: kind.price)
-            if kind.most and self._runs_daemons(kind)
-        ]
+        self.outfit = Outfit(daemons, platform.host_keys, platform.likely_attributes(base, daemons))
+        on_offer = [kind for kind in sorted(types, key=lambda kind: kind.price) if kind.most]
+        self.ruled_out = {kind.name: why for kind in on_offer if (why := self._fault_of(kind))}
+        self.types = [kind for kind in on_offer if kind.name not in self.ruled_out]
         self.lower_bound = 0.0
 
-    def _runs_daemons(self, kind: MachineType) -> bool:
+    def _fault_of(self, kind: MachineType) -> str | None:
         with self.base.trial():
             return self.outfit.add(self.base, kind, "\0")
 
@@ -309,11 +307,15 @@ class Sizing:
             tuple((task, count, self._why(best, task)) for task, count in (+best.waiting).items()),
             tuple(failing),
             tuple(footnotes_on(self.tasks)),
+            ReadOnly(self.ruled_out),
         )
 
     def _why(self, fleet: Fleet, task: Task) -> str:
         """On one more machine of each type."""
         cluster, size = fleet.cluster, len(fleet.cluster)
+        if self.ruled_out and not self.types:
+            name, why = next(iter(self.ruled_out.items()))
+            return f"every type is ruled out, such as {name}: {why}"
         with cluster.trial():
             for number, kind in enumerate(self.types):
                 self.outfit.add(cluster, kind, f"\0{number}")

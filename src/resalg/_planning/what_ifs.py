@@ -14,6 +14,7 @@ from resalg._api.cluster import Cluster
 from resalg._api.internals import (
     agents_by,
     check_attribute,
+    checked_count,
     core_count,
     facts_of,
     label_of,
@@ -27,11 +28,13 @@ from resalg._api.selectors import Where
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import ResourceError, wrong_type
+from resalg._helpers import wording
 from resalg._helpers.taints import normal_tolerations
 from resalg._planning import removal
 from resalg._planning.backlog import backlogs_of
 from resalg._planning.losses import Losses
 from resalg._planning.platform import Platform
+from resalg._planning.reasons import why_not
 from resalg._planning.rollout import rollout_of
 from resalg._planning.sizing import Sizing
 from resalg._readers.loader import limit_pods
@@ -183,7 +186,7 @@ def removable(snapshot: Snapshot | Cluster) -> Scenario:
 def size(
     snapshot: Snapshot | Cluster,
     machines: Source,
-    tasks: Iterable[Task | Request | Workload] | None = None,
+    tasks: Iterable[Task | Request | Workload] | Mapping[Task | Request, int] | None = None,
     *,
     survive: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -192,14 +195,17 @@ def size(
     """The cheapest machines to add so that the tasks fit: by default, those that are pending.
 
     `machines` is a table of agents with a row a type, and optionally `price`, `taints` and `max`.
-    A Workload replaces its pods that already run. With `survive`, the loss of each value of that
-    attribute must fit too. `time_limit` is roughly the seconds that the solver may take.
+    `tasks` may map each to a count. A Workload replaces its pods that already run. With `survive`,
+    the loss of each value of that attribute must fit too. `time_limit` is roughly the seconds that
+    the solver may take.
     """
     snapshot = _snapshot_of(snapshot)
     types, messages = read_types(machines, checked_options(columns=columns))
     warn(messages)
     listed = list(snapshot.pending if tasks is None else tasks)
     counted = Counter(item for item in listed if not isinstance(item, Workload))
+    if isinstance(tasks, Mapping):
+        counted = Counter({task: checked_count(tasks[task]) for task in counted})
     workloads = [item for item in listed if isinstance(item, Workload)]
     return purchase_for(snapshot, types, counted, workloads, survive, time_limit)
 
@@ -218,15 +224,21 @@ def purchase_for(
     base, tasks = snapshot.cluster.copy(), Counter[Task]()
     _stop_replaced(base, workloads)
     daemons = {(task.namespace, task.owner): task for task in platform.daemons(snapshot.cluster)}
+    unplaced = [(item.task, item.refused, item.refusal or "") for item in workloads if item.refused]
+    staying = Counter[Task]()  # they are for the agents that are there, so no machine helps them
     for item in workloads:
-        if facts_of(item.task).stays and not item.refused:
+        own = staying if facts_of(item.task).stays else tasks
+        own[item.task] += item.replicas - item.refused
+        if own is staying and not item.refused:
             daemons[item.task.namespace, item.task.owner] = item.task
-            place_group(base, [item.task], counts=[len(base)])
-        else:
-            tasks[item.task] += item.replicas - item.refused
-    for task, count in counted.items():
-        if not facts_of(task_of(task)).stays:  # a daemon is for an agent that is already there
-            tasks[task_of(task)] += count
+    for given, count in counted.items():
+        (staying if facts_of(task := task_of(given)).stays else tasks)[task] += count
+    for task, count in staying.items():
+        if left := count - len(place_group(base, [task], counts=[count])):
+            why = why_not(base, task, platform.agent_noun)
+            unplaced.append(
+                (task, left, f"it belongs to a {platform.agent_noun} that is there, and {why}")
+            )
     wanted = {name for task in tasks for name in wanted_names(task.request)}
     types = platform.as_joined(types, snapshot.cluster, wanted)
     if base.per_task is None and any(kind.has_pod_limit for kind in types):
@@ -237,8 +249,15 @@ def purchase_for(
             check_attribute(base, survive)
     sizing = Sizing(base, list(daemons.values()), +tasks, types, platform)
     purchase = sizing.purchase(survive, time_limit)
-    refused = [(item.task, item.refused, item.refusal or "") for item in workloads if item.refused]
-    return replace(purchase, unplaced=(*refused, *purchase.unplaced))
+    notes = purchase.unmodelled
+    owners = {(item.task.namespace, item.task.owner) for item in workloads if item.task.owner}
+    rivals = [
+        t for t in snapshot.pending if t not in counted and (t.namespace, t.owner) not in owners
+    ]
+    if rivals:
+        waiting = wording.counted(len(rivals), f"pending {platform.task_noun}")
+        notes += (f"that {waiting} would compete for the room",)
+    return replace(purchase, unplaced=(*unplaced, *purchase.unplaced), unmodelled=notes)
 
 
 def _stop_replaced(cluster: Cluster, workloads: Sequence[Workload]) -> None:
