@@ -14,6 +14,7 @@ from snapshots import node
 
 import resalg
 from resalg import Apart, Cluster, ParseError, Request, planning
+from resalg._planning.fleet import Fleet
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
 
@@ -202,3 +203,16 @@ def test_tasks_may_map_to_counts():
     assert planning.size(Cluster({}), table(TWO), {cpus(4): 3, cpus(8): 0}).buy == {"small": 3}
     with pytest.raises(TypeError, match="a count"):
         planning.size(Cluster({}), table(TWO), {cpus(4): 1.5})
+
+
+def test_a_peer_goes_on_a_new_machine_if_its_follower_needs_that():
+    cache, web = cpus(1, labels={"app": "cache"}), cpus(2, rules=[resalg.Near(None, "app=cache")])
+    purchase = planning.size(Cluster({"old": "cpus:1"}), table(TWO), [cache, web, cpus(1)])
+    assert (purchase.buy, purchase.unplaced) == ({"small": 1}, ())
+
+
+@pytest.mark.parametrize("tasks", [{cpus(1): 10**12}, {cpus(3): 150_000, cpus(4): 150_000}])
+def test_a_demand_for_too_many_machines_is_refused_before_any_is_bought(tasks, monkeypatch):
+    monkeypatch.delattr(Fleet, "buy")
+    with pytest.raises(resalg.LimitExceeded, match="100,000 machines"):
+        planning.size(Cluster({}), table(TWO), tasks)

@@ -18,6 +18,10 @@ from resalg._readers.tables.machines import MachineType
 MAX_MACHINES = 100_000
 
 
+def too_many_machines() -> LimitExceeded:
+    return LimitExceeded(f"a plan may buy {MAX_MACHINES:,} machines")
+
+
 class Fleet:
     def __init__(self, base: Cluster, outfit: Outfit, tasks: Mapping[Task, int]) -> None:
         self.base, self.outfit, self.tasks = base, outfit, tasks
@@ -41,7 +45,7 @@ class Fleet:
 
     def buy(self, kind: MachineType) -> str:
         if len(self.bought) == MAX_MACHINES:
-            raise LimitExceeded(f"a plan may buy {MAX_MACHINES:,} machines")
+            raise too_many_machines()
         self.outfit.add(self.cluster, kind, agent_id := self._next_id(kind))
         self.bought[agent_id] = kind
         self.counts[kind] += 1

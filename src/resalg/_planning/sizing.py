@@ -23,7 +23,7 @@ from resalg._api.task import Task
 from resalg._errors import ResourceError
 from resalg._helpers.read_only import ReadOnly
 from resalg._planning import packing
-from resalg._planning.fleet import Fleet
+from resalg._planning.fleet import MAX_MACHINES, Fleet, too_many_machines
 from resalg._planning.losses import Losses
 from resalg._planning.machines import Outfit
 from resalg._planning.platform import Platform
@@ -115,6 +115,26 @@ def _copies_alone(cluster: Cluster, task: Task, host_keys: Sequence[str]) -> pac
         return np.where(cluster.fits(relaxed), np.inf, 0)
 
 
+def check_is_in_reach(fleet: Fleet, types: Sequence[MachineType]) -> None:
+    """Refuse a demand for too many machines before buying them one by one."""
+    if fleet.waiting.total() <= MAX_MACHINES or not types:
+        return
+    cluster, size = fleet.cluster, len(fleet.cluster)
+    for number, kind in enumerate(types):
+        fleet.outfit.add(cluster, kind, f"\0{number}")
+    is_plentiful = np.array([kind.most > MAX_MACHINES for kind in types])
+    demand: Counter[str] = Counter()
+    needs = []  # each amount, with the room for it on each agent
+    for task, count in fleet.waiting.items():
+        copies = _copies_alone(cluster, task, fleet.outfit.host_keys)
+        if copies[size:][is_plentiful].any():  # else the rest of it is only left unplaced
+            needs.append((count, copies))
+            demand.update({name: n * count for name, n in steady_amounts(cluster, task).items()})
+    needs += [(amount, cluster.column(name) * 1000) for name, amount in demand.items()]
+    if any(need > room[:size].sum() + room[size:].max() * MAX_MACHINES for need, room in needs):
+        raise too_many_machines()
+
+
 class Sizing:
     def __init__(
         self,
@@ -161,7 +181,25 @@ class Sizing:
             orders = {tuple(self._decreasing(kind, by_sum)) for by_sum in (False, True)}
             fleets = (self._fleet().top_up(order, self._preferring(kind)) for order in orders)
             plans.append(min(fleets, key=Fleet.rank))
+        if together := self._with_their_peers(min(plans, key=Fleet.rank)):
+            plans += [self._on_new_machines_first(together, kind) for kind in self.types]
         return plans
+
+    def _with_their_peers(self, fleet: Fleet) -> set[Task]:
+        """The tasks left waiting for a peer, which may have taken the last room where it is."""
+        found: set[Task] = set()
+        for task in +fleet.waiting:
+            for rule in rules_of(task):
+                if rule.reason.may_lift and not rule.reason.evens_out:
+                    found.update([task], filter(rule.counts, self.tasks))
+        return found
+
+    def _on_new_machines_first(self, tasks: set[Task], kind: MachineType) -> Fleet:
+        fleet, order, types = self._fleet(), self._decreasing(kind), self._preferring(kind)
+        fleet.among = np.zeros(len(self.base), bool)
+        fleet.top_up([task for task in order if task in tasks], types)
+        fleet.among = None
+        return fleet.top_up(order, types)
 
     def even_plans(self) -> list[Fleet]:
         """For each size that comes in several types, such as one a zone: as many of each."""
@@ -273,6 +311,7 @@ class Sizing:
         return list(best.bought.values())[: max(len(best.bought) // 2, 1)]
 
     def purchase(self, survive: str | None, time_limit: float) -> Purchase:
+        check_is_in_reach(self._fleet(), self.types)
         plans = sorted(self.greedy_plans(), key=Fleet.rank)
         best = self._checked(plans[0])
         if plans[0].bought or plans[0].waiting.total():
