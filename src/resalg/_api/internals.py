@@ -7,7 +7,7 @@ them needs more, it is declared here. `building.py` has the calls that fill a ne
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -175,6 +175,15 @@ def label_of(task: Task) -> str:
 
 def priority_of(running: Running) -> int:
     return task.priority if isinstance(task := running.task, Task) else 0
+
+
+def has_liftable_rule(task: Task) -> bool:
+    """Whether starting another task could end one of its refusals."""
+    return any(rule.reason.may_lift for rule in rules_of(task))
+
+
+def tolerating(task: Task, more: Sequence[str]) -> Task:
+    return changed(task, tolerate=(*task.tolerate, *more)) if more else task
 
 
 def without_liftable_rules(task: Task) -> Task:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from itertools import compress
 
-from resalg._api.internals import anonymous_use, facts_of, wanted_names
+from resalg._api.internals import anonymous_use, facts_of, priority_of, wanted_names
 from resalg._api.records import Explanation
 from resalg._api.task import Task
 from resalg._cli import flags
@@ -120,7 +120,7 @@ def _evict_below(inputs: Inputs, priority: int) -> None:
     cluster = inputs.cluster
     chosen = set(cluster.ids if inputs.among is None else compress(cluster.ids, inputs.among))
     for running in cluster.running():
-        if running.agent in chosen and getattr(running.task, "priority", 0) < priority:
+        if running.agent in chosen and priority_of(running) < priority:
             cluster.stop(running)
     if untraced := sum(bool(anonymous_use(cluster, agent)) for agent in chosen):
         complain(

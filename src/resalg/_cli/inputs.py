@@ -15,11 +15,11 @@ from resalg._api.internals import (
     Flags,
     attribute_names,
     attribute_values,
-    changed,
     check_attribute,
     excluded_attributes,
     matching,
     summed_names,
+    tolerating,
     wanted_names,
 )
 from resalg._api.selectors import selector_of
@@ -169,7 +169,7 @@ class Inputs:
             raise located(error, f"{flag} {shown(spec)}") from None
 
     def tolerating(self, task: Task) -> Task:
-        return changed(task, tolerate=(*task.tolerate, *self.tolerate)) if self.tolerate else task
+        return tolerating(task, self.tolerate)
 
     def release(self, needs_workloads: bool = True) -> Release:
         """Without `needs_workloads`, what was skipped is enough to answer about."""

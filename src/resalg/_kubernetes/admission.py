@@ -9,7 +9,13 @@ from resalg._errors import ParseError, shown
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.catalog import Catalog, Limit
 from resalg._kubernetes.names import NAMES, is_kubernetes_name
-from resalg._kubernetes.objects import FullContainer, FullRequirements, FullSpec, Listed, texts_of
+from resalg._kubernetes.objects import (
+    FullRequirements,
+    FullSpec,
+    Listed,
+    containers_of,
+    texts_of,
+)
 from resalg._kubernetes.pods import Template
 from resalg._kubernetes.quantity import NANO, billionths
 from resalg._kubernetes.requests import Amounts, PodMeter
@@ -46,17 +52,13 @@ def apply_classes(template: Template, catalog: Catalog) -> str | None:
     return next(refusals, None)
 
 
-def _containers(spec: FullSpec) -> list[FullContainer]:
-    return [*(spec.containers or ()), *(spec.init_containers or ())]
-
-
 def drop_nulls(spec: FullSpec) -> list[str]:
     """As `kubectl apply` does. Returns the names that have a request, and had a null limit.
 
     `kubectl create` and server-side apply read null as 0, and so refuse those.
     """
     names = []
-    for own in filter(None, [spec.resources, *(item.resources for item in _containers(spec))]):
+    for own in filter(None, [spec.resources, *(item.resources for item in containers_of(spec))]):
         requests, limits = own.requests or {}, own.limits or {}
         own.requests = {name: amount for name, amount in requests.items() if amount is not None}
         own.limits = {name: amount for name, amount in limits.items() if amount is not None}
@@ -75,7 +77,7 @@ def apply_defaults(spec: FullSpec, limits: Iterable[tuple[str, Limit]]) -> None:
             floors = (limit.min or {}) | ceilings | (limit.default_request or {})
             default_requests = floors | default_requests
     asked: set[str] = set()
-    for container in _containers(spec):
+    for container in containers_of(spec):
         own = container.resources = container.resources or FullRequirements()
         asked.update(own.limits or (), own.requests or ())
         own.requests = default_requests | (own.limits or {}) | (own.requests or {})
@@ -101,7 +103,7 @@ def unlimited_devices(spec: FullSpec) -> list[str]:
     meter = PodMeter()
     return [
         name
-        for container in _containers(spec)
+        for container in containers_of(spec)
         if (own := container.resources)
         for name, amount in meter.add({}, own.requests).items()
         if name not in NAMES and meter.add({}, own.limits).get(name) != amount
@@ -113,7 +115,7 @@ def refusals(spec: FullSpec, pod: Amounts, limits: Iterable[tuple[str, Limit]]) 
     meter = PodMeter()
     parts = {
         f"the container {container.name}": (meter.add({}, own.requests), meter.add({}, own.limits))
-        for container in _containers(spec)
+        for container in containers_of(spec)
         if (own := container.resources)
     }
     overhead = meter.add({}, spec.overhead)

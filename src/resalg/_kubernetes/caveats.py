@@ -51,7 +51,7 @@ class Caveats:
     def look_for_namesakes(self, owners: Collection[Owner]) -> None:
         """A workload without a namespace is often meant for the one where it already runs."""
         for item in self.found.workloads:
-            name = f"{item.kind}/{item.name}"
+            _, name = item.owner
             others = sorted(str(namespace) for namespace, other in owners if other == name)
             if others and not item.has_own_namespace and item.namespace not in others:
                 hint = f"has no namespace, and one of its name runs in {others[0]}"

@@ -223,6 +223,10 @@ def conditions_of(status: Status) -> list[Condition]:
     return decoded(_CONDITIONS, status.conditions, "status.conditions") or []
 
 
+def containers_of(spec: FullSpec) -> list[FullContainer]:
+    return [*(spec.containers or ()), *(spec.init_containers or ())]
+
+
 def group_of(api_version: str | None) -> str:
     return (api_version or "").rpartition("/")[0]
 

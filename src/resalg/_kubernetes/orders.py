@@ -44,10 +44,6 @@ class Choices:
                 raise ResourceError(f"the replicas of {shown(name)} can't be negative")
 
 
-def owner_of_pods(described: Described) -> Owner:
-    return described.namespace, f"{described.kind}/{described.name}"
-
-
 def orders_for(
     cluster: Cluster,
     workloads: Sequence[Described],
@@ -58,9 +54,7 @@ def orders_for(
     """Each takes its own out of `pods`, so a workload that is listed twice replaces them once."""
     overrides = _overrides(workloads, choices)
     return [
-        _order(
-            cluster, choices, item, pods.pop(owner_of_pods(item), []), scaling, overrides.get(item)
-        )
+        _order(cluster, choices, item, pods.pop(item.owner, []), scaling, overrides.get(item))
         for item in workloads
     ]
 
@@ -86,7 +80,7 @@ def _order(
             chosen = set(compress(cluster.ids, among))
             old = [pod for pod in old if pod.running is None or pod.running.agent in chosen]
     else:
-        replicas = scaling.replicas(owner_of_pods(described), described.stated_replicas(), len(old))
+        replicas = scaling.replicas(described.owner, described.stated_replicas(), len(old))
     order = Order(described, replicas, update_of(described, replicas), old, terminating, nodes)
     if described.kind in ("Job", "CronJob", "Pod"):  # it can't be changed, so it is deleted
         return replace(order, old=(), terminating=pods)
@@ -105,7 +99,7 @@ def _overrides(workloads: Sequence[Described], choices: Choices) -> dict[Describ
         named = [
             item
             for item in workloads
-            if name in (item.name, f"{item.kind}/{item.name}", f"{item.namespace}/{item.name}")
+            if name in (item.name, item.owner[1], f"{item.namespace}/{item.name}")
         ]
         if len(named) != 1:
             several = "several workloads: write NAMESPACE/NAME or KIND/NAME"

@@ -18,6 +18,7 @@ from resalg._api.internals import (
     changed,
     facts_of,
     selector_in,
+    tolerating,
     wanted_names,
 )
 from resalg._api.task import Task
@@ -27,6 +28,7 @@ from resalg._kubernetes.cautions import Cautions
 from resalg._kubernetes.manifests import Manifests
 from resalg._kubernetes.names import GPU_MAKERS, STANDARD_LABELS, UNREACHABLE, with_gpus_summed
 from resalg._kubernetes.orders import Choices
+from resalg._kubernetes.pods import counts_by_task
 from resalg._kubernetes.release import Release
 from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.scaling import Scaling
@@ -119,11 +121,9 @@ class KubernetesPlatform:
         return release, found.notes.messages(names_of(sources))
 
     def peak(self, cluster: Cluster) -> Counter[Task]:
-        scaling, added = Scaling(self.saved.catalog, True), Counter[Task]()
+        scaling = Scaling(self.saved.catalog, True)
         pods = self.saved.pods_of(cluster, {name for _, name in scaling.autoscalers})
-        for _, blueprint, count in scaling.growth(pods):
-            added[blueprint.task] += count
-        return added
+        return counts_by_task((blueprint, count) for _, blueprint, count in scaling.growth(pods))
 
     def waiting(self) -> list[Waiting]:
         return [
@@ -136,7 +136,7 @@ class KubernetesPlatform:
         taints = [f"{name}:NoSchedule" for name in wanted_names(task.request) if "/" in name]
         if not taints or cluster.fits(task).any():
             return []
-        is_all = cluster.fits(changed(task, tolerate=(*task.tolerate, *taints))).any()
+        is_all = cluster.fits(tolerating(task, taints)).any()
         return [_EXTENDED_TOLERATION] * bool(is_all)
 
 

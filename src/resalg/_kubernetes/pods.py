@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -60,6 +61,14 @@ class Blueprint:
     def obstacle(self) -> str | None:
         """Why it can't start on any cluster."""
         return self.refusal or (self.storage.obstacle if self.storage else None)
+
+
+def counts_by_task(counts: Iterable[tuple[Blueprint, int]]) -> Counter[Task]:
+    """Several blueprints may have the same task."""
+    tasks = Counter[Task]()
+    for blueprint, count in counts:
+        tasks[blueprint.task] += count
+    return tasks
 
 
 class SavedPod(NamedTuple):

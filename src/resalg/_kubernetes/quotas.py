@@ -10,7 +10,7 @@ from typing import NamedTuple
 from resalg._helpers.requirements import Requirement
 from resalg._helpers.wording import readable
 from resalg._kubernetes.names import NAMES
-from resalg._kubernetes.objects import FullSpec, Listed
+from resalg._kubernetes.objects import FullSpec, Listed, containers_of
 from resalg._kubernetes.quantity import NANO, billionths
 from resalg._kubernetes.requests import Amounts, PodMeter
 
@@ -44,7 +44,7 @@ def usage_of(spec: FullSpec, namespace: str, requests: Amounts, meter: PodMeter)
         scopes["CrossNamespacePodAffinity"] = ""
     unstated = frozenset(
         f"{side}.{name}"
-        for container in (*(spec.containers or ()), *(spec.init_containers or ()))
+        for container in containers_of(spec)
         for side, name in _MUST_BE_STATED
         if name not in (getattr(container.resources, side, None) or ())
     )
@@ -87,6 +87,8 @@ class Quotas:
     @classmethod
     def after(cls, quotas: Mapping[str, Mapping[str, Quota]], pods: Iterable[Usage]) -> Quotas:
         """`quotas` are by namespace and name. A status that says more is in use is believed."""
+        if not quotas:  # which saves a pass over every pod
+            return cls(quotas, {})
         listed = [(n, name, quota) for n in quotas for name, quota in quotas[n].items()]
         room = {
             (n, name, key): hard for n, name, quota in listed for key, hard in quota.hard.items()

@@ -20,12 +20,11 @@ from resalg._kubernetes.controllers.controller import Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Growth
 from resalg._kubernetes.controllers.updates import controller_for, remedies_for
 from resalg._kubernetes.manifests import Manifests
-from resalg._kubernetes.orders import Choices, orders_for, owner_of_pods
-from resalg._kubernetes.pods import Blueprint, SavedPod
+from resalg._kubernetes.orders import Choices, orders_for
+from resalg._kubernetes.pods import Blueprint, SavedPod, counts_by_task
 from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.scaling import Scaling
-from resalg._kubernetes.workloads import Described
 from resalg._simulation.change import Goal, Standing
 from resalg._simulation.stage import Replicas, Stage
 
@@ -49,10 +48,6 @@ class Member:
         return sum(pod.running is not None for pod in leaving)
 
 
-def _phases_of(described: Described) -> frozenset[str]:
-    return hooks.phases_of(described.kind, described.annotations)
-
-
 class Release:
     """The `Change` that planning plays out."""
 
@@ -60,7 +55,7 @@ class Release:
         self.cluster, self.saved = cluster, saved
         self.quotas = saved.quotas(found.catalog)
         self.early_quotas = saved.quotas(found.early_catalog)
-        owners = {owner_of_pods(described) for described in found.workloads}
+        owners = {described.owner for described in found.workloads}
         scaling = Scaling(found.catalog, choices.peak)
         pods = saved.pods_of(cluster, {name for _, name in (*owners, *scaling.autoscalers)})
         note_nominations(found, saved)
@@ -74,7 +69,7 @@ class Release:
         caveats.look_for_shared_claims(orders)
         self.members, notes = [], caveats.by_object()
         for order in orders:
-            phases = _phases_of(order.described)
+            phases = hooks.phases_of(order.described.kind, order.described.annotations)
             # A hook gives its quota back when it ends.
             own = quotas if "with" in phases else quotas.copy()
             own = self.early_quotas.copy() if "before" in phases else own
@@ -115,9 +110,7 @@ class Release:
             for member in self.members
             if member.phases != {"before"} or not self._has_room_now(member.workload)
         ]
-        added = Counter[Task]()
-        for blueprint, count in self._growing.items():
-            added[blueprint.task] += count
+        added = counts_by_task(self._growing.items())
         surging = [m.label for m in self.members if m.order.old and m.order.update.surge]
         return workloads, added, [*self.doubts, *footnotes((_SURGE, label) for label in surging)]
 
@@ -167,14 +160,11 @@ class Release:
                 leaving += [*old, *member.order.terminating]
             if index in indexes:
                 made += new
-        starting = Counter[Task]()
-        for blueprint, count in made.items():
-            starting[blueprint.task] += count
         passing = {pod.blueprint.task for m in self.members for pod in _all_old(m.order)}
         is_exact = not passing and len(indexes) == len(self._in_phase("with")) == len(self.members)
         return Goal(
             [pod.running for pod in leaving if pod.running is not None],
-            starting,
+            counts_by_task(made.items()),
             passing,
             max(map(_highest_victim, (*made, *self._waiting, *self._growing)), default=-math.inf),
             partial(self._is_refused, self._quotas_without(leaving, is_early), made),

@@ -117,8 +117,13 @@ class Described:
     _blueprints: dict[int | None, Blueprint] = field(default_factory=dict)
 
     @property
+    def owner(self) -> tuple[str, str]:
+        """What its pods are filed under, as `owner_key` gives it."""
+        return self.namespace, f"{self.kind}/{self.name}"
+
+    @property
     def label(self) -> str:
-        return f"{self.namespace}/{self.kind}/{self.name}"
+        return "/".join(self.owner)
 
     @property
     def first_ordinal(self) -> int:

@@ -6,7 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, changed, facts_of, place_group, rules_of
+from resalg._api.internals import (
+    Flags,
+    facts_of,
+    has_liftable_rule,
+    place_group,
+    tolerating,
+)
 from resalg._api.plans import Backlog
 from resalg._api.task import Task
 from resalg._planning.platform import Platform
@@ -16,8 +22,7 @@ from resalg._simulation.change import Waiting
 
 def _rank(task: Task) -> tuple[int, bool, bool]:
     """By priority; then daemons, which have one agent to go to; and last what waits for others."""
-    waits_for_others = any(rule.reason.may_lift for rule in rules_of(task))
-    return -task.priority, not facts_of(task).stays, waits_for_others
+    return -task.priority, not facts_of(task).stays, has_liftable_rule(task)
 
 
 def backlogs_of(
@@ -29,9 +34,7 @@ def backlogs_of(
         by_owner[item.task.namespace, item.owner].setdefault(item.task, []).append(item)
     groups = [(owner, items) for owner, alike in by_owner.items() for items in alike.values()]
     groups.sort(key=lambda group: _rank(group[1][0].task))
-    tasks = [
-        changed(items[0].task, tolerate=(*items[0].task.tolerate, *tolerate)) for _, items in groups
-    ]
+    tasks = [tolerating(items[0].task, tolerate) for _, items in groups]
     counts = [len(items) for _, items in groups]
     placed, first_left = Counter[tuple[str | None, str]](), {}
     with cluster.trial():

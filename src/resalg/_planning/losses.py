@@ -18,6 +18,7 @@ from resalg._api.internals import (
     facts_of,
     holds_giving_way,
     place_group,
+    priority_of,
     task_of,
     thousandths,
 )
@@ -84,7 +85,7 @@ class Losses:
             for item in leaving:
                 cluster.stop(item)
             movers = [item for item in leaving if _comes_back(item.task)]
-            movers.sort(key=lambda item: -getattr(item.task, "priority", 0))
+            movers.sort(key=lambda item: -priority_of(item))
             if manner == "removed":
                 for agent in lost:
                     cluster.remove(agent)

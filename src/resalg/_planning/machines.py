@@ -22,6 +22,11 @@ class Outfit:
     # and never too little.
     likely: Mapping[str, str]
 
+    def add_samples(self, cluster: Cluster, types: Sequence[MachineType]) -> None:
+        """One machine of each type, to ask questions of. No real agent has such an id."""
+        for number, kind in enumerate(types):
+            self.add(cluster, kind, f"\0{number}")
+
     def add(self, cluster: Cluster, kind: MachineType, agent_id: str) -> str | None:
         """Add a machine. If it lacks the room for a daemon that wants it, returns why."""
         attributes = {**kind.attributes, **dict.fromkeys(self.host_keys, agent_id)}

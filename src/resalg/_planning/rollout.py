@@ -27,7 +27,7 @@ PROVED_FIRST = 5000  # tasks; a larger release that is proved short is played on
 def rollout_of(
     cluster: Cluster, change: Change, platform: Platform, among: Flags | None
 ) -> Rollout:
-    """The cluster must be in a trial, so that no other thread changes it meanwhile."""
+    """If other threads use the cluster, call this in a trial, so that none changes it."""
     tasks = [*change.rivals, *(member.workload.task for member in change.members)]
     priorities = {*map(priority_of, cluster.running()), *(task.priority for task in tasks)}
     setting = Setting(cluster, among, min(priorities, default=0))

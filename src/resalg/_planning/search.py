@@ -10,7 +10,7 @@ from operator import and_
 import numpy as np
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, order_among, rules_of, tests_of
+from resalg._api.internals import Flags, has_liftable_rule, order_among, rules_of, tests_of
 from resalg._api.task import Task
 
 MAX_SEARCHED_TASKS = 40
@@ -74,7 +74,7 @@ class Search:
 
     def _is_stuck(self, task: Task) -> bool:
         """For a task that fits nowhere now: whether no other start could change that."""
-        if not any(rule.reason.may_lift for rule in rules_of(task)):
+        if not has_liftable_rule(task):
             return True
         lasting = [
             test.passing for test in tests_of(self.cluster, task) if not test.reason.may_lift

@@ -43,8 +43,7 @@ class _Bins:
     ) -> None:
         cluster, self.types = fleet.cluster.copy(), types
         self.existing = cluster.ids
-        for number, kind in enumerate(types):
-            fleet.outfit.add(cluster, kind, f"\0{number}")
+        fleet.outfit.add_samples(cluster, types)
         wants = {task: steady_amounts(cluster, task) for task in demand}
         names = sorted({name for amounts in wants.values() for name in amounts})
         self.room = (
@@ -120,8 +119,7 @@ def check_is_in_reach(fleet: Fleet, types: Sequence[MachineType]) -> None:
     if fleet.waiting.total() <= MAX_MACHINES or not types:
         return
     cluster, size = fleet.cluster, len(fleet.cluster)
-    for number, kind in enumerate(types):
-        fleet.outfit.add(cluster, kind, f"\0{number}")
+    fleet.outfit.add_samples(cluster, types)
     is_plentiful = np.array([kind.most > MAX_MACHINES for kind in types])
     demand: Counter[str] = Counter()
     needs = []  # each amount, with the room for it on each agent
@@ -356,8 +354,7 @@ class Sizing:
             name, why = next(iter(self.ruled_out.items()))
             return f"every type is ruled out, such as {name}: {why}"
         with cluster.trial():
-            for number, kind in enumerate(self.types):
-                self.outfit.add(cluster, kind, f"\0{number}")
+            self.outfit.add_samples(cluster, self.types)
             new = np.arange(len(cluster)) >= size
             if cluster.fits(task, among=new).any():
                 return "the types that could hold it have reached their max"

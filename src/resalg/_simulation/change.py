@@ -48,9 +48,6 @@ class Member(Protocol):
     def workload(self) -> Workload: ...
 
     @property
-    def label(self) -> str: ...
-
-    @property
     def replaces(self) -> int:
         """How many of its tasks run now."""
 

@@ -8,7 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from resalg._api.cluster import Cluster, Policy
-from resalg._api.internals import Flags, Running, facts_of, priority_of, rules_of, task_of
+from resalg._api.internals import (
+    Flags,
+    Running,
+    facts_of,
+    has_liftable_rule,
+    priority_of,
+    task_of,
+)
 from resalg._api.task import Task
 from resalg._errors import InsufficientResources
 from resalg._simulation.agenda import Actor, Agenda
@@ -87,7 +94,7 @@ class Stage:
 
     def _needs_no_lower_peer(self, task: Task, agent: str) -> bool:
         """A real scheduler asks only whether the task fits with every lower priority gone."""
-        if not any(rule.reason.may_lift for rule in rules_of(task)):
+        if not has_liftable_rule(task):
             return True
         with self.cluster.trial():
             for running in self.cluster.running(agent):
