@@ -153,6 +153,10 @@ class SpreadRule(Rule):
         skips_tainted: bool,
     ) -> SpreadRule: ...
 
+@final
+class Chance:
+    def __new__(cls, seed: int, usual: object, care: float) -> Chance: ...
+
 @disjoint_base
 class PackBase:
     def _prepare(self, counts: Mapping[Task | Request, int]) -> None: ...

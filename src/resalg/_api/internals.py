@@ -19,6 +19,7 @@ from resalg._api.task import Facts, Task
 from resalg._core import Quantities, Ranges, Request, Resource, Resources
 from resalg._engine import NO_ROOM as NO_ROOM
 from resalg._engine import Bound as Bound
+from resalg._engine import Chance, whole_number
 from resalg._engine import Reason as Reason
 from resalg._engine import Rule as Rule
 from resalg._engine import Running as Running
@@ -26,7 +27,6 @@ from resalg._engine import Sought as Sought
 from resalg._engine import attribute_text as attribute_text
 from resalg._engine import core_count as core_count
 from resalg._engine import is_monotone as is_monotone
-from resalg._engine import whole_number
 from resalg._helpers.requirements import Selector
 
 Flags = NDArray[np.bool_]  # one for each agent
@@ -131,6 +131,11 @@ def order_among(cluster: Cluster, tasks: Iterable[Task]) -> tuple[list[bool], bo
 def holds_giving_way(cluster: Cluster, tasks: Iterable[Task]) -> list[Running]:
     """The holds that starting one of the tasks could end."""
     return cluster._engine.holds_giving_way(tasks)
+
+
+def by_chance(seed: int, usual: Policy, care: float) -> Policy:
+    """Goes by `usual` for a share `care` of its choices, and else takes any agent that accepts."""
+    return cast(Policy, Chance(seed, usual, care))
 
 
 def place_group(

@@ -12,6 +12,8 @@ cdef Policy checked_policy(object policy):
         if found is None:
             raise ResourceError(f"policy is first_fit, best_fit or spread, not {shown(policy)}")
         return <Policy>found
+    if type(policy) is Chance:
+        return <Policy>policy
     if isinstance(policy, PackBase) and (<PackBase>policy).shapes is not None:
         return packing_for(policy)
     if isinstance(policy, Mapping):
