@@ -21,7 +21,6 @@ from resalg._simulation.change import Change, Standing
 from resalg._simulation.stage import Setting
 
 MAX_TASKS = 1_000_000
-PROVED_FIRST = 5000  # tasks; a larger release that is proved short is played only once
 
 
 def rollout_of(
@@ -32,7 +31,7 @@ def rollout_of(
     priorities = {*map(priority_of, cluster.running()), *(task.priority for task in tasks)}
     setting = Setting(cluster, among, min(priorities, default=0))
     size = sum(member.workload.replicas for member in change.members)
-    is_short = size > PROVED_FIRST and can_be_reached(change, setting) is False
+    is_short = size > runs.PROVED_FIRST and can_be_reached(change, setting) is False
     if size > MAX_TASKS and not is_short:
         raise LimitExceeded(f"a release may have {MAX_TASKS:,} pods")
     count = 1 if is_short else runs.run_count(change)

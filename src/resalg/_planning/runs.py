@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from resalg._simulation.change import Change
-from resalg._simulation.stage import Manner, Setting, Stage
+from resalg._simulation.scheduler import Manner
+from resalg._simulation.stage import Setting, Stage
 
 RUNS, LEAST_RUNS = 64, 32
 MANY_TASKS = 250  # past this, a change gets the least number of runs
 CAREFUL_RUNS = 8
+PROVED_FIRST = 5000  # tasks; a larger change that is proved short is played only once
 # From "the emptiest agent" to "any that accepts it".
-_MANNERS = [Manner("spread", care) for care in (1.0, 0.0, 0.8, 0.4)]
+MANNERS = [Manner("spread", care) for care in (1.0, 0.0, 0.8, 0.4)]
 _CAREFUL = Manner("best_fit", 1.0)
 
 
@@ -27,11 +29,15 @@ class Run(NamedTuple):
         return sum(self.missing.values()), self.preempted
 
 
+def manner_of(number: int) -> Manner:
+    """The runs with negative numbers pack tightly, which no scheduler can be trusted to do."""
+    return _CAREFUL if number < 0 else MANNERS[number % len(MANNERS)]
+
+
 @contextmanager
 def staged(setting: Setting, number: int) -> Iterator[Stage]:
-    """The runs with negative numbers pack tightly, which no scheduler can be trusted to do."""
     with setting.cluster.trial():
-        yield Stage(setting, number, _CAREFUL if number < 0 else _MANNERS[number % len(_MANNERS)])
+        yield Stage(setting, number, manner_of(number))
 
 
 def played(change: Change, setting: Setting, number: int) -> Run:

@@ -2,32 +2,15 @@
 
 from __future__ import annotations
 
-from random import Random
 from typing import NamedTuple
 
-import numpy as np
-
-from resalg._api.cluster import Cluster, Policy
-from resalg._api.internals import (
-    Flags,
-    Running,
-    facts_of,
-    has_liftable_rule,
-    priority_of,
-    task_of,
-)
+from resalg._api.cluster import Cluster
+from resalg._api.internals import Flags, Running, facts_of, task_of
 from resalg._api.task import Task
-from resalg._errors import InsufficientResources
 from resalg._simulation.agenda import Actor, Agenda
+from resalg._simulation.scheduler import Manner, Scheduler
 
 MANY_WAITING = 1000  # past this, like tasks are bound a part at a time and not one by one
-
-
-class Manner(NamedTuple):
-    """How the scheduler chooses in one run."""
-
-    policy: Policy
-    care: float  # how often it goes by the policy; otherwise it takes any agent that accepts
 
 
 class Setting(NamedTuple):
@@ -38,36 +21,17 @@ class Setting(NamedTuple):
     lowest_priority: int  # of any task that runs or may start
 
 
-class Stage:
+class Stage(Scheduler):
     def __init__(self, setting: Setting, seed: int, manner: Manner) -> None:
-        self.cluster, self.among, self.lowest_priority = setting
-        self.manner, self.chance = manner, Random(seed)
+        super().__init__(setting.cluster, setting.among, seed, manner)
+        self.lowest_priority = setting.lowest_priority
         self.agenda = Agenda(self.chance)
         self.owners: dict[int, Replicas] = {}  # by the id of each task that an actor looks after
         self.preempted: list[Running] = []  # the other tasks that had to give way
         self._returning: dict[int, Replicas] = {}  # by the id that each of those had
 
-    def only(self, agent: str) -> Flags:
-        flags: Flags = np.zeros(len(self.cluster), bool)
-        flags[self.cluster.ids.index(agent)] = True
-        return flags
-
-    def bind(self, task: Task, on: str | None) -> Running | None:
-        cluster = self.cluster
-        if on is None:
-            if self.chance.random() < self.manner.care:
-                return cluster.start(task, policy=self.manner.policy, among=self.among)
-            if not len(accepting := cluster.fits(task, among=self.among).nonzero()[0]):
-                return None
-            on = cluster.ids[accepting[self.chance.randrange(len(accepting))]]
-        try:
-            return cluster.start(task, on=on)
-        except InsufficientResources:
-            return None
-
     def bind_many(self, task: Task, count: int) -> list[Running]:
-        policy = self.manner.policy if self.chance.random() < self.manner.care else "first_fit"
-        placement = self.cluster.place([task] * count, policy=policy, among=self.among)
+        placement = self.cluster.place([task] * count, policy=self.policy, among=self.among)
         return [running for running in placement.running if running is not None]
 
     def preempt(self, task: Task, on: str | None) -> Running | None:
@@ -75,32 +39,12 @@ class Stage:
         if task.priority <= self.lowest_priority:
             return None
         among = self.among if on is None else self.only(on)
-        if (found := self._victims(task, among)) is None:
+        if (found := self.victims(task, among)) is None:
             return None
         agent, victims = found
         for victim in victims:
             self._evict(victim)
         return self.cluster.start(task, on=agent)
-
-    def _victims(self, task: Task, among: Flags | None) -> tuple[str, tuple[Running, ...]] | None:
-        """Often another agent is as good as the one that `victims` names, so one is offered too."""
-        if (best := self.cluster.victims(task, among=among)) is None or not best[1]:
-            return best
-        dice = np.frombuffer(self.chance.randbytes(len(self.cluster)), np.uint8) < 128
-        other = self.cluster.victims(task, among=dice if among is None else dice & among)
-        if other is not None and _highest(other[1]) == _highest(best[1]):
-            best = other
-        return best if self._needs_no_lower_peer(task, best[0]) else None
-
-    def _needs_no_lower_peer(self, task: Task, agent: str) -> bool:
-        """A real scheduler asks only whether the task fits with every lower priority gone."""
-        if not has_liftable_rule(task):
-            return True
-        with self.cluster.trial():
-            for running in self.cluster.running(agent):
-                if priority_of(running) < task.priority:
-                    self.cluster.stop(running)
-            return self.bind(task, agent) is not None
 
     def _evict(self, victim: Running) -> None:
         self.cluster.stop(victim)
@@ -122,10 +66,6 @@ class Stage:
         for again in returning.running:
             del self.owners[again.id]
         return next(iter(returning.running), None)
-
-
-def _highest(victims: tuple[Running, ...]) -> int:
-    return max(map(priority_of, victims))
 
 
 class Replicas(Actor):
