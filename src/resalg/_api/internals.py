@@ -138,6 +138,11 @@ def by_chance(seed: int, usual: Policy, care: float) -> Policy:
     return cast(Policy, Chance(seed, usual, care))
 
 
+def end_all(cluster: Cluster, tasks: list[Running], remains: list[Task | None]) -> None:
+    """Stop each. Where `remains` has a task, that one takes its place, whatever the rules."""
+    cluster._engine.end_all(tasks, remains)
+
+
 def place_group(
     cluster: Cluster,
     tasks: Iterable[Task | Request],

@@ -24,6 +24,7 @@ cdef class Store:
     cdef int remove(self, Py_ssize_t slot) except -1
     cdef Running start(self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken)
     cdef int stop(self, int32_t record) except -1
+    cdef int exchange(self, int32_t record, task) except -1
     cdef inline void end_task(self, int32_t record) noexcept
     cdef inline void add_task(self, Py_ssize_t slot, Running running) noexcept
     cdef inline void remove_task(self, int32_t record) noexcept

@@ -84,6 +84,20 @@ cdef class Store:
         self.write(slot, old, new, True)
         return 0
 
+    cdef int exchange(self, int32_t record, task) except -1:
+        """Put another task with the same shares in one's place. Only within a savepoint."""
+        cdef Running old = self.tasks.at(record)
+        cdef Py_ssize_t slot = self.tasks.records[record].slot
+        cdef Row row = self.agents.row_at(slot)
+        # The caches that go by an agent's tasks look again only at a row that was written.
+        cdef Row same = changed(row, row.total, row.used, row.free)
+        if len(shares_wanted(old.task) or ()) != len(shares_wanted(task) or ()):
+            raise ValueError("a task can be exchanged only for one with the same shares")
+        self.start(slot, row, same, task, old.name, old.taken).indexes = old.indexes
+        self.journal.reserve(1)
+        self.end_task(record)
+        return 0
+
     cdef inline void end_task(self, int32_t record) noexcept:
         self.journal.note(TASK_STOPPED, self.tasks.records[record].slot, self.tasks.at(record), 0)
         self.remove_task(record)

@@ -271,6 +271,20 @@ cdef class Engine:
         finally:
             self.guard.release()
 
+    def end_all(self, list handles not None, list remains not None):
+        """Stop each; or where `remains` has a task, give that one its name and all it has taken."""
+        cdef Running running
+        cdef Store store
+        remains = [task and checked_task(task, "what remains") for task in remains]
+        with self.guard as store, AllOrNothing(store):
+            for handle, task in zip(handles, remains, strict=True):
+                running = <Running?>handle
+                record = record_of(store.tasks, running.id, running)
+                if task is None:
+                    store.stop(record)
+                else:
+                    store.exchange(record, task)
+
     def running(self, agent_id):
         cdef Store store
         if agent_id is not None:
