@@ -120,6 +120,21 @@ def tests_of(cluster: Cluster, task: Task) -> list[Test]:
     return [Test(*found) for found in cluster._engine.tests(task)]
 
 
+class Count(NamedTuple):
+    """A test that goes by how many of some tasks run in an agent's domain."""
+
+    reason: Reason
+    key: str | None  # None if each agent is a domain of its own
+    counted: int  # in the whole cluster
+    always_admits_one_of: Flags | None  # of these agents' domains, whatever the counts
+
+
+def leeway_of(cluster: Cluster, task: Task | Request) -> tuple[Flags, list[Count]]:
+    """The agents that would take it if its counts all passed, and those counts."""
+    flags, counts = cluster._engine.leeway(task)
+    return flags, [Count(*found) for found in counts]
+
+
 def order_among(cluster: Cluster, tasks: Iterable[Task]) -> tuple[list[bool], bool]:
     """For each task, whether what it takes can depend on which of the others started before it.
 

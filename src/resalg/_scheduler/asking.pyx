@@ -30,3 +30,20 @@ cdef object each_test(Store store, Request request, Filter allowed, Overhead _ov
     before = sum([check.reason.rank < ROOM_RANK for check in allowed.checks])
     found.insert(before, (NO_ROOM, None, fits_with_shares(store, request, allowed.shares, None)))
     return [(reason, key, store.agents.by_position(flags)) for reason, key, flags in found]
+
+
+cdef object leeway_of(Store store, Request request, Filter allowed, Overhead _overhead):
+    """What no start or stop elsewhere changes about a task. _api/internals.py has the fields."""
+    cdef Domains everywhere = scheduler_of(store).masks.domains(None)
+    cdef Mask gate = allowed.gate
+    cdef Limit limit
+    cdef list limits = []
+    for limit in allowed.limits:
+        if not limit.admits_keyless and limit.key is not None:
+            gate = both(gate, store.caches().attributes.meeting((limit.key, "exists", ())))
+        counted = store.caches().census(store.tasks).tally(limit.tally.group, everywhere).total
+        key = None if limit.tally.domains.codes is None else limit.key
+        scope = limit.always_admits_one_of()
+        flags = None if scope is None else store.agents.by_position(scope.flags())
+        limits.append((limit.reason, key, saturated(counted), flags))
+    return store.agents.by_position(fits_with_shares(store, request, allowed.shares, gate)), limits

@@ -62,6 +62,7 @@ cdef class Limit(Check):
     cdef bint fill(self, int64_t* copies, Py_ssize_t slots) except -1
     cdef bint awaits_a_first(self) noexcept
     cdef bint relies_on(self, Peer peer) except -1
+    cdef Mask always_admits_one_of(self)
 
     # The same for all rules:
     @cython.final

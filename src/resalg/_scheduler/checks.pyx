@@ -67,6 +67,10 @@ cdef class Limit(Check):
         """Whether stopping such a task can make it refuse that task's agent."""
         return self.weight(peer) > 0
 
+    cdef Mask always_admits_one_of(self):
+        """Agents of whose domains it admits at least one, whatever the counts; or None."""
+        return None
+
     # The same for all rules:
 
     @cython.final

@@ -439,6 +439,9 @@ cdef class Engine:
     def tests(self, task):
         return self.ask(each_test, task, None, None)
 
+    def leeway(self, task):
+        return self.ask(leeway_of, task, None, None)
+
     def completed(self, task):
         return self.request_of(task)
 

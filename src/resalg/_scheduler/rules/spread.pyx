@@ -49,6 +49,10 @@ cdef class SpreadLimit(Limit):
         """A stop lowers its own domain's count by one, and the least count by one at most."""
         return False
 
+    cdef Mask always_admits_one_of(self):
+        """It admits the emptiest."""
+        return self.tally.domains.taking_part if self.has_enough_domains else None
+
 
 @cython.final
 cdef class SpreadRule(Rule):
