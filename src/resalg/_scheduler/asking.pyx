@@ -34,13 +34,13 @@ cdef object each_test(Store store, Request request, Filter allowed, Overhead _ov
 
 cdef object leeway_of(Store store, Request request, Filter allowed, Overhead _overhead):
     """What no start or stop elsewhere changes about a task. _api/internals.py has the fields."""
-    cdef Domains everywhere = scheduler_of(store).masks.domains(None)
     cdef Mask gate = allowed.gate
     cdef Limit limit
     cdef list limits = []
     for limit in allowed.limits:
         if not limit.admits_keyless and limit.key is not None:
             gate = both(gate, store.caches().attributes.meeting((limit.key, "exists", ())))
+        everywhere = scheduler_of(store).masks.domains(None)
         counted = store.caches().census(store.tasks).tally(limit.tally.group, everywhere).total
         key = None if limit.tally.domains.codes is None else limit.key
         scope = limit.always_admits_one_of()
