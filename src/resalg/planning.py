@@ -1,7 +1,8 @@
 """What-ifs on a Snapshot or a Cluster: release, lose a zone, shrink, and buy. None changes it."""
 
 from resalg._api.plans import Backlog, Outcome, Purchase, Rollout, Scenario
-from resalg._planning.what_ifs import drain, fit, lose, lose_each, pending, removable, size
+from resalg._planning.losses.calls import drain, lose, lose_each, removable
+from resalg._planning.what_ifs import fit, pending, size
 
 __all__ = [
     "Backlog",

@@ -44,7 +44,9 @@ def test_commands(command, status, form, tmp_path, monkeypatch, capsys):
     assert (tmp_path / "out.png").exists() == ("--plot" in command)
     assert not re.search(" $", out, re.MULTILINE)
     if form == "markdown":
-        assert all(line.startswith(("### ", "- ", "| ")) for line in out.splitlines() if line)
+        assert all(
+            line.startswith(("### ", "- ", "  - ", "| ")) for line in out.splitlines() if line
+        )
     if form == "json" and out:
         assert json.loads(out)
 

@@ -82,7 +82,9 @@ def test_cautions_and_what_stays():
     assert scenario.cautions == {
         "no controller": ("default/bare",),
         "local data": ("default/data",),
-        "disruption budget": ("default/data",),
+        "disruption budget": ("default/bare", "default/data"),
+        "blocked": ("default/bare", "default/data"),
+        "its Job may not retry": ("default/data",),
     }
 
 
@@ -105,21 +107,23 @@ def test_verdicts_agree_with_an_exhaustive_search():
     verdicts = Counter()
     for seed in range(CASES):
         items = random_clusters.cluster(random.Random(seed), 0.7, most_nodes=5, pods_a_node=3)
-        snapshot = resalg.read_snapshot(
-            listing(*random_clusters.CLASSES, *items), assume_empty=True
-        )
+        # With a LimitRange, a pod's successor may ask for more than it does.
+        items = [
+            item for item in (*random_clusters.CLASSES, *items) if item["kind"] != "LimitRange"
+        ]
+        snapshot = resalg.read_snapshot(listing(*items), assume_empty=True)
         cluster, scenario = snapshot.cluster, planning.drain(snapshot, ["n0"])
         verdicts[scenario.verdict] += 1
-        for item in cluster.running("n0"):
+        for item in (*cluster.running("n0"), *scenario.preempted):
             cluster.stop(item)
         cluster.update("n0", taints=[*cluster["n0"].taints, "node.kubernetes.io/unschedulable"])
         tasks = [item.task for item, _ in scenario.moved + scenario.stranded]
         among = [agent != "n0" for agent in cluster]
-        if scenario.verdict == "short" and len(tasks) <= 6:
+        if scenario.verdict == "short" and len(tasks) <= 6 and not scenario.preempted:
             assert not can_all_start(cluster, tasks, among, set()), seed
         for item, agent in scenario.moved:
             cluster.start(item.task, on=agent, among=among)
-        assert bool(scenario.stranded) == (scenario.verdict in ("short", "unknown"))
+        assert bool(scenario.stranded) == (scenario.verdict != "fits")
     assert verdicts["fits"] and verdicts["short"] and verdicts["unknown"] < 0.02 * CASES, verdicts
 
 

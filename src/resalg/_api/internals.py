@@ -207,6 +207,11 @@ def has_liftable_rule(task: Task) -> bool:
     return any(rule.reason.may_lift for rule in rules_of(task))
 
 
+def is_plain(task: Task) -> bool:
+    """Whether it asks only for amounts of names."""
+    return task.request == Request(task.request.quantities()) and not task.shares
+
+
 def tolerating(task: Task, more: Sequence[str]) -> Task:
     return changed(task, tolerate=(*task.tolerate, *more)) if more else task
 

@@ -18,12 +18,16 @@ Verdict = Literal["fits", "tight", "short", "unknown"]
 
 @dataclass(frozen=True, slots=True)
 class Scenario(Record):
-    """What happens to the tasks of the agents in `lost`.
+    """What happens to the tasks of the agents in `lost`, over so many `runs` in different orders.
 
-    `verdict` is "fits" if they were placed as a scheduler would, "tight" if only a more careful
-    packing fitted, "short" if none can, and "unknown" otherwise. `moved` has each task as it ran
-    and its new agent, in an order in which they can start; `stranded` has each other task and why.
-    `cautions` has, by cause, the tasks or budgets that a real drain would stop at.
+    `verdict` is "fits" if all ended well, or with no runs if a bound shows that any would; "tight"
+    if some did or a careful packing would; "short" if none can; and "unknown" otherwise.
+
+    `moved` has each task as it ran and its new agent, in an order in which they can start once the
+    `preempted` have gone too. `stranded` has each other task and why. `pinned` has those of them
+    that no added machine would help, and what would. These are from the worst run; but a "tight"
+    of tasks that aren't pods has the packing that fits. A budget refuses to evict the `blocked`.
+    `cautions` has, by cause, the names of what a real drain or failure may stop at.
     """
 
     lost: tuple[str, ...]
@@ -32,6 +36,11 @@ class Scenario(Record):
     stranded: tuple[tuple[Running, str], ...]
     cautions: Mapping[str, tuple[str, ...]]
     unmodelled: tuple[str, ...]
+    runs: int = 0
+    good_runs: int = 0
+    preempted: tuple[Running, ...] = ()
+    blocked: tuple[Running, ...] = ()
+    pinned: tuple[tuple[Running, str], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,37 +3,36 @@
 from __future__ import annotations
 
 import argparse
-from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from itertools import compress
 from typing import Any
 
-from resalg._api.internals import Running, agents_by, name_of, task_of
+from resalg._api.internals import agents_by, matching, name_of
 from resalg._api.plans import Scenario
 from resalg._cli import flags
-from resalg._cli.figures import Scenarios, worst_first
+from resalg._cli.drain_report import event_in, show
+from resalg._cli.figures import Scenarios, is_a_yes
 from resalg._cli.inputs import Inputs, show_unmodelled
-from resalg._cli.pages import Page, page_for
+from resalg._cli.pages import page_for
 from resalg._cli.plotting import plotting
 from resalg._cli.terminal import progress, write_csv, write_json
 from resalg._errors import ResourceError, shown
-from resalg._helpers.wording import a_few, counted
-from resalg._planning.what_ifs import at_its_peak, drain, each_loss, lose, removable
+from resalg._helpers.requirements import Selector, keys_in
+from resalg._planning.losses.calls import removable, scenarios_of
+from resalg._planning.losses.loss import Terms
 
 PURPOSE = "check that the tasks of lost or drained agents fit elsewhere"
 EXAMPLES = [
     "resalg drain cluster.json --each zone",
     "resalg drain cluster.json --agents node-1,node-2",
     "resalg drain slaves.json --lose 'rack in (a,b)'",
-    "resalg drain cluster.json --removable",
+    "resalg drain cluster.json --each hostname --drained",
+    "resalg drain cluster.json --removable --select pool=web --survive zone",
 ]
-_MEANINGS = {
-    "fits": "fits",
-    "tight": "is tight: only a careful packing fits, which a scheduler may miss",
-    "short": "is short: no placement holds them all",
-    "unknown": "is unknown: a placement was neither found nor ruled out",
-}
-_MAX_ROWS, _MAX_DETAILED, _MAX_OWNERS = 20, 3, 10
+_CSV_HEADINGS = [
+    *("scenario", "verdict", "lost", "moved", "stranded", "stranded_tasks", "cautions"),
+    *("unmodelled", "pinned", "blocked", "preempted", "runs", "good_runs"),
+]
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +42,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--lose", metavar="SELECTOR", help="these agents fail")
     what.add_argument("--each", metavar="ATTRIBUTE", help="the agents of each value fail in turn")
     what.add_argument("--removable", action="store_true", help="find agents that can go together")
+    how = parser.add_mutually_exclusive_group()
+    how.add_argument("--deleted", action="store_true", help="they are gone, as in a cloud")
+    how.add_argument("--drained", action="store_true", help="they are drained, and don't fail")
+    flags.add_allow_pinned(parser)
+    parser.add_argument(
+        "--select", dest="pool", metavar="SELECTOR", help="with --removable: only these may go"
+    )
+    parser.add_argument(
+        "--survive", metavar="ATTRIBUTE", help="with --removable: keep room to lose each value"
+    )
     flags.add_peak(parser)
     flags.add_strict(parser)
     flags.add_plot(parser)
@@ -66,138 +75,103 @@ def _with_progress(values: Collection[str]) -> Iterator[str]:
             advance(1)
 
 
-def scenarios_for(inputs: Inputs) -> Scenarios:
-    args, snapshot = inputs.args, inputs.snapshot
-    if args.agents is not None:
-        return {args.agents: drain(snapshot, _named_agents(inputs))}
-    if args.removable:
-        with progress("Removing"):
-            return {"removable": removable(snapshot)}
-    if args.lose is not None:
-        where: Any = inputs.selector(args.lose, "--lose")
-        if not inputs.cluster.select(where).any():
-            raise ResourceError(f"--lose: no {inputs.noun} matches {shown(args.lose)}")
-        return {args.lose: lose(snapshot, where)}
-    if not (found := each_loss(snapshot, inputs.attribute(args.each), watched=_with_progress)):
-        raise ResourceError(f"--each: no {inputs.noun} has the attribute {shown(args.each)}")
-    return found
-
-
-def _at_the_peak(inputs: Inputs) -> Scenarios:
-    inputs.snapshot, left = at_its_peak(inputs.snapshot)
-    inputs.cluster = inputs.snapshot.cluster
-    scenarios = scenarios_for(inputs)
-    if not left:
-        return scenarios
-    note = f"the pods of the peak that found no room, even before the loss: {a_few(left)}"
-    return {
-        label: replace(
-            scenario,
-            verdict="short" if scenario.verdict == "short" else "unknown",
-            unmodelled=(note, *scenario.unmodelled),
-        )
-        for label, scenario in scenarios.items()
+def _check_flags(args: argparse.Namespace) -> None:
+    for_removal = {"--select": args.pool is not None, "--survive": args.survive is not None}
+    for_a_loss = {
+        "--deleted": args.deleted,
+        "--drained": args.drained,
+        "--allow-pinned": args.allow_pinned,
     }
+    for flag, is_given in (for_a_loss if args.removable else for_removal).items():
+        if is_given:
+            raise ResourceError(f"{flag} {'is not for' if args.removable else 'needs'} --removable")
+
+
+def _selected(inputs: Inputs, text: str, flag: str) -> tuple[Selector, list[str]]:
+    selector = inputs.selector(text, flag)
+    if not (agents := list(compress(inputs.cluster.ids, matching(inputs.cluster, selector)))):
+        raise ResourceError(f"{flag}: no {inputs.noun} matches {shown(text)}")
+    return selector, agents
+
+
+def _removable(inputs: Inputs) -> Scenario:
+    args = inputs.args
+    where: Any = None if args.pool is None else _selected(inputs, args.pool, "--select")[0]
+    survive = None if args.survive is None else inputs.attribute(args.survive)
+    with progress("Removing"):
+        return removable(inputs.snapshot, where=where, survive=survive, peak=args.peak)
+
+
+def scenarios_for(inputs: Inputs) -> Scenarios:
+    args, keys = inputs.args, []
+    if args.removable:
+        return {"removable": _removable(inputs)}
+    if args.agents is not None:
+        groups = {args.agents: _named_agents(inputs)}
+    elif args.lose is not None:
+        selector, agents = _selected(inputs, args.lose, "--lose")
+        groups, keys = {args.lose: agents}, keys_in(selector)
+    else:
+        keys = [inputs.attribute(args.each)]
+        if not (groups := agents_by(inputs.cluster, keys[0])):
+            raise ResourceError(f"--each: no {inputs.noun} has the attribute {shown(args.each)}")
+    terms = Terms(event_in(args), args.allow_pinned, keys)
+    return scenarios_of(inputs.snapshot, groups, terms, args.peak, _with_progress)
 
 
 def _as_json(label: str, scenario: Scenario) -> dict[str, object]:
+    remedies = {item.id: remedy for item, remedy in scenario.pinned}
     return {
         "scenario": label,
         "lost": scenario.lost,
         "verdict": scenario.verdict,
+        "runs": scenario.runs,
+        "good_runs": scenario.good_runs,
         "moved": [
             {"task": name_of(item), "from": item.agent, "to": to} for item, to in scenario.moved
         ],
         "stranded": [
-            {"task": name_of(item), "owner": getattr(item.task, "owner", None), "reason": reason}
+            {
+                "task": name_of(item),
+                "owner": getattr(item.task, "owner", None),
+                "reason": reason,
+                "pinned": item.id in remedies,
+                "freed_by": remedies.get(item.id),
+            }
             for item, reason in scenario.stranded
         ],
+        "preempted": [name_of(item) for item in scenario.preempted],
+        "blocked": [name_of(item) for item in scenario.blocked],
         "cautions": dict(scenario.cautions),
         "unmodelled": scenario.unmodelled,
     }
 
 
+def _as_a_row(label: str, scenario: Scenario) -> list[object]:
+    stranded = [name_of(item) for item, _ in scenario.stranded]
+    counts = scenario.pinned, scenario.blocked, scenario.preempted
+    return [
+        *(label, scenario.verdict, scenario.lost, len(scenario.moved), len(stranded), stranded),
+        *(list(scenario.cautions), scenario.unmodelled, *map(len, counts)),
+        *(scenario.runs, scenario.good_runs),
+    ]
+
+
 def run(args: argparse.Namespace) -> int:
+    _check_flags(args)
     inputs = Inputs(args, keeps_tasks=True)
-    scenarios = _at_the_peak(inputs) if args.peak else scenarios_for(inputs)
+    scenarios = scenarios_for(inputs)
     if args.plot:
         with plotting(args.plot) as plot:
             plot.drain(args.plot, inputs, scenarios)
     if args.format == "json":
         write_json({"scenarios": [_as_json(*pair) for pair in scenarios.items()]})
     elif args.format == "csv":
-        rows = (
-            [
-                label,
-                s.verdict,
-                s.lost,
-                len(s.moved),
-                len(s.stranded),
-                [name_of(i) for i, _ in s.stranded],
-                list(s.cautions),
-                s.unmodelled,
-            ]
-            for label, s in scenarios.items()
-        )
-        headings = ["scenario", "verdict", "lost", "moved", "stranded", "stranded_tasks"]
-        write_csv([*headings, "cautions", "unmodelled"], rows)
+        write_csv(_CSV_HEADINGS, (_as_a_row(*pair) for pair in scenarios.items()))
     else:
         page = page_for(args.format)
         show(page, inputs, scenarios)
         show_unmodelled(page, (note for item in scenarios.values() for note in item.unmodelled))
     if args.strict and any(item.cautions or item.unmodelled for item in scenarios.values()):
         return 1
-    return 0 if all(scenario.verdict == "fits" for scenario in scenarios.values()) else 1
-
-
-def show(page: Page, inputs: Inputs, scenarios: Scenarios) -> None:
-    args, ranked = inputs.args, worst_first(scenarios)
-    failing = [pair for pair in ranked if pair[1].verdict != "fits"]
-    if args.each is None:
-        _show_one(page, inputs, *ranked[0])
-        return
-    page.heading(f"Losing each {args.each}: {len(ranked) - len(failing):,} of {len(ranked):,} fit")
-    rows = [
-        [
-            label,
-            s.verdict,
-            f"{len(s.lost):,}",
-            f"{len(s.moved):,}",
-            f"{len(s.stranded):,}" if s.stranded else "",
-            ", ".join(s.cautions),
-        ]
-        for label, s in ranked[:_MAX_ROWS]
-    ]
-    page.table(
-        [args.each, "verdict", f"{inputs.noun}s", "moved", "stranded", "cautions"], rows, texts=2
-    )
-    if len(ranked) > _MAX_ROWS:
-        page.line(f"and {len(ranked) - _MAX_ROWS:,} more, no worse, which --format csv lists")
-    for label, scenario in failing[:_MAX_DETAILED]:
-        _show_one(page, inputs, f"{args.each} {label}", scenario)
-
-
-def _owner(running: Running) -> str:
-    task = task_of(running.task)
-    return "/".join(filter(None, (task.namespace, task.owner))) if task.owner else name_of(running)
-
-
-def _show_one(page: Page, inputs: Inputs, label: str, scenario: Scenario) -> None:
-    args, lost = inputs.args, counted(len(scenario.lost), inputs.noun)
-    if args.removable:
-        page.heading(f"{lost} of {len(inputs.cluster):,} can go together")
-    else:
-        page.heading(
-            f"{'Draining' if args.agents else 'Losing'} {label} {_MEANINGS[scenario.verdict]}"
-        )
-    task = inputs.platform.task_noun
-    names = f" ({a_few(scenario.lost, 40 if args.removable else 3)})" if scenario.lost else ""
-    moved = f"{counted(len(scenario.moved), task)} moved, {len(scenario.stranded):,} stranded"
-    page.line(f"{lost}{names}: {moved}")
-    owners = Counter((_owner(item), reason) for item, reason in scenario.stranded)
-    for (owner, reason), count in owners.most_common(_MAX_OWNERS):
-        page.line(f"{owner}, {counted(count, task)}: {reason}")
-    if len(owners) > _MAX_OWNERS:
-        page.line(f"and {len(owners) - _MAX_OWNERS:,} more owners, which --format json lists")
-    for cause, listed in scenario.cautions.items():
-        page.line(f"caution, {cause}: {a_few(listed)}")
+    return 0 if all(map(is_a_yes, scenarios.values())) else 1

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import summed_names
+from resalg._api.internals import Running, summed_names
 from resalg._api.plans import Scenario
 from resalg._api.records import Explanation
 from resalg._api.task import Task
 from resalg._core import Request
+from resalg._planning.losses.scenarios import badness_of
 from resalg._readers.loader import UNLIMITED_PODS
-
-_WORST_FIRST = ("short", "unknown", "tight", "fits")
 
 _LEADING = ("cpus", "mem", "gpus")
 
@@ -47,10 +46,18 @@ def by_importance(cluster: Cluster) -> list[str]:
     return [name for name in (*leading, *others) if name not in (*hidden, *unlimited)]
 
 
+def is_a_yes(scenario: Scenario) -> bool:
+    return scenario.verdict == "fits" and not scenario.blocked
+
+
+def lacking_room(scenario: Scenario) -> list[tuple[Running, str]]:
+    """The stranded that aren't pinned."""
+    pinned = {item.id for item, _ in scenario.pinned}
+    return [(item, reason) for item, reason in scenario.stranded if item.id not in pinned]
+
+
 def worst_first(scenarios: Scenarios) -> list[tuple[str, Scenario]]:
-    return sorted(
-        scenarios.items(), key=lambda p: (_WORST_FIRST.index(p[1].verdict), -len(p[1].stranded))
-    )
+    return sorted(scenarios.items(), key=lambda pair: badness_of(pair[1]))
 
 
 def money(amount: float) -> str:

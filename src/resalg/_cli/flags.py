@@ -87,6 +87,14 @@ def add_peak(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--peak", action="store_true", help="put every autoscaler at its maximum")
 
 
+def add_allow_pinned(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-pinned",
+        action="store_true",
+        help="accept that the tasks which no added machine would help stay down",
+    )
+
+
 def add_strict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="exit with 1 if there is a footnote or a caution"

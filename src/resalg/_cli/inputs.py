@@ -29,7 +29,7 @@ from resalg._cli.pages import Page
 from resalg._cli.terminal import complain, progress
 from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ResourceError, located, shown
-from resalg._helpers.requirements import Requirement, Selector, term_holds, term_of
+from resalg._helpers.requirements import Requirement, Selector, keys_in, term_holds, term_of
 from resalg._helpers.wording import a_few, counted
 from resalg._kubernetes.names import NAMES, our_spec
 from resalg._kubernetes.release import Release
@@ -131,7 +131,7 @@ class Inputs:
         except INPUT_FAULTS as error:
             raise located(error, flag) from None
         known = attribute_names(self.cluster)
-        for key in sorted({item.key for term in selector for item in term if item.key} - known):
+        for key in sorted(set(keys_in(selector)) - known):
             complain("warning", f"{flag}: no {self.noun} has the attribute {shown(key)}")
         return selector
 

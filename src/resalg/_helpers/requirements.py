@@ -59,3 +59,8 @@ def term_of(requirements: Iterable[Requirement]) -> Term:
     if len(unique) == 1:
         return tuple(unique)
     return tuple(sorted(unique, key=lambda r: (r.key or "", r.operator, sorted(r.values))))
+
+
+def keys_in(selector: Selector) -> list[str]:
+    """The attributes that it looks at."""
+    return sorted({item.key for term in selector for item in term if item.key})

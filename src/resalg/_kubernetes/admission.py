@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 from resalg._errors import ParseError, shown
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.catalog import Catalog, Limit
-from resalg._kubernetes.names import NAMES, is_kubernetes_name
+from resalg._kubernetes.names import NAMES, add_amounts, is_kubernetes_name
 from resalg._kubernetes.objects import (
+    NO_METADATA,
+    NO_STATUS,
     FullRequirements,
     FullSpec,
     Listed,
     containers_of,
     texts_of,
 )
-from resalg._kubernetes.pods import Template
+from resalg._kubernetes.pods import Blueprint, Template
 from resalg._kubernetes.quantity import NANO, billionths
+from resalg._kubernetes.quotas import usage_of
 from resalg._kubernetes.requests import Amounts, PodMeter
 from resalg._kubernetes.rules import all_of, tolerations_of
+from resalg._readers.notes import Notes
 
 _EVERY_PODS = [f"node.kubernetes.io/{key}:NoExecute" for key in ("not-ready", "unreachable")]
 
@@ -133,6 +138,28 @@ def refusals(spec: FullSpec, pod: Amounts, limits: Iterable[tuple[str, Limit]]) 
         for what, (requests, ceilings) in subjects.get(limit.type, {}).items():
             for fault in _faults(limit, requests, ceilings):
                 yield f"the LimitRange {range_name} refuses {what}: {fault}"
+
+
+def readmitted(template: Template, catalog: Catalog) -> Blueprint | None:
+    """What today's LimitRanges make of a saved pod's successor, unless that is the same pod.
+
+    It changes the template's spec.
+    """
+    if not (limits := catalog.limits_in(template.namespace)) or not template.spec.node_name:
+        return None
+    spec, meter = template.spec, PodMeter()
+    before = dict(meter.requests(spec, NO_STATUS)), meter.limits(spec)
+    apply_defaults(spec, limits)
+    requests = meter.requests(spec, NO_STATUS)
+    refusal = next(refusals(spec, requests, limits), None)
+    if refusal is None and (requests, meter.limits(spec)) == before:
+        return None
+    return replace(
+        template,
+        amounts=add_amounts({}, requests, Notes(), NO_METADATA),
+        usage=usage_of(spec, template.namespace, requests, meter),
+        refusal=refusal,
+    ).blueprint(catalog)
 
 
 def _faults(limit: Limit, requests: Amounts, ceilings: Amounts) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from resalg._kubernetes.objects import (
     Annotations,
     ClaimSpec,
     ClaimTemplate,
+    Condition,
     Flag,
     FullMetadata,
     Listed,
@@ -45,6 +47,7 @@ from resalg._readers.sources import decoded
 SCALED_KINDS = frozenset({"Deployment", "StatefulSet", "ReplicaSet"})  # only their counts are read
 KINDS = SCALED_KINDS | {
     "HorizontalPodAutoscaler",
+    "Job",
     "LimitRange",
     "Namespace",
     "PersistentVolume",
@@ -114,6 +117,19 @@ class Topology(Part):
     match_label_expressions: list[TopologyLabel] | None = None
 
 
+class Ordinals(Part):
+    start: int | None = None
+
+
+class FailureRule(Part):
+    action: str = ""
+    on_pod_conditions: list[Condition] | None = None
+
+
+class FailurePolicy(Part):
+    rules: list[FailureRule] | None = None
+
+
 class Details(ClaimSpec):
     """The spec of any of these kinds."""
 
@@ -132,10 +148,20 @@ class Details(ClaimSpec):
     scale_target_ref: Target | None = None
     min_replicas: int | None = None
     max_replicas: int | None = None
+    unhealthy_pod_eviction_policy: str | None = None
+    pod_management_policy: str | None = None
+    ordinals: Ordinals | None = None
+    backoff_limit: int | None = None
+    backoff_limit_per_index: int | None = None
+    pod_failure_policy: FailurePolicy | None = None
+    pod_replacement_policy: str | None = None
 
 
 class EntryStatus(Part):
     disruptions_allowed: int | None = None
+    current_healthy: int | None = None
+    expected_pods: int | None = None
+    failed: int | None = None
     used: Listed | None = None
 
 
@@ -186,12 +212,21 @@ class Autoscaler(NamedTuple):
     most: int
 
 
-class Budget(NamedTuple):
+class DisruptionBudget(NamedTuple):
     name: str
     pods: Sought
-    allowed: int | None  # as its status says
-    min_available: int | str | None
-    max_unavailable: int | str | None
+    least: int | str | None
+    most_down: int | str | None
+    lets_unready_go: bool
+    # As its status says:
+    allowed: int | None
+    healthy: int | None
+    expected: int | None
+
+
+class Job(NamedTuple):
+    retries: float  # how many more of its pods may be evicted
+    waits_for_failure: bool  # it doesn't replace a pod that is only terminating
 
 
 class Versioned(Part):
@@ -199,6 +234,7 @@ class Versioned(Part):
 
 
 _ENTRY, _VERSIONED = Decoder(Entry), Decoder(Versioned)
+_DEFAULT_BACKOFF_LIMIT = 6
 _SYSTEM_PRIORITIES: dict[str, tuple[int, str | None]] = {
     "system-cluster-critical": (2_000_000_000, None),
     "system-node-critical": (2_000_001_000, None),
@@ -218,13 +254,17 @@ class Catalog:
     priorities: dict[str, tuple[int, str | None]] = field(default_factory=_SYSTEM_PRIORITIES.copy)
     default_priority_class: str | None = None
     runtimes: dict[str, tuple[Overhead, Scheduling]] = field(default_factory=dict)
-    budgets: dict[str, Budget] = field(default_factory=dict)
+    budgets: dict[str, DisruptionBudget] = field(default_factory=dict)
     # By namespace and name:
     claims: dict[tuple[str, str], Claim] = field(default_factory=dict)
     set_aside: dict[tuple[str, str], str] = field(default_factory=dict)  # a volume for the claim
     coming_claims: dict[tuple[str, str], Claim] = field(default_factory=dict)  # a StatefulSet's
     autoscalers: dict[tuple[str, str], Autoscaler] = field(default_factory=dict)
-    replicas: dict[tuple[str, str], int] = field(default_factory=dict)  # the name is an owner's
+    # By namespace and a name like Job/backup:
+    replicas: dict[tuple[str, str], int] = field(default_factory=dict)
+    first_ordinals: dict[tuple[str, str], int] = field(default_factory=dict)
+    parallel_sets: set[tuple[str, str]] = field(default_factory=set)
+    jobs: dict[tuple[str, str], Job] = field(default_factory=dict)
     # By namespace, and then by name. The inner dicts are never changed, so copies share them.
     limits: dict[str, dict[str, list[Limit]]] = field(default_factory=dict)
     quotas: dict[str, dict[str, Quota]] = field(default_factory=dict)
@@ -294,11 +334,36 @@ class Catalog:
         elif kind == "PodDisruptionBudget":
             pods = Sought(label_term(spec.selector, f"{place}.spec.selector"), (namespace,))
             name = f"{namespace}/{name}"
-            self.budgets[name] = Budget(
-                name, pods, status.disruptions_allowed, spec.min_available, spec.max_unavailable
+            self.budgets[name] = DisruptionBudget(
+                *(name, pods, spec.min_available, spec.max_unavailable),
+                spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+                *(status.disruptions_allowed, status.current_healthy, status.expected_pods),
             )
-        elif spec.replicas is not None:
-            self.replicas[namespace, f"{kind}/{name}"] = max(spec.replicas, 0)
+        elif kind == "Job":
+            self.jobs[namespace, f"Job/{name}"] = _job(spec, status)
+        else:
+            self._read_counts((namespace, f"{kind}/{name}"), spec)
+
+    def _read_counts(self, owner: tuple[str, str], spec: Details) -> None:
+        if spec.replicas is not None:
+            self.replicas[owner] = max(spec.replicas, 0)
+        if spec.ordinals and spec.ordinals.start:
+            self.first_ordinals[owner] = spec.ordinals.start
+        if spec.pod_management_policy == "Parallel":
+            self.parallel_sets.add(owner)
+
+
+def _job(spec: Details, status: EntryStatus) -> Job:
+    limits = [n for n in (spec.backoff_limit, spec.backoff_limit_per_index) if n is not None]
+    retries: float = min(limits, default=_DEFAULT_BACKOFF_LIMIT) - (status.failed or 0)
+    # The first rule that matches decides, and one on exit codes may match an evicted pod too.
+    for rule in reversed((spec.pod_failure_policy or FailurePolicy()).rules or ()):
+        if any(item.type == "DisruptionTarget" for item in rule.on_pod_conditions or ()):
+            retries = {"Ignore": math.inf, "Count": retries}.get(rule.action, 0)
+        elif not rule.on_pod_conditions and rule.action.startswith("Fail"):
+            retries = 0
+    policy = spec.pod_replacement_policy or (spec.pod_failure_policy and "Failed")
+    return Job(retries, policy == "Failed")
 
 
 def _storage_class(entry: Entry, annotations: Annotations) -> StorageClass:

@@ -1,68 +1,99 @@
-"""What a real drain would stop at: pods with no controller, local data, and disruption budgets."""
+"""What a real drain or failure may stop at, room aside."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, Sought, facts_of, name_of
+from resalg._api.internals import Running, attribute_values, name_of, task_of
 from resalg._api.task import Task
-from resalg._errors import shown
-from resalg._helpers.read_only import ReadOnly
-from resalg._kubernetes.catalog import Budget
-from resalg._kubernetes.controllers.controller import pods_in
+from resalg._helpers.taints import CORDON, untolerated
+from resalg._kubernetes.names import FAILURE_TAINTS, STANDARD_LABELS
+from resalg._kubernetes.pods import Blueprint
+from resalg._kubernetes.saved import Saved
+from resalg._simulation.loss import Event, Fate, about_local_data
 
-
-def _tasks_among(running: Iterable[Running]) -> Counter[Task]:
-    return Counter(item.task for item in running if isinstance(item.task, Task))
+_UNHEALTHY_SHARE, _MOST_THAT_NEVER_SLOW = 0.55, 2  # of a zone's nodes, for the node controller
 
 
 class Cautions:
-    def __init__(self, cluster: Cluster, budgets: Iterable[Budget], is_kubernetes: bool) -> None:
-        self.is_kubernetes = is_kubernetes
-        self.budgets: dict[str | None, list[tuple[str, Sought, int]]] = defaultdict(list)
-        self._covering: dict[Task, list[tuple[str, int]]] = {}
-        running: Counter[Task] | None = None
-        for budget in budgets:
-            if (allowed := budget.allowed) is None:  # it was saved without its status
-                running = _tasks_among(cluster.running()) if running is None else running
-                what = f"the budget {shown(budget.name)}"
-                count = sum(n for task, n in running.items() if budget.pods.selects(task))
-                allowed = count - pods_in(budget.min_available or 0, count, what)
-                if budget.max_unavailable is not None:
-                    allowed = pods_in(budget.max_unavailable, count, what)
-            self.budgets[budget.pods.namespaces[0]].append((budget.name, budget.pods, allowed))
-
-    def _evictions(self, running: Sequence[Running]) -> Counter[tuple[str, int]]:
-        """By budget and what it allows."""
-        counts: Counter[tuple[str, int]] = Counter()
-        if not self.budgets:
-            return counts
-        for task, count in _tasks_among(running).items():
-            if task not in self._covering:
-                budgets = self.budgets.get(task.namespace, ())
-                self._covering[task] = [
-                    (name, n) for name, pods, n in budgets if pods.selects(task)
-                ]
-            counts.update(dict.fromkeys(self._covering[task], count))
-        return counts
+    def __init__(
+        self,
+        cluster: Cluster,
+        saved: Saved,
+        event: Event,
+        blueprint_of: Callable[[Running], Blueprint],
+        fate_of: Callable[[Running, Collection[str]], Fate],
+    ) -> None:
+        self.saved, self.event = saved, event
+        self.blueprint_of, self.fate_of = blueprint_of, fate_of
+        labels = (attribute_values(cluster, key) for key in STANDARD_LABELS["zone"])
+        self.zones = {
+            node: new or old or "" for node, new, old in zip(cluster.ids, *labels, strict=True)
+        }
+        self.zone_sizes = Counter(self.zones.values())
+        self._tolerating: dict[Task, bool] = {}
 
     def about(
-        self, leaving: Sequence[Running], stranded: Sequence[Running]
-    ) -> ReadOnly[tuple[str, ...]]:
-        """A budget blocks once the evictions that it allows are spent on pods that can't return."""
-        tasks = [(item, item.task) for item in leaving if isinstance(item.task, Task)]
-        lasting = self._evictions(stranded)
+        self, lost: Sequence[str], moving: Sequence[Running], blocked: Sequence[Running]
+    ) -> dict[str, list[str]]:
+        def names(test: Callable[[Task], bool]) -> list[str]:
+            found = set(filter(test, tasks))
+            return [name_of(item) for item in moving if item.task in found] if found else []
+
+        tasks = [task for task in {item.task for item in moving} if isinstance(task, Task)]
+        budgets = (b.name for item in blocked for b in self.fate_of(item, lost).budgets)
         found = {
-            "no controller": [
-                name_of(i) for i, task in tasks if self.is_kubernetes and not task.owner
-            ],
-            "local data": [name_of(item) for item, task in tasks if facts_of(task).has_local_data],
-            "disruption budget": [
-                name
-                for (name, allowed), count in self._evictions(leaving).items()
-                if count > allowed and lasting[name, allowed] >= allowed
-            ],
+            "no controller": names(lambda task: not task.owner),
+            **about_local_data(moving),
+            "disruption budget": list(dict.fromkeys(budgets)),
+            "blocked": [name_of(item) for item in blocked],
+            "its Job may not retry": names(self._jobs_that_may_fail(tasks, moving).__contains__),
         }
-        return ReadOnly({cause: tuple(names) for cause, names in found.items() if names})
+        if self.event == "drained":
+            found["marked not to be evicted"] = [name_of(item) for item in self._marked(moving)]
+        if self.event != "deleted":
+            found["may come back to the same node"] = names(self._tolerates_the_loss)
+        if self.event == "failed":
+            found["evictions slow or stop, with most of a zone down"] = self._mostly_down(lost)
+        return found
+
+    def reason_to_keep(self, agent: str, tasks: Sequence[Running]) -> str | None:
+        moving = [item for item in tasks if self.fate_of(item, [agent]).successor is not None]
+        if agent in self.saved.marked_nodes:
+            return "it is marked not to be removed"
+        return "a pod is marked not to be evicted" if any(self._marked(moving)) else None
+
+    def _marked(self, moving: Sequence[Running]) -> Iterator[Running]:
+        return (item for item in moving if self.blueprint_of(item).is_marked)
+
+    def _tolerates_the_loss(self, task: Task) -> bool:
+        if task not in self._tolerating:
+            taints = [CORDON] if self.event == "drained" else FAILURE_TAINTS
+            self._tolerating[task] = not untolerated(task.tolerate, taints)
+        return self._tolerating[task]
+
+    def _jobs_that_may_fail(self, tasks: list[Task], moving: Sequence[Running]) -> set[Task]:
+        """An eviction counts as a failed try. A Job that wasn't saved may have none left."""
+        jobs = {
+            task: (task.namespace or "", task.owner or "")
+            for task in tasks
+            if (task.owner or "").startswith("Job/")
+        }
+        evictions = Counter(jobs[task_of(item.task)] for item in moving if item.task in jobs)
+        saved = self.saved.catalog.jobs
+        return {
+            task
+            for task, job in jobs.items()
+            if job not in saved or saved[job].retries < evictions[job]
+        }
+
+    def _mostly_down(self, lost: Sequence[str]) -> list[str]:
+        down = Counter(map(self.zones.get, {*lost, *self.saved.unready_nodes}))
+        return [
+            f"zone {zone}" if zone else "the nodes with no zone"
+            for zone in sorted({self.zones[node] for node in lost})
+            if _MOST_THAT_NEVER_SLOW < down[zone] < self.zone_sizes[zone]
+            and down[zone] >= _UNHEALTHY_SHARE * self.zone_sizes[zone]
+        ]

@@ -15,6 +15,7 @@ from resalg._readers.notes import Notes
 from resalg._readers.options import Spellings
 
 UNREACHABLE = "node.kubernetes.io/unreachable"  # the key of a failed node's taints
+FAILURE_TAINTS = (f"{UNREACHABLE}:NoSchedule", f"{UNREACHABLE}:NoExecute")
 GPU_MAKERS = ("amd.com/gpu", "nvidia.com/gpu")  # `gpus` is their sum
 NAMES = {"cpu": "cpus", "memory": "mem", "ephemeral-storage": "disk"}
 STANDARD_LABELS = {

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
@@ -52,6 +54,7 @@ class Taint(Part):
     value: Text | None = None
     effect: str | None = None
     operator: str | None = None
+    toleration_seconds: int | None = None
 
 
 class Metadata(Part):
@@ -155,6 +158,14 @@ class Annotations(Part):
     storage_class: Text | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
     is_default: Flag = field(default=None, name="storageclass.kubernetes.io/is-default-class")
     was_default: Flag = field(default=None, name="storageclass.beta.kubernetes.io/is-default-class")
+    is_safe_to_evict: Text | None = field(
+        default=None, name="cluster-autoscaler.kubernetes.io/safe-to-evict"
+    )
+    is_kept_from_scale_down: Text | None = field(
+        default=None, name="cluster-autoscaler.kubernetes.io/scale-down-disabled"
+    )
+    is_not_to_disrupt: Text | None = field(default=None, name="karpenter.sh/do-not-disrupt")
+    is_not_to_evict: Text | None = field(default=None, name="karpenter.sh/do-not-evict")
 
 
 class FullMetadata(Metadata):
@@ -206,6 +217,7 @@ _BUILT_IN_GROUPS = {
         *("rbac.authorization", "resource", "scheduling", "storage"),
     )
 }
+_NOT_TRUE = re.compile(rb'"status"\s*:\s*(?![\s]|"True")')  # few pods need their conditions read
 HEADER = Decoder(Header)
 _LABELS: Decoder[dict[str, Text | None] | None] = Decoder(dict[str, Text | None] | None)
 _CONDITIONS: Decoder[list[Condition] | None] = Decoder(list[Condition] | None)
@@ -221,6 +233,27 @@ def labels_in(raw: Raw | bytes, place: str) -> dict[str, str]:
 
 def conditions_of(status: Status) -> list[Condition]:
     return decoded(_CONDITIONS, status.conditions, "status.conditions") or []
+
+
+def is_ready(status: Status) -> bool:
+    """A pod whose conditions weren't saved is taken to be, unless it has yet to start."""
+    text = bytes(status.conditions)
+    if status.phase == "Pending" or not _NOT_TRUE.search(text):
+        return status.phase != "Pending"
+    return all(is_set(item.status) for item in conditions_of(status) if item.type == "Ready")
+
+
+def is_marked_to_stay(metadata: FullMetadata) -> bool:
+    """Whether a pod or a node asks an autoscaler of nodes to leave it alone."""
+    if (marks := metadata.annotations) is None:
+        return False
+    # Karpenter also takes a length of time, for which it is then left alone.
+    flags = marks.is_kept_from_scale_down, marks.is_not_to_disrupt, marks.is_not_to_evict
+    return _is_off(marks.is_safe_to_evict) or any(flag and not _is_off(flag) for flag in flags)
+
+
+def _is_off(flag: Text | None) -> bool:
+    return str(flag).lower() in ("false", "no", "off", "n")
 
 
 def containers_of(spec: FullSpec) -> list[FullContainer]:

@@ -24,9 +24,9 @@ from resalg._api.internals import (
 from resalg._api.task import Task
 from resalg._core import Resources
 from resalg._errors import wrong_type
-from resalg._kubernetes.cautions import Cautions
+from resalg._kubernetes.evictions import Evictions
 from resalg._kubernetes.manifests import Manifests
-from resalg._kubernetes.names import GPU_MAKERS, STANDARD_LABELS, UNREACHABLE, with_gpus_summed
+from resalg._kubernetes.names import FAILURE_TAINTS, GPU_MAKERS, STANDARD_LABELS, with_gpus_summed
 from resalg._kubernetes.orders import Choices
 from resalg._kubernetes.pods import counts_by_task
 from resalg._kubernetes.release import Release
@@ -36,6 +36,7 @@ from resalg._readers.notes import Notes
 from resalg._readers.sources import Source, names_of
 from resalg._readers.tables.machines import MachineType, with_wanted_columns
 from resalg._simulation.change import Waiting
+from resalg._simulation.loss import Controllers, Event, SimpleControllers
 
 _EXTENDED_TOLERATION = (
     "only the taint of its own resource is in the way, and a cluster with the admission plugin "
@@ -51,7 +52,14 @@ class KubernetesPlatform:
     daemon_sets: Sequence[Task] = ()
 
     host_keys = ("hostname", *STANDARD_LABELS["hostname"])
-    failure_taints = (f"{UNREACHABLE}:NoSchedule", f"{UNREACHABLE}:NoExecute")
+    place_keys = (
+        *host_keys,
+        "zone",
+        *STANDARD_LABELS["zone"],
+        "region",
+        *STANDARD_LABELS["region"],
+    )
+    failure_taints = FAILURE_TAINTS
 
     @property
     def agent_noun(self) -> str:
@@ -69,8 +77,8 @@ class KubernetesPlatform:
         spellings = (name, name.lower(), *STANDARD_LABELS.get(name.lower(), ()))
         return next((spelling for spelling in spellings if spelling in known), name)
 
-    def cautions(self, cluster: Cluster) -> Cautions:
-        return Cautions(cluster, self.saved.catalog.budgets.values(), self.is_native)
+    def controllers(self, cluster: Cluster, event: Event) -> Controllers:
+        return Evictions(cluster, self.saved, event) if self.is_native else SimpleControllers()
 
     def daemons(self, cluster: Cluster) -> list[Task]:
         """Each DaemonSet's, from its object or else a pod, and the static pods of every node."""

@@ -16,7 +16,7 @@ from resalg._api.task import Facts, Task
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.catalog import Catalog, Claim, claim_of
-from resalg._kubernetes.names import request_of
+from resalg._kubernetes.names import UNREACHABLE, request_of
 from resalg._kubernetes.objects import (
     NULL,
     ClaimTemplate,
@@ -56,6 +56,9 @@ class Blueprint:
     containers: tuple[str, ...] = ()  # their names
     is_gated: bool = False
     has_known_priority: bool = True
+    is_marked: bool = False  # not to be evicted
+    outlasts_its_node: bool = False  # it tolerates an unreachable one for good
+    successor: Blueprint | None = None  # if admission would now change or refuse such a pod
 
     @property
     def obstacle(self) -> str | None:
@@ -93,6 +96,7 @@ class Template:
     name: str | None = None
     facts: Facts = field(default_factory=Facts)
     usage: Usage | None = None
+    is_marked: bool = False
     # What its controller and admission add to a manifest:
     is_manifest: bool = False
     required: list[Requirement] = field(default_factory=list)
@@ -148,6 +152,8 @@ class Template:
             tuple([str(item.name) for item in (*(spec.containers or ()), *_sidecars(spec))]),
             bool(spec.scheduling_gates),
             spec.priority is not None or not spec.priority_class_name,
+            self.is_marked,
+            self._outlasts_its_node(),
         )
 
     def _tolerations(self, doubts: list[str]) -> list[str]:
@@ -158,6 +164,18 @@ class Template:
                 raise ParseError(f"{place}: the operator {shown(operator)} must be Exists or Equal")
             doubts.append(f"a toleration with the operator {operator}")
         return found + self.tolerations
+
+    def _outlasts_its_node(self) -> bool:
+        """The first toleration that matches decides."""
+        for item in decoded(TOLERATIONS, self.spec.tolerations, self.place) or ():
+            is_for_it = item.effect in (None, "", "NoExecute") and item.key in (
+                None,
+                "",
+                UNREACHABLE,
+            )
+            if is_for_it and (item.operator == "Exists" or (item.key and not item.value)):
+                return item.toleration_seconds is None
+        return False
 
     def _storage(self, catalog: Catalog) -> Storage | None:
         spec = self.spec

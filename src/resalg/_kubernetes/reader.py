@@ -16,8 +16,9 @@ from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.omissions import Omission
 from resalg._helpers.taints import CORDON
 from resalg._kubernetes import catalog
+from resalg._kubernetes.admission import readmitted
 from resalg._kubernetes.documents import implied_kind, objects_in
-from resalg._kubernetes.names import GPU_MAKERS, UNREACHABLE, add_amounts, resources_of
+from resalg._kubernetes.names import FAILURE_TAINTS, GPU_MAKERS, add_amounts, resources_of
 from resalg._kubernetes.objects import (
     HEADER,
     NO_METADATA,
@@ -29,6 +30,8 @@ from resalg._kubernetes.objects import (
     Item,
     Status,
     conditions_of,
+    is_marked_to_stay,
+    is_ready,
     is_set,
     labels_in,
     namespace_of,
@@ -53,7 +56,7 @@ from resalg._readers.notes import Notes
 from resalg._readers.sources import decoded
 
 _NOT_READY = "node.kubernetes.io/not-ready:NoSchedule"
-_UNREACHABLE = f"{UNREACHABLE}:NoSchedule"
+_UNREACHABLE = FAILURE_TAINTS[0]
 
 
 class SumsReader:
@@ -87,7 +90,7 @@ class SumsReader:
                 continue
             try:
                 if kind == "Node":
-                    self._read_node(item, path)
+                    self.read_node(item, path)
                     continue
                 identity = None if is_only else _identity(item)
                 if identity not in self.counted_pods:
@@ -139,7 +142,7 @@ class SumsReader:
             use["pods"] += 1000
             add_amounts(use, self.meter.requests(spec, status), self.notes, metadata)
 
-    def _read_node(self, item: Item, path: str) -> None:
+    def read_node(self, item: Item, path: str) -> None:
         metadata, spec, status = (
             item.metadata or NO_METADATA,
             item.spec or NO_SPEC,
@@ -249,6 +252,8 @@ class TasksReader(SumsReader):
         self.blueprints: dict[str, Blueprint] = {}  # by the name of each pod that has a node
         self.has_nominations = False
         self.pending: list[SavedPod] = []
+        self.unready: dict[str, str] = {}
+        self.marked_nodes: set[str] = set()
 
     def read_other(self, kind: str | None, raw: Raw | None, path: str) -> None:
         super().read_other(kind, raw, path)
@@ -257,6 +262,11 @@ class TasksReader(SumsReader):
             self.catalog.read(kind or "", raw, path)
         elif raw is not None and kind == "DaemonSet":
             self.daemon_sets.append(Manifest("DaemonSet", raw.copy(), self.source, path, True))
+
+    def read_node(self, item: Any, path: str) -> None:
+        super().read_node(item, path)
+        if is_marked_to_stay(item.metadata):
+            self.marked_nodes.add(str(item.metadata.name))
 
     def keep_pod(self, metadata: FullMetadata, spec: FullSpec, status: Status, path: str) -> None:
         requests, nominated = self.meter.requests(spec, status), status.nominated_node_name
@@ -268,7 +278,8 @@ class TasksReader(SumsReader):
             spec.affinity = without_its_node(spec.affinity)
         own_name = name if not spec.node_name and (nominated or not owner) else None
         key = namespace, bytes(metadata.labels), owner, (*requests.items(),), is_terminating, stays
-        template = self.templates.get(full_key := (key, likeness(spec), own_name))
+        is_marked = is_marked_to_stay(metadata)
+        template = self.templates.get(full_key := (key, likeness(spec), own_name, is_marked))
         if template is None:
             labels = labels_in(metadata.labels, "metadata.labels")
             template = Template(
@@ -282,12 +293,15 @@ class TasksReader(SumsReader):
             )
             template.facts = Facts(is_terminating=is_terminating, stays=stays)
             template.usage = usage_of(spec, namespace, requests, self.meter)
+            template.is_marked = is_marked
             if spec.priority_class_name and spec.priority is not None:  # its class may be unsaved
                 known = spec.priority, spec.preemption_policy
                 self.catalog.priorities.setdefault(spec.priority_class_name, known)
             self.templates[full_key], self.sources[template] = template, self.source
         if spec.node_name:
             self.pods.setdefault(str(spec.node_name), []).append((name, template))
+            if not is_ready(status):
+                self.unready[name] = status.phase or "Running"
         elif not is_terminating:
             self.waiting.append((name, template, _schedulers_message(status)))
             if nominated:
@@ -298,6 +312,7 @@ class TasksReader(SumsReader):
         if template not in self.made:
             try:
                 blueprint = template.blueprint(self.catalog)
+                blueprint.successor = readmitted(template, self.catalog)
             except INPUT_FAULTS as error:
                 raise located(error, self.sources[template]) from None
             self.made[template] = blueprint, resources_of({"pods": 1000} | template.amounts)
@@ -320,7 +335,12 @@ class TasksReader(SumsReader):
     def platform(self) -> KubernetesPlatform:
         described = (item.described(self.catalog, Notes()) for item in self.daemon_sets)
         daemons = [item.blueprint().task for item in described]
-        saved = Saved(self.catalog, self.blueprints, self.pending, self.has_nominations)
+        down = {_NOT_READY, _UNREACHABLE}
+        saved = Saved(
+            *(self.catalog, self.blueprints, self.pending, self.has_nominations, self.unready),
+            [name for name, (_, node) in self.nodes.items() if down.intersection(node.taints)],
+            self.marked_nodes,
+        )
         return KubernetesPlatform(True, saved, daemons)
 
     def charge(self, record: AgentRecord, pods: Any) -> None:

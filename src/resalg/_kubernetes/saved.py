@@ -28,6 +28,9 @@ class Saved:
     blueprints: Mapping[str, Blueprint] = field(default_factory=dict)  # by each bound pod's name
     pending: Sequence[SavedPod] = ()
     has_nominations: bool = False
+    unready: Mapping[str, str] = field(default_factory=dict)  # each such bound pod's phase
+    unready_nodes: Collection[str] = ()
+    marked_nodes: Collection[str] = ()  # not to be removed
 
     def quotas(self, catalog: Catalog) -> Quotas:
         """The room that the saved pods leave under a catalog's quotas."""

@@ -14,7 +14,7 @@ from resalg._api.rules import AtMost
 from resalg._api.task import Facts
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._kubernetes import admission
-from resalg._kubernetes.catalog import Catalog, Claim, claim_of
+from resalg._kubernetes.catalog import Catalog, Claim, Ordinals, claim_of
 from resalg._kubernetes.names import add_amounts
 from resalg._kubernetes.objects import (
     NO_METADATA,
@@ -70,10 +70,6 @@ class RollingUpdate(Part):
 class Strategy(Part):
     type: str | None = None
     rolling_update: RollingUpdate | None = None
-
-
-class Ordinals(Part):
-    start: int | None = None
 
 
 class ControllerSpec(Part):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
@@ -12,12 +11,10 @@ from resalg._api.internals import (
     facts_of,
     holds_giving_way,
     priority_of,
-    rules_of,
     task_of,
-    without_liftable_rules,
 )
 from resalg._api.task import Task
-from resalg._planning.proofs import is_short
+from resalg._planning.proofs import is_short, relaxed_for
 from resalg._planning.search import Search
 from resalg._simulation.change import Change, Goal
 from resalg._simulation.stage import Setting
@@ -51,11 +48,7 @@ def _can_reach(goal: Goal, rivals: Collection[Task], setting: Setting) -> bool |
     # A rule may have let a task in because of one of these, which has since come or gone.
     passing = {*goal.passing, *rivals, *map(task_of, {running.task for running in gone.values()})}
     passing |= {task for task in goal.starting if task.priority <= goal.highest_victim}
-    starting = Counter[Task]()
-    for task, count in goal.starting.items():
-        liftable = [rule for rule in rules_of(task) if rule.reason.may_lift]
-        is_moot = any(rule.counts(other) for rule in liftable for other in passing)
-        starting[without_liftable_rules(task) if is_moot else task] += count
+    starting = relaxed_for(goal.starting, passing)
     with cluster.trial():
         for running in gone.values():
             cluster.stop(running)

@@ -6,22 +6,19 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running
 from resalg._api.task import Task
 from resalg._readers.tables.machines import MachineType
 from resalg._simulation.change import Waiting
-
-
-class Cautions(Protocol):
-    """It must pickle, since it goes to an executor's workers."""
-
-    def about(
-        self, leaving: Sequence[Running], stranded: Sequence[Running]
-    ) -> Mapping[str, tuple[str, ...]]:
-        """By cause, the names of what a real drain would stop at."""
+from resalg._simulation.loss import Controllers, Event
 
 
 class Platform(Protocol):
+    """It must pickle, since it goes to an executor's workers."""
+
+    @property
+    def is_native(self) -> bool:
+        """Whether the cluster has a scheduler of its own, which won't keep to a plan."""
+
     @property
     def agent_noun(self) -> str:
         """What an agent is called."""
@@ -34,13 +31,17 @@ class Platform(Protocol):
         """The attributes whose value is a machine's own name."""
 
     @property
+    def place_keys(self) -> Sequence[str]:
+        """Those, and the others that say where a machine is and not what it is like."""
+
+    @property
     def failure_taints(self) -> Sequence[str]:
         """The taints that an agent gets when it fails."""
 
     def attribute_meant(self, cluster: Cluster, name: str) -> str:
         """The attribute that a user means by a name such as `zone`."""
 
-    def cautions(self, cluster: Cluster) -> Cautions: ...
+    def controllers(self, cluster: Cluster, event: Event) -> Controllers: ...
 
     def waiting(self) -> Sequence[Waiting]: ...
 

@@ -7,7 +7,7 @@ proof assumes that a start only ever uses room up, so first stop the holds that 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import reduce
 from operator import and_
 
@@ -21,10 +21,12 @@ from resalg._api.internals import (
     changed,
     facts_of,
     is_monotone,
+    is_plain,
     rules_of,
     selector_in,
     steady_amounts,
     under,
+    without_liftable_rules,
 )
 from resalg._api.task import Task
 from resalg._core import Quantities, Request
@@ -46,6 +48,16 @@ def demand_of(cluster: Cluster, counts: Mapping[Task, int]) -> Counter[str]:
         for name, amount in steady_amounts(cluster, task).items():
             demand[name] += amount * count
     return demand
+
+
+def relaxed_for(counts: Mapping[Task, int], passing: Collection[Task]) -> Counter[Task]:
+    """Less the rules that may have let a task in because of one that has since come or gone."""
+    relaxed = Counter[Task]()
+    for task, count in counts.items():
+        liftable = [rule for rule in rules_of(task) if rule.reason.may_lift]
+        is_moot = any(rule.counts(other) for rule in liftable for other in passing)
+        relaxed[without_liftable_rules(task) if is_moot else task] += count
+    return relaxed
 
 
 def _relaxations(family: list[Task], everyone: list[Task]) -> Iterator[list[Rule]]:
@@ -100,17 +112,11 @@ def _stand_ins(
         families[_likeness(task)].append(task)
     for likeness in dict.fromkeys(map(_likeness, suspects)):
         family = families[likeness]
-        if len(family) == 1 or not family[0].rules or not _are_plain_amounts(family):
+        if len(family) == 1 or not family[0].rules or not all(map(is_plain, family)):
             continue
         if _look_alike(cluster, family):  # since the stand-in has just one member's labels
             least: Quantities = reduce(and_, (task.request.quantities() for task in family))
             yield family, _asking(family[0], Request(least))
-
-
-def _are_plain_amounts(family: list[Task]) -> bool:
-    return all(
-        task.request == Request(task.request.quantities()) and not task.shares for task in family
-    )
 
 
 def _asking(task: Task, request: Request) -> Task:

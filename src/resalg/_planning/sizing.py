@@ -11,7 +11,6 @@ import numpy as np
 
 from resalg._api.cluster import Cluster
 from resalg._api.internals import (
-    agents_by,
     attribute_values,
     rules_of,
     steady_amounts,
@@ -24,11 +23,14 @@ from resalg._errors import ResourceError
 from resalg._helpers.read_only import ReadOnly
 from resalg._planning import packing
 from resalg._planning.fleet import MAX_MACHINES, Fleet, too_many_machines
-from resalg._planning.losses import Losses
+from resalg._planning.losses.loss import Ending, Loss
+from resalg._planning.losses.pinning import Spares
+from resalg._planning.losses.survival import failures_by
 from resalg._planning.machines import Outfit
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import footnotes_on, why_not
 from resalg._readers.tables.machines import MachineType
+from resalg._simulation.evacuation import successor_of
 
 MAX_SORTS = 60  # of existing agents in the solver; past that, they are filled first
 MAX_SHAPES = 2000
@@ -270,41 +272,36 @@ class Sizing:
 
     def survive(self, fleet: Fleet, attribute: str) -> list[str]:
         """Buy until the loss of each value fits. Returns the values for which nothing helps."""
-        hopeless: list[str] = []
+        spares = Spares.of({kind.name: kind.attributes for kind in self.types})
         for _ in range(_SURVIVAL_ROUNDS):
-            losses = Losses(fleet.cluster, self.platform)
-            failing = [
-                (value, lost)
-                for value, lost in agents_by(fleet.cluster, attribute).items()
-                if not losses.fits(lost, "failed")
-            ]
-            if not (open_cases := [case for case in failing if case[0] not in hopeless]):
+            failing, needed = [], list[MachineType]()
+            for value, loss in failures_by(attribute, fleet.cluster, self.platform, spares, False):
+                if loss.losses.untraced(loss.lost):
+                    failing.append(value)
+                elif ending := loss.first_bad():
+                    failing.append(value)
+                    needed = needed or self._needed_after(fleet, loss, ending, attribute, value)
+            if not needed:
                 break
-            value, lost = open_cases[0]
-            needed = self._needed_after(fleet, losses, lost, attribute, value)
-            hopeless += [value] * (not needed)
             for kind in needed:
                 fleet.buy(kind)
-        return [value for value, _ in failing]
+        return failing
 
     def _needed_after(
-        self, fleet: Fleet, losses: Losses, lost: list[str], attribute: str, value: str
+        self, fleet: Fleet, loss: Loss, ending: Ending, attribute: str, value: str
     ) -> list[MachineType]:
-        if losses.untraced(lost):
-            return []
         elsewhere = [kind for kind in self.types if kind.attributes.get(attribute) != value]
         # Among equally good types, even out the values, which is what survives the next loss too.
         have = Counter(attribute_values(fleet.cluster, attribute))
         elsewhere.sort(key=lambda kind: have[kind.attributes.get(attribute)])
-        with losses.without(lost, "failed") as (movers, among):
-            left = Counter(task_of(item.task) for item in losses.place(movers, among).left)
+        with loss.begun() as playing, playing.played(ending.number):
+            left = Counter(task_of(successor_of(mover)) for mover in ending.failed)
             options = []
             for kind in elsewhere:
                 option = Fleet(fleet.cluster, self.outfit, left)
-                option.among, option.counts = among, fleet.counts.copy()
+                option.among, option.counts = loss.survivors, fleet.counts.copy()
                 options.append(option.top_up(list(left), [kind, *elsewhere]))
-        best = min(options, key=Fleet.rank, default=None)
-        if best is None or best.waiting.total():
+        if (best := min(options, key=Fleet.rank, default=None)) is None:
             return []
         return list(best.bought.values())[: max(len(best.bought) // 2, 1)]
 

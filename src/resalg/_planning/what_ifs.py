@@ -3,36 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
-
-import numpy as np
 
 from resalg._api.cluster import Cluster
 from resalg._api.internals import (
-    agents_by,
     check_attribute,
     checked_count,
-    core_count,
     facts_of,
-    label_of,
     place_group,
     task_of,
     wanted_names,
 )
-from resalg._api.plans import Backlog, Purchase, Rollout, Scenario
+from resalg._api.plans import Backlog, Purchase, Rollout
 from resalg._api.records import Workload
 from resalg._api.selectors import Where
 from resalg._api.task import Task
 from resalg._core import Request
-from resalg._errors import ResourceError, wrong_type
+from resalg._errors import ResourceError
 from resalg._helpers import wording
 from resalg._helpers.taints import normal_tolerations
-from resalg._planning import removal
 from resalg._planning.backlog import backlogs_of
-from resalg._planning.losses import Losses
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import why_not
 from resalg._planning.rollout import rollout_of
@@ -42,18 +33,7 @@ from resalg._readers.notes import warn
 from resalg._readers.sources import Source
 from resalg._readers.tables.machines import MachineType, read_types
 from resalg._snapshots.read import checked_options
-from resalg._snapshots.snapshot import Snapshot, platform_of, release_of
-from resalg._sweep import run_on
-
-
-def _snapshot_of(subject: Snapshot | Cluster) -> Snapshot:
-    if not isinstance(subject, (Snapshot, Cluster)):
-        raise wrong_type("what is planned for", "a Snapshot or a Cluster", subject)
-    return subject if isinstance(subject, Snapshot) else Snapshot(subject)
-
-
-def _losses_of(snapshot: Snapshot) -> Losses:
-    return Losses(snapshot.cluster, platform_of(snapshot))
+from resalg._snapshots.snapshot import Snapshot, platform_of, release_of, snapshot_of
 
 
 def fit(
@@ -71,7 +51,7 @@ def fit(
     With `peak`, autoscalers are at their most. New pods go only to the agents that match `where`,
     and have the tolerations in `tolerate` too.
     """
-    snapshot = _snapshot_of(snapshot)
+    snapshot = snapshot_of(snapshot)
     if any(isinstance(m, list) and m and isinstance(m[0], Workload) for m in manifests):
         raise TypeError(
             "fit takes the manifests themselves, since a Workload has no update strategy"
@@ -98,89 +78,11 @@ def pending(
     snapshot: Snapshot | Cluster, *, where: Where | None = None, tolerate: Iterable[str] = ()
 ) -> tuple[Backlog, ...]:
     """Why each owner's pods wait, with the longest queue first. The options are as for `fit`."""
-    snapshot = _snapshot_of(snapshot)
+    snapshot = snapshot_of(snapshot)
     cluster = snapshot.cluster
     with cluster.trial():
         among = None if where is None else cluster.select(where)
         return backlogs_of(cluster, platform_of(snapshot), among, normal_tolerations(tolerate))
-
-
-def at_its_peak(snapshot: Snapshot) -> tuple[Snapshot, list[str]]:
-    """A copy with every autoscaler at its most, and the owners whose added tasks didn't all fit."""
-    cluster = snapshot.cluster.copy()
-    added = platform_of(snapshot).peak(cluster)
-    tasks = sorted(added, key=lambda task: -task.priority)
-    starts = place_group(cluster, tasks, counts=[added[task] for task in tasks], policy="spread")
-    started = Counter(tasks[index] for index, _ in starts)
-    left = [label_of(task) for task in tasks if started[task] < added[task]]
-    return replace(snapshot, cluster=cluster), left
-
-
-def drain(snapshot: Snapshot | Cluster, agents: Iterable[str]) -> Scenario:
-    """Cordon some agents, and place their tasks again by priority, under all their rules."""
-    ids = list(dict.fromkeys([agents] if isinstance(agents, str) else agents))
-    snapshot = _snapshot_of(snapshot)
-    with snapshot.cluster.trial():  # so that no other thread changes it meanwhile
-        return _losses_of(snapshot).scenario(ids, "drained")
-
-
-def lose(snapshot: Snapshot | Cluster, where: Where) -> Scenario:
-    """Like `drain`, for the failure of the agents that a selector matches. They stay, tainted."""
-    snapshot = _snapshot_of(snapshot)
-    cluster = snapshot.cluster
-    with cluster.trial():
-        if not (lost := np.array(cluster.ids, object)[cluster.select(where)].tolist()):
-            raise ResourceError("the selector matches no agent")
-        return _losses_of(snapshot).scenario(lost, "failed")
-
-
-def _failures(losses: Losses, groups: Sequence[list[str]]) -> list[Scenario]:
-    return [losses.scenario(lost, "failed") for lost in groups]
-
-
-def lose_each(
-    snapshot: Snapshot | Cluster, attribute: str, *, executor: Any = None
-) -> dict[str, Scenario]:
-    """`lose` for each value of an attribute in turn.
-
-    `executor` is a concurrent.futures.Executor or a Dask Client, as for `sweep`.
-    """
-    return each_loss(_snapshot_of(snapshot), attribute, executor)
-
-
-def each_loss(
-    snapshot: Snapshot,
-    attribute: str,
-    executor: Any = None,
-    watched: Callable[[Collection[str]], Iterable[str]] = iter,
-) -> dict[str, Scenario]:
-    """Without an executor the values are drawn through `watched`, which may show the progress."""
-    with snapshot.cluster.trial():
-        attribute = platform_of(snapshot).attribute_meant(snapshot.cluster, attribute)
-        check_attribute(snapshot.cluster, attribute)
-        losses, groups = _losses_of(snapshot), agents_by(snapshot.cluster, attribute)
-        if executor is None:
-            return {value: losses.scenario(groups[value], "failed") for value in watched(groups)}
-        # Trials on one cluster take turns, so each job has a copy for all its values.
-        lost, size = list(groups.values()), -(-len(groups) // (2 * core_count())) or 1
-        jobs = [
-            partial(_failures, losses.on_a_copy(), lost[at : at + size])
-            for at in range(0, len(lost), size)
-        ]
-    return dict(
-        zip(groups, (item for part in run_on(executor, jobs) for item in part), strict=True)
-    )
-
-
-def removable(snapshot: Snapshot | Cluster) -> Scenario:
-    """Agents that can be removed together, such that no single other can go with them.
-
-    It tries the dearest first, by an attribute `price`, and then the largest.
-    """
-    snapshot = _snapshot_of(snapshot)
-    cluster = snapshot.cluster
-    with cluster.trial():
-        return removal.removable(_losses_of(snapshot), list(cluster.ids))
 
 
 def size(
@@ -199,7 +101,7 @@ def size(
     the loss of each value of that attribute must fit too. `time_limit` is roughly the seconds that
     the solver may take.
     """
-    snapshot = _snapshot_of(snapshot)
+    snapshot = snapshot_of(snapshot)
     types, messages = read_types(machines, checked_options(columns=columns))
     warn(messages)
     listed = list(snapshot.pending if tasks is None else tasks)

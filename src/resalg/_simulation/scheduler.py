@@ -26,6 +26,9 @@ class Scheduler:
         self.cluster, self.among = cluster, among  # the agents that new tasks may go to
         self.policy, self.chance = by_chance(seed, *manner), Random(seed)
 
+    def everywhere(self) -> Flags:
+        return np.ones(len(self.cluster), bool)
+
     def only(self, agent: str) -> Flags:
         flags: Flags = np.zeros(len(self.cluster), bool)
         flags[self.cluster.ids.index(agent)] = True

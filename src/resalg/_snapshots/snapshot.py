@@ -9,6 +9,7 @@ from typing import Any
 from resalg._api.cluster import Cluster
 from resalg._api.records import Workload
 from resalg._api.task import Task
+from resalg._errors import wrong_type
 from resalg._kubernetes.orders import Choices
 from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.release import Release
@@ -47,6 +48,12 @@ class Snapshot:
 
     def __reduce__(self) -> tuple[object, ...]:
         raise TypeError("a Snapshot can't be pickled: pickle its cluster, or keep its files")
+
+
+def snapshot_of(subject: Snapshot | Cluster) -> Snapshot:
+    if not isinstance(subject, (Snapshot, Cluster)):
+        raise wrong_type("what is planned for", "a Snapshot or a Cluster", subject)
+    return subject if isinstance(subject, Snapshot) else Snapshot(subject)
 
 
 def platform_of(snapshot: Snapshot) -> KubernetesPlatform:

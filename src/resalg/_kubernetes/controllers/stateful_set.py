@@ -19,13 +19,17 @@ def _ordinals(order: Order) -> range:
     return range(first, first + order.replicas)
 
 
+def ordinal_in(name: str) -> int | None:
+    suffix = name.rpartition("-")[2]
+    return int(suffix) if suffix.isascii() and suffix.isdigit() and len(suffix) < 11 else None
+
+
 def _by_ordinal(order: Order) -> dict[int, SavedPod]:
     """A pod whose name has no ordinal of its own gets a negative one, and so is one too many."""
     found: dict[int, SavedPod] = {}
     for pod in order.old:
-        suffix = pod.name.rpartition("-")[2]
-        is_ordinal = suffix.isascii() and suffix.isdigit() and len(suffix) < 11
-        found[int(suffix) if is_ordinal and int(suffix) not in found else -1 - len(found)] = pod
+        ordinal = ordinal_in(pod.name)
+        found[-1 - len(found) if ordinal is None or ordinal in found else ordinal] = pod
     return found
 
 

@@ -1,0 +1,163 @@
+"""What the controllers do about each pod when its node is drained, fails or is deleted."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+
+from resalg._api.cluster import Cluster
+from resalg._api.internals import Running, changed, facts_of, task_of
+from resalg._api.task import Task
+from resalg._helpers.requirements import Requirement
+from resalg._kubernetes.budgets import Budgets
+from resalg._kubernetes.cautions import Cautions
+from resalg._kubernetes.controllers.stateful_set import ordinal_in
+from resalg._kubernetes.pods import Blueprint
+from resalg._kubernetes.saved import Owner, Saved
+from resalg._simulation.loss import Event, Fate, Pin, comes_back
+
+_NODE_GOES = "the node's return, or deleting it"
+_WAITS_FOR_ITS_NODE = Pin("a StatefulSet replaces a pod only once its node confirms it", _NODE_GOES)
+_WAITS_TO_FAIL = Pin("its Job replaces a pod only once that has failed", _NODE_GOES)
+_NEVER_EVICTED = Pin(
+    "it tolerates an unreachable node for good", f"tolerationSeconds, or {_NODE_GOES}"
+)
+
+
+def _with_state(task: Task, is_terminating: bool) -> Task:
+    return changed(task, facts=facts_of(task)._replace(is_terminating=is_terminating))
+
+
+def _is_stateful(task: Task) -> bool:
+    return (task.owner or "").startswith("StatefulSet/")
+
+
+class Evictions:
+    """The `Controllers` that planning asks."""
+
+    start_by_priority = False
+    spread_remedy = "nodeTaintsPolicy: Honor in its spread, or deleting the lost nodes"
+
+    def __init__(self, cluster: Cluster, saved: Saved, event: Event) -> None:
+        self.saved, self.event, self.leave_together = saved, event, event == "deleted"
+        self._quotas = saved.quotas(saved.catalog)
+        self._fates: dict[object, Fate] = {}
+        self._by_task: dict[Task, Blueprint] = {}
+        running, self._budgets = cluster.running(), None
+        if event == "drained" and saved.catalog.budgets:
+            self._budgets = self._budgets_over(running)
+        # For each StatefulSet that goes in order, its pods by ordinal: None if one isn't ready.
+        self._ordinals: dict[Owner, dict[int, Running | None]] = defaultdict(dict)
+        self._note_ordinals(cluster, running)
+        self._cautions = Cautions(cluster, saved, event, self.blueprint_of, self.fate)
+        self.cautions, self.reason_to_keep = self._cautions.about, self._cautions.reason_to_keep
+
+    def _budgets_over(self, running: Sequence[Running]) -> Budgets:
+        pods = Counter(item.task for item in running)
+        bound = Counter({t: n for t, n in pods.items() if isinstance(t, Task)})
+        bound = Counter({task: n for task, n in bound.items() if not facts_of(task).is_hold})
+        healthy = {task: n for task, n in bound.items() if not facts_of(task).is_terminating}
+        for item in running:
+            if item.name in self.saved.unready and item.task in healthy:
+                healthy[task_of(item.task)] -= 1
+        waiting = Counter(pod.blueprint.task for pod in self.saved.pending)
+        return Budgets(self.saved.catalog, bound + waiting, healthy)
+
+    def _note_ordinals(self, cluster: Cluster, running: Sequence[Running]) -> None:
+        def note(task: Task, name: str, found: Running | None) -> None:
+            owner, ordinal = (task.namespace or "", task.owner or ""), ordinal_in(name)
+            if ordinal is not None and owner not in self.saved.catalog.parallel_sets:
+                self._ordinals[owner][ordinal] = found
+
+        tasks = {item.task for item in running}
+        stateful = {task for task in tasks if isinstance(task, Task) and _is_stateful(task)}
+        for item in running:
+            if item.task in stateful and not facts_of(task := task_of(item.task)).is_hold:
+                note(task, item.name or "", None if item.name in self.saved.unready else item)
+        for pod in self.saved.pending:
+            task = pod.blueprint.task
+            if _is_stateful(task) and not cluster.fits(task).any():
+                note(task, pod.name, None)
+
+    def blueprint_of(self, running: Running) -> Blueprint:
+        """A task that was started after the snapshot was read is like any saved pod of its Task."""
+        saved, task = self.saved.blueprints.get(running.name or ""), running.task
+        if saved is not None and (saved.task is task or saved.task == task):
+            return saved
+        if not self._by_task:
+            known = [*self.saved.blueprints.values(), *(p.blueprint for p in self.saved.pending)]
+            self._by_task = {blueprint.task: blueprint for blueprint in dict.fromkeys(known)}
+        task = task_of(task)
+        return self._by_task.get(task) or self._by_task.setdefault(task, Blueprint(task))
+
+    def rivals(self) -> list[Fate]:
+        waiting = (pod.blueprint for pod in self.saved.pending)
+        tried = (item for item in waiting if not (item.is_gated or item.obstacle))
+        return [Fate(item.task, preempts=item.preempts) for item in tried]
+
+    def fate(self, running: Running, lost: Collection[str]) -> Fate:
+        blueprint, is_preempted = self.blueprint_of(running), running.agent not in lost
+        key = blueprint, is_preempted, self.saved.unready.get(running.name or "")
+        if (fate := self._fates.get(key)) is None:
+            fate = self._fates[key] = self._fate_of(*key)
+        if is_preempted and facts_of(blueprint.task).stays:
+            here = ((Requirement(None, "in", frozenset([running.agent])),),)
+            return Fate(changed(blueprint.task, where=here))
+        return self._as_an_ordinal(running, fate, lost) if _is_stateful(blueprint.task) else fate
+
+    def _fate_of(self, blueprint: Blueprint, is_preempted: bool, phase: str | None) -> Fate:
+        """`phase` is that of a pod that isn't ready."""
+        task, facts = blueprint.task, facts_of(blueprint.task)
+        is_stuck_there = self.event == "failed" and not is_preempted
+        if not (comes_back(task) or (facts.is_terminating and _is_stateful(task))):
+            stays = (facts.stays and self.event != "deleted") or is_stuck_there
+            return Fate(None, leaves=facts.is_hold or not stays)
+        made = blueprint.successor or blueprint
+        fate = Fate(
+            _with_state(made.task, False) if facts.is_terminating else made.task,
+            pin=self._refusal(blueprint, made),
+            preempts=made.preempts,
+            is_healthy=phase is None,
+            doubts=made.doubts,
+        )
+        if is_stuck_there:
+            return self._on_a_failed_node(blueprint, fate)
+        if self._budgets is None or facts.is_terminating or phase == "Pending":
+            return fate
+        budgets, needs = self._budgets.cover(task, phase is None)
+        return fate._replace(budgets=budgets, needs=needs)
+
+    def _refusal(self, old: Blueprint, new: Blueprint) -> Pin | None:
+        """Admission may have become stricter since the old pod was made."""
+        self._quotas.charge(old.usage, -1)
+        refusal = new.refusal or self._quotas.refusal(new.usage)
+        self._quotas.charge(old.usage, 1)
+        return None if refusal is None else Pin(refusal, "a looser quota or LimitRange")
+
+    def _on_a_failed_node(self, blueprint: Blueprint, fate: Fate) -> Fate:
+        task = blueprint.task
+        if blueprint.outlasts_its_node and not facts_of(task).is_terminating:
+            return fate._replace(leaves=False, pin=_NEVER_EVICTED)
+        job = self.saved.catalog.jobs.get((task.namespace or "", task.owner or ""))
+        pin = _WAITS_TO_FAIL if job and job.waits_for_failure else fate.pin
+        return fate._replace(
+            remains=_with_state(task, True), pin=_WAITS_FOR_ITS_NODE if _is_stateful(task) else pin
+        )
+
+    def _as_an_ordinal(self, running: Running, fate: Fate, lost: Collection[str]) -> Fate:
+        task = task_of(running.task)
+        owner, ordinal = (task.namespace or "", task.owner or ""), ordinal_in(running.name or "")
+        if ordinal is None or fate.successor is None:
+            return fate
+        catalog = self.saved.catalog
+        wanted = catalog.first_ordinals.get(owner, 0) + catalog.replicas.get(owner, ordinal + 1)
+        if facts_of(task).is_terminating and ordinal >= wanted:  # it is being scaled away
+            return Fate(None, leaves=self.event != "failed" or running.agent not in lost)
+        if fate.pin is not None:
+            return fate
+        for lower, found in self._ordinals.get(owner, {}).items():
+            is_down = found is None or (self.event == "failed" and found.agent in lost)
+            if lower < ordinal and is_down:
+                reason = f"its StatefulSet makes no pod while ordinal {lower} is down"
+                return fate._replace(pin=Pin(reason, "that pod, or podManagementPolicy: Parallel"))
+        return fate

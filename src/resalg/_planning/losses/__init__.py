@@ -1,0 +1,1 @@
+"""Drains, failures, and the agents that can go."""

@@ -1,0 +1,198 @@
+"""The calls of `resalg.planning` that lose agents."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+from typing import Any
+
+from resalg._api.cluster import Cluster
+from resalg._api.internals import (
+    agents_by,
+    by_chance,
+    check_attribute,
+    core_count,
+    label_of,
+    place_group,
+)
+from resalg._api.plans import Scenario
+from resalg._api.selectors import Where, selector_of
+from resalg._errors import ResourceError
+from resalg._helpers.requirements import keys_in
+from resalg._helpers.wording import a_few
+from resalg._planning import runs
+from resalg._planning.losses import removal
+from resalg._planning.losses.loss import Loss, Losses, Terms
+from resalg._planning.losses.scenarios import scenario_of, worst_of
+from resalg._planning.platform import Platform
+from resalg._simulation.loss import Event
+from resalg._snapshots.snapshot import Snapshot, platform_of, snapshot_of
+from resalg._sweep import run_on
+
+Watched = Callable[[Collection[str]], Iterable[str]]  # draws the labels, and may show the progress
+
+
+def drain(
+    snapshot: Snapshot | Cluster,
+    agents: Iterable[str],
+    *,
+    allow_pinned: bool = False,
+    peak: bool = False,
+) -> Scenario:
+    """Cordon some agents, evict their tasks as budgets allow, and see whether all start again.
+
+    `allow_pinned` leaves the tasks that no added machine would help out of the verdict. With
+    `peak`, every autoscaler is first taken to its most.
+    """
+    ids = list(dict.fromkeys([agents] if isinstance(agents, str) else agents))
+    return scenarios_of(snapshot_of(snapshot), {"": ids}, Terms("drained", allow_pinned), peak)[""]
+
+
+def lose(
+    snapshot: Snapshot | Cluster,
+    where: Where,
+    *,
+    deleted: bool = False,
+    drained: bool = False,
+    allow_pinned: bool = False,
+    peak: bool = False,
+) -> Scenario:
+    """Like `drain`, for the failure of the agents that a selector matches, while nobody steps in.
+
+    With `deleted` they and their tasks are gone instead, and with `drained` they are drained.
+    """
+    snapshot = snapshot_of(snapshot)
+    cluster = snapshot.cluster
+    terms = Terms(event_of(deleted, drained), allow_pinned, keys_in(selector_of(where)))
+    with cluster.trial():  # so that no other thread changes it meanwhile
+        return scenarios_of(snapshot, {"": _selected(cluster, where)}, terms, peak)[""]
+
+
+def lose_each(
+    snapshot: Snapshot | Cluster,
+    attribute: str,
+    *,
+    executor: Any = None,
+    deleted: bool = False,
+    drained: bool = False,
+    allow_pinned: bool = False,
+    peak: bool = False,
+) -> dict[str, Scenario]:
+    """`lose` for each value of an attribute in turn.
+
+    `executor` is a concurrent.futures.Executor or a Dask Client, as for `sweep`.
+    """
+    snapshot, event = snapshot_of(snapshot), event_of(deleted, drained)
+    with snapshot.cluster.trial():
+        attribute = _attribute_in(snapshot, attribute)
+        groups, terms = (
+            agents_by(snapshot.cluster, attribute),
+            Terms(event, allow_pinned, [attribute]),
+        )
+        if executor is None:
+            return scenarios_of(snapshot, groups, terms, peak)
+        # Trials on one cluster take turns, so each job has a copy for all its values.
+        pairs, size = list(groups.items()), -(-len(groups) // (2 * core_count())) or 1
+        parts = (dict(pairs[at : at + size]) for at in range(0, len(pairs), size))
+        copy, platform = snapshot.cluster.copy, platform_of(snapshot)
+        jobs = [partial(_scenarios_on, copy(), platform, part, terms, peak) for part in parts]
+    return {value: item for part in run_on(executor, jobs) for value, item in part.items()}
+
+
+def removable(
+    snapshot: Snapshot | Cluster,
+    *,
+    where: Where | None = None,
+    survive: str | None = None,
+    peak: bool = False,
+) -> Scenario:
+    """Agents that can be drained together in every run, of those that match `where`.
+
+    It tries the dearest first, by an attribute `price`, and then the largest. With `survive`, the
+    failure of each value of that attribute must still fit afterwards, pinned tasks aside. The
+    cautions name the agents that were kept for another reason than room.
+    """
+    snapshot = snapshot_of(snapshot)
+    cluster, platform = snapshot.cluster, platform_of(snapshot)
+    with cluster.trial():
+        candidates = list(cluster.ids) if where is None else _selected(cluster, where)
+        survive = None if survive is None else _attribute_in(snapshot, survive)
+        left = _grow_to_the_peak(cluster, platform, 0) if peak else []
+        # A real drain comes before the deletion, and its agents still count in a spread.
+        losses = Losses(cluster, platform, Terms("drained" if platform.is_native else "deleted"))
+        return _lacking(left, removal.removable(losses, [] if left else candidates, survive))
+
+
+def event_of(is_deleted: bool, is_drained: bool) -> Event:
+    if is_deleted and is_drained:
+        raise ResourceError("the agents are either deleted or drained")
+    return "deleted" if is_deleted else "drained" if is_drained else "failed"
+
+
+def _selected(cluster: Cluster, where: Where) -> list[str]:
+    if not (agents := list(compress(cluster.ids, cluster.select(where)))):
+        raise ResourceError("the selector matches no agent")
+    return agents
+
+
+def _attribute_in(snapshot: Snapshot, name: str) -> str:
+    attribute = platform_of(snapshot).attribute_meant(snapshot.cluster, name)
+    check_attribute(snapshot.cluster, attribute)
+    return attribute
+
+
+def scenarios_of(
+    snapshot: Snapshot,
+    groups: Mapping[str, Sequence[str]],
+    terms: Terms,
+    peak: bool,
+    watched: Watched = iter,
+) -> dict[str, Scenario]:
+    """For the loss of each group of agents, by its label."""
+    return _scenarios_on(snapshot.cluster, platform_of(snapshot), groups, terms, peak, watched)
+
+
+def _scenarios_on(
+    cluster: Cluster,
+    platform: Platform,
+    groups: Mapping[str, Sequence[str]],
+    terms: Terms,
+    peak: bool,
+    watched: Watched = iter,
+) -> dict[str, Scenario]:
+    """Where a peak's tasks land matters too, so they are placed in each manner."""
+
+    def scenarios(number: int) -> Iterator[tuple[str, Scenario]]:
+        with cluster.trial():
+            left = _grow_to_the_peak(cluster, platform, number) if peak else []
+            losses = Losses(cluster, platform, terms)
+            for label in watched(groups):
+                yield label, _lacking(left, scenario_of(Loss(losses, groups[label])))
+
+    with cluster.trial():
+        if not (peak and platform.peak(cluster)):
+            return dict(scenarios(0))
+        return worst_of([dict(scenarios(number)) for number in range(len(runs.MANNERS))])
+
+
+def _grow_to_the_peak(cluster: Cluster, platform: Platform, number: int) -> list[str]:
+    """Gives the owners whose added tasks didn't all fit."""
+    added, policy = platform.peak(cluster), by_chance(number, *runs.manner_of(number))
+    tasks = sorted(added, key=lambda task: -task.priority)
+    starts = place_group(cluster, tasks, counts=[added[task] for task in tasks], policy=policy)
+    started = Counter(tasks[index] for index, _ in starts)
+    return [label_of(task) for task in tasks if started[task] < added[task]]
+
+
+def _lacking(owners: list[str], scenario: Scenario) -> Scenario:
+    if not owners:
+        return scenario
+    note = f"the pods of the peak that found no room, even before the loss: {a_few(owners)}"
+    return replace(
+        scenario,
+        verdict="short" if scenario.verdict == "short" else "unknown",
+        unmodelled=(note, *scenario.unmodelled),
+    )

@@ -1,0 +1,123 @@
+"""When no run of a loss ended well: whether any placement exists, once the tasks have left."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+from resalg._api.internals import (
+    Running,
+    holds_giving_way,
+    place_group,
+    priority_of,
+    task_of,
+    thousandths,
+)
+from resalg._api.task import Task
+from resalg._core import Quantities
+from resalg._planning.losses.loss import Ending, Playing
+from resalg._planning.proofs import demand_of, exceeds_the_room, is_short, relaxed_for
+from resalg._planning.search import Search
+from resalg._simulation.evacuation import priority_in, successor_of
+from resalg._simulation.loss import Mover
+
+# A proof stops every task that could be preempted, unless that costs far more than the runs did.
+_FEW_VICTIMS, _VICTIMS_A_MOVER = 2000, 64
+
+Packing = list[tuple[Mover, str]]
+
+
+def _task_in(mover: Mover) -> Task:
+    return task_of(successor_of(mover))
+
+
+class Prover:
+    def __init__(self, playing: Playing, endings: Sequence[Ending]) -> None:
+        self.playing, self.loss, self.among = playing, playing.loss, playing.pins.survivors
+        self.cluster, self.losses = self.loss.cluster, self.loss.losses
+        excused = {_task_in(mover) for ending in endings for mover in ending.excused}
+        self.movers = [m for m in self.loss.movers if not m.fate.pin and _task_in(m) not in excused]
+        self.counts = Counter(map(_task_in, self.movers))
+        # These may start too, and so lift a rule.
+        self.passing = (excused | set(map(_task_in, self.losses.rivals))) - self.counts.keys()
+        self.failed = max(endings, key=lambda ending: ending.badness).failed
+
+    @contextmanager
+    def _at_its_roomiest(
+        self, victims: Collection[Running] = ()
+    ) -> Iterator[tuple[dict[Task, int], bool]]:
+        """A trial without the tasks that could go. Gives those that must start, and whether any of
+        this makes a difference."""
+        with self.playing.all_left():
+            ending = (item for item in self.losses.terminating if item.agent not in self.loss.lost)
+            holds = holds_giving_way(self.cluster, self.counts)
+            gone = {running.id: running for running in (*ending, *holds, *victims)}
+            for running in gone.values():
+                self.cluster.stop(running)
+            passing = self.passing.union(map(task_of, {item.task for item in gone.values()}))
+            starting = relaxed_for(self.counts, passing)
+            yield starting, bool(gone) or starting != self.counts
+
+    def exceeds_the_room(self, more: Quantities) -> bool:
+        """Preemption makes no room, since those who give way must start again too."""
+        with self._at_its_roomiest():
+            demand = demand_of(self.cluster, self.counts) + Counter(thousandths(more))
+            return exceeds_the_room(self.cluster, demand, self.among)
+
+    def is_plainly_short(self) -> bool:
+        """By the proofs that are quick at any size."""
+        pins = self.playing.pins
+        if any(m.fate.pin or pins.tie_of(successor_of(m)) for m in self.failed if self._is_own(m)):
+            return True
+        with self._at_its_roomiest() as (starting, _):
+            suspects = self._suspects(starting)
+            if self.loss.may_preempt:  # which helps none that is pinned
+                own = [mover for mover in self.failed if self._is_own(mover)]
+                pinned = set(map(_task_in, pins.among_the_stranded(own)))
+                suspects = [task for task in suspects if task in pinned]
+            return is_short(self.cluster, starting, suspects, self.among)
+
+    def _is_own(self, mover: Mover) -> bool:
+        """Not a task that was preempted."""
+        return mover.running is None or mover.running.agent in self.loss.lost
+
+    def _suspects(self, starting: dict[Task, int]) -> list[Task]:
+        failed = [task for task in dict.fromkeys(map(_task_in, self.failed)) if task in starting]
+        return failed + [task for task in starting if task not in self.counts]
+
+    def _victims(self) -> list[Running] | None:
+        """All that could be preempted, or None if those are too many."""
+        preempting = filter(self.losses.may_preempt, (*self.movers, *self.losses.rivals))
+        if (highest := max(map(priority_in, preempting), default=None)) is None:
+            return []
+        lower = (item for item in self.losses.running if priority_of(item) < highest)
+        victims = [item for item in lower if item.agent not in self.loss.lost]
+        is_few = len(victims) <= _FEW_VICTIMS + _VICTIMS_A_MOVER * len(self.movers)
+        return victims if is_few else None
+
+    def packing(self) -> Packing | bool | None:
+        """A way to start them all; or False, a proof that there is none; or None."""
+        with self.playing.all_left():
+            tasks = list(map(successor_of, self.movers))
+            starts = place_group(
+                self.cluster, tasks, among=self.among, policy="spread", atomic=True
+            )
+        if len(starts) == len(tasks):
+            return [(self.movers[index], agent) for index, agent in starts]
+        with self.playing.all_left():
+            search = Search(self.cluster, self.counts, self.among)
+            found = search.run()
+        if found:
+            waiting = defaultdict(list)
+            for mover in reversed(self.movers):
+                waiting[_task_in(mover)].append(mover)
+            return [(waiting[task].pop(), agent) for task, agent in search.starts]
+        if (victims := self._victims()) is None:
+            return None
+        with self._at_its_roomiest(victims) as (starting, is_roomier):
+            if is_roomier:
+                if is_short(self.cluster, starting, self._suspects(starting), self.among):
+                    return False
+                found = Search(self.cluster, starting, self.among).run()
+        return False if found is False else None

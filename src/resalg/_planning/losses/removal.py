@@ -1,0 +1,246 @@
+"""A set of agents that can go together, however the drain then goes."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from resalg._api.internals import attribute_values, eligible, task_of
+from resalg._api.plans import Scenario
+from resalg._api.task import Task
+from resalg._errors import ParseError, shown
+from resalg._helpers.read_only import ReadOnly
+from resalg._planning.losses.loss import Ending, Loss, Losses, Playing
+from resalg._planning.losses.pinning import Spares
+from resalg._planning.losses.pooled_room import PooledRoom
+from resalg._planning.losses.scenarios import badness_of, scenario_of
+from resalg._planning.losses.survival import failures_by
+from resalg._simulation.evacuation import successor_of
+from resalg._simulation.loss import Mover
+
+# Work is counted in tasks placed. The search for more agents stops at the larger of these.
+LEAST_WORK, WORK_A_TASK = 600_000, 40
+_FEW = 60_000  # candidates times tasks, up to which each candidate is tried in its turn
+# Many sets are tried on the same runs, so one may pass them by luck. The last gets fresh ones too.
+_FRESH_RUNS, _FRESH_WORK = 256, 300_000
+_DRAINS_BEFORE_A_FAILURE, _FEW_TASKS = 4, 3000  # a larger cluster is drained once
+_LEAST_SHARE = 0.004  # of a set, that is given back at a time
+UNTRACED = "what is in use on some agents can't be traced to tasks, so those were kept"
+CUT_SHORT = "the search stopped at its limit of work, so more agents may be able to go"
+NO_SURVIVAL = "all kept, since this loss doesn't fit even now"
+
+
+def _dearest_first(losses: Losses, candidates: list[str]) -> list[str]:
+    total = losses.cluster.total()
+
+    def worth(agent_id: str) -> tuple[float, float]:
+        agent = losses.cluster[agent_id]
+        text = agent.attributes.get("price", "0")
+        try:
+            price = float(text.replace(",", "."))
+        except ValueError:
+            price = math.nan
+        if not 0 <= price < math.inf:
+            raise ParseError(f"agent {shown(agent_id)}: the price {shown(text)} is no amount")
+        scalars = agent.total.scalars().quantities().items()
+        return price, sum(
+            n / total[name] for name, n in scalars if name in total and name != "pods"
+        )
+
+    # Among equals, the emptiest goes first.
+    candidates = sorted(candidates, key=lambda agent: len(losses.cluster.running(agent)))
+    return sorted(candidates, key=worth, reverse=True)
+
+
+def _reason_to_keep(losses: Losses, agent: str) -> str | None:
+    tasks, noun = losses.cluster.running(agent), losses.platform.task_noun
+    fates = [losses.controllers.fate(running, [agent]) for running in tasks]
+    if any(fate.is_refused_at_first for fate in fates):
+        return f"a budget blocks a {noun}"
+    if any(fate.pin for fate in fates):
+        return f"a {noun} wouldn't be made again"
+    if any(fate.doubts for fate in fates):
+        return f"a {noun} needs something that isn't modelled"
+    return losses.controllers.reason_to_keep(agent, tasks)
+
+
+class _Trouble(NamedTuple):
+    """What went wrong with a set, and which of its agents would help."""
+
+    stranded: int
+    helpers: Counter[str]
+    needed: Sequence[str] = ()  # no other would do
+
+
+class _Passed(NamedTuple):
+    """The last set that went well, and what it has been put through."""
+
+    agents: frozenset[str]
+    endings: dict[int, Ending]
+    survives: bool
+
+
+class _Removal:
+    def __init__(self, losses: Losses, order: list[str], survive: str | None) -> None:
+        self.losses, self.order, self.survive = losses, order, survive
+        self.gone: list[str] = []  # in the order in which they were added
+        self.work_left = max(LEAST_WORK, WORK_A_TASK * (len(losses.running) + len(losses.cluster)))
+        self.room = PooledRoom(losses)
+        self.is_cut_short = False
+        self._passed = _Passed(frozenset(), {}, False)
+        self._attributes = {agent: losses.cluster[agent].attributes for agent in order if survive}
+        self._hard_runs: set[int] = set()  # those that have failed a set are tried first
+
+    def run(self) -> None:
+        if len(self.order) * (len(self.losses.running) + len(self.losses.cluster)) <= _FEW:
+            self._add_what_can_go(self.order)
+        else:
+            self.gone = self.room.those_that_fit([], self.order, is_together=True)
+        self.settle(has_fresh_runs=False)
+        while self._add_singly():  # one's going may free another
+            pass
+        self.settle(has_fresh_runs=True)
+
+    def _add_what_can_go(self, agents: list[str]) -> None:
+        """All together if they can, and else each half in turn."""
+        if self.work_left < 0 or not agents:
+            return
+        has_room = self.room.those_that_fit(self.gone, agents, is_together=True) == agents
+        if has_room and not self._trouble(self.gone + agents, must_survive=False):
+            self.gone += agents
+        elif len(agents) > 1:
+            self._add_what_can_go(agents[: len(agents) // 2])
+            self._add_what_can_go(agents[len(agents) // 2 :])
+
+    def _add_singly(self) -> bool:
+        gone = set(self.gone)
+        others = [agent for agent in self.order if agent not in gone]
+        for agent in self.room.those_that_fit(self.gone, others, is_together=False):
+            if self.work_left < len(self._passed.endings) * self.room.tasks_on(self.gone):
+                self.is_cut_short = True
+                return False
+            has_room = self.room.those_that_fit(self.gone, [agent], is_together=False)
+            if has_room and not self._trouble([*self.gone, agent]):
+                self.gone.append(agent)
+        return len(self.gone) > len(gone)
+
+    def settle(self, has_fresh_runs: bool) -> None:
+        """Give agents back until the rest go well: more at a time, the longer that takes."""
+        boldness, before = 1.0, math.inf
+        while self.gone and (trouble := self._trouble(self.gone, has_fresh_runs=has_fresh_runs)):
+            boldness *= 1.0 if trouble.stranded < before / 2 else 1.6
+            before = trouble.stranded
+            share = max(trouble.stranded / max(self.room.tasks_on(self.gone), 1), _LEAST_SHARE)
+            best = sorted(self.gone, key=trouble.helpers.__getitem__)[::-1]  # and then the latest
+            back = set(trouble.needed or best[: math.ceil(boldness * share * len(self.gone))])
+            self.gone = [agent for agent in self.gone if agent not in back]
+
+    def _trouble(
+        self, agents: list[str], must_survive: bool = True, has_fresh_runs: bool = False
+    ) -> _Trouble | None:
+        loss, passed = Loss(self.losses, agents), self._passed
+        if passed.agents != set(agents):
+            passed = _Passed(frozenset(agents), {}, False)
+        self.work_left -= loss.size
+        fresh = min(_FRESH_RUNS, _FRESH_WORK // loss.size) * has_fresh_runs
+        numbers = sorted(loss.runs_to_play(fresh), key=lambda n: n not in self._hard_runs)
+        with loss.begun() as playing:
+            for number in (number for number in numbers if number not in passed.endings):
+                self.work_left -= loss.size
+                if (ending := playing.ending(number)).failed or ending.blocked:
+                    self._hard_runs.add(number)
+                    return self._trouble_in(playing, ending)
+                passed.endings[number] = ending
+            is_due = must_survive and not passed.survives
+            wanted = self._wanted_after_a_failure(playing) if is_due else None
+        if wanted is not None:
+            return self._trouble_with(agents, *wanted)
+        self._passed = passed._replace(survives=must_survive)
+        return None
+
+    def _trouble_in(self, playing: Playing, ending: Ending) -> _Trouble:
+        def homes(movers: Sequence[Mover]) -> Counter[str]:
+            agents = (mover.running.agent for mover in movers if mover.running is not None)
+            return Counter(agent for agent in agents if agent in playing.loss.lost)
+
+        tied = [mover for mover in ending.failed if playing.pins.tie_of(successor_of(mover))]
+        # A zone that tasks are tied to needs some of its agents back, and not each one's own.
+        one_each = {playing.pins.places_of(task_of(successor_of(mover))): mover for mover in tied}
+        failed = ending.failed or ending.blocked
+        return _Trouble(len(failed), homes(failed), list(homes(list(one_each.values()))))
+
+    def _wanted_after_a_failure(self, playing: Playing) -> tuple[str, Counter[Task]] | None:
+        """The first value whose failure doesn't fit after the drain, and what it strands."""
+        if self.survive is None:
+            return None
+        loss, cluster = playing.loss, self.losses.cluster
+        spares = Spares.of({agent: self._attributes[agent] for agent in loss.lost})
+        is_small = len(self.losses.running) <= _FEW_TASKS
+        for number in range(_DRAINS_BEFORE_A_FAILURE if is_small else 1):
+            with playing.played(number):
+                for agent in loss.lost:
+                    if agent in cluster:
+                        cluster.remove(agent)
+                for value, failure in self.failures(spares):
+                    ending = failure.first_bad()
+                    self.work_left -= failure.size * (1 + failure.runs_played)
+                    if ending is not None:
+                        return value, Counter(task_of(successor_of(m)) for m in ending.failed)
+        return None
+
+    def failures(self, spares: Spares) -> Iterator[tuple[str, Loss]]:
+        losses = self.losses
+        return failures_by(self.survive or "", losses.cluster, losses.platform, spares, True)
+
+    def _trouble_with(self, agents: list[str], value: str, wanted: Counter[Task]) -> _Trouble:
+        cluster, positions = self.losses.cluster, self.losses.positions
+        values = attribute_values(cluster, self.survive or "")
+        use = np.sum([eligible(cluster, task) * n for task, n in wanted.most_common(20)], axis=0)
+        helpers = {a: int(use[positions[a]]) for a in agents if values[positions[a]] != value}
+        return _Trouble(wanted.total(), Counter(helpers))
+
+    def scenario(self) -> Scenario:
+        loss = Loss(self.losses, self.gone)
+        endings = self._passed.endings if self._passed.agents == set(self.gone) else {}
+        is_whole = all(number in endings for number in range(loss.run_count))
+        known = [endings[number] for number in range(loss.run_count)] if is_whole else None
+        return scenario_of(loss, known)
+
+
+def removable(losses: Losses, candidates: list[str], survive: str | None) -> Scenario:
+    traced = [agent for agent in candidates if not losses.untraced([agent])]
+    kept = defaultdict(list)
+    for agent in traced:
+        kept[_reason_to_keep(losses, agent)].append(agent)
+    removal = _Removal(losses, _dearest_first(losses, kept.pop(None, [])), survive)
+    cautions = {f"kept, since {reason}": tuple(agents) for reason, agents in kept.items()}
+    failing = _failing_already(removal)
+    if not failing:
+        removal.run()
+    while (scenario := removal.scenario()).verdict != "fits" and removal.gone:
+        removal.gone.pop()  # a doubt about a task that is preempted, say
+        removal.settle(has_fresh_runs=True)
+    notes, verdict = [CUT_SHORT] * removal.is_cut_short, scenario.verdict
+    if len(traced) < len(candidates):
+        notes, verdict = [*notes, UNTRACED], "unknown"
+    if failing:
+        cautions[NO_SURVIVAL] = tuple(f"{survive} {value}" for value in failing)
+        verdict = min(failing.values(), key=badness_of).verdict
+    return replace(
+        scenario,
+        verdict=verdict,
+        cautions=ReadOnly({**scenario.cautions, **cautions}),
+        unmodelled=(*scenario.unmodelled, *notes),
+    )
+
+
+def _failing_already(removal: _Removal) -> dict[str, Scenario]:
+    if removal.survive is None:
+        return {}
+    scenarios = ((value, scenario_of(loss)) for value, loss in removal.failures(Spares.of({})))
+    return {value: scenario for value, scenario in scenarios if scenario.verdict != "fits"}

@@ -1,0 +1,172 @@
+"""The verdict on a loss over many runs, and what happens in the worst."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from resalg._api.internals import Running, has_liftable_rule, place_group, task_of
+from resalg._api.plans import Scenario, Verdict
+from resalg._helpers.read_only import ReadOnly
+from resalg._planning import runs
+from resalg._planning.losses.loss import Ending, Loss, Playing
+from resalg._planning.losses.proving import Packing, Prover
+from resalg._planning.reasons import footnotes_on, why_not
+from resalg._simulation.evacuation import Evacuation, successor_of
+from resalg._simulation.loss import Mover
+
+UNTRACED = "what is in use on a lost agent can't all be traced to tasks, so it wasn't placed again"
+_WORST_FIRST = ("short", "unknown", "tight", "fits")
+
+
+@dataclass
+class _Story:
+    """Of one run."""
+
+    ending: Ending
+    moved: Packing
+    reasons: dict[Mover, str]  # of the stranded
+    remedies: dict[Mover, str]  # of those of them that are pinned
+    preempted: list[Mover]
+
+
+def scenario_of(loss: Loss, known: Sequence[Ending] | None = None) -> Scenario:
+    """`known` are the endings of all its runs, if they have been played."""
+    losses, is_assured = loss.losses, loss.is_assured()
+    untraced = losses.untraced(loss.lost)
+    with loss.begun() as playing:
+        story, endings, verdict = _judged(playing, is_assured, known)
+        if untraced and verdict != "short":
+            is_short = Prover(playing, [story.ending]).exceeds_the_room(untraced)
+            verdict = "short" if is_short else "unknown"
+    if verdict != "short" and any(mover.fate.doubts for mover in (*loss.movers, *story.preempted)):
+        verdict = "unknown"
+    blocked = _handles(dict.fromkeys(m for each in (story.ending, *endings) for m in each.blocked))
+    moving = _handles([*loss.movers, *story.preempted])
+    cautions = losses.controllers.cautions(list(loss.lost), moving, blocked)
+    tasks = map(task_of, dict.fromkeys(map(successor_of, (*loss.movers, *story.preempted))))
+    return Scenario(
+        loss.named,
+        verdict,
+        _by_handle(story.moved),
+        _by_handle(story.reasons.items()),
+        ReadOnly({cause: tuple(names) for cause, names in cautions.items() if names}),
+        (*[UNTRACED] * bool(untraced), *footnotes_on(tasks)),
+        len(endings),
+        sum(not ending.failed for ending in endings),
+        tuple(_handles(story.preempted)),
+        tuple(blocked),
+        _by_handle(story.remedies.items()),
+    )
+
+
+def _handles(movers: Iterable[Mover]) -> list[Running]:
+    return [mover.running for mover in movers if mover.running is not None]
+
+
+def _by_handle(pairs: Iterable[tuple[Mover, str]]) -> tuple[tuple[Any, str], ...]:
+    return tuple([(mover.running, text) for mover, text in pairs])
+
+
+def _judged(
+    playing: Playing, is_assured: bool, known: Sequence[Ending] | None
+) -> tuple[_Story, Sequence[Ending], Verdict]:
+    loss, story = playing.loss, _story_of(playing, 0)
+    first = story.ending
+    if is_assured and _is_as_assured(playing, story):
+        return (story, [first], "short") if first.failed else (story, [], "fits")
+    is_large = len(loss.movers) > runs.PROVED_FIRST
+    if is_large and first.failed and Prover(playing, [first]).is_plainly_short():
+        return story, [first], "short"
+    endings = known or [first, *map(playing.ending, range(1, loss.run_count))]
+    worst, best = (pick(endings, key=lambda ending: ending.badness) for pick in (max, min))
+    # Where the user's own program does the placing, what it needs is the packing.
+    shown = worst if best.failed or loss.losses.platform.is_native else best
+    if shown.number:
+        story = _story_of(playing, shown.number)
+    if not best.failed:
+        is_sure = not worst.failed and len(story.reasons) == len(story.ending.excused)
+        return story, endings, "fits" if is_sure else "tight"
+    prover = Prover(playing, endings)
+    if prover.is_plainly_short() or (packing := prover.packing()) is False:
+        return story, endings, "short"
+    if not isinstance(packing, list):
+        return story, endings, "unknown"
+    if not loss.losses.platform.is_native:
+        packed = {mover for mover, _ in packing}
+        left = {m: why for m, why in story.remedies.items() if m not in packed}
+        reasons = {mover: story.reasons[mover] for mover in left}
+        story = replace(story, moved=packing, reasons=reasons, remedies=left)
+    return story, endings, "tight"
+
+
+def _is_as_assured(playing: Playing, story: _Story) -> bool:
+    """The bound leaves it to one run to show that the tasks' peers start."""
+    return all(m.fate.pin or playing.pins.tie_of(successor_of(m)) for m in story.reasons)
+
+
+def _story_of(playing: Playing, number: int) -> _Story:
+    with playing.played(number) as run:
+        moved = [(mover, running.agent) for mover, running in run.started.items()]
+        story = _Story(playing.ending_of(run), moved, {}, {}, run.preempted)
+        _explain(playing, run.stranded, story)
+    if _may_rely_on_leavers(playing, run):
+        _make_a_witness(playing, story)
+    return story
+
+
+def _explain(playing: Playing, stranded: Sequence[Mover], story: _Story) -> None:
+    cluster, noun = playing.loss.cluster, playing.loss.losses.platform.agent_noun
+    pins, lost, sentences = playing.pins.among_the_stranded(stranded), ~playing.pins.survivors, {}
+    for mover in stranded:
+        task, pin = successor_of(mover), pins.get(mover)
+        if pin is not None:
+            story.remedies[mover] = pin.remedy
+        if not (pin and pin.reason) and task not in sentences:
+            sentences[task] = why_not(cluster, task_of(task), noun, lost=lost)
+        story.reasons[mover] = pin.reason if pin and pin.reason else sentences[task]
+
+
+def _may_rely_on_leavers(playing: Playing, run: Evacuation) -> bool:
+    """Whether a task may have been let in on account of one that has left since."""
+    loss = playing.loss
+    if not run.preempted and not (loss.is_gradual and (run.number or loss.has_budgets)):
+        return False
+    tasks = {successor_of(mover) for mover in run.started}
+    return any(has_liftable_rule(task_of(task)) for task in tasks)
+
+
+def _make_a_witness(playing: Playing, story: _Story) -> None:
+    """Make the starts ones that are accepted in order, once every task has left."""
+    cluster, among = playing.loss.cluster, playing.pins.survivors
+    with playing.all_left():
+        for victim in _handles(story.preempted):
+            cluster.stop(victim)
+        movers = [mover for mover, _ in story.moved]
+        agents = [agent for _, agent in story.moved]
+        starts = dict(place_group(cluster, map(successor_of, movers), on=agents))
+        story.moved = [(movers[index], agent) for index, agent in starts.items()]
+        movers = [mover for index, mover in enumerate(movers) if index not in starts]
+        starts = dict(place_group(cluster, map(successor_of, movers), among=among, policy="spread"))
+        story.moved += [(movers[index], agent) for index, agent in starts.items()]
+        _explain(playing, [m for index, m in enumerate(movers) if index not in starts], story)
+
+
+def worst_of(alternatives: Sequence[Mapping[str, Scenario]]) -> dict[str, Scenario]:
+    """For each label, the worst of its scenarios, with the runs of them all."""
+    found = {}
+    for label in alternatives[0]:
+        scenarios = [each[label] for each in alternatives]
+        found[label] = replace(
+            min(scenarios, key=badness_of),
+            runs=sum(item.runs for item in scenarios),
+            good_runs=sum(item.good_runs for item in scenarios),
+        )
+    return found
+
+
+def badness_of(scenario: Scenario) -> tuple[int, ...]:
+    """The worst is the least."""
+    stranded, pinned = len(scenario.stranded), len(scenario.pinned)
+    return _WORST_FIRST.index(scenario.verdict), pinned - stranded, -pinned, -len(scenario.blocked)

@@ -1,0 +1,238 @@
+"""One run of a drain or a failure: tasks leave in waves, and the scheduler starts their successors.
+
+A wave is placed in one call, so that a zone of 50,000 tasks can be played many times.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from resalg._api.cluster import Cluster
+from resalg._api.internals import Flags, Running, end_all, leeway_of, task_of, tests_of
+from resalg._api.task import Task
+from resalg._core import Request
+from resalg._simulation.loss import Budget, Fate, Mover
+from resalg._simulation.scheduler import Manner, Scheduler, Victims
+
+MANY_AGENTS = 100  # past this, a task preempts only where its rules between agents pass already
+_WAVES = (1, 2, 4, 32, 32)
+_ORDERS = ("any", "any", "any", "by task", "by task", "by agent", "by agent", "smallest first")
+
+
+@dataclass(frozen=True)
+class Script:
+    """What every run of one event shares."""
+
+    cluster: Cluster
+    among: Flags | None  # the agents that remain
+    movers: Sequence[Mover]  # by priority
+    rivals: Collection[Mover] = ()  # they wait already, and may go on waiting
+    have_left: bool = True  # the movers, before the run begins
+    start_by_priority: bool = False
+    lowest_priority: float = float("inf")  # that could be preempted
+    fate_of_victim: Callable[[Running], Fate] = lambda _: Fate(None)
+    _sizes: dict[Any, float] = field(default_factory=dict)
+
+    def size_of(self, mover: Mover) -> float:
+        if not self._sizes:
+            total = self.cluster.total()
+            tasks = {each.fate.successor for each in (*self.movers, *self.rivals)}
+            for task in tasks:
+                amounts = None if task is None else task_of(task).request.quantities()
+                self._sizes[task] = amounts.dominant_share(total) if amounts else 0.0
+        return self._sizes[mover.fate.successor]
+
+
+def priority_in(mover: Mover) -> int:
+    return task.priority if isinstance(task := mover.fate.successor, Task) else 0
+
+
+def successor_of(mover: Mover) -> Task | Request:
+    """For a mover that has one."""
+    return mover.fate.successor  # type: ignore[return-value]
+
+
+def take_away(cluster: Cluster, movers: Sequence[Mover]) -> None:
+    leaving = [mover for mover in movers if mover.running is not None and mover.fate.leaves]
+    handles: list[Any] = [mover.running for mover in leaving]
+    end_all(cluster, handles, [mover.fate.remains for mover in leaving])
+
+
+class Evacuation(Scheduler):
+    """Run 0 goes by priority, and evicts as many at once as it may."""
+
+    def __init__(self, script: Script, number: int, manner: Manner) -> None:
+        super().__init__(script.cluster, script.among, number, manner)
+        self.script, self.number = script, number
+        self.started: dict[Mover, Running] = {}  # in order
+        self.stranded: list[Mover] = []
+        self.preempted: list[Mover] = []
+        self.blocked: list[
+            Mover
+        ] = []  # a budget refused them to the end, and then they were forced
+        self._queue: list[Mover] = []  # the next is last
+        self._waiting: list[Mover] = []
+        self._parked: dict[Budget, list[Mover]] = defaultdict(list)
+        self._spent: dict[Budget, int] = defaultdict(int)
+        self._by_id: dict[int, Mover] | None = None  # `started`, from the first preemption on
+
+    def play(self) -> None:
+        queue = self._queue = self._in_order()[::-1]
+        is_at_once = self.script.have_left or not self.number
+        size = -(-len(queue) // (1 if is_at_once else self.chance.choice(_WAVES)))
+        while queue or self._waiting or any(self._parked.values()):
+            while queue:
+                wave = queue[: -size - 1 : -1]
+                del queue[-size:]
+                self._bind(self._evicted([mover for mover in wave if self._may_go(mover)]))
+            waiting, self._waiting = self._waiting, []
+            if not self._bind(waiting) and not self._unpark():
+                break
+        self._settle_with_rivals()
+
+    def _in_order(self) -> list[Mover]:
+        movers, chance = [*self.script.movers, *self.script.rivals], self.chance
+        if not self.number:
+            return movers
+        chance.shuffle(movers)
+        order, turns = chance.choice(_ORDERS), defaultdict[object, float](chance.random)
+        if order == "by task":
+            movers.sort(key=lambda mover: turns[mover.fate.successor])
+        elif order == "by agent":
+            movers.sort(key=lambda mover: turns[mover.running and mover.running.agent])
+        elif order == "smallest first":
+            movers.sort(key=self.script.size_of)
+        if self.script.start_by_priority:
+            movers.sort(key=priority_in, reverse=True)
+        return movers
+
+    # Evictions
+
+    def _may_go(self, mover: Mover) -> bool:
+        """Charge its budgets, or else park it."""
+        fate = mover.fate
+        for budget in fate.budgets:
+            if budget.spare - self._spent[budget] < fate.needs:
+                self._parked[budget].append(mover)
+                return False
+        if fate.budgets:
+            self._spend(fate, 1)
+        return True
+
+    def _spend(self, fate: Fate, amount: int) -> None:
+        for budget in fate.budgets if fate.is_healthy else ():
+            self._spent[budget] += amount
+            if amount < 0 and self._parked[budget]:
+                self._queue.append(self._parked[budget].pop())
+
+    def _unpark(self) -> bool:
+        """Once nothing else moves. If no budget gives way, force them all, to see if they fit."""
+        parked = [mover for movers in self._parked.values() for mover in movers]
+        self._parked.clear()
+        if not (going := [mover for mover in parked if self._may_go(mover)]):
+            self._parked.clear()
+            self.blocked += parked
+            going = parked
+        self._bind(self._evicted(going))
+        return bool(going)
+
+    def _evicted(self, movers: list[Mover]) -> list[Mover]:
+        """Gives those whose successors now wait."""
+        if not self.script.have_left:
+            take_away(self.cluster, movers)
+        return self._replaced(movers)
+
+    def _replaced(self, movers: list[Mover]) -> list[Mover]:
+        self.stranded += [mover for mover in movers if mover.fate.pin]
+        return [m for m in movers if m.fate.successor is not None and not m.fate.pin]
+
+    # The scheduler
+
+    def _bind(self, movers: list[Mover]) -> bool:
+        """Returns whether any started. The others wait."""
+        if not movers:
+            return False
+        tasks, hopeless, is_changed = [task_of(successor_of(m)) for m in movers], set[Task](), False
+        handles = self.cluster.place(tasks, policy=self.policy, among=self.among).running
+        pairs = list(zip(movers, handles, strict=True))
+        for mover, running in pairs:
+            if running is not None:
+                self._note_start(mover, running)
+                is_changed = True
+        for mover, running in pairs:
+            if running is None and self._preempts(mover, hopeless):
+                is_changed = True
+            elif running is None:
+                self._waiting.append(mover)
+        return is_changed
+
+    def _note_start(self, mover: Mover, running: Running) -> None:
+        self.started[mover] = running
+        if self._by_id is not None:
+            self._by_id[running.id] = mover
+        if mover.fate.budgets:
+            self._spend(mover.fate, -1)
+
+    def _preempts(self, mover: Mover, hopeless: set[Task]) -> bool:
+        if not mover.fate.preempts or priority_in(mover) <= self.script.lowest_priority:
+            return False
+        if (task := task_of(successor_of(mover))) in hopeless:
+            return False
+        if (found := self._victims_for(task)) is None:
+            hopeless.add(task)
+            return False
+        agent, victims = found
+        for victim in victims:
+            self._give_way(victim)
+        running = self.cluster.start(task, on=agent)
+        assert running is not None
+        self._note_start(mover, running)
+        return True
+
+    def _victims_for(self, task: Task) -> Victims | None:
+        """A real scheduler spares the tasks whose budgets are spent, where it can."""
+        among = self._worth_trying(task)
+        if not among.any() or (found := self.victims(task, among)) is None:
+            return None
+        budgets = [each for victim in found[1] for each in self._mover_of(victim).fate.budgets]
+        if any(each.spare <= self._spent[each] for each in budgets) and self.chance.random() < 0.5:
+            return self.victims(task, among & ~self.only(found[0])) or found
+        return found
+
+    def _worth_trying(self, task: Task) -> Flags:
+        """Else the search would stop every lower task on each agent that such a rule refuses."""
+        among: Flags = self.everywhere() if self.among is None else self.among
+        if len(among) > MANY_AGENTS and task.rules:
+            wide = {count.key for count in leeway_of(self.cluster, task)[1]} - {None}
+            for test in tests_of(self.cluster, task):
+                if test.reason.may_lift or test.key in wide:
+                    among = among & test.passing
+        return among
+
+    def _mover_of(self, victim: Running) -> Mover:
+        if self._by_id is None:
+            self._by_id = {running.id: mover for mover, running in self.started.items()}
+        return self._by_id.get(victim.id) or Mover(victim, self.script.fate_of_victim(victim))
+
+    def _give_way(self, victim: Running) -> None:
+        mover = self._mover_of(victim)
+        self.cluster.stop(victim)
+        if self.started.pop(mover, None) is None and mover.fate.successor is not None:
+            self.preempted.append(mover)
+        self._spend(mover.fate, 1)
+        self._waiting += self._replaced([mover])
+
+    def _settle_with_rivals(self) -> None:
+        """A rival that took the place of an equal task leaves as many running as there were."""
+        rivals, stand_ins = self.script.rivals, defaultdict(list)
+        for rival in rivals:
+            if running := self.started.pop(rival, None):
+                stand_ins[rival.fate.successor].append(running)
+        for mover in self._waiting:
+            if mover not in rivals and stand_ins[mover.fate.successor]:
+                self.started[mover] = stand_ins[mover.fate.successor].pop()
+            elif mover not in rivals:
+                self.stranded.append(mover)

@@ -1,0 +1,111 @@
+"""What becomes of each task when agents are lost. The system that runs the cluster says."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from resalg._api.internals import Running, facts_of, name_of
+from resalg._api.task import Task
+from resalg._core import Request
+
+Event = Literal["drained", "failed", "deleted"]
+
+
+class Budget(NamedTuple):
+    name: str
+    spare: int  # how many more of its healthy tasks may be down at once; below 0 if it is broken
+
+
+class Pin(NamedTuple):
+    """Why no added machine would help a task."""
+
+    reason: str
+    remedy: str
+
+
+class Fate(NamedTuple):
+    successor: Task | Request | None  # what should start in its place
+    leaves: bool = True
+    remains: Task | None = None  # what is left of it, where it ran
+    pin: Pin | None = None  # why its successor is never made
+    preempts: bool = False
+    budgets: tuple[Budget, ...] = ()
+    needs: float = 1  # what each of those must have to spare, for it to be evicted
+    is_healthy: bool = True  # its going spends from them, and its successor pays back
+    doubts: tuple[str, ...] = ()  # what isn't modelled, and could turn a yes into a no
+
+    @property
+    def is_refused_at_first(self) -> bool:
+        return any(budget.spare < self.needs for budget in self.budgets)
+
+
+@dataclass(slots=True, eq=False)
+class Mover:
+    running: Running | None  # None if it only arrives
+    fate: Fate
+
+
+class Controllers(Protocol):
+    """For one kind of event, on a cluster as it was when they were made."""
+
+    @property
+    def leave_together(self) -> bool:
+        """Whether all tasks have left before any starts again."""
+
+    @property
+    def start_by_priority(self) -> bool:
+        """Otherwise they start in any order, and a priority counts only in preemption."""
+
+    @property
+    def spread_remedy(self) -> str:
+        """What frees a task whose spread still counts a lost domain."""
+
+    def fate(self, running: Running, lost: Collection[str]) -> Fate:
+        """Of a task on a lost agent, or of one elsewhere that is preempted."""
+
+    def rivals(self) -> Sequence[Fate]:
+        """The tasks that wait already, and that the scheduler would try."""
+
+    def cautions(
+        self, lost: Sequence[str], moving: Sequence[Running], blocked: Sequence[Running]
+    ) -> dict[str, list[str]]:
+        """By cause, the names of what the event may stop at. A list may be empty."""
+
+    def reason_to_keep(self, agent: str, tasks: Sequence[Running]) -> str | None:
+        """Why an agent with these tasks is not to be removed, room aside."""
+
+
+class SimpleControllers:
+    """Tasks leave, and start elsewhere."""
+
+    leave_together = start_by_priority = True
+    spread_remedy = "skip_tainted in its Spread, or deleting the lost agents"
+
+    def fate(self, running: Running, lost: Collection[str]) -> Fate:
+        return Fate(running.task if comes_back(running.task) else None)
+
+    def rivals(self) -> Sequence[Fate]:
+        return ()
+
+    def cautions(
+        self, lost: Sequence[str], moving: Sequence[Running], blocked: Sequence[Running]
+    ) -> dict[str, list[str]]:
+        return dict(about_local_data(moving))
+
+    def reason_to_keep(self, agent: str, tasks: Sequence[Running]) -> str | None:
+        return None
+
+
+def comes_back(task: Task | Request) -> bool:
+    if not isinstance(task, Task):
+        return True
+    facts = facts_of(task)
+    return not (facts.stays or facts.is_terminating or facts.is_hold)
+
+
+def about_local_data(moving: Sequence[Running]) -> Mapping[str, list[str]]:
+    tasks = {item.task for item in moving}
+    local = {task for task in tasks if isinstance(task, Task) and facts_of(task).has_local_data}
+    return {"local data": [name_of(item) for item in moving if item.task in local]}
