@@ -14,7 +14,7 @@ from snapshots import node
 
 import resalg
 from resalg import Apart, Cluster, ParseError, Request, planning
-from resalg._planning.fleet import Fleet
+from resalg._planning.sizing.fleet import Fleet
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
 

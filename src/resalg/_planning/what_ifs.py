@@ -27,7 +27,7 @@ from resalg._planning.backlog import backlogs_of
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import why_not
 from resalg._planning.rollout import rollout_of
-from resalg._planning.sizing import Sizing
+from resalg._planning.sizing.search import Sizing
 from resalg._readers.loader import limit_pods
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source

@@ -12,7 +12,7 @@ from resalg._api.cluster import Cluster
 from resalg._api.internals import Flags, place_group
 from resalg._api.task import Task
 from resalg._errors import InsufficientResources, LimitExceeded
-from resalg._planning.machines import Outfit
+from resalg._planning.sizing.machines import Outfit
 from resalg._readers.tables.machines import MachineType
 
 MAX_MACHINES = 100_000

@@ -21,14 +21,14 @@ from resalg._api.plans import Purchase
 from resalg._api.task import Task
 from resalg._errors import ResourceError
 from resalg._helpers.read_only import ReadOnly
-from resalg._planning import packing
-from resalg._planning.fleet import MAX_MACHINES, Fleet, too_many_machines
 from resalg._planning.losses.loss import Ending, Loss
 from resalg._planning.losses.pinning import Spares
 from resalg._planning.losses.survival import failures_by
-from resalg._planning.machines import Outfit
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import footnotes_on, why_not
+from resalg._planning.sizing import packing
+from resalg._planning.sizing.fleet import MAX_MACHINES, Fleet, too_many_machines
+from resalg._planning.sizing.machines import Outfit
 from resalg._readers.tables.machines import MachineType
 from resalg._simulation.evacuation import successor_of
 

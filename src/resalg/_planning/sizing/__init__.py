@@ -1,0 +1,1 @@
+"""The cheapest machines to buy."""
