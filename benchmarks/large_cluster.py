@@ -6,7 +6,12 @@ from collections import Counter
 ZONE, HOSTNAME = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 DEFAULT_TOLERATIONS = [
-    {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute"}
+    {
+        "key": f"node.kubernetes.io/{key}",
+        "operator": "Exists",
+        "effect": "NoExecute",
+        "tolerationSeconds": 300,
+    }
     for key in ("not-ready", "unreachable")
 ]
 
@@ -106,6 +111,19 @@ def snapshot(nodes=5000, pods=150_000):
     return {"kind": "List", "items": items}
 
 
+def tightened(saved, room):
+    """The snapshot, with each node's cpus cut to `room(number, cpus in use)`."""
+    used = Counter()
+    for item in saved["items"]:
+        if item["kind"] == "Pod":
+            cpus = item["spec"]["containers"][0]["resources"]["requests"]["cpu"]
+            used[item["spec"]["nodeName"]] += int(cpus.removesuffix("m")) / 1000
+    for number, item in enumerate(item for item in saved["items"] if item["kind"] == "Node"):
+        cpus = room(number, used[item["metadata"]["name"]])
+        item["status"]["allocatable"]["cpu"] = f"{round(cpus * 1000)}m"
+    return saved
+
+
 def release(cluster, verdict):
     """New versions of 20 of the snapshot's workloads, with 25 pods each where they had 30."""
     sizes = Counter((item.task.namespace, item.task.owner) for item in cluster.running())
@@ -131,4 +149,31 @@ def release(cluster, verdict):
         term = old | {"topologyKey": "topology.kubernetes.io/region"}
         term["mismatchLabelKeys"] = ["pod-template-hash"]
         last["spec"]["template"]["spec"]["affinity"] = {"podAntiAffinity": {REQUIRED: [term]}}
+    return manifests
+
+
+def price_list(sizes=200):
+    """A row for each size and zone."""
+    chance, rows = random.Random(0), ["name,cpus,mem,pods,zone,price"]
+    for number in range(sizes):
+        cpus = chance.choice([2, 4, 8, 16, 32, 48, 64, 96])
+        memory = cpus * chance.choice([2, 4, 8]) - number / 100
+        price = (0.03 * cpus + 0.004 * memory) * chance.uniform(0.9, 1.5)
+        rows += [f"t{number},{cpus},{memory:.2f}Gi,110,{zone},{price:.4f}" for zone in "abc"]
+    return "\n".join(rows)
+
+
+def workloads(count=500):
+    chance, manifests = random.Random(0), []
+    for number in range(count):
+        app = f"new-{number}"
+        requests = {
+            "cpu": f"{chance.randint(1, 40) * 100}m",
+            "memory": f"{chance.randint(1, 64) * 128}Mi",
+        }
+        spec = {"containers": [{"name": "app", "resources": {"requests": requests}}]}
+        template = {"metadata": {"labels": {"app.kubernetes.io/name": app}}}
+        template["spec"] = spec | rules_for(number, app)
+        spec = {"replicas": chance.choice([2, 3, 3, 6, 12, 30]), "template": template}
+        manifests.append({"kind": "Deployment", "metadata": {"name": app}, "spec": spec})
     return manifests

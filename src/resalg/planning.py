@@ -2,7 +2,8 @@
 
 from resalg._api.plans import Backlog, Outcome, Purchase, Rollout, Scenario
 from resalg._planning.losses.calls import drain, lose, lose_each, removable
-from resalg._planning.what_ifs import fit, pending, size
+from resalg._planning.sizing.calls import size
+from resalg._planning.what_ifs import fit, pending
 
 __all__ = [
     "Backlog",

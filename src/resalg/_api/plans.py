@@ -49,8 +49,12 @@ class Purchase(Record):
 
     `single_type` is the (type, count, cost) of the best plan with one type, if there is one.
     `unplaced` has (task, count, reason) for what the plan doesn't hold. `unsurvivable` has the
-    values of the attribute to survive whose loss still doesn't fit. `ruled_out` says why of each
-    type that can't even run the tasks that every machine runs.
+    values of the attribute to survive whose loss still doesn't fit. `pinned` has by value the
+    owners that no machine would help then, and `lacking_room` the values that strand others too.
+    `ruled_out` says why of each type that can't even run the tasks that every machine runs.
+
+    For pods it buys until they start in every run; `at_risk` has (task, reason) where that failed.
+    `packed_cost` is for a careful packing instead, with no room kept for a failure.
     """
 
     buy: Mapping[str, int]
@@ -61,6 +65,10 @@ class Purchase(Record):
     unsurvivable: tuple[str, ...]
     unmodelled: tuple[str, ...]
     ruled_out: Mapping[str, str] = field(default_factory=lambda: ReadOnly({}))
+    pinned: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: ReadOnly({}))
+    at_risk: tuple[tuple[Task, str], ...] = ()
+    packed_cost: float | None = None
+    lacking_room: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,8 +20,9 @@ from resalg._cli.plotting import plotting
 from resalg._cli.terminal import progress, write_csv, write_json
 from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
-from resalg._helpers.wording import amounts_in, counted
-from resalg._planning.what_ifs import purchase_for
+from resalg._helpers.wording import a_few, amounts_in, counted
+from resalg._planning.sizing.calls import checked_limit, purchase_for
+from resalg._planning.sizing.clock import Clock
 from resalg._readers.tables.machines import read_types
 
 PURPOSE = "find the cheapest machines for pending pods, a manifest or a table of tasks"
@@ -49,12 +50,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--survive", metavar="ATTRIBUTE", help="the loss of each value must fit too"
     )
+    flags.add_allow_pinned(parser)
     parser.add_argument(
         "--time-limit",
         type=float,
         default=10.0,
         metavar="SECONDS",
-        help="for the solver; 10 by default",
+        help="for the whole search; 10 by default",
     )
     flags.add_plot(parser)
 
@@ -64,6 +66,8 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
     args = inputs.args
     if args.replicas and not args.manifests:
         raise ResourceError("--replicas needs -f")
+    if args.allow_pinned and args.survive is None:
+        raise ResourceError("--allow-pinned needs --survive")
     types, messages = read_types(
         source_of(args.machines), table_options(args.machine_column, "--machine-column")
     )
@@ -88,8 +92,9 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
         added = inputs.platform.peak(inputs.cluster)
     tasks = Counter(tasks) + added
     with progress("Sizing"):
+        clock = Clock.after(checked_limit(args.time_limit))
         purchase = purchase_for(
-            inputs.snapshot, types, tasks, workloads, args.survive, args.time_limit
+            inputs.snapshot, types, tasks, workloads, args.survive, clock, args.allow_pinned
         )
     purchase = replace(purchase, unmodelled=tuple(dict.fromkeys([*doubts, *purchase.unmodelled])))
     return purchase, {kind.name: kind.price for kind in types}
@@ -114,28 +119,32 @@ def run(args: argparse.Namespace) -> int:
             "buy": dict(purchase.buy),
             "cost": purchase.cost,
             "lower_bound": purchase.lower_bound,
+            "packed_cost": purchase.packed_cost,
         }
         problems: dict[str, object] = {"unplaced": unplaced, "unsurvivable": purchase.unsurvivable}
-        problems["ruled_out"] = dict(purchase.ruled_out)
+        problems |= {"ruled_out": dict(purchase.ruled_out), "pinned": dict(purchase.pinned)}
+        problems["at_risk"] = [{"task": _name(t), "reason": why} for t, why in purchase.at_risk]
         write_json({**report, "single_type": single, **problems, "unmodelled": purchase.unmodelled})
     elif args.format == "csv":
         notes = [f"{row['task']} is unplaced" for row in unplaced] + [*purchase.unmodelled]
         notes += [f"losing {value} doesn't fit" for value in purchase.unsurvivable]
+        notes += [f"{_name(task)} is at risk" for task, _ in purchase.at_risk]
         rows = [[name, n, money(n * prices[name]), notes] for name, n in purchase.buy.items()]
         write_csv(["type", "count", "cost", "notes"], rows or [[None, 0, 0, notes]])
     else:
         page = page_for(args.format)
         show(page, inputs, purchase, prices)
         show_unmodelled(page, purchase.unmodelled)
-    is_met = not (purchase.unplaced or purchase.unsurvivable)
-    return 0 if is_met and not (args.strict and purchase.unmodelled) else 1
+    return 0 if _is_met(purchase) and not (args.strict and purchase.unmodelled) else 1
+
+
+def _is_met(purchase: Purchase) -> bool:
+    return not (purchase.unplaced or purchase.unsurvivable or purchase.at_risk)
 
 
 def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float]) -> None:
     if not purchase.buy:
-        page.heading(
-            "Buy nothing" + ": it all fits" * (not purchase.unplaced and not purchase.unsurvivable)
-        )
+        page.heading("Buy nothing" + ": it all fits" * (_is_met(purchase) and not purchase.pinned))
     else:
         page.heading(
             f"Buy {counted(sum(purchase.buy.values()), 'machine')} for {money(purchase.cost)}"
@@ -146,6 +155,9 @@ def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float
             page.line(f"no plan costs less than {money(purchase.lower_bound)}")
         else:
             page.line("a cheaper plan isn't ruled out: the bound leaves out rules between agents")
+    if purchase.packed_cost is not None and purchase.packed_cost < purchase.cost:
+        rest = "a failure" if inputs.args.survive else "the orders that a scheduler may take"
+        page.line(f"a careful packing costs {money(purchase.packed_cost)}; the rest is for {rest}")
     if purchase.single_type and len(purchase.buy) > 1:
         name, count, cost = purchase.single_type
         page.line(f"with one type: {count:,} of {name} for {money(cost)}")
@@ -154,5 +166,21 @@ def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float
         page.heading(f"No machine helps {counted(sum(n for _, n, _ in purchase.unplaced), 'task')}")
     for task, count, reason in purchase.unplaced[:10]:
         page.line(f"{_name(task, amounts_in)}, {count:,}: {reason}")
-    for value in purchase.unsurvivable:
-        page.line(f"losing {inputs.args.survive} {value} still doesn't fit: see resalg drain")
+    if purchase.at_risk:
+        page.heading("At risk")
+        show_a_few(page, [f"{_name(task, amounts_in)}: {why}" for task, why in purchase.at_risk])
+    _show_failures(page, inputs.args.survive, purchase)
+
+
+def _show_failures(page: Page, attribute: str, purchase: Purchase) -> None:
+    lines = [
+        f"losing {attribute} {value} still doesn't fit: see resalg drain"
+        for value in purchase.lacking_room
+    ]
+    lines += [
+        f"losing {attribute} {value} leaves pinned, whatever is bought: {a_few(owners)}"
+        for value, owners in purchase.pinned.items()
+    ]
+    if lines:
+        page.heading("After a failure")
+        show_a_few(page, lines)

@@ -11,6 +11,10 @@ cdef class Reason:
         self.state = state or f"ruled out by its {name}"
         self.may_lift, self.sets_the_scope, self.evens_out = may_lift, sets_the_scope, evens_out
 
+    @property
+    def wants_a_peer(self):
+        return self.may_lift and not self.evens_out
+
 
 NO_ROOM = Reason("resources", ROOM_RANK, "every {agent} is short of room")
 

@@ -84,7 +84,7 @@ class Headroom:
         flags, counts = leeway_of(self.cluster, task)
         wide = [count for count in counts if count.key is not None]
         narrow = [count for count in counts if count.key is None]
-        if len(wide) > 1 or not all(map(_admits_an_empty_agent, narrow)):
+        if len(wide) > 1 or any(count.reason.wants_a_peer for count in narrow):
             return None
         return _Leeway(flags, sum(count.counted for count in narrow), wide[0] if wide else None)
 
@@ -160,8 +160,3 @@ class Headroom:
             sum_name in each and each.keys().isdisjoint(parts) for each in amounts.values()
         )
         return None if any(takes_parts) else amounts
-
-
-def _admits_an_empty_agent(count: Count) -> bool:
-    """As a ceiling and a spread do."""
-    return count.reason.evens_out or not count.reason.may_lift

@@ -117,7 +117,7 @@ class Loss:
         )
         is_small = len(self.movers) <= runs.MANY_TASKS and len(self.survivors) <= MANY_AGENTS
         self.run_count = runs.RUNS if is_small else runs.LEAST_RUNS
-        self.size = len(leaving) + len(self.lost) + _WORK_A_RUN  # the work that a run takes
+        self.size = len(self.movers) + len(self.lost) + _WORK_A_RUN  # the work that a run takes
         self.runs_played = 0
 
     def _minds_who_has_left(self, task: Task) -> bool:
@@ -137,7 +137,7 @@ class Loss:
                 self.movers,
                 losses.rivals,
                 not self.is_gradual,
-                losses.controllers.start_by_priority,
+                losses.controllers.start_by_priority or not self.lost,  # arrivals come together
                 losses.lowest_priority,
                 lambda victim: losses.controllers.fate(victim, self.lost),
             )

@@ -46,6 +46,15 @@ class Spares(NamedTuple):
         return Spares(self.cluster, ~self.cluster.select({key: value}))
 
 
+def places_of(task: Task, keys: Collection[str | None]) -> tuple[Selector, ...]:
+    """Its volumes' selectors, and what its own says of places if every term names some."""
+    terms = tuple(
+        tuple(item for item in term if item.key in keys and item.operator == "in")
+        for term in selector_in(task) or ()
+    )
+    return (*facts_of(task).volumes, *[terms] * bool(terms and all(terms)))
+
+
 class Pins:
     def __init__(
         self,
@@ -74,12 +83,7 @@ class Pins:
         return _BY_VOLUME if facts_of(task).volumes else _BY_SELECTOR
 
     def places_of(self, task: Task) -> tuple[Selector, ...]:
-        """Its volumes' selectors, and what its own says of places if every term names some."""
-        terms = tuple(
-            tuple(item for item in term if item.key in self.place_keys and item.operator == "in")
-            for term in selector_in(task) or ()
-        )
-        return (*facts_of(task).volumes, *[terms] * bool(terms and all(terms)))
+        return places_of(task, self.place_keys)
 
     def _can_be_met(self, selectors: Sequence[Selector]) -> bool:
         pools = [(self.cluster, self.survivors), *filter(None, [self.spares])]
@@ -102,8 +106,7 @@ class Pins:
         if not among.any():  # only a spare would do
             return None
         for test in tests_of(self.cluster, task):
-            wants_a_peer = test.reason.may_lift and not test.reason.evens_out
-            is_lasting = test.key not in self.own_keys or wants_a_peer
+            is_lasting = test.key not in self.own_keys or test.reason.wants_a_peer
             if is_lasting and not (among := among & test.passing).any():
                 return None if self._admits_a_spare(test) else Pin("", self._remedy(test))
         return None
@@ -129,7 +132,7 @@ class Pins:
             task: rules
             for task, pin in found.items()
             if pin and not pin.reason and isinstance(task, Task)
-            if (rules := [r for r in rules_of(task) if r.reason.may_lift > r.reason.evens_out])
+            if (rules := [r for r in rules_of(task) if r.reason.wants_a_peer])
         }
         freed = [task for task, pin in found.items() if not pin and isinstance(task, Task)]
         while followers and freed:

@@ -19,7 +19,7 @@ from resalg._planning.losses.loss import Ending, Loss, Losses, Playing
 from resalg._planning.losses.pinning import Spares
 from resalg._planning.losses.pooled_room import PooledRoom
 from resalg._planning.losses.scenarios import badness_of, scenario_of
-from resalg._planning.losses.survival import failures_by
+from resalg._planning.losses.survival import failures_by, states_to_fail_in
 from resalg._simulation.evacuation import successor_of
 from resalg._simulation.loss import Mover
 
@@ -28,7 +28,6 @@ LEAST_WORK, WORK_A_TASK = 600_000, 40
 _FEW = 60_000  # candidates times tasks, up to which each candidate is tried in its turn
 # Many sets are tried on the same runs, so one may pass them by luck. The last gets fresh ones too.
 _FRESH_RUNS, _FRESH_WORK = 256, 300_000
-_DRAINS_BEFORE_A_FAILURE, _FEW_TASKS = 4, 3000  # a larger cluster is drained once
 _LEAST_SHARE = 0.004  # of a set, that is given back at a time
 UNTRACED = "what is in use on some agents can't be traced to tasks, so those were kept"
 CUT_SHORT = "the search stopped at its limit of work, so more agents may be able to go"
@@ -180,8 +179,7 @@ class _Removal:
             return None
         loss, cluster = playing.loss, self.losses.cluster
         spares = Spares.of({agent: self._attributes[agent] for agent in loss.lost})
-        is_small = len(self.losses.running) <= _FEW_TASKS
-        for number in range(_DRAINS_BEFORE_A_FAILURE if is_small else 1):
+        for number in states_to_fail_in(len(self.losses.running)):
             with playing.played(number):
                 for agent in loss.lost:
                     if agent in cluster:

@@ -6,9 +6,17 @@ from collections.abc import Iterator
 
 from resalg._api.cluster import Cluster
 from resalg._api.internals import agents_by
+from resalg._planning import runs
 from resalg._planning.losses.loss import Loss, Losses, Terms
 from resalg._planning.losses.pinning import Spares
 from resalg._planning.platform import Platform
+
+_FEW_TASKS = 1000
+
+
+def states_to_fail_in(tasks: int) -> range:
+    """The runs of the change that comes first, at whose ends the failures are tried."""
+    return range(len(runs.MANNERS) if tasks <= _FEW_TASKS else 1)
 
 
 def failures_by(

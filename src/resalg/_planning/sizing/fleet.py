@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -12,7 +13,8 @@ from resalg._api.cluster import Cluster
 from resalg._api.internals import Flags, place_group
 from resalg._api.task import Task
 from resalg._errors import InsufficientResources, LimitExceeded
-from resalg._planning.sizing.machines import Outfit
+from resalg._planning.sizing.clock import Clock
+from resalg._planning.sizing.market import Market
 from resalg._readers.tables.machines import MachineType
 
 MAX_MACHINES = 100_000
@@ -22,14 +24,42 @@ def too_many_machines() -> LimitExceeded:
     return LimitExceeded(f"a plan may buy {MAX_MACHINES:,} machines")
 
 
+def check_is_in_reach(market: Market, tasks: Mapping[Task, int]) -> None:
+    """Refuse a demand for too many machines before buying them one by one."""
+    if sum(tasks.values()) <= MAX_MACHINES or not market.types:
+        return
+    is_plentiful = np.array([kind.most > MAX_MACHINES for kind in market.types])
+    # The rest of any other task is only left unplaced.
+    endless = {t: n for t, n in tasks.items() if market.copies_of(t)[1][is_plentiful].any()}
+    if any(need > room.max() * MAX_MACHINES for need, room in market.needs_of(endless)):
+        raise too_many_machines()
+
+
 class Fleet:
-    def __init__(self, base: Cluster, outfit: Outfit, tasks: Mapping[Task, int]) -> None:
-        self.base, self.outfit, self.tasks = base, outfit, tasks
+    """Whatever takes long raises OutOfTime when its clock runs out."""
+
+    def __init__(
+        self, base: Cluster, market: Market, tasks: Mapping[Task, int], clock: Clock
+    ) -> None:
+        self.base, self.market, self.tasks, self.clock = base, market, tasks, clock
         self.cluster, self.waiting = base.copy(), Counter(tasks)
         self.bought: dict[str, MachineType] = {}  # by agent id
         self.counts: Counter[MachineType] = Counter()
         self.starts: list[tuple[Task, str]] = []
         self.among: Flags | None = None  # of the agents that were there when it was set
+
+    def afresh(self, clock: Clock) -> Fleet:
+        """With nothing bought or started."""
+        return Fleet(self.base, self.market, self.tasks, clock)
+
+    def with_machines(self, kinds: Iterable[MachineType]) -> Fleet:
+        """A copy with more of them."""
+        twin = copy.copy(self)
+        twin.cluster, twin.waiting, twin.starts = self.cluster.copy(), +self.waiting, [*self.starts]
+        twin.bought, twin.counts = self.bought.copy(), self.counts.copy()
+        for kind in kinds:
+            twin.buy(kind)
+        return twin
 
     def cost(self) -> float:
         return round(sum(kind.price * count for kind, count in self.counts.items()), 9)
@@ -46,7 +76,7 @@ class Fleet:
     def buy(self, kind: MachineType) -> str:
         if len(self.bought) == MAX_MACHINES:
             raise too_many_machines()
-        self.outfit.add(self.cluster, kind, agent_id := self._next_id(kind))
+        self.market.outfit.add(self.cluster, kind, agent_id := self._next_id(kind))
         self.bought[agent_id] = kind
         self.counts[kind] += 1
         return agent_id
@@ -74,10 +104,11 @@ class Fleet:
         self._note([task], place_group(self.cluster, [task], counts=counts, among=self._among()))
 
     def _would_help(self, kind: MachineType, task: Task) -> bool:
-        if self.counts[kind] >= kind.most:
+        if self.counts[kind] >= kind.most or kind not in self.market.holders_of(task):
             return False
+        self.clock.check()
         with self.cluster.trial():
-            is_usable = not self.outfit.add(self.cluster, kind, agent := self._next_id(kind))
+            is_usable = not self.market.outfit.add(self.cluster, kind, agent := self._next_id(kind))
             with suppress(InsufficientResources):
                 return is_usable and self.cluster.start(task, on=agent) is not None
         return False
@@ -93,10 +124,12 @@ class Fleet:
         while size != len(self.starts) and self.waiting.total():
             size = len(self.starts)
             for task in order:
+                self.clock.check()
                 self._start_copies(task)
                 while self.waiting[task]:
-                    turns = sorted(types[:in_turn], key=self.counts.__getitem__)
-                    types = [*turns, *types[in_turn:]]
+                    if in_turn > 1:
+                        turns = sorted(types[:in_turn], key=self.counts.__getitem__)
+                        types = [*turns, *types[in_turn:]]
                     kind = next((kind for kind in types if self._would_help(kind, task)), None)
                     if kind is None:
                         break
@@ -104,17 +137,14 @@ class Fleet:
                     self._start_copies(task)
         return self
 
-    def checked(self, order: Sequence[Task], types: Sequence[MachineType]) -> Fleet:
+    def checked(self, order: Sequence[Task], types: Sequence[MachineType], clock: Clock) -> Fleet:
         """The plan placed afresh, with all its machines there from the start and none idle.
 
         A machine that was bought late is a domain that earlier spreads didn't see.
         """
         plan = self
         for tries_left in reversed(range(5)):
-            twin, busy = (
-                Fleet(self.base, self.outfit, self.tasks),
-                {agent for _, agent in plan.starts},
-            )
+            twin, busy = self.afresh(clock), {agent for _, agent in plan.starts}
             renamed = {
                 agent: twin.buy(kind) for agent, kind in plan.bought.items() if agent in busy
             }

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ Pattern = tuple[int, ...]  # how many of each shape one bin holds
 Plan = list[tuple[int, Pattern]]  # each bin's sort and pattern
 
 MAX_DIRECT_VARIABLES = 3000
+_MAX_NEEDS = 60  # the dearest
 _INFINITY = float("inf")
 
 
@@ -29,6 +30,13 @@ class Problem:
     most: Numbers  # [sort]: how many bins there can be
 
 
+class Need(NamedTuple):
+    """So much of something, and what one bin of each sort gives of it."""
+
+    amount: float
+    supply: Numbers
+
+
 class _Model:
     """Minimises over variables that are at least 0."""
 
@@ -40,6 +48,7 @@ class _Model:
         self.highs.setOptionValue("output_flag", False)
         self.highs.setOptionValue("threads", 1)
         self.highs.HandleUserInterrupt = True
+        self.optimal = highspy.HighsModelStatus.kOptimal
         self.failure, self.is_whole = highspy.HighsStatus.kError, False
 
     def variable(self, cost: float, most: float, rows: Iterable[tuple[int, float]] = ()) -> int:
@@ -77,6 +86,9 @@ class _Model:
             except BaseException:
                 self.highs.cancelSolve()
                 raise
+
+    def is_optimal(self) -> bool:
+        return bool(self.highs.getModelStatus() == self.optimal)
 
     def bound(self) -> float:
         found = float(self.highs.getInfo().mip_dual_bound)
@@ -122,6 +134,27 @@ def _model_of(
         )
     model.make_whole(used for used, _ in variables)
     return model, variables
+
+
+def pooled_bound(prices: Numbers, most: Numbers, needs: Iterable[Need]) -> float:
+    """With parts of bins, and each need met apart from the others. It is quick at any size."""
+    shares = [np.minimum(need.supply / need.amount, 1) for need in needs if need.amount > 1e-3]
+    shares = [share for share in shares if share.any()]
+    shares.sort(key=lambda share: -(prices[share > 0] / share[share > 0]).min())
+    if not shares:
+        return 0.0
+    model = _Model()
+    for price, limit in zip(prices, most, strict=True):
+        model.variable(price, limit)
+    for share in shares[:_MAX_NEEDS]:
+        scale = share.max()  # HiGHS drops very small coefficients
+        model.constrain(
+            1 / scale, _INFINITY, enumerate(np.where(share > 0, np.maximum(share / scale, 1e-8), 0))
+        )
+    values = model.solve(time.monotonic() + 0.3)
+    if values is not None and model.is_optimal():
+        return float(prices @ values)
+    return float((prices[shares[0] > 0] / shares[0][shares[0] > 0]).min())
 
 
 def lower_bound(problem: Problem, deadline: float) -> float:
@@ -189,6 +222,8 @@ def solve_by_patterns(problem: Problem, deadline: float) -> Plan:
             return []
         duals, idle_rounds = np.array(model.highs.getSolution().row_dual), idle_rounds + 1
         for sort in range(len(problem.prices)):
+            if time.monotonic() > deadline:
+                return []
             weights = np.power(chance.random(problem.sizes.shape[1]), 3)
             pattern = _filled(problem, sort, duals[:shapes], weights)
             gain = duals[:shapes] @ pattern + duals[shapes + sort] - problem.prices[sort]
