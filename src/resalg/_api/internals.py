@@ -149,13 +149,27 @@ def holds_giving_way(cluster: Cluster, tasks: Iterable[Task]) -> list[Running]:
 
 
 def by_chance(seed: int, usual: Policy, care: float) -> Policy:
-    """Goes by `usual` for a share `care` of its choices, and else takes any agent that accepts."""
-    return cast(Policy, Chance(seed, usual, care))
+    """Goes by `usual` for a share `care` of its choices, and else takes any agent that accepts.
+
+    With a seed above 0, it scores only some hundreds of a large cluster's agents for each choice.
+    """
+    return cast(Policy, Chance(seed, usual, care, seed > 0))
 
 
 def end_all(cluster: Cluster, tasks: list[Running], remains: list[Task | None]) -> None:
     """Stop each. Where `remains` has a task, that one takes its place, whatever the rules."""
     cluster._engine.end_all(tasks, remains)
+
+
+def start_each(
+    cluster: Cluster,
+    tasks: list[Task | Request],
+    policy: Policy,
+    among: Flags | None,
+    refused: set[Task | Request] | None,
+) -> list[Running | None]:
+    """`Cluster.start` for each. Those in `refused` aren't tried, and those that fail join it."""
+    return cluster._engine.start_each(tasks, policy, among, refused)
 
 
 def place_group(

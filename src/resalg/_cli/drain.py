@@ -115,7 +115,7 @@ def scenarios_for(inputs: Inputs) -> Scenarios:
         keys = [inputs.attribute(args.each)]
         if not (groups := agents_by(inputs.cluster, keys[0])):
             raise ResourceError(f"--each: no {inputs.noun} has the attribute {shown(args.each)}")
-    terms = Terms(event_in(args), args.allow_pinned, keys)
+    terms = Terms(event_in(args), args.allow_pinned, keys, losses=len(groups))
     return scenarios_of(inputs.snapshot, groups, terms, args.peak, _with_progress)
 
 

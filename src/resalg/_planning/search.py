@@ -27,9 +27,12 @@ class Search:
     Like the proofs, its "no" holds only if no hold gives way to the tasks.
     """
 
-    def __init__(self, cluster: Cluster, counts: Mapping[Task, int], among: Flags) -> None:
+    def __init__(
+        self, cluster: Cluster, counts: Mapping[Task, int], among: Flags, share: float = 1.0
+    ) -> None:
+        """It may do such a `share` of the usual work."""
         self.cluster, self.left, self.among = cluster, Counter(counts), among
-        self.steps = SEARCH_WORK // (len(cluster) + 200)
+        self.steps = int(SEARCH_WORK * share) // (len(cluster) + 200)
         self.starts: list[tuple[Task, str]] = []
         self.outcomes: list[Hashable] = []  # of each start: all that it changed
         self.seen: set[Hashable] = set()

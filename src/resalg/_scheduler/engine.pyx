@@ -285,6 +285,27 @@ cdef class Engine:
                 else:
                     store.exchange(record, task)
 
+    def start_each(self, list tasks not None, policy, among, set refused):
+        """A handle or None for each. A task that is in `refused` isn't tried, and joins it if it
+        fits nowhere."""
+        cdef Policy chooser = checked_policy(policy)
+        cdef list handles = [], requests
+        cdef Py_ssize_t i
+        cdef Store store
+        tasks, requests = self.with_requests(tasks)
+        among = checked_flags(among)
+        with self.guard as store, AllOrNothing(store):
+            mask = mask_in(store, among)
+            for i, task in enumerate(tasks):
+                check_interrupt(i)
+                running = None
+                if not refused or task not in refused:
+                    running = start_task(store, task, requests[i], None, -1, mask, chooser)
+                    if running is None and refused is not None:
+                        refused.add(task)
+                handles.append(running)
+        return handles
+
     def running(self, agent_id):
         cdef Store store
         if agent_id is not None:

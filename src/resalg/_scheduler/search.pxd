@@ -4,6 +4,7 @@
 
 @cython.final
 cdef class Search(Sieve):
+    cdef Py_ssize_t glance_at  # unless -1, scoring begins at this block and ends at its first find
     cdef Plan plan
     cdef Filter allowed
     cdef Py_ssize_t work  # for check_interrupt

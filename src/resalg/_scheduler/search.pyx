@@ -6,7 +6,7 @@
 @cython.internal
 cdef class Search(Sieve):
     def __cinit__(self):
-        self.plan = Plan()
+        self.plan, self.glance_at = Plan(), -1
 
     cdef inline bint accepts(self, Layer layer, Py_ssize_t position) except -1:
         """For an agent that has enough in each of the layer's columns."""

@@ -11,13 +11,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, Running, end_all, leeway_of, task_of, tests_of
+from resalg._api.internals import Flags, Running, end_all, leeway_of, start_each, task_of, tests_of
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._simulation.loss import Budget, Fate, Mover
 from resalg._simulation.scheduler import Manner, Scheduler, Victims
 
 MANY_AGENTS = 100  # past this, a task preempts only where its rules between agents pass already
+MANY_MOVERS = 250  # past this, the copies of a task that has failed wait for the next round
 _WAVES = (1, 2, 4, 32, 32)
 _ORDERS = ("any", "any", "any", "by task", "by task", "by agent", "by agent", "smallest first")
 
@@ -31,6 +32,7 @@ class Script:
     movers: Sequence[Mover]  # by priority
     rivals: Collection[Mover] = ()  # they wait already, and may go on waiting
     have_left: bool = True  # the movers, before the run begins
+    most_waves: int = 1  # that can make a difference
     start_by_priority: bool = False
     lowest_priority: float = float("inf")  # that could be preempted
     fate_of_victim: Callable[[Running], Fate] = lambda _: Fate(None)
@@ -77,18 +79,22 @@ class Evacuation(Scheduler):
         self._waiting: list[Mover] = []
         self._parked: dict[Budget, list[Mover]] = defaultdict(list)
         self._spent: dict[Budget, int] = defaultdict(int)
+        self._refused = set[Task | Request]() if len(script.movers) > MANY_MOVERS else None
         self._by_id: dict[int, Mover] | None = None  # `started`, from the first preemption on
 
     def play(self) -> None:
         queue = self._queue = self._in_order()[::-1]
-        is_at_once = self.script.have_left or not self.number
-        size = -(-len(queue) // (1 if is_at_once else self.chance.choice(_WAVES)))
+        waves = min(self.chance.choice(_WAVES), self.script.most_waves) if self.number else 1
+        size = -(-len(queue) // waves)
         while queue or self._waiting or any(self._parked.values()):
             while queue:
                 wave = queue[: -size - 1 : -1]
                 del queue[-size:]
-                self._bind(self._evicted([mover for mover in wave if self._may_go(mover)]))
+                going = [mover for mover in wave if not mover.fate.budgets or self._may_go(mover)]
+                self._bind(self._evicted(going))
             waiting, self._waiting = self._waiting, []
+            if self._refused:
+                self._refused.clear()
             if not self._bind(waiting) and not self._unpark():
                 break
         self._settle_with_rivals()
@@ -97,8 +103,9 @@ class Evacuation(Scheduler):
         movers, chance = [*self.script.movers, *self.script.rivals], self.chance
         if not self.number:
             return movers
-        chance.shuffle(movers)
-        order, turns = chance.choice(_ORDERS), defaultdict[object, float](chance.random)
+        draw = chance.random
+        movers.sort(key=lambda _: draw())  # quicker than `shuffle`
+        order, turns = chance.choice(_ORDERS), defaultdict[object, float](draw)
         if order == "by task":
             movers.sort(key=lambda mover: turns[mover.fate.successor])
         elif order == "by agent":
@@ -118,8 +125,7 @@ class Evacuation(Scheduler):
             if budget.spare - self._spent[budget] < fate.needs:
                 self._parked[budget].append(mover)
                 return False
-        if fate.budgets:
-            self._spend(fate, 1)
+        self._spend(fate, 1)
         return True
 
     def _spend(self, fate: Fate, amount: int) -> None:
@@ -146,8 +152,10 @@ class Evacuation(Scheduler):
         return self._replaced(movers)
 
     def _replaced(self, movers: list[Mover]) -> list[Mover]:
-        self.stranded += [mover for mover in movers if mover.fate.pin]
-        return [m for m in movers if m.fate.successor is not None and not m.fate.pin]
+        waiting = [m for m in movers if m.fate.pin is None and m.fate.successor is not None]
+        if len(waiting) < len(movers):
+            self.stranded += [mover for mover in movers if mover.fate.pin]
+        return waiting
 
     # The scheduler
 
@@ -155,32 +163,35 @@ class Evacuation(Scheduler):
         """Returns whether any started. The others wait."""
         if not movers:
             return False
-        tasks, hopeless, is_changed = [task_of(successor_of(m)) for m in movers], set[Task](), False
-        handles = self.cluster.place(tasks, policy=self.policy, among=self.among).running
-        pairs = list(zip(movers, handles, strict=True))
-        for mover, running in pairs:
-            if running is not None:
+        tasks: list[Any] = [mover.fate.successor for mover in movers]
+        handles = start_each(self.cluster, tasks, self.policy, self.among, self._refused)
+        failed, started = [], self.started
+        for mover, running in zip(movers, handles, strict=True):
+            if running is None:
+                failed.append(mover)
+            elif mover.fate.budgets or self._by_id is not None:
                 self._note_start(mover, running)
-                is_changed = True
-        for mover, running in pairs:
-            if running is None and self._preempts(mover, hopeless):
-                is_changed = True
-            elif running is None:
-                self._waiting.append(mover)
-        return is_changed
+            else:
+                started[mover] = running
+        hopeless = set[Task]()
+        unhelped = [mover for mover in failed if not self._preempts(mover, hopeless)]
+        self._waiting += unhelped
+        return len(unhelped) < len(movers)
 
     def _note_start(self, mover: Mover, running: Running) -> None:
         self.started[mover] = running
         if self._by_id is not None:
             self._by_id[running.id] = mover
-        if mover.fate.budgets:
-            self._spend(mover.fate, -1)
+        self._spend(mover.fate, -1)
 
     def _preempts(self, mover: Mover, hopeless: set[Task]) -> bool:
         if not mover.fate.preempts or priority_in(mover) <= self.script.lowest_priority:
             return False
         if (task := task_of(successor_of(mover))) in hopeless:
             return False
+        if self._refused and (running := self.bind(task, None)):  # it wasn't tried
+            self._note_start(mover, running)
+            return True
         if (found := self._victims_for(task)) is None:
             hopeless.add(task)
             return False

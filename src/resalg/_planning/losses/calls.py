@@ -88,10 +88,8 @@ def lose_each(
     snapshot, event = snapshot_of(snapshot), event_of(deleted, drained)
     with snapshot.cluster.trial():
         attribute = _attribute_in(snapshot, attribute)
-        groups, terms = (
-            agents_by(snapshot.cluster, attribute),
-            Terms(event, allow_pinned, [attribute]),
-        )
+        groups = agents_by(snapshot.cluster, attribute)
+        terms = Terms(event, allow_pinned, [attribute], losses=len(groups))
         if executor is None:
             return scenarios_of(snapshot, groups, terms, peak)
         # Trials on one cluster take turns, so each job has a copy for all its values.

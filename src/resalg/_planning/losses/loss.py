@@ -34,6 +34,7 @@ class Terms(NamedTuple):
     allows_pinned: bool = False
     keys: Collection[str] = ()  # the attributes by which the lost agents were chosen
     has_rivals: bool = True  # whether the tasks that wait already compete for the room
+    losses: int = 1  # how many are to be judged; many share the work of the exhaustive search
 
 
 class Ending(NamedTuple):
@@ -112,9 +113,13 @@ class Loss:
         self.tasks = list(dict.fromkeys(task_of(successor_of(mover)) for mover in fates.values()))
         self.has_budgets = any(fate.budgets for fate in fates)
         self.may_preempt = any(map(losses.may_preempt, fates.values()))
-        self.is_gradual = not losses.controllers.leave_together and (
-            self.has_budgets or any(map(self._minds_who_has_left, self.tasks))
-        )
+        minding = set(filter(self._minds_who_has_left, self.tasks))
+        # Only a budget or such a rule can tell whether the tasks leave in waves or all at once.
+        self._most_waves = 1 + sum(
+            bool(mover.fate.budgets) or mover.fate.successor in minding
+            for mover in (*self.movers, *losses.rivals)
+        ) * (not losses.controllers.leave_together and bool(self.lost))
+        self.is_gradual = self._most_waves > 1
         is_small = len(self.movers) <= runs.MANY_TASKS and len(self.survivors) <= MANY_AGENTS
         self.run_count = runs.RUNS if is_small else runs.LEAST_RUNS
         self.size = len(self.movers) + len(self.lost) + _WORK_A_RUN  # the work that a run takes
@@ -137,6 +142,7 @@ class Loss:
                 self.movers,
                 losses.rivals,
                 not self.is_gradual,
+                self._most_waves,
                 losses.controllers.start_by_priority or not self.lost,  # arrivals come together
                 losses.lowest_priority,
                 lambda victim: losses.controllers.fate(victim, self.lost),

@@ -24,6 +24,7 @@ from resalg._simulation.loss import Mover
 
 # A proof stops every task that could be preempted, unless that costs far more than the runs did.
 _FEW_VICTIMS, _VICTIMS_A_MOVER = 2000, 64
+_FULL_SEARCHES = 100  # more losses than this share the work of so many searches
 
 Packing = list[tuple[Mover, str]]
 
@@ -98,6 +99,7 @@ class Prover:
 
     def packing(self) -> Packing | bool | None:
         """A way to start them all; or False, a proof that there is none; or None."""
+        share = min(_FULL_SEARCHES / self.losses.terms.losses, 1.0)
         with self.playing.all_left():
             tasks = list(map(successor_of, self.movers))
             starts = place_group(
@@ -106,7 +108,7 @@ class Prover:
         if len(starts) == len(tasks):
             return [(self.movers[index], agent) for index, agent in starts]
         with self.playing.all_left():
-            search = Search(self.cluster, self.counts, self.among)
+            search = Search(self.cluster, self.counts, self.among, share)
             found = search.run()
         if found:
             waiting = defaultdict(list)
@@ -119,5 +121,5 @@ class Prover:
             if is_roomier:
                 if is_short(self.cluster, starting, self._suspects(starting), self.among):
                     return False
-                found = Search(self.cluster, starting, self.among).run()
+                found = Search(self.cluster, starting, self.among, share).run()
         return False if found is False else None

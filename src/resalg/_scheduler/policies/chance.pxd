@@ -7,6 +7,7 @@ cdef class Chance(Policy):
 
     cdef uint64_t state
     cdef Policy usual
+    cdef bint glances
     cdef uint64_t care  # how many choices in 2^32 go by the usual policy
 
     cdef inline uint64_t below(self, uint64_t limit) noexcept

@@ -5,9 +5,13 @@ cdef int GUESSES = 8  # agents that are drawn, before it walks on from the last 
 
 @cython.final
 cdef class Chance(Policy):
-    """Goes by `usual` for a share `care` of its choices, and else takes any agent that accepts."""
+    """Goes by `usual` for a share `care` of its choices, and else takes any agent that accepts.
 
-    def __cinit__(self, int64_t seed, usual, double care):
+    If it `glances`, it scores only some hundreds of a large cluster's agents, as real ones do.
+    """
+
+    def __cinit__(self, int64_t seed, usual, double care, bint glances):
+        self.glances = glances
         self.state, self.usual = mixed(0, <uint64_t>seed), checked_policy(usual)
         self.care = <uint64_t>(care * 2.0 ** 32) if 0 < care <= 1 else 0
 
@@ -19,7 +23,12 @@ cdef class Chance(Policy):
     cdef Choice choose(self, Store store, Search search) except *:
         cdef Py_ssize_t count = search.plan.count, first, position, i
         if self.below(1ULL << 32) < self.care:
-            return self.usual.choose(store, search)
+            if self.glances and store.agents.slots() > SCAN_BLOCK:
+                search.glance_at = self.below(1 << 24)
+            try:
+                return self.usual.choose(store, search)
+            finally:
+                search.glance_at = -1
         first = self.below(count)
         for i in range(count):
             layer = search.plan.layer((first + i) % count)

@@ -105,7 +105,7 @@ cdef int score_columns(
             )
             held.append(column)
             query.terms[k].reciprocals = column.doubles()
-    if scorer.find_by_tree(search, layer, slack, best):
+    if search.glance_at < 0 and scorer.find_by_tree(search, layer, slack, best):
         return 0
     return scan_scores(search, layer, slack.doubles(), best)
 
@@ -135,16 +135,18 @@ cdef inline int pick_from_run(
 
 cdef int scan_scores(Search search, Layer layer, const double* slack, Best* best) except -1:
     cdef Query* query = &layer.query
-    cdef Py_ssize_t start = 0, count, i
+    cdef Py_ssize_t blocks = (layer.size + SCAN_BLOCK - 1) // SCAN_BLOCK, block, start, count, i
     cdef double scores[SCAN_BLOCK]
-    while start < layer.size:
+    for block in range(blocks):
+        start = SCAN_BLOCK * (block if search.glance_at < 0 else (search.glance_at + block) % blocks)
         count = scan.block_at(start, layer.size)
         if query.kernels.scores(query.terms, query.count, slack, best.score, start, count, scores):
             for i in range(0, count, 64):
                 pick_from_run(search, layer, start + i, scores + i, min(count - i, 64), best)
-        start += count
         search.work += 1
         check_interrupt(search.work)
+        if search.glance_at >= 0 and best.slot >= 0:
+            break
     return 0
 
 
