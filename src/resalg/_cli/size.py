@@ -64,6 +64,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
     """With each type's price."""
     args = inputs.args
+    clock = Clock.after(checked_limit(args.time_limit))
     if args.replicas and not args.manifests:
         raise ResourceError("--replicas needs -f")
     if args.allow_pinned and args.survive is None:
@@ -92,7 +93,6 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
         added = inputs.platform.peak(inputs.cluster)
     tasks = Counter(tasks) + added
     with progress("Sizing"):
-        clock = Clock.after(checked_limit(args.time_limit))
         purchase = purchase_for(
             inputs.snapshot, types, tasks, workloads, args.survive, clock, args.allow_pinned
         )

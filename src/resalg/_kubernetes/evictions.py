@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from resalg._api.cluster import Cluster
 from resalg._api.internals import Running, changed, facts_of, task_of
@@ -24,6 +25,7 @@ _NEVER_EVICTED = Pin(
 )
 
 
+@lru_cache(maxsize=4096)  # a search makes new controllers for each fleet that it tries
 def _with_state(task: Task, is_terminating: bool) -> Task:
     return changed(task, facts=facts_of(task)._replace(is_terminating=is_terminating))
 

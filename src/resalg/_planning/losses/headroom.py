@@ -68,7 +68,8 @@ class Headroom:
             return False
         extra, lost = sum(rivals.values()), len(survivors) - int(np.count_nonzero(survivors))
         needed = lost + sum(starts.values()) + extra
-        doubtful = [task for task in starts if self._margin(task, extra) < needed]
+        are_few = needed <= len(survivors)
+        doubtful = [t for t in starts if not (are_few and self._margin(t, extra) >= needed)]
         everyone = Counter(starts) + Counter(rivals)
         return not doubtful or self._room_lasts(doubtful, everyone, extra, survivors)
 

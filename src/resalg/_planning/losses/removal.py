@@ -24,10 +24,10 @@ from resalg._simulation.evacuation import successor_of
 from resalg._simulation.loss import Mover
 
 # Work is counted in tasks placed. The search for more agents stops at the larger of these.
-LEAST_WORK, WORK_A_TASK = 600_000, 40
+LEAST_WORK, WORK_A_TASK = 400_000, 20
 _FEW = 60_000  # candidates times tasks, up to which each candidate is tried in its turn
 # Many sets are tried on the same runs, so one may pass them by luck. The last gets fresh ones too.
-_FRESH_RUNS, _FRESH_WORK = 256, 300_000
+_FRESH_RUNS, _FRESH_WORK = 256, 100_000
 _LEAST_SHARE = 0.004  # of a set, that is given back at a time
 UNTRACED = "what is in use on some agents can't be traced to tasks, so those were kept"
 CUT_SHORT = "the search stopped at its limit of work, so more agents may be able to go"

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from resalg._api.internals import attribute_values, label_of, task_of
 from resalg._api.task import Task
-from resalg._planning import runs
-from resalg._planning.losses.loss import Loss, Losses, Terms
+from resalg._planning.losses.loss import Ending, Loss, Losses, Terms
 from resalg._planning.losses.pinning import Spares
 from resalg._planning.losses.survival import failures_by, states_to_fail_in
 from resalg._planning.platform import Platform
@@ -26,7 +25,10 @@ Label = str | None  # the value that fails, or None for the tasks' arrival
 # Many fleets are tried on the same runs, so a small one gets more, lest it pass by luck.
 _MORE_RUNS, _MORE_WORK = 192, 30_000
 _OPTIONS = 4  # the types that are tried for what a run strands
-_LEAST_SHARE = 0.01  # of a large fleet, that is bought at a time
+_MANY_MACHINES = 8
+_PADDING = 0.02  # the least share of a fleet that is bought at a time
+# Where there is time to play all the runs only once or twice, the fleet is padded first.
+_HASTY_PADDING, _TIME_FOR_ALL_RUNS = 0.07, 40  # the latter in times that of the telling ones
 
 
 class Goal(NamedTuple):
@@ -79,12 +81,21 @@ class Assured:
 
     def secure(self, clock: Clock) -> Assured:
         try:
-            while trouble := self._trouble(self.fleet, clock, is_answered=True):
+            while trouble := self._next_trouble(clock):
                 self._answer(trouble)
         except OutOfTime:
             return self
         self.is_checked = True
         return self
+
+    def _next_trouble(self, clock: Clock) -> _Trouble | None:
+        """A few telling runs of every loss come before all the runs of any."""
+        before = clock.left()
+        if trouble := self._trouble(self.fleet, clock, is_full=False):
+            return trouble
+        if self._extras and clock.left() < _TIME_FOR_ALL_RUNS * (before - clock.left()):
+            self._buy(self._padding(_HASTY_PADDING))
+        return self._trouble(self.fleet, clock, is_full=True)
 
     def trim(self, clock: Clock) -> None:
         """Give back what the last steps bought too much."""
@@ -92,7 +103,8 @@ class Assured:
             step = -(-count // 4)
             while step:
                 extras = list((Counter(self._extras) - Counter({kind: step})).elements())
-                if self._trouble(fleet := self._start.with_machines(extras), clock, False):
+                fleet = self._start.with_machines(extras)
+                if self._trouble(fleet, clock, False) or self._trouble(fleet, clock, True):
                     step //= 2
                 else:
                     self.fleet, self._extras = fleet, extras
@@ -100,65 +112,73 @@ class Assured:
 
     # Finding what goes wrong
 
-    def _losses(self, fleet: Fleet) -> Generator[tuple[Label, Loss], None, None]:
+    def _losses(
+        self, fleet: Fleet, arrives_first: bool
+    ) -> Generator[tuple[Label, Loss], None, None]:
         cluster, (platform, survive, spares, _) = fleet.cluster, self.goal
         if not self._arriving:
             if survive is not None:
                 yield from failures_by(survive, cluster, platform, spares, False)
             return
         losses = Losses(cluster, platform, Terms("deleted", has_rivals=False))
-        yield None, (arrival := Loss(losses, (), arriving=self._arriving))
+        arrival = Loss(losses, (), arriving=self._arriving)
+        if arrives_first:
+            yield None, arrival
         if survive is not None:
             with arrival.begun() as playing:
                 for number in states_to_fail_in(len(losses.running) + len(self._arriving)):
                     with playing.played(number):
                         yield from failures_by(survive, cluster, platform, spares, False)
+        if not arrives_first:  # once there is room for a failure, it is the least likely to fail
+            yield None, arrival
 
-    def _trouble(self, fleet: Fleet, clock: Clock, is_answered: bool) -> _Trouble | None:
-        """A few telling runs of every loss come before all the runs of any."""
-        for is_full in (False, True):
-            lacking, pinned = defaultdict[Label, set[Task]](set), defaultdict[str, set[str]](set)
-            with closing(self._losses(fleet)) as losses:
-                for label, loss in losses:
-                    if label is not None and loss.losses.untraced(loss.lost):
-                        lacking[label] = set()
-                    numbers, excused = self._runs_of(label, loss, is_full), self._excused[label]
-                    with loss.begun() as playing:
-                        for number in numbers:
-                            clock.check()
-                            with playing.played(number) as run:
-                                ending = playing.ending_of(run)
-                                failed = Counter(task_of(successor_of(m)) for m in ending.failed)
-                                due = {
-                                    t: n
-                                    for t, n in failed.items()
-                                    if number < excused.get(t, math.inf)
-                                }
-                                if due:
-                                    self._hard_runs[label].add(number)
-                                    return self._looked_into(
-                                        label, loss, Counter(due), clock, is_answered
-                                    )
-                            if failed:
-                                lacking[label].update(failed)
-                            if label is not None and ending.excused:
-                                tasks = {successor_of(mover) for mover in ending.excused}
-                                pinned[label].update(label_of(task_of(task)) for task in tasks)
-        self.lacking = dict(lacking)
-        self.pinned = {value: tuple(sorted(owners)) for value, owners in pinned.items()}
+    def _trouble(self, fleet: Fleet, clock: Clock, is_full: bool) -> _Trouble | None:
+        """If all the runs end well, this notes what they were excused."""
+        lacking, pinned = defaultdict[Label, set[Task]](set), defaultdict[str, set[str]](set)
+        with closing(self._losses(fleet, not is_full)) as losses:
+            for label, loss in losses:
+                if label is not None and loss.losses.untraced(loss.lost):
+                    lacking.setdefault(label, set())
+                with closing(self._endings(label, loss, is_full)) as endings:
+                    for ending in endings:
+                        clock.check()
+                        failed = Counter(task_of(successor_of(mover)) for mover in ending.failed)
+                        if due := self._not_excused(label, ending.number, failed):
+                            self._hard_runs[label].add(ending.number)
+                            return self._looked_into(fleet, label, loss, due, clock)
+                        if failed:
+                            lacking[label].update(failed)
+                        if label is not None and ending.excused:
+                            tasks = set(map(successor_of, ending.excused))
+                            pinned[label].update(label_of(task_of(task)) for task in tasks)
+        if is_full:
+            self.lacking = dict(lacking)
+            self.pinned = {value: tuple(sorted(owners)) for value, owners in pinned.items()}
         return None
 
+    def _endings(self, label: Label, loss: Loss, is_full: bool) -> Generator[Ending, None, None]:
+        """While one is looked at, the cluster is as that run left it."""
+        numbers = self._runs_of(label, loss, is_full)
+        with loss.begun() as playing:
+            for number in numbers:
+                with playing.played(number) as run:
+                    yield playing.ending_of(run)
+
+    def _not_excused(self, label: Label, number: int, failed: Counter[Task]) -> Counter[Task]:
+        excused = self._excused[label]
+        return Counter({t: n for t, n in failed.items() if number < excused.get(t, math.inf)})
+
     def _runs_of(self, label: Label, loss: Loss, is_full: bool) -> Sequence[int]:
-        more = min(_MORE_RUNS, _MORE_WORK // (len(loss.losses.running) + loss.size))
-        if len(numbers := loss.runs_to_play(more)) == 1 or is_full:
-            return numbers
-        return sorted({*range(len(runs.MANNERS) // 2), *self._hard_runs[label]})
+        if not is_full:
+            return sorted({0, 1, *self._hard_runs[label]})
+        tasks = len(loss.losses.running) + loss.size
+        return loss.runs_to_play(min(_MORE_RUNS, _MORE_WORK // tasks))
 
     def _looked_into(
-        self, label: Label, loss: Loss, stranded: Counter[Task], clock: Clock, is_answered: bool
+        self, fleet: Fleet, label: Label, loss: Loss, stranded: Counter[Task], clock: Clock
     ) -> _Trouble:
         """At the end of the run, buy for what it stranded."""
-        if not is_answered:
+        if fleet is not self.fleet:  # it is only being tried
             return _Trouble(label, stranded, [], ())
         market, key = self.plan.market, self.goal.survive or ""
         types = [k for k in market.types if label is None or k.attributes.get(key) != label]
@@ -174,7 +194,7 @@ class Assured:
             alike.sort(key=lambda kind: have[kind.attributes.get(key)])
             option = Fleet(loss.cluster, market, stranded, clock)
             option.among, option.counts = loss.survivors, self.fleet.counts.copy()
-            options.append(option.top_up(order, [*alike, *favourites]))
+            options.append(option.top_up(order, [*alike, *favourites], len(alike) * bool(key)))
         if (best := min(options, key=Fleet.rank, default=None)) is None or not best.bought:
             return _Trouble(label, stranded, [], stranded)
         return _Trouble(label, stranded, list(best.bought.values()), +best.waiting)
@@ -186,7 +206,7 @@ class Assured:
         excused.update(dict.fromkeys(trouble.hopeless, 0))
         if not trouble.wanted:
             return
-        stranded, size = trouble.stranded.total(), len(self.fleet.bought)
+        stranded, size = trouble.stranded.total(), len(self.fleet.bought) or 1
         effort.boldness *= 1.0 if stranded < effort.last_stranded * 0.75 else 1.5
         effort.last_stranded = stranded
         effort.most_wanted = max(effort.most_wanted, len(trouble.wanted))
@@ -196,13 +216,39 @@ class Assured:
         if effort.spent >= limit:
             self._give_up(effort.stubborn, excused)
             return
-        # Half at a time, so that the next half may go to another zone.
-        count = effort.boldness * max(len(trouble.wanted) / 2, _LEAST_SHARE * size)
-        for kind in islice(cycle(trouble.wanted), max(min(int(count), limit - effort.spent), 1)):
+        # A few are bought half at a time, since another loss may want the rest somewhere else.
+        wanted = len(trouble.wanted) / (2 if len(trouble.wanted) < _MANY_MACHINES else 1)
+        count = max(min(int(effort.boldness * wanted), limit - effort.spent), 1)
+        kinds = [*islice(cycle(trouble.wanted), count), *self._mirrored(trouble)]
+        kinds += self._padding(effort.boldness * _PADDING - count / size, trouble.label)
+        effort.spent += self._buy(kinds)
+
+    def _buy(self, kinds: Iterable[MachineType]) -> int:
+        """Gives how many could be had."""
+        before = len(self._extras)
+        for kind in kinds:
             if self.fleet.counts[kind] < kind.most:
                 self.fleet.buy(kind)
                 self._extras.append(kind)
-                effort.spent += 1
+        return len(self._extras) - before
+
+    def _padding(self, share: float, label: Label = None) -> list[MachineType]:
+        """That share more of each type. On a large fleet, one machine more settles nothing."""
+        key, counts = self.goal.survive or "", self.fleet.counts
+        kinds = [kind for kind in counts if label is None or kind.attributes.get(key) != label]
+        total = sum(counts[kind] for kind in kinds)
+        return [k for k in kinds for _ in range(int(share * counts.total() * counts[k] / total))]
+
+    def _mirrored(self, trouble: _Trouble) -> list[MachineType]:
+        """When the first loss needs many machines, the others will need as many in its own zone."""
+        label, key = trouble.label, self.goal.survive or ""
+        is_first = not any(each.spent for value, each in self._efforts.items() if value is not None)
+        if label is None or not is_first or len(trouble.wanted) < _MANY_MACHINES:
+            return []
+        own = {k.total: k for k in self.plan.counts if k.attributes.get(key) == label}
+        others = {kind.attributes.get(key) for kind in trouble.wanted}
+        alike = [own[kind.total] for kind in trouble.wanted if kind.total in own]
+        return alike[:: len(others)]
 
     def _give_up(self, tasks: set[Task], excused: dict[Task, int]) -> None:
         """Others take whatever room is added for these. Start again, and ask less for them."""

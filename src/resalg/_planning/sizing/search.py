@@ -26,7 +26,7 @@ from resalg._planning.sizing.greedy import Greedy
 from resalg._planning.sizing.market import Market
 from resalg._planning.sizing.solver import Solver
 
-_GRACE = 0.5  # seconds past the limit, for the checks of the first plan
+_LEAST_SECONDS = 1.2  # that the first plan and its checks get, whatever the limit
 _MAX_CANDIDATES = 12
 _UNCHECKED = "the time ran out before this plan was played in every order: raise the time limit"
 _AT_RISK = "the plan has room for it, but in some orders a scheduler leaves it none"
@@ -36,6 +36,7 @@ class Sizing:
     def __init__(
         self, market: Market, tasks: Mapping[Task, int], platform: Platform, survive: str | None
     ) -> None:
+        self._made = time.monotonic()
         check_is_in_reach(market, tasks)
         self.market, self.tasks, self.survive = market, tasks, survive
         wants_even = survive is not None or any(task.rules for task in tasks)
@@ -46,12 +47,15 @@ class Sizing:
         self.found: list[Assured] = []
 
     def purchase(self, clock: Clock, allows_pinned: bool) -> Purchase:
-        started = time.monotonic()
         first = self.greedy.first()
         pooled = PooledBound(first, self.goal.platform, self.survive)
-        self.found.append(Assured(first, self.goal).secure(Clock(clock.deadline + _GRACE)))
+        self.found.append(
+            Assured(first, self.goal).secure(
+                Clock(max(clock.deadline, self._made + _LEAST_SECONDS))
+            )
+        )
         with suppress(OutOfTime):
-            self._improve(first, clock, time.monotonic() - started)
+            self._improve(first, clock, time.monotonic() - self._made)
         best = min(self.found, key=Assured.rank)
         with suppress(OutOfTime):
             best.trim(clock)
