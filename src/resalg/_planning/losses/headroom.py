@@ -11,7 +11,8 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,9 +49,13 @@ class Headroom:
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self._margins: dict[tuple[Task | Request, int], float] = {}
-        self._closers: dict[Task | Request, bool] = {}
-        self._domains: dict[str | None, NDArray[np.intp]] = {}
+        # Each is asked again for every loss.
+        self._margin, self._closes_domains = cache(self._find_margin), cache(self._has_wide_ceiling)
+        self._amounts_of, self._open_column = (
+            cache(self._plain_amounts),
+            cache(self._unreserved_column),
+        )
+        self._domains_by = cache(self._number_domains)
 
     def most_copies(self, task: Task, count: int) -> int:
         """Of so many, how many there is room for, rules aside."""
@@ -73,13 +78,10 @@ class Headroom:
         everyone = Counter(starts) + Counter(rivals)
         return not doubtful or self._room_lasts(doubtful, everyone, extra, survivors)
 
-    def _closes_domains(self, rival: Task | Request) -> bool:
+    def _has_wide_ceiling(self, rival: Task | Request) -> bool:
         """Its rule may bind the others too, and none of their counts shows that yet."""
-        if (found := self._closers.get(rival)) is None:
-            counts = leeway_of(self.cluster, rival)[1]
-            found = any(count.key is not None and not count.reason.may_lift for count in counts)
-            self._closers[rival] = found
-        return found
+        counts = leeway_of(self.cluster, rival)[1]
+        return any(count.key is not None and not count.reason.may_lift for count in counts)
 
     def _leeway(self, task: Task | Request) -> _Leeway | None:
         flags, counts = leeway_of(self.cluster, task)
@@ -89,14 +91,11 @@ class Headroom:
             return None
         return _Leeway(flags, sum(count.counted for count in narrow), wide[0] if wide else None)
 
-    def _margin(self, task: Task | Request, rivals: int) -> float:
+    def _find_margin(self, task: Task | Request, rivals: int) -> float:
         """How many agents must be closed or lost before the task could be left without one."""
-        if (margin := self._margins.get((task, rivals))) is None:
-            margin = 0.0
-            if leeway := self._leeway(task):
-                margin = self._assured(leeway, leeway.open.astype(float), rivals) - leeway.closed
-            self._margins[task, rivals] = margin
-        return margin
+        if (leeway := self._leeway(task)) is None:
+            return 0.0
+        return self._assured(leeway, leeway.open.astype(float), rivals) - leeway.closed
 
     def _assured(self, leeway: _Leeway, worth: Numbers, rivals: int) -> float:
         """The sum of the agents' worth, in the poorest domain that the task could be kept to."""
@@ -114,21 +113,19 @@ class Headroom:
         richest = np.sort(sums[1:])[::-1][2 * count.counted + rivals :]
         return float(richest[0]) if len(richest) else 0.0
 
-    def _domains_by(self, key: str | None) -> NDArray[np.intp]:
-        if key not in self._domains:
-            numbers: dict[str | None, int] = {None: 0}
-            values = attribute_values(self.cluster, key or "")
-            found = [numbers.setdefault(value, len(numbers)) for value in values]
-            self._domains[key] = np.array(found, np.intp)
-        return self._domains[key]
+    def _number_domains(self, key: str | None) -> NDArray[np.intp]:
+        numbers: dict[str | None, int] = {None: 0}
+        values = attribute_values(self.cluster, key or "")
+        return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.intp)
 
     def _room_lasts(
         self, doubtful: list[Task | Request], everyone: Tasks, rivals: int, survivors: Flags
     ) -> bool:
         """Each name is weighed by one over what an average agent has free of it."""
-        if not survivors.any() or (amounts := self._plain_amounts(everyone)) is None:
+        amounts: dict[Any, Any] = {task: self._amounts_of(task) for task in everyone}
+        if not survivors.any() or None in amounts.values():
             return False
-        free = {name: self.cluster.column(name) for name in set().union(*amounts.values())}
+        free: dict[str, Any] = {n: self._open_column(n) for n in set().union(*amounts.values())}
         weights = {name: 1 / max(column[survivors].mean(), 1e-3) for name, column in free.items()}
         used_up = _MARGIN * sum(
             count * amount * weights[name]
@@ -147,17 +144,16 @@ class Headroom:
                 return False
         return True
 
-    def _plain_amounts(self, tasks: Tasks) -> dict[Task | Request, dict[str, float]] | None:
-        """None unless each task can draw on all that is free, and takes just what it names."""
-        cluster = self.cluster
-        if not all(is_plain(task_of(task)) for task in tasks):
-            return None
-        amounts = {task: dict(completed(cluster, task).quantities()) for task in tasks}
-        available, sum_name, parts = cluster.available(), *summed_names(cluster)
-        for name in set().union(*amounts.values()):
-            if not math.isclose(available.get(name, 0), cluster.column(name).sum(), abs_tol=1e-6):
-                return None
-        takes_parts = (
-            sum_name in each and each.keys().isdisjoint(parts) for each in amounts.values()
+    def _plain_amounts(self, task: Task | Request) -> dict[str, float] | None:
+        """None unless it can draw on all that is free, and takes just what it names."""
+        amounts, (sum_name, parts) = (
+            dict(completed(self.cluster, task).quantities()),
+            summed_names(self.cluster),
         )
-        return None if any(takes_parts) else amounts
+        takes_parts = sum_name in amounts and amounts.keys().isdisjoint(parts)
+        is_all_open = all(self._open_column(name) is not None for name in amounts)
+        return amounts if is_plain(task_of(task)) and is_all_open and not takes_parts else None
+
+    def _unreserved_column(self, name: str) -> Numbers | None:
+        column, available = self.cluster.column(name), self.cluster.available().get(name, 0)
+        return column if math.isclose(available, column.sum(), abs_tol=1e-6) else None
