@@ -2,11 +2,9 @@
 
 usage: check_releases.py PROGRAMS COUNT [FIRST_SEED [RECORDING.jsonl.gz]]
 
-PROGRAMS is a folder with etcd, kube-apiserver, kube-scheduler and kube-controller-manager. No
-container runs: a bound pod is ready at once, and a claim gets a volume in its node's zone.
+PROGRAMS is a folder with etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 """
 
-import contextlib
 import gzip
 import json
 import sys
@@ -14,82 +12,20 @@ import tempfile
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from control_plane import NOW, ControlPlane, Json, collection_of, path_of, running
+from control_plane import ControlPlane, Json, path_of, running
+from stand_ins import AT_ONCE, QUIET_SECONDS, belonging_to, listed, settle
 
 import resalg
 from resalg import planning
 
 sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
-from random_releases import CLASSES, ZONE, Case, thing
+from random_releases import CLASSES, Case, thing
 
-AT_ONCE = 25  # cases on one control plane
-QUIET_SECONDS = 8  # with no pod changing, after which nothing will
 WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job")
 POLICIES = ("HorizontalPodAutoscaler", "ResourceQuota", "LimitRange")
-
-
-def listed(plane: ControlPlane, kind: str) -> list[Json]:
-    sample = thing(kind, "", version="apps/v1" if kind == "ReplicaSet" else None)
-    items = plane.send("GET", collection_of(sample))["items"]
-    for item in items:
-        item["metadata"].pop("managedFields", None)
-    return [sample | item for item in items]
-
-
-def act_as_kubelets(plane: ControlPlane, pods: list[Json]) -> None:
-    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-    for pod in pods:
-        own = {"uid": pod["metadata"]["uid"]}  # a StatefulSet's next pod has the same name
-        with contextlib.suppress(OSError):  # it has changed since it was listed
-            if "deletionTimestamp" in pod["metadata"]:
-                plane.send("DELETE", path_of(pod), NOW | {"preconditions": own})
-            elif pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending":
-                plane.send("PATCH", f"{path_of(pod)}/status", {"metadata": own, "status": ready})
-
-
-def act_as_a_provisioner(plane: ControlPlane, zones: dict[str, str]) -> None:
-    for claim in listed(plane, "PersistentVolumeClaim"):
-        metadata, spec = claim["metadata"], claim["spec"]
-        node = metadata.get("annotations", {}).get("volume.kubernetes.io/selected-node")
-        if node and not spec.get("volumeName"):
-            term = {"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zones[node]]}]}
-            volume = {key: spec[key] for key in ("accessModes", "storageClassName")} | {
-                "capacity": spec["resources"]["requests"],
-                "claimRef": {key: metadata[key] for key in ("namespace", "name", "uid")},
-                "csi": {"driver": "disks.example.com", "volumeHandle": metadata["uid"]},
-                "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
-            }
-            with contextlib.suppress(OSError):  # it was made last time, and isn't bound yet
-                plane.create(thing("PersistentVolume", metadata["uid"], spec=volume))
-
-
-def hurry(plane: ControlPlane) -> None:
-    """A controller that a quota has refused backs off for minutes, unless its object changes."""
-    touch = {"metadata": {"annotations": {"example.com/touched": str(time.time())}}}
-    limited = {item["metadata"]["namespace"] for item in listed(plane, "ResourceQuota")}
-    for kind in ("ReplicaSet", "StatefulSet", "DaemonSet", "Job"):
-        for item in listed(plane, kind):
-            if item["metadata"]["namespace"] in limited:
-                plane.send("PATCH", path_of(item), touch)
-
-
-def settle(plane: ControlPlane, quiet_seconds: float) -> None:
-    zones = {n["metadata"]["name"]: n["metadata"]["labels"][ZONE] for n in listed(plane, "Node")}
-    seen, changed_at, hurried_at = None, time.monotonic(), 0.0
-    while time.monotonic() - changed_at < quiet_seconds:
-        pods = listed(plane, "Pod")
-        state = {(pod["metadata"]["uid"], pod["status"]["phase"]) for pod in pods}
-        if state != seen:
-            seen, changed_at = state, time.monotonic()
-        act_as_kubelets(plane, pods)
-        act_as_a_provisioner(plane, zones)
-        if time.monotonic() - hurried_at > 2:
-            hurry(plane)
-            hurried_at = time.monotonic()
-        time.sleep(0.1)
 
 
 def is_rolled_out(item: Json, case: Case) -> bool:
@@ -105,19 +41,6 @@ def is_rolled_out(item: Json, case: Case) -> bool:
     kept = wanted if strategy.get("type") == "OnDelete" else kept
     has_no_others = item["kind"] == "DaemonSet" or status["replicas"] == wanted
     return status[ready] == wanted and status[updated] >= wanted - kept and has_no_others
-
-
-def belonging_to(case: Case) -> Callable[[Json], bool]:
-    def belongs(item: Json) -> bool:
-        metadata, claim = item["metadata"], item.get("spec", {}).get("claimRef", {})
-        homes = (
-            metadata.get("namespace"),
-            metadata.get("labels", {}).get("case"),
-            claim.get("namespace"),
-        )
-        return case.name in homes
-
-    return belongs
 
 
 def played(plane: ControlPlane, cases: list[Case]) -> Iterator[Json]:
