@@ -33,12 +33,14 @@ COLLECTIONS = {
     "StatefulSet": "statefulsets",
     "DaemonSet": "daemonsets",
     "Job": "jobs",
+    "PodDisruptionBudget": "poddisruptionbudgets",
 }
 IN_THE_WAY = ("ServiceAccount", "TaintNodesByCondition", "StorageObjectInUseProtection")
 # Not those that would act on nodes that never report.
 CONTROLLERS = (
     *("deployment", "replicaset", "statefulset", "daemonset", "job", "resourcequota"),
-    *("horizontalpodautoscaling", "persistentvolume-binder"),
+    *("horizontalpodautoscaling", "persistentvolume-binder", "disruption"),
+    "taint-eviction-controller",
 )
 NOW = {"gracePeriodSeconds": 0}
 
@@ -163,6 +165,7 @@ def running(programs: Path, folder: Path, has_controllers: bool = False) -> Iter
                 "token-auth-file": "users.csv",
             }
             | {"service-account-issuer": "tester", "endpoint-reconciler-type": "none"}
+            | {"default-unreachable-toleration-seconds": 1}
             | {"disable-admission-plugins": ",".join(IN_THE_WAY)},
         )
         plane = _once_ready(port, folder, token)

@@ -4,7 +4,7 @@ gets a volume in its node's zone."""
 import contextlib
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from control_plane import NOW, ControlPlane, Json, collection_of, path_of
@@ -61,15 +61,23 @@ def hurry(plane: ControlPlane) -> None:
                 plane.send("PATCH", path_of(item), touch)
 
 
-def settle(plane: ControlPlane, quiet_seconds: float) -> None:
+def settle(
+    plane: ControlPlane,
+    quiet_seconds: float,
+    down: Collection[str] = (),
+    meanwhile: Callable[[list[Json]], None] = lambda _: None,
+) -> None:
+    """The nodes that are `down` have no kubelet. `meanwhile` is given the pods again and again."""
     zones = {n["metadata"]["name"]: n["metadata"]["labels"][ZONE] for n in listed(plane, "Node")}
     seen, changed_at, hurried_at = None, time.monotonic(), 0.0
     while time.monotonic() - changed_at < quiet_seconds:
         pods = listed(plane, "Pod")
         state = {(pod["metadata"]["uid"], pod["status"]["phase"]) for pod in pods}
+        state |= {(p["metadata"]["uid"], "") for p in pods if "deletionTimestamp" in p["metadata"]}
         if state != seen:
             seen, changed_at = state, time.monotonic()
-        act_as_kubelets(plane, pods)
+        act_as_kubelets(plane, [pod for pod in pods if pod["spec"].get("nodeName") not in down])
+        meanwhile(pods)
         act_as_a_provisioner(plane, zones)
         if time.monotonic() - hurried_at > 2:
             hurry(plane)

@@ -10,6 +10,7 @@ ZONE, HOSTNAME = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 VERSIONS = {"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1"}
 VERSIONS |= {"Job": "batch/v1", "HorizontalPodAutoscaler": "autoscaling/v2"}
+VERSIONS |= {"PodDisruptionBudget": "policy/v1"}
 PRIORITIES = {"low": -5, "mid": 10, "high": 100, "polite": 50}
 
 
