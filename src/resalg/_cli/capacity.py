@@ -138,9 +138,7 @@ def _asked(
     for spec, request in zip(args.task, requests, strict=True):
         if not wanted_names(request):
             raise ResourceError(f"--task {shown(spec)} asks for nothing")
-    inputs.warn_of_names(
-        name for r in (*requests, overhead or Request()) for name in wanted_names(r)
-    )
+    inputs.check_names(name for r in (*requests, overhead or Request()) for name in wanted_names(r))
     tasks = [inputs.tolerating(Task(request)) if as_tasks else request for request in requests]
     return list(zip(args.task, tasks, strict=True))
 

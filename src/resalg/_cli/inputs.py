@@ -6,7 +6,7 @@ import argparse
 import difflib
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -39,7 +39,7 @@ from resalg._readers.options import Options
 from resalg._readers.sources import Source
 from resalg._readers.tables.amounts import note_if_implausible
 from resalg._snapshots.read import checked_options, read_with_notes
-from resalg._snapshots.snapshot import id_headings_of, platform_of, release_of
+from resalg._snapshots.snapshot import id_headings_of, platform_of, provide, release_of
 
 _LEAST_MIB_A_CPU = 32
 
@@ -193,13 +193,18 @@ class Inputs:
         if not release.members and (needs_workloads or not release.doubts):
             raise ResourceError(f"{a_few(args.manifests)}: there is no workload")
         requests = [member.workload.task.request for member in release.members]
-        self.warn_of_names(name for request in requests for name in wanted_names(request))
+        self.check_names(name for request in requests for name in wanted_names(request))
         return release
 
-    def warn_of_names(self, names: Iterable[str]) -> None:
+    def provide(self, names: Collection[str]) -> None:
+        provide(self.snapshot, self.cluster, names)
+        self.names += [name for name in self.cluster.total() if name not in self.names]
+
+    def check_names(self, names: Iterable[str]) -> None:
+        """Of what tasks ask for. Warns of those that no agent has."""
+        self.provide(wanted := set(names))
         known = self.names
         agent = f"{self.noun} that is counted" if self.cluster.excluded else self.noun
-        wanted = set(names)
         if not known:
             return
         for name in sorted(wanted - set(known)):

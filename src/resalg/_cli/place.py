@@ -59,10 +59,14 @@ def lines_in(table: TaskTable, inputs: Inputs) -> Iterator[Line]:
         where = selector and inputs.as_meant(selector)
         return inputs.tolerating(changed(task, where=where))
 
+    provided = 0
     for name, count, shape in table.rows(inputs.names):
+        if provided != len(table.wanted_names):
+            provided = len(table.wanted_names)
+            inputs.provide(table.wanted_names)
         yield name, count, as_meant(shape) if table.has_rules else shape
     warn(table.messages())
-    inputs.warn_of_names(table.wanted_names)
+    inputs.check_names(table.wanted_names)
 
 
 class _Assignments:

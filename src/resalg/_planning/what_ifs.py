@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import wanted_names
 from resalg._api.plans import Backlog, Rollout
 from resalg._api.records import Workload
 from resalg._api.selectors import Where
@@ -14,7 +15,7 @@ from resalg._planning.backlog import backlogs_of
 from resalg._planning.rollout import rollout_of
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
-from resalg._snapshots.snapshot import Snapshot, platform_of, release_of, snapshot_of
+from resalg._snapshots.snapshot import Snapshot, platform_of, provide, release_of, snapshot_of
 
 
 def fit(
@@ -52,6 +53,8 @@ def fit(
         warn(messages)
         if not release.members and not release.doubts:
             raise ResourceError("the manifests have no workload")
+        requests = (member.workload.task.request for member in release.members)
+        provide(snapshot, cluster, {name for each in requests for name in wanted_names(each)})
         return rollout_of(cluster, release, platform_of(snapshot), among)
 
 

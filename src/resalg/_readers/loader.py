@@ -49,6 +49,7 @@ class Loader:
     taints_seen: set[str] = field(default_factory=set)
     # From tables:
     id_headings: set[str] = field(default_factory=set)
+    has_tables: bool = False
     with_pod_limits: set[str] = field(default_factory=set)
     has_makers: bool = False
 

@@ -97,7 +97,7 @@ class _Reading:
             pending = tuple(pod.blueprint.task for pod in reader.pending)
             return Snapshot(cluster, reader.platform(), pending)
         platform = KubernetesPlatform(is_native=reader is not None)
-        return Snapshot(cluster, platform, (), self.loader.id_headings)
+        return Snapshot(cluster, platform, (), self.loader.id_headings, self.loader.has_tables)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.release import Release
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
+from resalg._readers.tables.wanted_columns import count_wanted_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +27,7 @@ class Snapshot:
     _platform: KubernetesPlatform = field(default_factory=KubernetesPlatform)
     _pending: tuple[Task, ...] = ()
     _id_headings: Collection[str] = ()
+    _has_tables: bool = False
 
     @property
     def pending(self) -> tuple[Task, ...]:
@@ -65,6 +67,12 @@ def release_of(
 ) -> tuple[Release, list[str]]:
     """With the warnings that are due."""
     return snapshot._platform.release(snapshot.cluster, manifests, Choices(**choices))
+
+
+def provide(snapshot: Snapshot, cluster: Cluster, wanted: Collection[str]) -> None:
+    """In its cluster or a copy, make resources of the tables' columns that tasks ask for."""
+    if snapshot._has_tables:
+        count_wanted_columns(cluster, wanted)
 
 
 def id_headings_of(snapshot: Snapshot) -> Collection[str]:

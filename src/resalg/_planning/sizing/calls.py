@@ -31,7 +31,7 @@ from resalg._readers.notes import warn
 from resalg._readers.sources import Source
 from resalg._readers.tables.machines import MachineType, read_types
 from resalg._snapshots.read import checked_options
-from resalg._snapshots.snapshot import Snapshot, platform_of, snapshot_of
+from resalg._snapshots.snapshot import Snapshot, platform_of, provide, snapshot_of
 
 
 def size(
@@ -97,6 +97,7 @@ def purchase_for(
                 (task, left, f"it belongs to a {platform.agent_noun} that is there, and {why}")
             )
     wanted = {name for task in tasks for name in wanted_names(task.request)}
+    provide(snapshot, base, wanted)
     types = platform.as_joined(types, snapshot.cluster, wanted)
     if base.per_task is None and any(kind.has_pod_limit for kind in types):
         limit_pods(base, ())

@@ -54,6 +54,7 @@ def read_agents(content: Content, options: Options, loader: Loader) -> None:
     lines = list(lines_of(table, len(loader.cluster) + 1))
     if sum(line.count for line in lines) > max(MAX_AGENTS, len(lines)):
         raise LimitExceeded(f"the counts may add up to {MAX_AGENTS:,} agents")
+    loader.has_tables = True
     loader.id_headings.update([table.id_heading] if table.id_heading else [])
     for line in lines:
         ids, attributes = [line.id], line.attributes

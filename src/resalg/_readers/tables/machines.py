@@ -17,6 +17,7 @@ from resalg._readers.sources import Source, load, name_of
 from resalg._readers.tables.agents import Line, lines_of, listed_in
 from resalg._readers.tables.columns import Cell, Table
 from resalg._readers.tables.numbers import plain_number
+from resalg._readers.tables.wanted_columns import amounts_in_labels
 
 _SPECIAL = ("price", "max", "taints")  # the columns that are neither resources nor labels
 
@@ -82,18 +83,10 @@ def _named_apart(types: list[MachineType]) -> list[MachineType]:
 
 
 def with_wanted_columns(kind: MachineType, wanted: Collection[str]) -> MachineType:
-    """A column like `example.com/fpga` is a label, unless some task asks for it."""
-    total, labels = kind.total, dict(kind.attributes)
-    for name in wanted:
-        if "/" in name and name.lower() in labels and name not in total.names():
-            try:
-                total += Resources({name: float(plain_number(labels.pop(name.lower()), ",", True))})
-            except ValueError:
-                cell = shown(kind.attributes[name.lower()])
-                raise ParseError(
-                    f"the type {shown(kind.name)} has {cell} of {shown(name)}"
-                ) from None
-    return replace(kind, total=total, attributes=labels)
+    more = amounts_in_labels(kind.attributes, kind.total, wanted, f"the type {shown(kind.name)}")
+    counted = {name.lower() for name in wanted if "/" in name and name not in kind.total.names()}
+    labels = {key: value for key, value in kind.attributes.items() if key not in counted}
+    return replace(kind, total=kind.total + more, attributes=labels)
 
 
 def read_types(source: Source, options: Options) -> tuple[list[MachineType], list[str]]:
