@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -14,6 +15,8 @@ from resalg._core import Request
 from resalg._planning.losses.scenarios import badness_of
 from resalg._readers.loader import UNLIMITED_PODS
 
+_DETAILS = re.compile(r"( \(|, since ).*")
+_NUMBERS = re.compile(r"[\d,]+ (node|agent|type)s?\b|ordinal \d+")
 _LEADING = ("cpus", "mem", "gpus")
 
 Scenarios = dict[str, Scenario]  # by what is lost, in words
@@ -54,6 +57,12 @@ def lacking_room(scenario: Scenario) -> list[tuple[Running, str]]:
     """The stranded that aren't pinned."""
     pinned = {item.id for item, _ in scenario.pinned}
     return [(item, reason) for item, reason in scenario.stranded if item.id not in pinned]
+
+
+def cause_in(reason: str) -> str:
+    """Without the names and numbers that differ from one task or loss to the next."""
+    cause = _DETAILS.sub("", reason)
+    return _NUMBERS.sub(lambda found: f"{found[1]}s" if found[1] else "an earlier one", cause)
 
 
 def worst_first(scenarios: Scenarios) -> list[tuple[str, Scenario]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,17 +16,33 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from resalg._api.cluster import Cluster
 from resalg._api.internals import by_name
-from resalg._api.plans import Purchase
+from resalg._api.plans import Purchase, Scenario
 from resalg._api.task import Task
-from resalg._cli.figures import Answer, Scenarios, amounts, by_importance, money, worst_first
+from resalg._cli.figures import (
+    Answer,
+    Scenarios,
+    amounts,
+    by_importance,
+    cause_in,
+    lacking_room,
+    money,
+    worst_first,
+)
 from resalg._cli.inputs import Inputs, group_label
 from resalg._cli.terminal import plain
-from resalg._core import Request
+from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
-from resalg._helpers.wording import counted, readable
+from resalg._helpers.wording import a_few, counted, readable
 
 _MAX_BARS = 24
 _MAX_PANELS = 12
+_MAX_CAUSES = _MAX_RESOURCES = 6
+_FATE_COLOURS = {
+    "lack room": "#d55e00",
+    "blocked": "#e0a030",
+    "pinned": "#8c8c8c",
+    "moved": "#35507a",
+}
 _BOOK_COLOURS = ["#35507a", "#e0a030", "#cfdcc6"]  # used, reserved and free
 _NAME_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#777777")
 
@@ -156,50 +172,96 @@ def _draw_bars(panel: Axes, title: str, bars: Bars, key: str, colours: dict[str,
 
 
 def drain(file: str, inputs: Inputs, scenarios: Scenarios) -> None:
-    ranked, task = worst_first(scenarios), inputs.platform.task_noun
-    bars = [
-        (
-            f"{_label(label, 16)}: {item.verdict}",
-            Counter(moved=len(item.moved), stranded=len(item.stranded)),
-        )
-        for label, item in ranked[:_MAX_BARS]
-    ]
-    title = f"Can the {task}s start elsewhere?"
     if inputs.args.removable:
-        lost = scenarios["removable"].lost
-        title = f"{len(lost):,} of {len(inputs.cluster):,} {inputs.noun}s can go together"
-    title += f" The worst {_MAX_BARS} of {len(ranked):,}" * (len(ranked) > _MAX_BARS)
-    reasons = Counter(why.partition(" (")[0] for _, item in ranked for _, why in item.stranded)
-    with _panels(file, [len(bars), *[2 * min(len(reasons), 6)] * bool(reasons)]) as panels:
-        _draw_bars(panels[0], title, bars, "", {"moved": "#35507a", "stranded": "#d55e00"})
-        if reasons:
-            _draw_reasons(panels[1], f"Why {task}s are stranded", reasons)
+        _removal(file, inputs, scenarios["removable"])
+        return
+    ranked, task = worst_first(scenarios), inputs.platform.task_noun
+    is_long = len(ranked) > _MAX_BARS
+    listed = ranked[:_MAX_CAUSES] if is_long else ranked
+    bars = [(f"{_label(label, 16)}: {item.verdict}", _fates(item)) for label, item in listed]
+    title = f"What becomes of the {task}s" + f" in the worst {len(listed)}" * is_long
+    verdicts = Counter(
+        "blocked" if s.verdict == "fits" and s.blocked else s.verdict for _, s in ranked
+    )
+    causes: dict[str, Counter[str]] = defaultdict(Counter)
+    for _, scenario in ranked:
+        pinned = {item.id for item, _ in scenario.pinned}
+        for item, reason in scenario.stranded:
+            causes[cause_in(reason)]["pinned" if item.id in pinned else "lack room"] += 1
+    with _panels(file, [*[len(verdicts)] * is_long, len(bars), *_height_of(causes)]) as panels:
+        if is_long:
+            counts = [(verdict, Counter({"": count})) for verdict, count in verdicts.items()]
+            _draw_bars(panels.pop(0), f"The verdicts on {len(ranked):,} losses", counts, "", {})
+        _draw_bars(panels[0], title, bars, "", dict(_FATE_COLOURS))
+        if causes:
+            over = ", over all the losses" * (len(ranked) > 1)
+            _draw_causes(panels[1], f"Why {task}s are stranded{over}", causes)
+
+
+def _fates(scenario: Scenario) -> Counter[str]:
+    blocked = {item.id for item in scenario.blocked}
+    held = sum(item.id in blocked for item, _ in scenario.moved)
+    counts = len(lacking_room(scenario)), held, len(scenario.pinned), len(scenario.moved) - held
+    return Counter(dict(zip(_FATE_COLOURS, counts, strict=True)))
+
+
+def _removal(file: str, inputs: Inputs, scenario: Scenario) -> None:
+    """How full the cluster is with the agents, and without them."""
+    cluster, noun = inputs.cluster, inputs.noun
+    rest, names = cluster.without(scenario.lost), by_importance(cluster)[:_MAX_RESOURCES]
+    moving = Quantities.sum([item.taken.quantities() for item, _ in scenario.moved])
+    states = {
+        f"now, on {counted(len(cluster), noun)}": (cluster.used(), cluster.total()),
+        f"then, on {len(rest):,}": (rest.used() + moving, rest.total()),
+    }
+    with _panels(file, [2 * len(names)]) as (panel,):
+        colours = dict(zip(states, (_BOOK_COLOURS[2], _BOOK_COLOURS[0]), strict=True))
+        for offset, (state, (used, total)) in zip((-0.2, 0.2), states.items(), strict=True):
+            shares = [used.get(name, 0) / (total.get(name) or 1) for name in names]
+            drawn = panel.barh(np.arange(len(names)) + offset, shares, 0.38, color=colours[state])
+            panel.bar_label(drawn, [f" {share:.0%}" for share in shares], fontsize=9)
+        panel.set_xlim(0, 1.08)
+        panel.xaxis.set_major_formatter(PercentFormatter(1))
+        title = f"{len(scenario.lost):,} of {len(cluster):,} {noun}s can go: how full the rest get"
+        _finish(panel, title, [_label(name) for name in names], colours, "")
 
 
 def size(file: str, purchase: Purchase) -> None:
-    costs = {"lower bound": purchase.lower_bound, "this plan": purchase.cost}
+    costs = {"lower bound": purchase.lower_bound} if purchase.lower_bound else {}
+    if purchase.packed_cost and purchase.packed_cost < purchase.cost:
+        costs["a careful packing"] = purchase.packed_cost
+    costs["this plan"] = purchase.cost
     if purchase.single_type and len(purchase.buy) > 1:
         costs[f"only {_label(purchase.single_type[0], 20)}"] = purchase.single_type[2]
-    reasons: Counter[str] = Counter()
+    causes: dict[str, Counter[str]] = defaultdict(Counter)
     for _, count, why in purchase.unplaced:
-        reasons[why.partition(" (")[0]] += count
-    reasons.update(f"losing {value} still doesn't fit" for value in purchase.unsurvivable)
+        causes[cause_in(why)]["lack room"] += count
+    notes = [f"losing {a_few(purchase.lacking_room)} still doesn't fit"] * bool(
+        purchase.lacking_room
+    )
+    notes += [f"losing {a_few(list(purchase.pinned))} leaves some pinned"] * bool(purchase.pinned)
+    notes += [f"{counted(len(purchase.at_risk), 'workload')} at risk"] * bool(purchase.at_risk)
+    title = "\n".join(["Machines to buy" if purchase.buy else "Buy nothing", *map(plain, notes)])
     bought = [(name, Counter({"": count})) for name, count in purchase.buy.items()]
-    heights = [max(len(bought), 1), len(costs), *[2 * min(len(reasons), 6)] * bool(reasons)]
+    heights = [max(len(bought), 1), len(costs), *_height_of(causes)]
     with _panels(file, heights) as panels:
-        _draw_bars(panels[0], "Machines to buy" if bought else "Buy nothing", bought, "", {})
+        _draw_bars(panels[0], title, bought, "", {})
         drawn = panels[1].barh(range(len(costs)), list(costs.values()), color="#35507a")
         panels[1].bar_label(drawn, [f" {money(cost)}" for cost in costs.values()], fontsize=9)
         panels[1].set_xlim(0, 1.15 * max(costs.values()) or 1)
         _finish(panels[1], "Cost", list(costs), {}, "")
-        if reasons:
-            _draw_reasons(panels[2], "What no machine helps", reasons)
+        if causes:
+            _draw_causes(panels[2], "What no machine helps", causes)
 
 
-def _draw_reasons(panel: Axes, title: str, reasons: Counter[str]) -> None:
-    commonest = reasons.most_common(6)
-    _draw_bars(
-        panel, title, [("", Counter({"": count})) for _, count in commonest], "", {"": "#d55e00"}
-    )
-    texts = [textwrap.fill(plain(why), 38, max_lines=3) for why, _ in commonest]
+def _height_of(causes: dict[str, Counter[str]]) -> list[int]:
+    return [2 * min(len(causes), _MAX_CAUSES)] * bool(causes)
+
+
+def _draw_causes(panel: Axes, title: str, causes: dict[str, Counter[str]]) -> None:
+    commonest = sorted(causes.items(), key=lambda pair: -pair[1].total())[:_MAX_CAUSES]
+    _draw_bars(panel, title, commonest, "", dict(_FATE_COLOURS))
+    texts = [textwrap.fill(plain(cause), 38, max_lines=3) for cause, _ in commonest]
     panel.set_yticks(range(len(texts)), texts, fontsize=8)
+    if legend := panel.get_legend():  # the first panel has explained the colours
+        legend.remove()

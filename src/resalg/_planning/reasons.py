@@ -115,6 +115,13 @@ def why_not(
     return _Inquiry(cluster, task, noun, tests).sentence(among)
 
 
+def why_not_with_any_room(cluster: Cluster, task: Task, noun: str, lost: Flags) -> str:
+    """The rule that would stop a task however much room the other agents had."""
+    tests = [test for test in tests_of(cluster, task) if test.reason is not NO_ROOM]
+    inquiry = _Inquiry(cluster, task, noun, [Test(_LOST, None, ~lost), *tests])
+    return inquiry.sentence(np.ones(len(cluster), bool)).replace(" with room", " left")
+
+
 def obstacles(cluster: Cluster, task: Task, noun: str, among: Flags | None = None) -> list[str]:
     """Every test that refuses an agent, with the agents that nothing else keeps the task off."""
     among = np.ones(len(cluster), bool) if among is None else among

@@ -12,7 +12,7 @@ from resalg._helpers.read_only import ReadOnly
 from resalg._planning import runs
 from resalg._planning.losses.loss import Ending, Loss, Playing
 from resalg._planning.losses.proving import Packing, Prover
-from resalg._planning.reasons import footnotes_on, why_not
+from resalg._planning.reasons import footnotes_on, why_not, why_not_with_any_room
 from resalg._simulation.evacuation import Evacuation, successor_of
 from resalg._simulation.loss import Mover
 
@@ -123,8 +123,10 @@ def _explain(playing: Playing, stranded: Sequence[Mover], story: _Story) -> None
         task, pin = successor_of(mover), pins.get(mover)
         if pin is not None:
             story.remedies[mover] = pin.remedy
-        if not (pin and pin.reason) and task not in sentences:
+        if task not in sentences and pin is None:
             sentences[task] = why_not(cluster, task_of(task), noun, lost=lost)
+        elif task not in sentences and pin is not None and not pin.reason:
+            sentences[task] = why_not_with_any_room(cluster, task_of(task), noun, lost)
         story.reasons[mover] = pin.reason if pin and pin.reason else sentences[task]
 
 
