@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, attribute_values, name_of, task_of
+from resalg._api.internals import Running, attribute_values, name_of, rules_of, task_of
 from resalg._api.task import Task
 from resalg._helpers.taints import CORDON, untolerated
 from resalg._kubernetes.names import FAILURE_TAINTS, STANDARD_LABELS
@@ -15,6 +15,10 @@ from resalg._kubernetes.saved import Saved
 from resalg._simulation.loss import Event, Fate, about_local_data
 
 _UNHEALTHY_SHARE, _MOST_THAT_NEVER_SLOW = 0.55, 2  # of a zone's nodes, for the node controller
+
+
+def seeks_its_own_kind(task: Task) -> bool:
+    return any(rule.reason.wants_a_peer and rule.counts(task) for rule in rules_of(task))
 
 
 class Cautions:
@@ -53,6 +57,7 @@ class Cautions:
         }
         if self.event == "drained":
             found["marked not to be evicted"] = [name_of(item) for item in self._marked(moving)]
+            found["may wait five minutes, drawn to its own old pods"] = names(seeks_its_own_kind)
         if self.event != "deleted":
             found["may come back to the same node"] = names(self._tolerates_the_loss)
         if self.event == "failed":

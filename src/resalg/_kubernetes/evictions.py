@@ -11,7 +11,7 @@ from resalg._api.internals import Running, changed, facts_of, task_of
 from resalg._api.task import Task
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.budgets import Budgets
-from resalg._kubernetes.cautions import Cautions
+from resalg._kubernetes.cautions import Cautions, seeks_its_own_kind
 from resalg._kubernetes.controllers.stateful_set import ordinal_in
 from resalg._kubernetes.pods import Blueprint
 from resalg._kubernetes.saved import Owner, Saved
@@ -124,6 +124,10 @@ class Evictions:
         )
         if is_stuck_there:
             return self._on_a_failed_node(blueprint, fate)
+        if self.event == "drained" and not is_preempted and seeks_its_own_kind(task):
+            # Its successor is drawn to it while it terminates. If that finds no room, the scheduler
+            # doesn't try again when it has gone, but only after five minutes.
+            fate = fate._replace(may_linger=_with_state(task, True))
         if self._budgets is None or facts.is_terminating or phase == "Pending":
             return fate
         budgets, needs = self._budgets.cover(task, phase is None)

@@ -57,10 +57,11 @@ def successor_of(mover: Mover) -> Task | Request:
     return mover.fate.successor  # type: ignore[return-value]
 
 
-def take_away(cluster: Cluster, movers: Sequence[Mover]) -> None:
+def take_away(cluster: Cluster, movers: Sequence[Mover], linger: bool = False) -> None:
     leaving = [mover for mover in movers if mover.running is not None and mover.fate.leaves]
     handles: list[Any] = [mover.running for mover in leaving]
-    end_all(cluster, handles, [mover.fate.remains for mover in leaving])
+    remains = [m.fate.remains or (m.fate.may_linger if linger else None) for m in leaving]
+    end_all(cluster, handles, remains)
 
 
 class Evacuation(Scheduler):
@@ -148,7 +149,7 @@ class Evacuation(Scheduler):
     def _evicted(self, movers: list[Mover]) -> list[Mover]:
         """Gives those whose successors now wait."""
         if not self.script.have_left:
-            take_away(self.cluster, movers)
+            take_away(self.cluster, movers, linger=self.number % 2 == 1)
         return self._replaced(movers)
 
     def _replaced(self, movers: list[Mover]) -> list[Mover]:

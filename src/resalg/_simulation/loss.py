@@ -29,6 +29,7 @@ class Fate(NamedTuple):
     successor: Task | Request | None  # what should start in its place
     leaves: bool = True
     remains: Task | None = None  # what is left of it, where it ran
+    may_linger: Task | None = None  # likewise, but only for a while, which is what matters
     pin: Pin | None = None  # why its successor is never made
     preempts: bool = False
     budgets: tuple[Budget, ...] = ()
