@@ -91,6 +91,8 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
         workloads, added, doubts = inputs.release().to_buy_for()
     elif args.peak:
         added = inputs.platform.peak(inputs.cluster)
+    if not (args.manifests or args.tasks):  # a peak counts these too
+        added |= inputs.platform.held_back(inputs.cluster)
     tasks = Counter(tasks) + added
     with progress("Sizing"):
         purchase = purchase_for(

@@ -133,6 +133,12 @@ class KubernetesPlatform:
         pods = self.saved.pods_of(cluster, {name for _, name in scaling.autoscalers})
         return counts_by_task((blueprint, count) for _, blueprint, count in scaling.growth(pods))
 
+    def held_back(self, cluster: Cluster) -> Counter[Task]:
+        owners = {pod.blueprint.task.owner or "" for pod in self.saved.pending}
+        sets = {owner for owner in owners if owner.startswith("StatefulSet/")}
+        pods = self.saved.pods_of(cluster, sets) if sets else {}
+        return counts_by_task(Scaling(self.saved.catalog, False).held_back(pods))
+
     def waiting(self) -> list[Waiting]:
         return [
             Waiting(item.task, owner_key(item.task, pod.name)[1], item.obstacle, pod.message)

@@ -38,9 +38,22 @@ class Scaling:
             if owner in skipped or not (own := sorted_out(pods.get(owner, ()))[0]):
                 continue
             if (count := self.replicas(owner, len(own), len(own)) - len(own)) > 0:
-                sample = own[-1].blueprint
-                facts = facts_of(sample.task)
-                if owner[1].startswith("StatefulSet/"):  # a new ordinal has new claims
-                    facts = facts._replace(volumes=())
-                task = changed(sample.task, facts=facts, name=None)
-                yield owner, replace(sample, task=task), count
+                yield owner, _another_like(own[-1].blueprint), count
+
+    def held_back(
+        self, pods: Mapping[Owner, Sequence[SavedPod]]
+    ) -> Iterator[tuple[Blueprint, int]]:
+        """The pods that StatefulSets make as soon as those that wait have started."""
+        for (namespace, name), listed in pods.items():
+            own = sorted_out(listed)[0]
+            waiting = [pod.blueprint for pod in own if not pod.is_running]
+            count = self.saved_counts.get((namespace or "", name), 0) - len(own)
+            if count > 0 and waiting and not any(item.obstacle for item in waiting):
+                yield _another_like(waiting[-1]), count
+
+
+def _another_like(sample: Blueprint) -> Blueprint:
+    facts = facts_of(sample.task)
+    if (sample.task.owner or "").startswith("StatefulSet/"):  # a new ordinal has new claims
+        facts = facts._replace(volumes=())
+    return replace(sample, task=changed(sample.task, facts=facts, name=None))

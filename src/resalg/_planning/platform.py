@@ -45,6 +45,9 @@ class Platform(Protocol):
 
     def waiting(self) -> Sequence[Waiting]: ...
 
+    def held_back(self, cluster: Cluster) -> Mapping[Task, int]:
+        """The tasks that will be made as soon as those that wait have started."""
+
     def peak(self, cluster: Cluster) -> Mapping[Task, int]:
         """The tasks that would be added if everything that scales were at its largest."""
 

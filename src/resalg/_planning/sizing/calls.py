@@ -59,6 +59,8 @@ def size(
     if isinstance(tasks, Mapping):
         counted = Counter({task: checked_count(tasks[task]) for task in counted})
     workloads = [item for item in listed if isinstance(item, Workload)]
+    if tasks is None:
+        counted.update(platform_of(snapshot).held_back(snapshot.cluster))
     return purchase_for(snapshot, types, counted, workloads, survive, clock, allow_pinned)
 
 
