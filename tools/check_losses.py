@@ -119,7 +119,9 @@ def losses(plane: ControlPlane, seeds: range) -> Iterator[Outcome]:
         record = {"case": case.name, "event": case.event, "nodes": case.lost, "snapshot": before}
         scenario = scenario_for(record := record | {"ok": not down, "down": down})
         answer = "blocked" if scenario.verdict == "fits" and scenario.blocked else scenario.verdict
-        is_wrong = answer == ("fits" if down else "short")
+        # A pod that was pending may start, and make up for one that is stranded.
+        had_pending = any("nodeName" not in pod["spec"] for pod in pods_in(before))
+        is_wrong = answer == "fits" if down else answer == "short" and not had_pending
         yield f"{case.event} ended {'badly' if down else 'well'}, {answer}", is_wrong, record
 
 

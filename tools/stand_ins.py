@@ -4,6 +4,7 @@ gets a volume in its node's zone."""
 import contextlib
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -13,6 +14,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
 from random_releases import ZONE, Case, thing
 
 AT_ONCE = 25  # cases on one control plane
+_LONGEST_BACKOFF = 330  # seconds that a Job is waited for
 QUIET_SECONDS = 8  # with no pod changing, after which nothing will
 
 
@@ -61,6 +63,16 @@ def hurry(plane: ControlPlane) -> None:
                 plane.send("PATCH", path_of(item), touch)
 
 
+def is_a_job_backing_off(plane: ControlPlane, pods: list[Json]) -> bool:
+    """An eviction counts as a failure, after which a Job waits: ten seconds, and then twice that."""
+    living = (pod["metadata"] for pod in pods if "deletionTimestamp" not in pod["metadata"])
+    made = Counter(metadata["ownerReferences"][0]["uid"] for metadata in living)
+    return any(
+        job["status"].get("failed") and made[job["metadata"]["uid"]] < job["spec"]["parallelism"]
+        for job in listed(plane, "Job")
+    )
+
+
 def settle(
     plane: ControlPlane,
     quiet_seconds: float,
@@ -70,7 +82,8 @@ def settle(
     """The nodes that are `down` have no kubelet. `meanwhile` is given the pods again and again."""
     zones = {n["metadata"]["name"]: n["metadata"]["labels"][ZONE] for n in listed(plane, "Node")}
     seen, changed_at, hurried_at = None, time.monotonic(), 0.0
-    while time.monotonic() - changed_at < quiet_seconds:
+    quiet_until = changed_at + quiet_seconds
+    while time.monotonic() < max(quiet_until, changed_at + quiet_seconds):
         pods = listed(plane, "Pod")
         state = {(pod["metadata"]["uid"], pod["status"]["phase"]) for pod in pods}
         state |= {(p["metadata"]["uid"], "") for p in pods if "deletionTimestamp" in p["metadata"]}
@@ -80,6 +93,11 @@ def settle(
         meanwhile(pods)
         act_as_a_provisioner(plane, zones)
         if time.monotonic() - hurried_at > 2:
+            if (
+                is_a_job_backing_off(plane, pods)
+                and time.monotonic() < changed_at + _LONGEST_BACKOFF
+            ):
+                quiet_until = time.monotonic() + quiet_seconds
             hurry(plane)
             hurried_at = time.monotonic()
         time.sleep(0.1)
