@@ -64,12 +64,15 @@ def hurry(plane: ControlPlane) -> None:
 
 
 def is_a_job_backing_off(plane: ControlPlane, pods: list[Json]) -> bool:
-    """An eviction counts as a failure, after which a Job waits: ten seconds, and then twice that."""
-    living = (pod["metadata"] for pod in pods if "deletionTimestamp" not in pod["metadata"])
-    made = Counter(metadata["ownerReferences"][0]["uid"] for metadata in living)
+    """An eviction counts as a failure, after which a Job waits: 10 s, and then twice as long."""
+    ending, living = Counter[str](), Counter[str]()
+    for metadata in (pod["metadata"] for pod in pods):
+        counts = ending if "deletionTimestamp" in metadata else living
+        counts[metadata["ownerReferences"][0]["uid"]] += 1
     return any(
-        job["status"].get("failed") and made[job["metadata"]["uid"]] < job["spec"]["parallelism"]
+        living[uid] < job["spec"]["parallelism"] and (ending[uid] or job["status"].get("failed"))
         for job in listed(plane, "Job")
+        if (uid := job["metadata"]["uid"])
     )
 
 
