@@ -7,6 +7,7 @@ import pytest
 from plans import SAMPLES
 from snapshots import container, listing, node, pod
 
+from resalg._cli.figures import cause_in
 from resalg._cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
@@ -62,3 +63,71 @@ def test_fit_tries_a_pod_again_once_its_peer_has_started(tmp_path, capsys):
     cluster.write_text(json.dumps(listing(node(labels={"zone": "a"}), pod(container("1")))))
     release.write_text(json.dumps(listing(named("web", "api"), named("api", "db"), named("db"))))
     assert main(["fit", str(cluster), "-f", str(release)]) == 0, capsys.readouterr()
+
+
+def report(capsys, command):
+    words = [word.replace("SAMPLES", str(SAMPLES)) for word in command.split()]
+    status = main([words[0], str(SAMPLES / "cluster.json.gz"), *words[1:], "--format", "json"])
+    out, err = capsys.readouterr()
+    return status, json.loads(out) if out else err
+
+
+def test_a_failure_and_its_flags(capsys):
+    status, found = report(capsys, "drain --lose zone=a")
+    (failed,) = found["scenarios"]
+    assert (status, failed["verdict"], failed["good_runs"]) == (1, "short", 0) and failed["runs"]
+    assert {(item["pinned"], bool(item["freed_by"])) for item in failed["stranded"]} == {
+        (True, True)
+    }
+    assert report(capsys, "drain --lose zone=a --allow-pinned")[0] == 0
+    assert report(capsys, "drain --lose zone=a --deleted")[0] == 0
+    assert report(capsys, "drain --each hostname --drained")[0] == 0
+    status, found = report(capsys, "drain --removable --select zone=b --survive hostname")
+    assert status == 0 and {name[0] for name in found["scenarios"][0]["lost"]} == {"b"}
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("drain --each zone --survive zone", "--survive needs --removable"),
+        ("drain --agents a0 --select zone=a", "--select needs --removable"),
+        ("drain --removable --deleted", "--deleted is not for --removable"),
+        ("drain --removable --select zone=z", "--select: no node matches"),
+        ("size --machines SAMPLES/types.csv --allow-pinned", "needs --survive"),
+    ],
+)
+def test_a_flag_that_would_be_ignored_is_refused(command, message, capsys):
+    status, error = report(capsys, command)
+    assert status == 2 and message in error
+
+
+@pytest.mark.parametrize(
+    ("command", "key", "expected"),
+    [
+        ("place --tasks tasks.csv", "placed", 3),
+        ("size --tasks tasks.csv --machines agents.csv", "buy", {"n1": 1}),
+    ],
+)
+def test_a_column_with_a_domain_is_a_resource_once_it_is_asked_for(
+    command, key, expected, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "agents.csv").write_text("name,cpus,mem,a.com/Slice\nn1,8,9Gi,3\nn2,8,9Gi,\n")
+    (tmp_path / "tasks.csv").write_text("name,resources,count\nt,cpus:1; a.com/Slice:1,5\n")
+    main([*command.split(), "agents.csv", "--format", "json"])
+    assert json.loads(capsys.readouterr().out)[key] == expected
+    main(["summary", "agents.csv", "--format", "json"])
+    assert "a.com" not in capsys.readouterr().out
+
+
+def test_a_chart_counts_a_cause_once_whichever_zone_or_node_it_names():
+    reasons = [
+        "the zone spread stops the next, since zone a is lost",
+        "the zone spread stops the next, since zone b is short of cpus (nearest node by 1)",
+        "anti-affinity by zone rules out the 1 node left",
+        "anti-affinity by zone rules out the 1,200 nodes left",
+    ]
+    assert list(dict.fromkeys(map(cause_in, reasons))) == [
+        "the zone spread stops the next",
+        "anti-affinity by zone rules out the nodes left",
+    ]
