@@ -1,12 +1,10 @@
-"""An allocator's inner loop on a busy cluster, and a planner's what-ifs on a large one."""
+"""An allocator's inner loop on a busy cluster."""
 
-import json
 import random
 
-import large_cluster
 import pytest
 
-from resalg import Cluster, Pack, Request, Task, planning, read_snapshot
+from resalg import Cluster, Pack, Request, Task
 
 SIZES = [(32, 128), (64, 256), (96, 384), (64, 512)]
 
@@ -71,27 +69,3 @@ def test_victims(race):
         idle.stop(idle.start(chance.choice(tasks)))
 
     race(evict, {"placement": place}, turns=20)
-
-
-@pytest.mark.parametrize("verdict", ["fits", "unknown", "short"])
-def test_release(race, tmp_path, verdict):
-    """A release that doesn't fit also pays for a proof, and one that stalls for its remedy."""
-    path = tmp_path / "cluster.json"
-    path.write_text(json.dumps(large_cluster.snapshot()))
-    snapshot = read_snapshot(path)
-    manifests = large_cluster.release(snapshot.cluster, verdict)
-
-    def work():
-        assert planning.fit(snapshot, manifests).verdict == verdict
-
-    race(work, {"reading": lambda: read_snapshot(path)}, turns=2, verdict=verdict)
-
-
-@pytest.mark.parametrize("key", ["zone", "hostname"])
-def test_losses(race, tmp_path, key):
-    path = tmp_path / "cluster.json"
-    path.write_text(json.dumps(large_cluster.snapshot()))
-    snapshot = read_snapshot(path)
-    race(
-        lambda: planning.lose_each(snapshot, key), {"reading": lambda: read_snapshot(path)}, turns=1
-    )

@@ -56,6 +56,24 @@ def cluster_table(runs: list[Run], flavour: str) -> str:
     return table([flavour, "10,000", "100,000", "1,000,000"], [[k, *v] for k, v in rows.items()])
 
 
+def what_ifs(runs: dict[str, list[Run]]) -> dict[str, str]:
+    releases = [
+        run | {"label": "a release of 20 workloads and 500 pods", "outcome": run["verdict"]}
+        for run in runs["release"]
+    ]
+    rows = [
+        [run["label"], run["outcome"], cells(run)[0], f"{rounded(1 / speedup(run, 'reading'))}x"]
+        for run in (*runs["losses"], *runs["removable"], *releases)
+    ]
+    (size,) = runs["size"]
+    return {
+        "losses": table(["on 5,000 nodes and 150,000 pods", "", "resalg", "over reading"], rows),
+        "size": f"With 600 types, 500 workloads of {size['pods']:,} pods, `--survive zone` and a "
+        f"limit of 10 s, `size` takes {size['ns']['resalg'] / 1e9:.1f} s.\nIt buys "
+        f"{size['machines']} machines, at {size['over_bound']:.2f} times its lower bound.",
+    }
+
+
 def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str]:
     values = [*runs["values"], runs["sum"][0] | {"name": "sum, per agent"}]
     bitmaps = ["pyroaring runs", "pyroaring plain", "NumPy mask", "portion"]
@@ -132,21 +150,7 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
         "placements.".format(
             cells(runs["victims"][0])[0], rounded(1 / speedup(runs["victims"][0], "placement"))
         ),
-        "losses": table(
-            ["on 5,000 nodes and 150,000 pods", "resalg", "time over that to read the snapshot"],
-            [
-                [f"lose each {r['key']}", cells(r)[0], f"{rounded(1 / speedup(r, 'reading'))}x"]
-                for r in runs["losses"]
-            ]
-            + [
-                [
-                    f"a release of 20 workloads and 500 pods: {r['verdict']}",
-                    cells(r)[0],
-                    f"{rounded(1 / speedup(r, 'reading'))}x",
-                ]
-                for r in runs["release"]
-            ],
-        ),
+        **what_ifs(runs),
         "allocator": table(
             ["workload", "per allocation", "vs plain dicts"],
             [[allocator_label(run), *cells(run, "plain dicts")] for run in runs["allocator"]],
