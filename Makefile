@@ -18,7 +18,7 @@ CLUSTERS ?= 1000
 # into the intern tables, which a real build never does.
 COVERED_TESTS := not (concurrency or sweep or memory or examples or numpy or long_full or many_roles)
 
-.PHONY: demo quick test lint bench sanitize fuzz coverage scheduler releases oldest protos stubs clean
+.PHONY: demo quick test lint bench sanitize fuzz coverage scheduler releases losses oldest protos stubs clean
 
 demo: $(VENV)/.built
 	@$(BIN)/resalg demo
@@ -80,6 +80,12 @@ scheduler: $(VENV)/.built
 RELEASES ?= 200
 releases: $(VENV)/.built
 	$(BIN)/python tools/check_releases.py $(KUBERNETES) $(RELEASES)
+
+LOSSES ?= 200
+losses: $(VENV)/.built
+	$(BIN)/python tools/check_losses.py $(KUBERNETES) losses $(LOSSES)
+	$(BIN)/python tools/check_losses.py $(KUBERNETES) removals 50
+	$(BIN)/python tools/check_losses.py $(KUBERNETES) purchases 50
 
 # The tests on the oldest dependencies that pyproject.toml allows. Those need Python 3.10 or 3.11.
 oldest:

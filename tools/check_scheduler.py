@@ -91,11 +91,18 @@ def check_plans(plane: ControlPlane, seed: int, pause: float) -> int:
         scenario = (
             planning.drain(snapshot, lost) if manner == "drain" else planning.removable(snapshot)
         )
-    pods = {}
-    for item in items:
-        if item["kind"] == "Pod" and item["spec"]["nodeName"] in scenario.lost:
+    pods = {
+        f"{item['metadata']['namespace']}/{item['metadata']['name']}": item
+        for item in items
+        if item["kind"] == "Pod"
+    }
+    preempted = {item.name for item in scenario.preempted}
+    stays = {item.name for item, why in scenario.stranded if "for good" in why}
+    for name, item in pods.items():
+        if name in preempted or (item["spec"]["nodeName"] in scenario.lost and manner != "lose"):
             plane.send("DELETE", path_of(item), NOW)
-            pods[f"{item['metadata']['namespace']}/{item['metadata']['name']}"] = item
+        elif item["spec"]["nodeName"] in scenario.lost and name not in stays:
+            plane.send("DELETE", path_of(item), {"gracePeriodSeconds": 9999})
     for node in scenario.lost:
         path = f"/api/v1/nodes/{node}"
         taints = [{"key": UNREACHABLE, "effect": effect} for effect in ("NoSchedule", "NoExecute")]
@@ -103,13 +110,12 @@ def check_plans(plane: ControlPlane, seed: int, pause: float) -> int:
             t for t in plane.send("GET", path)["spec"].get("taints", []) if t["key"] != UNREACHABLE
         ]
         change = {"taints": taints} if manner == "lose" else {"unschedulable": True}
-        plane.send(
-            *(("DELETE", path, NOW) if manner == "remove" else ("PATCH", path, {"spec": change}))
-        )
+        plane.send("PATCH", path, {"spec": change})
     time.sleep(pause)
     for running_pod, node in scenario.moved:
         old = pods[running_pod.name]
-        metadata = {key: old["metadata"][key] for key in ("name", "namespace", "labels")}
+        metadata = {key: old["metadata"][key] for key in ("namespace", "labels")}
+        metadata["name"] = old["metadata"]["name"] + "-again"
         pod = old | {"metadata": metadata, "spec": old["spec"] | {"nodeName": None}, "status": {}}
         for constraint in pod["spec"].get("topologySpreadConstraints", ()):
             constraint.pop("matchLabelKeys", None)  # the server has merged them into the selector
