@@ -75,6 +75,8 @@ def headroom(clusters: dict[str, Cluster]) -> pd.DataFrame:
 def after(cluster: Cluster, scenario: Scenario) -> Cluster:
     """`without` drops the lost nodes' pods too, so start those that move on their new nodes."""
     rest = cluster.without(scenario.lost)
+    for running in scenario.preempted:
+        rest.stop(running)
     for running, agent in scenario.moved:
         rest.start(running.task, running.name, on=agent)
     return rest

@@ -125,6 +125,7 @@ def run(args: argparse.Namespace) -> int:
         }
         problems: dict[str, object] = {"unplaced": unplaced, "unsurvivable": purchase.unsurvivable}
         problems |= {"ruled_out": dict(purchase.ruled_out), "pinned": dict(purchase.pinned)}
+        problems["lacking_room"] = purchase.lacking_room
         problems["at_risk"] = [{"task": _name(t), "reason": why} for t, why in purchase.at_risk]
         write_json({**report, "single_type": single, **problems, "unmodelled": purchase.unmodelled})
     elif args.format == "csv":
