@@ -90,8 +90,6 @@ def settle(
         pods = listed(plane, "Pod")
         state = {(pod["metadata"]["uid"], pod["status"]["phase"]) for pod in pods}
         state |= {(p["metadata"]["uid"], "") for p in pods if "deletionTimestamp" in p["metadata"]}
-        if state != seen:
-            seen, changed_at = state, time.monotonic()
         act_as_kubelets(plane, [pod for pod in pods if pod["spec"].get("nodeName") not in down])
         meanwhile(pods)
         act_as_a_provisioner(plane, zones)
@@ -103,7 +101,9 @@ def settle(
                 quiet_until = time.monotonic() + quiet_seconds
             hurry(plane)
             hurried_at = time.monotonic()
-        time.sleep(0.1)
+        if state != seen:  # from now, since on a busy machine the steps above take seconds
+            seen, changed_at = state, time.monotonic()
+        time.sleep(0.3)
 
 
 def belonging_to(case: Case) -> Callable[[Json], bool]:
