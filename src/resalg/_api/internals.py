@@ -199,6 +199,8 @@ def task_of(item: Task | Request) -> Task:
 
 
 def name_of(running: Running) -> str:
+    if not running.name and isinstance(task := running.task, Task) and task.owner:
+        return f"task {running.id} of {label_of(task)}"
     return running.name or f"task {running.id}"
 
 
