@@ -156,7 +156,7 @@ def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float
         page.table(["type", "count", "cost"], rows)
         if purchase.lower_bound:
             page.line(f"no plan costs less than {money(purchase.lower_bound)}")
-        else:
+        elif purchase.cost:
             page.line("a cheaper plan isn't ruled out: the bound leaves out rules between agents")
     if purchase.packed_cost is not None and purchase.packed_cost < purchase.cost:
         rest = "a failure" if inputs.args.survive else "the orders that a scheduler may take"

@@ -19,7 +19,7 @@ from resalg._api.plans import Purchase
 from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._core import Request
-from resalg._errors import ResourceError
+from resalg._errors import ResourceError, shown
 from resalg._helpers import wording
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import why_not
@@ -59,6 +59,12 @@ def size(
     if isinstance(tasks, Mapping):
         counted = Counter({task: checked_count(tasks[task]) for task in counted})
     workloads = [item for item in listed if isinstance(item, Workload)]
+    for item in workloads if isinstance(tasks, Mapping) else ():
+        if tasks[item] != item.replicas:  # type: ignore[index]
+            raise ResourceError(
+                f"the workload {shown(item.name)} has {item.replicas:,} replicas, and can't be "
+                "given another count here: set them where it is read"
+            )
     if tasks is None:
         counted.update(platform_of(snapshot).held_back(snapshot.cluster))
     return purchase_for(snapshot, types, counted, workloads, survive, clock, allow_pinned)

@@ -101,6 +101,8 @@ class Solver:
     def _shortlist(self) -> list[MachineType]:
         if len(types := self.market.types) <= MAX_TYPES:
             return types
+        if not self.tasks:
+            return []
         costs = self.market.costs_apart(self.tasks)
         costs = costs[np.isfinite(costs).any(axis=1)]
         spent = np.bincount(costs.argmin(axis=1), costs.min(axis=1), len(types))
