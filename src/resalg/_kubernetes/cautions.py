@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, attribute_values, name_of, rules_of, task_of
+from resalg._api.internals import Running, attribute_values, facts_of, name_of, rules_of, task_of
 from resalg._api.task import Task
 from resalg._helpers.taints import CORDON, untolerated
 from resalg._kubernetes.names import FAILURE_TAINTS, STANDARD_LABELS
@@ -14,6 +14,7 @@ from resalg._kubernetes.pods import Blueprint
 from resalg._kubernetes.saved import Saved
 from resalg._simulation.loss import Event, Fate, about_local_data
 
+_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _UNHEALTHY_SHARE, _MOST_THAT_NEVER_SLOW = 0.55, 2  # of a zone's nodes, for the node controller
 
 
@@ -30,7 +31,7 @@ class Cautions:
         blueprint_of: Callable[[Running], Blueprint],
         fate_of: Callable[[Running, Collection[str]], Fate],
     ) -> None:
-        self.saved, self.event = saved, event
+        self.cluster, self.saved, self.event = cluster, saved, event
         self.blueprint_of, self.fate_of = blueprint_of, fate_of
         labels = (attribute_values(cluster, key) for key in STANDARD_LABELS["zone"])
         self.zones = {
@@ -68,6 +69,10 @@ class Cautions:
         moving = [item for item in tasks if self.fate_of(item, [agent]).successor is not None]
         if agent in self.saved.marked_nodes:
             return "it is marked not to be removed"
+        if not self.cluster[agent].attributes.keys().isdisjoint(_CONTROL_PLANE):
+            return "it is of the control plane"
+        if any(facts_of(task_of(item.task)).is_hold for item in tasks):
+            return "a pending pod is nominated to it"
         return "a pod is marked not to be evicted" if any(self._marked(moving)) else None
 
     def _marked(self, moving: Sequence[Running]) -> Iterator[Running]:
