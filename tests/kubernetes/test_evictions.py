@@ -223,3 +223,37 @@ def test_a_removal_leaves_blocked_and_marked_pods_alone_and_names_their_nodes(ma
         "kept, since a budget blocks a pod": ("n0",),
         "kept, since a pod is marked not to be evicted": ("n1",),
     }
+
+
+def test_a_pod_with_no_controller_never_pays_its_budget_back():
+    bare, *owned = running([0, 0, 1])
+    del bare["metadata"]["ownerReferences"]
+    items = *nodes(9, 9, 9, 9), bare, *owned, budget(minAvailable=2)
+    assert names(drain(*items).blocked) == ["web-1"]
+    assert "n0" not in planning.removable(snapshot_of(*items)).lost
+
+
+@pytest.mark.parametrize(("hard", "refused"), [(6, 0), (5, 1), (2, 2)])
+def test_what_admission_adds_to_each_successor_adds_up_under_a_quota(hard, refused):
+    limit = {"limits": [{"type": "Container", "defaultRequest": {"cpu": "2"}}]}
+    rules = thing("LimitRange", "team", "shop", spec=limit), quota(requests_cpu=hard)
+    scenario = drain(*nodes(9, 9), *running([0, 0, 0], pod=spec(0)), *rules)
+    assert (len(scenario.pinned), scenario.verdict) == (refused, "short" if refused else "fits")
+
+
+@pytest.mark.parametrize("is_pinned", [True, False])
+def test_an_ordinal_doesnt_move_while_one_before_it_is_stranded(is_pinned):
+    first = running([0], "StatefulSet", pod=spec(volumes=claiming("data")))[0]
+    pods = first, running([0, 0], "StatefulSet")[1], *volume_in("a")
+    items = *nodes(9, 9, *[] if is_pinned else [0, 0]), *pods
+    scenario = fail(*items, deleted=True, allow_pinned=True)
+    assert scenario.moved == () and "ordinal 0 is down" in scenario.stranded[1][1]
+    assert (scenario.verdict, len(scenario.pinned)) == (("fits", 2) if is_pinned else ("short", 0))
+
+
+def test_a_removal_keeps_the_control_plane_and_a_node_that_a_pod_is_nominated_to():
+    items, (pod,) = nodes(9, 9, 9), running([None])
+    items[0]["metadata"]["labels"]["node-role.kubernetes.io/control-plane"] = ""
+    pod["status"] = {"phase": "Pending", "nominatedNodeName": "n1"}
+    scenario = planning.removable(snapshot_of(*items, pod))
+    assert scenario.lost == ("n2",) and list(scenario.cautions.values()) == [("n0",), ("n1",)]

@@ -7,9 +7,9 @@ from collections import Counter
 import pytest
 from plans import cpus, zoned
 from random_releases import ZONE
-from releases import nodes, running, snapshot_of, spec, workload
+from releases import apart, nodes, running, snapshot_of, spec, workload
 
-from resalg import Cluster, planning
+from resalg import Cluster, ResourceError, Workload, planning
 from resalg._planning.sizing import clock, search
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
@@ -106,3 +106,23 @@ def test_a_plan_whose_checks_were_cut_short_promises_nothing(ticking):
     purchase = size(snapshot, ZONAL, survive="zone", time_limit=0.01)
     assert purchase.buy and len(purchase.at_risk) == 3 and purchase.unsurvivable
     assert "time ran out" in purchase.unmodelled[0]
+
+
+def test_the_rules_between_pods_that_arrive_together_count_however_much_room_there_is():
+    lone = running([None], name="lone", pod=spec(affinity=apart()))
+    snapshot = snapshot_of(*nodes(90, 90), *lone, *running([None] * 2))
+    purchase = size(snapshot, PLAIN)
+    assert purchase.buy == {"m": 1} or purchase.at_risk
+
+
+def test_a_long_price_list_with_nothing_to_place():
+    types = "name,cpus,mem,zone\n" + "".join(f"t{n},{4 + n},9Gi,b\n" for n in range(50))
+    assert size(Cluster({}), types, []).buy == {}
+    assert sum(size(zoned([4], ("a0", cpus(4))), types, [], survive="zone").buy.values()) == 1
+
+
+def test_a_workload_keeps_its_own_count():
+    web = Workload("web", cpus(4), 2)
+    assert size(Cluster({}), PLAIN, {web: 2}).buy == {"m": 2}
+    with pytest.raises(ResourceError, match="'web' has 2 replicas"):
+        size(Cluster({}), PLAIN, {web: 5})

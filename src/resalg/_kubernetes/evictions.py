@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
@@ -14,6 +15,7 @@ from resalg._kubernetes.budgets import Budgets
 from resalg._kubernetes.cautions import Cautions, seeks_its_own_kind
 from resalg._kubernetes.controllers.stateful_set import ordinal_in
 from resalg._kubernetes.pods import Blueprint
+from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.saved import Owner, Saved
 from resalg._simulation.loss import Event, Fate, Pin, comes_back
 
@@ -32,6 +34,19 @@ def _with_state(task: Task, is_terminating: bool) -> Task:
 
 def _is_stateful(task: Task) -> bool:
     return (task.owner or "").startswith("StatefulSet/")
+
+
+def _behind(ordinal: int) -> Pin:
+    reason = f"its StatefulSet makes no pod while ordinal {ordinal} is down"
+    return Pin(reason, "that pod, or podManagementPolicy: Parallel")
+
+
+def _refusal(quotas: Quotas, old: Blueprint, new: Blueprint) -> Pin | None:
+    """Admission may have become stricter since the old pod was made."""
+    quotas.charge(old.usage, -1)
+    refusal = new.refusal or quotas.refusal(new.usage)
+    quotas.charge(old.usage, 1)
+    return None if refusal is None else Pin(refusal, "a looser quota or LimitRange")
 
 
 class Evictions:
@@ -107,6 +122,32 @@ class Evictions:
             return Fate(changed(blueprint.task, where=here))
         return self._as_an_ordinal(running, fate, lost) if _is_stateful(blueprint.task) else fate
 
+    def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
+        fates = [self.fate(running, lost) for running in tasks]
+        if not self.saved.catalog.quotas:
+            return fates
+        quotas = self._quotas.copy()  # what admission adds to each successor adds up
+        for at, old in enumerate(map(self.blueprint_of, tasks)):
+            if (new := old.successor) is None or fates[at].pin or fates[at].successor is None:
+                continue
+            if pin := _refusal(quotas, old, new):
+                fates[at] = fates[at]._replace(pin=pin)
+            else:
+                quotas.charge(old.usage, -1)
+                quotas.charge(new.usage, 1)
+        return fates
+
+    def held_back(
+        self, started: Sequence[Running], stranded: Sequence[Running]
+    ) -> dict[Running, tuple[Running, Pin]]:
+        down, up, found = set(stranded), set(started), {}
+        for pods in self._ordinals.values() if down else ():
+            first = min((n for n, running in pods.items() if running in down), default=math.inf)
+            for ordinal, running in pods.items():
+                if ordinal > first and running in up and (lower := pods[int(first)]):
+                    found[running] = lower, _behind(int(first))
+        return found
+
     def _fate_of(self, blueprint: Blueprint, is_preempted: bool, phase: str | None) -> Fate:
         """`phase` is that of a pod that isn't ready."""
         task, facts = blueprint.task, facts_of(blueprint.task)
@@ -117,9 +158,10 @@ class Evictions:
         made = blueprint.successor or blueprint
         fate = Fate(
             _with_state(made.task, False) if facts.is_terminating else made.task,
-            pin=self._refusal(blueprint, made),
+            pin=_refusal(self._quotas, blueprint, made),
             preempts=made.preempts,
             is_healthy=phase is None,
+            pays_back=bool(task.owner),
             doubts=made.doubts,
         )
         if is_stuck_there:
@@ -132,13 +174,6 @@ class Evictions:
             return fate
         budgets, needs = self._budgets.cover(task, phase is None)
         return fate._replace(budgets=budgets, needs=needs)
-
-    def _refusal(self, old: Blueprint, new: Blueprint) -> Pin | None:
-        """Admission may have become stricter since the old pod was made."""
-        self._quotas.charge(old.usage, -1)
-        refusal = new.refusal or self._quotas.refusal(new.usage)
-        self._quotas.charge(old.usage, 1)
-        return None if refusal is None else Pin(refusal, "a looser quota or LimitRange")
 
     def _on_a_failed_node(self, blueprint: Blueprint, fate: Fate) -> Fate:
         task = blueprint.task
@@ -164,6 +199,5 @@ class Evictions:
         for lower, found in self._ordinals.get(owner, {}).items():
             is_down = found is None or (self.event == "failed" and found.agent in lost)
             if lower < ordinal and is_down:
-                reason = f"its StatefulSet makes no pod while ordinal {lower} is down"
-                return fate._replace(pin=Pin(reason, "that pod, or podManagementPolicy: Parallel"))
+                return fate._replace(pin=_behind(lower))
         return fate

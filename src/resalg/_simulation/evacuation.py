@@ -73,9 +73,7 @@ class Evacuation(Scheduler):
         self.started: dict[Mover, Running] = {}  # in order
         self.stranded: list[Mover] = []
         self.preempted: list[Mover] = []
-        self.blocked: list[
-            Mover
-        ] = []  # a budget refused them to the end, and then they were forced
+        self.blocked: list[Mover] = []  # refused by a budget to the end, and then forced
         self._queue: list[Mover] = []  # the next is last
         self._waiting: list[Mover] = []
         self._parked: dict[Budget, list[Mover]] = defaultdict(list)
@@ -183,7 +181,8 @@ class Evacuation(Scheduler):
         self.started[mover] = running
         if self._by_id is not None:
             self._by_id[running.id] = mover
-        self._spend(mover.fate, -1)
+        if mover.fate.pays_back:
+            self._spend(mover.fate, -1)
 
     def _preempts(self, mover: Mover, hopeless: set[Task]) -> bool:
         if not mover.fate.preempts or priority_in(mover) <= self.script.lowest_priority:

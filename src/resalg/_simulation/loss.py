@@ -34,7 +34,8 @@ class Fate(NamedTuple):
     preempts: bool = False
     budgets: tuple[Budget, ...] = ()
     needs: float = 1  # what each of those must have to spare, for it to be evicted
-    is_healthy: bool = True  # its going spends from them, and its successor pays back
+    is_healthy: bool = True  # its going spends from them
+    pays_back: bool = True  # its successor does; but one that has to be made by hand comes too late
     doubts: tuple[str, ...] = ()  # what isn't modelled, and could turn a yes into a no
 
     @property
@@ -66,6 +67,14 @@ class Controllers(Protocol):
     def fate(self, running: Running, lost: Collection[str]) -> Fate:
         """Of a task on a lost agent, or of one elsewhere that is preempted."""
 
+    def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
+        """Of all the tasks on the lost agents, where one's successor may rule out another's."""
+
+    def held_back(
+        self, started: Sequence[Running], stranded: Sequence[Running]
+    ) -> dict[Running, tuple[Running, Pin]]:
+        """Those whose successors are never made, each with the stranded one that it waits for."""
+
     def rivals(self) -> Sequence[Fate]:
         """The tasks that wait already, and that the scheduler would try."""
 
@@ -86,6 +95,14 @@ class SimpleControllers:
 
     def fate(self, running: Running, lost: Collection[str]) -> Fate:
         return Fate(running.task if comes_back(running.task) else None)
+
+    def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
+        return [self.fate(running, lost) for running in tasks]
+
+    def held_back(
+        self, started: Sequence[Running], stranded: Sequence[Running]
+    ) -> dict[Running, tuple[Running, Pin]]:
+        return {}
 
     def rivals(self) -> Sequence[Fate]:
         return ()

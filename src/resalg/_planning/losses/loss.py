@@ -103,15 +103,20 @@ class Loss:
         self.lost = dict.fromkeys(sorted(self.named, key=losses.positions.__getitem__))
         self.survivors: Flags = np.ones(len(losses.positions), bool)
         self.survivors[[losses.positions[agent] for agent in self.lost]] = False
-        fate_of, running = losses.controllers.fate, self.cluster.running
-        leaving = [Mover(i, fate_of(i, self.lost)) for agent in self.lost for i in running(agent)]
+        tasks = [item for agent in self.lost for item in self.cluster.running(agent)]
+        leaving = list(map(Mover, tasks, losses.controllers.fates(tasks, self.lost)))
         self._ending = [mover for mover in leaving if mover.fate.successor is None]
         self.movers = [mover for mover in leaving if mover.fate.successor is not None]
-        self.movers += [Mover(None, Fate(task)) for task in arriving]
+        arrivals = [Mover(None, Fate(task)) for task in arriving]
+        self.movers += arrivals
         self.movers.sort(key=priority_in, reverse=True)
         fates = {mover.fate: mover for mover in (*self.movers, *losses.rivals)}
         self.tasks = list(dict.fromkeys(task_of(successor_of(mover)) for mover in fates.values()))
         self.has_budgets = any(fate.budgets for fate in fates)
+        # The bound knows the rules of the tasks that run, and takes every budget to be paid back.
+        self._has_a_bound = not any(task_of(successor_of(m)).rules for m in arrivals) and all(
+            fate.pays_back for fate in fates if fate.budgets
+        )
         self.may_preempt = any(map(losses.may_preempt, fates.values()))
         minding = set(filter(self._minds_who_has_left, self.tasks))
         # Only a budget or such a rule can tell whether the tasks leave in waves or all at once.
@@ -174,7 +179,7 @@ class Loss:
         Then no task is preempted, and a budget blocks just those that it refuses at first.
         """
         losses, pins = self.losses, self._pins(self.survivors)
-        if any(map(losses.may_preempt, losses.rivals)):
+        if not self._has_a_bound or any(map(losses.may_preempt, losses.rivals)):
             return False
         free = [m for m in self.movers if not (m.fate.pin or pins.tie_of(successor_of(m)))]
         if self.has_budgets and len(free) < len(self.movers):

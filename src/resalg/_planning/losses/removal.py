@@ -31,6 +31,7 @@ _FRESH_RUNS, _FRESH_WORK = 256, 100_000
 _LEAST_SHARE = 0.004  # of a set, that is given back at a time
 UNTRACED = "what is in use on some agents can't be traced to tasks, so those were kept"
 CUT_SHORT = "the search stopped at its limit of work, so more agents may be able to go"
+KEPT = "kept, since"
 NO_SURVIVAL = "all kept, since this loss doesn't fit even now"
 
 
@@ -58,7 +59,7 @@ def _dearest_first(losses: Losses, candidates: list[str]) -> list[str]:
 
 def _reason_to_keep(losses: Losses, agent: str) -> str | None:
     tasks, noun = losses.cluster.running(agent), losses.platform.task_noun
-    fates = [losses.controllers.fate(running, [agent]) for running in tasks]
+    fates = losses.controllers.fates(tasks, [agent])
     if any(fate.is_refused_at_first for fate in fates):
         return f"a budget blocks a {noun}"
     if any(fate.pin for fate in fates):
@@ -216,7 +217,7 @@ def removable(losses: Losses, candidates: list[str], survive: str | None) -> Sce
     for agent in traced:
         kept[_reason_to_keep(losses, agent)].append(agent)
     removal = _Removal(losses, _dearest_first(losses, kept.pop(None, [])), survive)
-    cautions = {f"kept, since {reason}": tuple(agents) for reason, agents in kept.items()}
+    cautions = {f"{KEPT} {reason}": tuple(agents) for reason, agents in kept.items()}
     failing = _failing_already(removal)
     if not failing:
         removal.run()

@@ -29,6 +29,7 @@ class _Story:
     reasons: dict[Mover, str]  # of the stranded
     remedies: dict[Mover, str]  # of those of them that are pinned
     preempted: list[Mover]
+    held_back: int = 0  # of the stranded, those that only wait for another of them
 
 
 def scenario_of(loss: Loss, known: Sequence[Ending] | None = None) -> Scenario:
@@ -86,7 +87,8 @@ def _judged(
     if shown.number:
         story = _story_of(playing, shown.number)
     if not best.failed:
-        is_sure = not worst.failed and len(story.reasons) == len(story.ending.excused)
+        stranded = len(story.reasons) - story.held_back
+        is_sure = not worst.failed and stranded == len(story.ending.excused)
         return story, endings, "fits" if is_sure else "tight"
     prover = Prover(playing, endings)
     if prover.is_plainly_short() or (packing := prover.packing()) is False:
@@ -103,7 +105,8 @@ def _judged(
 
 def _is_as_assured(playing: Playing, story: _Story) -> bool:
     """The bound leaves it to one run to show that the tasks' peers start."""
-    return all(m.fate.pin or playing.pins.tie_of(successor_of(m)) for m in story.reasons)
+    pinned = sum(bool(m.fate.pin or playing.pins.tie_of(successor_of(m))) for m in story.reasons)
+    return pinned >= len(story.reasons) - story.held_back
 
 
 def _story_of(playing: Playing, number: int) -> _Story:
@@ -111,7 +114,8 @@ def _story_of(playing: Playing, number: int) -> _Story:
         moved = [(mover, running.agent) for mover, running in run.started.items()]
         story = _Story(playing.ending_of(run), moved, {}, {}, run.preempted)
         _explain(playing, run.stranded, story)
-    if _may_rely_on_leavers(playing, run):
+    _hold_back(playing, story)
+    if _may_rely_on_leavers(playing, run, story):
         _make_a_witness(playing, story)
     return story
 
@@ -130,10 +134,28 @@ def _explain(playing: Playing, stranded: Sequence[Mover], story: _Story) -> None
         story.reasons[mover] = pin.reason if pin and pin.reason else sentences[task]
 
 
-def _may_rely_on_leavers(playing: Playing, run: Evacuation) -> bool:
+def _hold_back(playing: Playing, story: _Story) -> None:
+    """This can't change a verdict, since the task that they wait for is stranded either way."""
+    if not story.reasons:
+        return
+    stranded = {mover.running: mover for mover in story.reasons}
+    started = _handles(mover for mover, _ in story.moved)
+    held = playing.loss.losses.controllers.held_back(started, _handles(story.reasons))
+    for mover, _ in story.moved:
+        if mover.running in held:
+            first, pin = held[mover.running]
+            story.reasons[mover] = pin.reason
+            if stranded[first] in story.remedies:
+                story.remedies[mover] = pin.remedy
+    story.moved = [pair for pair in story.moved if pair[0].running not in held]
+    story.held_back = len(held)
+
+
+def _may_rely_on_leavers(playing: Playing, run: Evacuation, story: _Story) -> bool:
     """Whether a task may have been let in on account of one that has left since."""
     loss = playing.loss
-    if not run.preempted and not (loss.is_gradual and (run.number or loss.has_budgets)):
+    went_in_waves = loss.is_gradual and (run.number or loss.has_budgets)
+    if not (run.preempted or story.held_back or went_in_waves):
         return False
     tasks = {successor_of(mover) for mover in run.started}
     return any(has_liftable_rule(task_of(task)) for task in tasks)
