@@ -5,7 +5,7 @@ import random
 import pytest
 from plans import cpus, zoned
 from random_releases import ZONE
-from releases import nodes, running, snapshot_of, spec
+from releases import autoscaler, nodes, running, snapshot_of, spec
 
 from resalg import Apart, ResourceError, planning
 from resalg._planning.losses import removal
@@ -72,3 +72,17 @@ def test_the_search_says_when_it_stops_at_its_limit(monkeypatch):
     monkeypatch.setattr(removal, "LEAST_WORK", 0)
     scenario = planning.removable(half_full(0, 18))
     assert scenario.verdict == "fits" and removal.CUT_SHORT in scenario.unmodelled
+
+
+def test_a_removal_at_the_peak_holds_wherever_the_added_pods_land():
+    gone = 0
+    for seed in range(12):
+        chance = random.Random(seed)
+        items = *nodes(*chance.choices([3, 4, 5, 8], k=6)), *running([0], pod=spec(2))
+        small = *running([1], name="small"), autoscaler(1, 5, "small")
+        snapshot = snapshot_of(*items, autoscaler(1, 4), *small)
+        scenario = planning.removable(snapshot, peak=True)
+        if scenario.lost:
+            assert planning.drain(snapshot, scenario.lost, peak=True).verdict == "fits", seed
+        gone += len(scenario.lost)
+    assert gone > 12

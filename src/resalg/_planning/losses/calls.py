@@ -21,6 +21,7 @@ from resalg._api.internals import (
 from resalg._api.plans import Scenario
 from resalg._api.selectors import Where, selector_of
 from resalg._errors import ResourceError
+from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import keys_in
 from resalg._helpers.wording import a_few
 from resalg._planning import runs
@@ -118,10 +119,38 @@ def removable(
     with cluster.trial():
         candidates = list(cluster.ids) if where is None else _selected(cluster, where)
         survive = None if survive is None else _attribute_in(snapshot, survive)
-        left = _grow_to_the_peak(cluster, platform, 0) if peak else []
         # A real drain comes before the deletion, and its agents still count in a spread.
-        losses = Losses(cluster, platform, Terms("drained" if platform.is_native else "deleted"))
-        return _lacking(left, removal.removable(losses, [] if left else candidates, survive))
+        terms = Terms("drained" if platform.is_native else "deleted")
+        if not (peak and platform.peak(cluster)):
+            return removal.removable(Losses(cluster, platform, terms), candidates, survive)
+        return _removable_at_the_peak(cluster, platform, terms, candidates, survive)
+
+
+def _removable_at_the_peak(
+    cluster: Cluster, platform: Platform, terms: Terms, agents: list[str], survive: str | None
+) -> Scenario:
+    """Narrows the set in one placement after another, until it goes well in them all."""
+    cautions, notes = dict[str, tuple[str, ...]](), dict[str, None]()
+    number = passed = 0
+    while passed < len(runs.MANNERS):
+        with cluster.trial():
+            left = _grow_to_the_peak(cluster, platform, number % len(runs.MANNERS))
+            losses = Losses(cluster, platform, terms)
+            scenario = _lacking(left, removal.removable(losses, [] if left else agents, survive))
+        for cause, names in scenario.cautions.items():
+            if cause.startswith(removal.KEPT):
+                cautions[cause] = tuple(dict.fromkeys((*cautions.get(cause, ()), *names)))
+        notes |= dict.fromkeys(scenario.unmodelled)
+        if scenario.verdict != "fits" and not scenario.lost:
+            break
+        passed = passed + 1 if len(scenario.lost) == len(agents) else 1
+        agents, number = list(scenario.lost), number + 1
+    return replace(
+        scenario,
+        verdict="unknown" if removal.UNTRACED in notes else scenario.verdict,
+        cautions=ReadOnly({**scenario.cautions, **cautions}),
+        unmodelled=tuple(notes),
+    )
 
 
 def event_of(is_deleted: bool, is_drained: bool) -> Event:
