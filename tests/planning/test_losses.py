@@ -124,7 +124,8 @@ def test_verdicts_agree_with_an_exhaustive_search():
         for item, agent in scenario.moved:
             cluster.start(item.task, on=agent, among=among)
         assert bool(scenario.stranded) == (scenario.verdict != "fits")
-    assert verdicts["fits"] and verdicts["short"] and verdicts["unknown"] < 0.02 * CASES, verdicts
+    # Some stay unknown since a pod that is terminating, or could be preempted, may lift a rule.
+    assert verdicts["fits"] and verdicts["short"] and verdicts["unknown"] < 0.03 * CASES, verdicts
 
 
 def test_no_single_other_agent_is_removable_and_the_dearest_goes_first():

@@ -97,16 +97,20 @@ class Prover:
         is_few = len(victims) <= _FEW_VICTIMS + _VICTIMS_A_MOVER * len(self.movers)
         return victims if is_few else None
 
-    def packing(self) -> Packing | bool | None:
-        """A way to start them all; or False, a proof that there is none; or None."""
-        share = min(_FULL_SEARCHES / self.losses.terms.losses, 1.0)
+    def greedy_packing(self) -> Packing | None:
         with self.playing.all_left():
             tasks = list(map(successor_of, self.movers))
             starts = place_group(
                 self.cluster, tasks, among=self.among, policy="spread", atomic=True
             )
-        if len(starts) == len(tasks):
-            return [(self.movers[index], agent) for index, agent in starts]
+        packing = [(self.movers[index], agent) for index, agent in starts]
+        return packing if len(starts) == len(tasks) else None
+
+    def packing(self) -> Packing | bool | None:
+        """A way to start them all; or False, a proof that there is none; or None."""
+        if (packing := self.greedy_packing()) is not None:
+            return packing
+        share = min(_FULL_SEARCHES / self.losses.terms.losses, 1.0)
         with self.playing.all_left():
             search = Search(self.cluster, self.counts, self.among, share)
             found = search.run()

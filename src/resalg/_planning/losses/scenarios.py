@@ -87,6 +87,12 @@ def _judged(
     if shown.number:
         story = _story_of(playing, shown.number)
     if not best.failed:
+        if (
+            worst.failed
+            and not loss.losses.platform.is_native
+            and not any(e.excused for e in endings)
+        ):
+            story = _with_packing(story, Prover(playing, endings).greedy_packing() or story.moved)
         stranded = len(story.reasons) - story.held_back
         is_sure = not worst.failed and stranded == len(story.ending.excused)
         return story, endings, "fits" if is_sure else "tight"
@@ -96,11 +102,14 @@ def _judged(
     if not isinstance(packing, list):
         return story, endings, "unknown"
     if not loss.losses.platform.is_native:
-        packed = {mover for mover, _ in packing}
-        left = {m: why for m, why in story.remedies.items() if m not in packed}
-        reasons = {mover: story.reasons[mover] for mover in left}
-        story = replace(story, moved=packing, reasons=reasons, remedies=left)
+        story = _with_packing(story, packing)
     return story, endings, "tight"
+
+
+def _with_packing(story: _Story, packing: Packing) -> _Story:
+    packed = {mover for mover, _ in packing}
+    left = {mover: why for mover, why in story.remedies.items() if mover not in packed}
+    return replace(story, moved=packing, reasons={m: story.reasons[m] for m in left}, remedies=left)
 
 
 def _is_as_assured(playing: Playing, story: _Story) -> bool:
