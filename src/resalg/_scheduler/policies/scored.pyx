@@ -138,7 +138,8 @@ cdef int scan_scores(Search search, Layer layer, const double* slack, Best* best
     cdef Py_ssize_t blocks = (layer.size + SCAN_BLOCK - 1) // SCAN_BLOCK, block, start, count, i
     cdef double scores[SCAN_BLOCK]
     for block in range(blocks):
-        start = SCAN_BLOCK * (block if search.glance_at < 0 else (search.glance_at + block) % blocks)
+        start = block if search.glance_at < 0 else (search.glance_at + block) % blocks
+        start *= SCAN_BLOCK
         count = scan.block_at(start, layer.size)
         if query.kernels.scores(query.terms, query.count, slack, best.score, start, count, scores):
             for i in range(0, count, 64):
