@@ -71,7 +71,7 @@ def test_losses(benchmark, tmp_path, key, room, allow_pinned):
     )
     runs = [item.runs for item in scenarios.values()]
     label = f"lose each {key}{', pinned allowed' * allow_pinned}: {room}"
-    benchmark.extra_info.update(label=label, outcome=f"{sum(runs) / len(runs):.0f} runs each")
+    benchmark.extra_info.update(label=label, outcome=f"runs each: {sum(runs) / len(runs):.0f}")
     assert room == "room to spare" or min(runs) == 32
 
 
