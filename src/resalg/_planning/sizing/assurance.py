@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from resalg._api.internals import attribute_values, label_of, task_of
+from resalg._api.internals import attribute_values, eligible, label_of, task_of, values_among
 from resalg._api.task import Task
 from resalg._planning.losses.loss import Ending, Loss, Losses, Terms
 from resalg._planning.losses.pinning import Spares
@@ -153,8 +153,17 @@ class Assured:
                             pinned[label].update(label_of(task_of(task)) for task in tasks)
         if is_full:
             self.lacking = dict(lacking)
+            self._pin_wherever_they_may_land(fleet, pinned)
             self.pinned = {value: tuple(sorted(owners)) for value, owners in pinned.items()}
         return None
+
+    def _pin_wherever_they_may_land(self, fleet: Fleet, pinned: dict[str, set[str]]) -> None:
+        """The runs show only a few of the places where the scheduler may put a new task."""
+        owners, key = set[str]().union(*pinned.values()), self.goal.survive or ""
+        for task in dict.fromkeys(self._arriving):
+            if label_of(task) in owners:
+                for value in values_among(fleet.cluster, key, eligible(fleet.cluster, task)):
+                    pinned[value].add(label_of(task))
 
     def _endings(self, label: Label, loss: Loss, is_full: bool) -> Generator[Ending, None, None]:
         """While one is looked at, the cluster is as that run left it."""
