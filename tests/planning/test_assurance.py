@@ -36,6 +36,17 @@ def test_a_higher_priority_arrives_first():
     assert size(snapshot_of(*nodes(0), *waiting(2, 2), *large), PLAIN).buy == {"m": 2}
 
 
+def test_a_higher_priority_that_never_preempts_may_arrive_last():
+    large = running([None], pod=spec(4, priority=1, preemptionPolicy="Never"))
+    assert size(snapshot_of(*nodes(0), *waiting(2, 2), *large), PLAIN).buy == {"m": 3}
+
+
+def test_a_new_pod_that_a_failure_pins_is_named_in_every_zone_where_it_may_land():
+    queue = running([None], "StatefulSet", name="queue", pod=spec(1))
+    purchase = size(snapshot_of(*nodes(*[9] * 6), *queue), ZONAL, survive="zone")
+    assert len(purchase.pinned) == len(purchase.unsurvivable) == 3
+
+
 def test_a_pod_whose_room_others_always_take_is_at_risk_and_not_bought_for_without_end():
     small = running([None] * 60, name="small", pod=spec("100m"))
     snapshot = snapshot_of(*nodes(0), *small, *waiting(4))

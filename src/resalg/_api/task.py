@@ -26,6 +26,7 @@ class Facts(NamedTuple):
     is_hold: bool = False  # it only keeps room for a waiting task of the same name
     stays: bool = False  # it belongs to its agent, and is never started elsewhere
     has_local_data: bool = False
+    preempts: bool = True  # if it finds no room
     unmodelled: tuple[str, ...] = ()  # what could change an answer about it
 
 

@@ -49,7 +49,6 @@ class Blueprint:
 
     task: Task
     usage: Usage | None = None
-    preempts: bool = True
     refusal: str | None = None  # why the API server won't make it
     storage: Storage | None = None  # None if it has no claims
     doubts: tuple[str, ...] = ()  # those of its `unmodelled` that could turn a yes into a no
@@ -59,6 +58,10 @@ class Blueprint:
     is_marked: bool = False  # not to be evicted
     outlasts_its_node: bool = False  # it tolerates an unreachable one for good
     successor: Blueprint | None = None  # if admission would now change or refuse such a pod
+
+    @property
+    def preempts(self) -> bool:
+        return facts_of(self.task).preempts
 
     @property
     def obstacle(self) -> str | None:
@@ -123,6 +126,7 @@ class Template:
             volumes=tuple(storage.selectors) if storage else (),
             namespace_labels=catalog.namespace_labels(self.namespace),
             has_local_data=bool(storage and storage.is_local) or has_local_data(spec),
+            preempts=spec.preemption_policy != "Never" and not skips_the_scheduler,
             unmodelled=tuple(dict.fromkeys(notes)),
         )
         try:
@@ -141,11 +145,9 @@ class Template:
             )
         except INPUT_FAULTS as error:
             raise located(error, place) from None
-        preempts = spec.preemption_policy != "Never" and not skips_the_scheduler
         return Blueprint(
             task,
             self.usage,
-            preempts,
             self.refusal,
             storage,
             tuple(doubts),

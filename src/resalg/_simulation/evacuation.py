@@ -11,7 +11,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, Running, end_all, leeway_of, start_each, task_of, tests_of
+from resalg._api.internals import (
+    Flags,
+    Running,
+    end_all,
+    facts_of,
+    leeway_of,
+    start_each,
+    task_of,
+    tests_of,
+)
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._simulation.loss import Budget, Fate, Mover
@@ -112,8 +121,16 @@ class Evacuation(Scheduler):
         elif order == "smallest first":
             movers.sort(key=self.script.size_of)
         if self.script.start_by_priority:
-            movers.sort(key=priority_in, reverse=True)
+            priorities = sorted(set(map(priority_in, movers)))
+            movers.sort(key=lambda mover: self._turn_of(mover, priorities), reverse=True)
         return movers
+
+    def _turn_of(self, mover: Mover, priorities: Sequence[int]) -> int:
+        """A waiting task may be backing off when room comes. Only preemption makes up for that."""
+        task, own = mover.fate.successor, priority_in(mover)
+        if not isinstance(task, Task) or facts_of(task).preempts:
+            return own
+        return self.chance.choice([priority for priority in priorities if priority <= own])
 
     # Evictions
 
