@@ -17,9 +17,14 @@ cdef class Guard:
     # A store behind a lock: `with guard as store`. A trial holds the lock between calls too.
     #
     # Unlike threading.Lock, it survives a fork while held, and turns re-entry into an error.
+    #
+    # The GIL guards these fields, so a thread that finds it free only has to write its name. The
+    # system's lock is used just when somebody must wait, who first locks it for the owner.
 
     cdef Store store  # replaced by a copy when gaps are closed
     cdef PyThread_type_lock handle
+    cdef bint is_handle_locked  # so the owner must release it
+    cdef Py_ssize_t waiters
     cdef unsigned long owner  # 0 while it is free
     cdef Py_ssize_t trials  # the owner's open ones
     cdef bint is_in_call
@@ -31,10 +36,11 @@ cdef class Guard:
 
     cdef int renew(self) except -1
     cdef inline Store acquire(self)
-    cdef int lock(self) except -1
+    cdef inline int lock(self) except -1
+    cdef int wait(self) except -1
     cdef int refuse_other_coroutines(self) except -1
     cdef void count_trials(self) noexcept
     cdef bint is_in_own_trial(self) noexcept
-    cdef void release(self) noexcept
+    cdef inline void release(self) noexcept
     cdef Guard closing_gaps(self)
     cdef int close_gaps(self) except -1

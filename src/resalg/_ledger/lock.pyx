@@ -29,15 +29,14 @@ cdef class Guard:
         cdef PyThread_type_lock handle = PyThread_allocate_lock()
         if handle == NULL:
             raise MemoryError()
-        if self.owner and self.owner == survivor and self.forks_seen >= survivor_since:
-            PyThread_acquire_lock_timed(handle, 0, False)
-        elif self.owner:  # its thread isn't in this process, so its work will never be finished
+        cdef bint has_survived = self.owner == survivor and self.forks_seen >= survivor_since
+        if self.owner and not has_survived:  # so its work will never be finished
             self.store.derived = None
             if self.store.journal.depth:
                 self.store.roll_back(0)
             self.owner, self.is_in_call = 0, False
             self.count_trials()
-        self.handle, self.forks_seen = handle, forks
+        self.handle, self.forks_seen, self.is_handle_locked, self.waiters = handle, forks, False, 0
         return 0
 
     cdef inline Store acquire(self):
@@ -46,21 +45,32 @@ cdef class Guard:
             self.refuse_other_coroutines()
         return self.store
 
-    cdef int lock(self) except -1:
+    cdef inline int lock(self) except -1:
         cdef unsigned long thread = PyThread_get_thread_ident()
-        cdef int status
         if self.handle == NULL or self.forks_seen != forks:
             self.renew()
         if self.owner != thread:
-            status = PyThread_acquire_lock_timed(self.handle, 0, False)
-            while status != PY_LOCK_ACQUIRED:
-                PyErr_CheckSignals()
-                with nogil:
-                    status = PyThread_acquire_lock_timed(self.handle, 50_000, True)
+            if self.owner or self.waiters:
+                self.wait()
             self.owner = thread
         elif self.is_in_call:
             raise RuntimeError("a Cluster was used from inside one of its own calls")
         self.is_in_call = True
+        return 0
+
+    cdef int wait(self) except -1:
+        cdef int status = not PY_LOCK_ACQUIRED
+        if self.owner and not self.is_handle_locked:
+            self.is_handle_locked = PyThread_acquire_lock_timed(self.handle, 0, False)
+        self.waiters += 1
+        try:
+            while status != PY_LOCK_ACQUIRED:
+                PyErr_CheckSignals()
+                with nogil:
+                    status = PyThread_acquire_lock_timed(self.handle, 50_000, True)
+        finally:
+            self.waiters -= self.waiters > 0  # a signal's handler may have forked
+        self.is_handle_locked = True
         return 0
 
     cdef int refuse_other_coroutines(self) except -1:
@@ -88,12 +98,13 @@ cdef class Guard:
     cdef bint is_in_own_trial(self) noexcept:
         return self.trials and self.owner == PyThread_get_thread_ident()
 
-    cdef void release(self) noexcept:
+    cdef inline void release(self) noexcept:
         self.is_in_call = False
         if not self.trials:
             self.owner = 0
-            if self.forks_seen == forks:
+            if self.is_handle_locked and self.forks_seen == forks:
                 PyThread_release_lock(self.handle)
+            self.is_handle_locked = False
 
     def __enter__(self):
         return self.acquire()
