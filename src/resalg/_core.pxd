@@ -302,6 +302,7 @@ cdef int64_t read_amount(str name, str text) except -1
 cdef object lacking(Resources held, Resources wanted)
 cdef Resources matched(Resources wanted, Resources held, bint overflow)
 cdef Resources left_free(Resources total, Resources used)
+cdef bint subtracts_simply(Resources total, Resources used) except -1
 cdef Request as_request(object value, str what)
 cdef Request with_defaults(Request request, Request defaults)
 cdef bint draws_within(Request inner, Request outer) noexcept

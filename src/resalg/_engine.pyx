@@ -27,8 +27,8 @@ from resalg._core cimport (
     int_of, lacking, left_free, list_disks, matched, missing_for, name_end, name_start, new_packed,
     number_of, packed_contains, packed_difference, packed_sum, plain_kind, plain_of, position_of,
     ranges_from, read_amount, refusal, request_capacity, request_fits, require_consumption,
-    selected, take, take_in_place, try_take, unallocated, want_capacity, want_leftover, wide_of,
-    with_defaults, with_wants, working_copy,
+    selected, subtracts_simply, take, take_in_place, try_take, unallocated, want_capacity,
+    want_leftover, wide_of, with_defaults, with_wants, working_copy,
 )
 from resalg._kernels cimport scan
 from resalg._kernels.fixed cimport UNIT, quotient, saturated, wide

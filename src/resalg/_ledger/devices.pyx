@@ -48,7 +48,7 @@ cdef inline int64_t room_on(Row row, Device device, Kind plain, str role, tuple 
     cdef Py_ssize_t i
     if device is None or not drawable(device.held, <PyObject*>plain, role, labels, False):
         return 0
-    for i in range(device.held.length):
+    for i in range(0 if row.used is None else device.held.length):
         if not is_all_there(device.held.entries + i, row.total, row.used):
             return 0
     return UNIT - device.used
@@ -123,7 +123,7 @@ cdef Row after_leaving(Row row, tuple shares, tuple indexes):
             row = changed(row, row.total, row.used, row.free)
             device = new_device(device.used - share.amount, device.held)
         else:
-            row, device = with_books(row, row.total, minus(row.used, device.held)), None
+            row, device = after_freeing(row, device.held), None
         row.devices = with_device(row, share.plain, index, device)
     return row
 
@@ -136,7 +136,7 @@ cdef list device_use(Row row, Kind plain):
     if count > MAX_LISTED_DEVICES:
         raise LimitExceeded(f"an agent has more than {MAX_LISTED_DEVICES:,} {shown(plain.name)}")
     cdef list use = [0 if device is None else (<Device>device).used for device in devices]
-    left = int_of(tier_quantity(row.used, <PyObject*>plain, False, True))
+    left = int_of(tier_quantity(used_of(row), <PyObject*>plain, False, True))
     left -= UNIT * (len(devices) - devices.count(None))
     use += [0] * (count - len(use))
     for i in reversed(range(len(use))):

@@ -39,6 +39,10 @@ cdef object free_by_slot(Store store, Kind plain):
     return amounts
 
 
+cdef inline Resources book_of(Row row, Book book):
+    return row.total if book == TOTAL else used_of(row) if book == USED else row.free
+
+
 cdef dict amount_columns(Agents agents):
     """Name to a (3, slots) array of floats: total, used and free."""
     cdef dict arrays = {}

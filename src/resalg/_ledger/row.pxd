@@ -1,17 +1,23 @@
 # Row: one agent's books, and the changes to them. A row that others can see never changes. Each
 # change makes a new one, so one that fails leaves nothing half done, and copies share rows.
+#
+# Most books are *simple*: what is in use is just `total - free`, so it is worked out when asked for.
+# They aren't if more is in use than there is, if a volume is shared or spelt, or if a member is
+# listed or held twice.
 
 
 @cython.final
 cdef class Row:
-    cdef Resources total
-    cdef Resources used  # `claimed`, plus what the tasks and the open devices hold
     cdef Resources free  # always free_in(total, used)
-    cdef Resources claimed  # the anonymous use
+    cdef Resources total
+    # Read these two through `used_of` and `claimed_of`.
+    cdef Resources used  # `claimed` and what tasks and open devices hold; None if it is simple
+    cdef Resources claimed  # the anonymous use; None if all the use is
+    cdef uint64_t savepoint  # the one that was open when it was committed
     cdef dict devices  # plain kind to a tuple of Device; None if none is open
     cdef dict attributes  # None while they are the table's
     cdef tuple taints  # of "key=value:Effect"
-    cdef uint64_t savepoint  # the one that was open when it was committed
+    cdef bint has_doubles  # a member is held twice, so `used` doesn't show when it is free
 
 
 cdef struct Difference:

@@ -13,18 +13,29 @@ cdef inline Row changed(Row old, Resources total, Resources used, Resources free
     cdef Row row = Row.__new__(Row)
     row.total, row.used, row.free = total, used, free
     row.claimed, row.attributes, row.taints = old.claimed, old.attributes, old.taints
-    row.devices = old.devices
+    row.devices, row.has_doubles = old.devices, old.has_doubles
     return row
 
 
+cdef inline Resources used_of(Row row):
+    if row.used is not None:
+        return row.used
+    return NOTHING if row.free is row.total else minus(row.total, row.free)
+
+
+cdef inline Resources claimed_of(Row row):
+    return used_of(row) if row.claimed is None else row.claimed
+
+
 cdef inline Row with_books(Row old, Resources total, Resources used):
-    return changed(old, total, used if used.length else NOTHING, free_in(total, used))
+    cdef bint is_simple = not old.has_doubles and subtracts_simply(total, used)
+    return changed(old, total, None if is_simple else used, free_in(total, used))
 
 
 cdef inline Row idle_row(Resources total):
+    """For a total of plain amounts."""
     cdef Row row = Row.__new__(Row)
     row.total = row.free = total
-    row.used = row.claimed = NOTHING
     row.taints = ()
     return row
 
@@ -69,7 +80,7 @@ cdef Resources checked_total(object given, Request per_task):
 
 cdef Row new_row(Resources total, Resources claimed, dict attributes, tuple taints):
     cdef Row row = with_books(VACANT, total, claimed)
-    row.claimed, row.attributes, row.taints = row.used, attributes, taints
+    row.attributes, row.taints = attributes, taints
     return row
 
 
@@ -93,6 +104,15 @@ cdef wide tier_quantity(Packed held, PyObject* plain, bint revocable, bint with_
     return total
 
 
+cdef wide member_count(Resources held) noexcept:
+    cdef wide count = 0
+    cdef Py_ssize_t i
+    for i in range(held.length):
+        if flags_of(held.entries + i) & MEMBERS:
+            count += entry_quantity(held.entries + i)
+    return count
+
+
 cdef Resources found_in(Resources held, Resources wanted):
     """`wanted` as `held` has it, whatever the allocation roles. Raises if it isn't all there."""
     cdef Resources pieces = matched(wanted, held, False)
@@ -102,15 +122,25 @@ cdef Resources found_in(Resources held, Resources wanted):
 
 
 cdef inline Row after_taking(Row old, Resources taken, Resources rest, bint is_anonymous):
-    cdef Row row = changed(old, old.total, plus(old.used, taken), rest)
-    if is_anonymous:
-        row.claimed = row.used if old.claimed is old.used else plus(old.claimed, taken)
+    cdef Row row = changed(old, old.total, None if old.used is None else plus(old.used, taken), rest)
+    if not is_anonymous:
+        row.claimed = claimed_of(old)
+    elif old.claimed is not None:
+        row.claimed = plus(old.claimed, taken)
     return row
 
 
+cdef inline Row after_freeing(Row old, Resources freed):
+    """What a task or a device held."""
+    if old.used is None:
+        return changed(old, old.total, None, plus(old.free, freed))
+    return with_books(old, old.total, minus(old.used, freed))
+
+
 cdef Row after_releasing(Row old, Resources freed):
-    cdef Resources by_tasks = NOTHING if old.claimed is old.used else minus(old.used, old.claimed)
-    cdef Resources claimed = minus(old.claimed, found_in(old.claimed, freed))
+    cdef Resources before = claimed_of(old)
+    cdef Resources by_tasks = NOTHING if old.claimed is None else minus(used_of(old), before)
+    cdef Resources claimed = minus(before, found_in(before, freed))
     cdef Resources scalars
     if not packed_contains(old.total, claimed):  # excess may now fit under another allocation role
         scalars = selected(claimed, MEMBERS, 0)
@@ -119,7 +149,7 @@ cdef Row after_releasing(Row old, Resources freed):
         except InvalidResource:
             pass  # `update` took a kind away, and its use stays as it is
     cdef Row row = with_books(old, old.total, plus(by_tasks, claimed))
-    row.claimed = claimed if by_tasks.length else row.used
+    row.claimed = None if old.claimed is None else claimed
     return row
 
 
@@ -140,13 +170,13 @@ cdef Resources total_after(Resources total, Resources used, object conversion):
 
 
 cdef Row after_applying(Row old, tuple conversions):
-    cdef Resources total = old.total
-    if len(conversions) == 1 or has_excess(total, old.used):  # an excess can take from any pile
+    cdef Resources total = old.total, in_use = used_of(old)
+    if len(conversions) == 1 or has_excess(total, in_use):  # an excess can take from any pile
         for conversion in conversions:
-            total = total_after(total, old.used, conversion)
-        return with_books(old, total, old.used)
+            total = total_after(total, in_use, conversion)
+        return with_books(old, total, in_use)
     # A member in use is gone under every role, so each conversion has to see them all.
-    cdef Resources scalars = selected(old.used, MEMBERS, 0), members = old.used - scalars
+    cdef Resources scalars = selected(in_use, MEMBERS, 0), members = in_use - scalars
     cdef Piles totals = Piles(old.total), uses = Piles(scalars)
     members = members.to_unreserved().unallocate()
     for conversion in conversions:
@@ -154,7 +184,7 @@ cdef Row after_applying(Row old, tuple conversions):
         used = uses.lift(samples)
         totals.put(total_after(totals.lift(samples), used + members, conversion))
         uses.put(used)
-    return with_books(old, totals.gathered(), old.used)
+    return with_books(old, totals.gathered(), in_use)
 
 
 cdef inline Difference difference_of(Packed a, Packed b) noexcept:

@@ -53,10 +53,26 @@ cdef tuple indexes_for(object task, object devices):
 
 
 cdef inline Row after_stopping(Row old, Running running):
-    cdef Row row = with_books(old, old.total, minus(old.used, running.taken))
+    cdef Row row = after_freeing(old, running.taken)
     if running.indexes is None:
         return row
     return after_leaving(row, shares_wanted(running.task), running.indexes)
+
+
+cdef Row recounted(Row old, list tasks):
+    """With its use added up afresh from its claims, its open devices and these tasks."""
+    cdef list holdings = [claimed_of(old)] + [(<Running?>running).taken for running in tasks]
+    cdef Builder builder = Builder()
+    cdef wide members = 0
+    for devices in (old.devices or {}).values():
+        holdings += [(<Device>device).held for device in devices if device is not None]
+    for held in holdings:
+        builder.add_all(<Resources>held)
+        members += member_count(<Resources>held)
+    cdef Resources used = <Resources>builder.finish(Resources)
+    cdef Row row = changed(old, old.total, used, old.free)
+    row.claimed, row.has_doubles = holdings[0], member_count(used) < members
+    return with_books(row, row.total, used)
 
 
 cdef inline str optional_name(object name):

@@ -78,7 +78,10 @@ cdef class Store:
     cdef int stop(self, int32_t record) except -1:
         cdef Py_ssize_t slot = self.tasks.records[record].slot
         cdef Row old = self.agents.row_at(slot)
-        cdef Row new = after_stopping(old, self.tasks.at(record))
+        cdef Running running = self.tasks.at(record)
+        cdef Row new = after_stopping(old, running)
+        if new.has_doubles:
+            new = recounted(new, [other for other in self.tasks.on(slot) if other is not running])
         self.journal.reserve(2)
         self.end_task(record)
         self.write(slot, old, new, True)

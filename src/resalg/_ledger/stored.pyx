@@ -19,8 +19,8 @@ cdef dict state_of(Store store):
             row = agents.row_at(slot)
             values.write_number(slot)
             values.write(row.total)
-            values.write(row.claimed)
-            values.write(row.used if store.tasks.first_on(slot) >= 0 else NOTHING)
+            values.write(claimed_of(row))
+            values.write(used_of(row) if store.tasks.first_on(slot) >= 0 else NOTHING)
             attributes.append(row.attributes)
             if row.taints:
                 taints[slot] = row.taints
@@ -132,8 +132,7 @@ cdef Store store_from_state(dict state):
         if attributes is not None or slot >= size:
             attributes = checked_attributes(attributes)
         row = new_row(values.read(), values.read(), attributes, checked_taints(taints.get(slot)))
-        if used := values.read():
-            row = with_books(row, row.total, used)
+        values.read()  # the whole use, which follows from the tasks
         agents.set_row(slot, row)
         check_interrupt(slot)
     if agents.slots() != count:
@@ -166,6 +165,9 @@ cdef int restore_tasks(Store store, ValueReader values, dict state) except -1:
             restore_shares(store.agents.row_at(slot), running, state["devices"][slot])
         store.adopt(slot, running)
         check_interrupt(task_id)
+    for slot in agent_ids:
+        store.agents.set_row(slot, recounted(store.agents.row_at(slot), store.tasks.on(slot)))
+        check_interrupt(slot)
     return 0
 
 

@@ -119,14 +119,15 @@ cdef class Engine:
         with self.guard as store:
             slot = store.agents.slot_of(agent_id)
             row = store.agents.row_at(slot)
-            return row.total, row.used, row.free, store.agents.attributes_at(slot), row.taints
+            attributes = store.agents.attributes_at(slot)
+            return row.total, used_of(row), row.free, attributes, row.taints
 
     def claimed(self, agent_id):
         """An agent's anonymous use."""
         cdef Store store
         agent_id = checked_id(agent_id)
         with self.guard as store:
-            return store.agents.row_at(store.agents.slot_of(agent_id)).claimed
+            return claimed_of(store.agents.row_at(store.agents.slot_of(agent_id)))
 
     def add(self, agent_id, total, used, attributes, taints):
         cdef Store store
@@ -153,10 +154,10 @@ cdef class Engine:
         with self.guard as store:
             slot = store.agents.slot_of(agent_id)
             old = store.agents.row_at(slot)
-            new = with_books(old, old.total if total is None else total, old.used)
+            new = with_books(old, old.total if total is None else total, used_of(old))
             new.attributes = old.attributes if attributes is None else attributes
             new.taints = old.taints if taints is None else taints
-            overcommit = overcommit_of(new.total, new.used)
+            overcommit = overcommit_of(new.total, used_of(new))
             store.commit(slot, old, new, total is not None)
             return overcommit
 
@@ -183,24 +184,25 @@ cdef class Engine:
         Only for an engine that nobody shares yet.
         """
         cdef Store store = self.guard.store
-        cdef Builder used = Builder()
         cdef Py_ssize_t slot = store.agents.slots()
         agent_id = checked_id(agent_id)
         try:
             claimed = matched(coerced(claimed, "used"), total, True)
             row = new_row(total, claimed, checked_attributes(attributes), checked_taints(taints))
-            if tasks:
-                used.add_all(claimed)
-                for _, _, taken in tasks:
-                    used.add_all(as_resources(taken, "taken"))
-                row = with_books(row, total, <Resources?>used.finish(Resources))
+            handles = [
+                new_running(
+                    task_id, name, checked_task(task, "a task"), agent_id,
+                    as_resources(taken, "taken"),
+                )
+                for task_id, (name, task, taken) in enumerate(tasks, store.next_task_id)
+            ]
+            row = recounted(row, handles) if handles else row
         except INPUT_FAULTS as error:
             raise about_agent(error, agent_id)
         store.add(agent_id, row)
-        for name, task, taken in tasks:
-            task = checked_task(task, "a task")
-            store.adopt(slot, new_running(store.next_task_id, name, task, agent_id, taken))
-            store.next_task_id += 1
+        for running in handles:
+            store.adopt(slot, running)
+        store.next_task_id += len(handles)
 
     def trial(self):
         return Trial(self.guard)
@@ -237,7 +239,10 @@ cdef class Engine:
         with self.guard as store:
             slot = store.agents.slot_of(agent_id)
             old = store.agents.row_at(slot)
-            store.commit(slot, old, after_releasing(old, freed), True)
+            new = after_releasing(old, freed)
+            if new.has_doubles:
+                new = recounted(new, store.tasks.on(slot))
+            store.commit(slot, old, new, True)
 
     def apply(self, agent_id, tuple conversions not None):
         cdef Store store

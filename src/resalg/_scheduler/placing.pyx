@@ -87,7 +87,7 @@ cdef Running start_on(Store store, Choice choice, object task, Request request, 
     cdef Resources rest = <Resources>working_copy(old.free), taken = take_from(store, rest, request)
     if shares_wanted(task) is None:
         return store.start(slot, old, after_taking(old, taken, rest, False), task, name, taken)
-    cdef Row new = changed(old, old.total, plus(old.used, taken), rest)
+    cdef Row new = after_taking(old, taken, rest, False)
     indexes = tuple([
         take_share(store, new, share, choice.device if i == choice.share else -1)
         for i, share in enumerate(shares_wanted(task))
@@ -111,7 +111,8 @@ cdef Py_ssize_t take_share(Store store, Row row, Share share, Py_ssize_t index) 
     else:
         opening = store.conventions.with_the_sum(share.one_device)
         device = new_device(share.amount, take_from(store, row.free, opening))
-        row.used = plus(row.used, device.held)
+        if row.used is not None:
+            row.used = plus(row.used, device.held)
     row.devices = with_device(row, share.plain, index, device)
     return index
 

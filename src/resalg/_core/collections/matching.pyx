@@ -163,6 +163,33 @@ cdef Resources left_free(Resources total, Resources used):
     return <Resources>squeezed(free)
 
 
+cdef bint subtracts_simply(Resources total, Resources used) except -1:
+    """Whether `left_free` is just `total - used`, now and whatever of it is taken or given back."""
+    cdef Entry* entry
+    cdef Py_ssize_t i = 0, end
+    cdef wide listed
+    while i < total.length:
+        entry, end = total.entries + i, name_end(total, i, plain_of(total.entries + i))
+        if flags_of(entry) & MEMBERS and end - i > 1:
+            listed = wide_quantity_in(total, i, end)
+            if listed != members_size(members_among(entry, end - i)) * UNIT:
+                return False
+        i = end
+    return is_unshared_and_unspelt(total) and is_unshared_and_unspelt(used) and (
+        packed_contains(total, used)
+    )
+
+
+cdef inline bint is_unshared_and_unspelt(Packed packed) noexcept:
+    cdef Entry* entry
+    cdef Py_ssize_t i
+    for i in range(packed.length):
+        entry = packed.entries + i
+        if flags_of(entry) & SHARED or (<Kind>entry.kind).identity != entry.kind:
+            return False
+    return True
+
+
 cdef object members_among(Entry* entries, Py_ssize_t count):
     """The union of one name's members."""
     if count == 1:

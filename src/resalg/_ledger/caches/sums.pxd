@@ -15,8 +15,9 @@ cdef enum Book:
 cdef class Sum:
     # By book, without what is revocable. These can't overflow; reading one out can.
     cdef wide amounts[3]
-    cdef Py_ssize_t entries  # in any book and tier
-    cdef Py_ssize_t scalars_in_use  # entries again
+    cdef wide in_use  # this and the next count what is revocable too
+    cdef wide scalars_in_use
+    cdef Py_ssize_t entries  # in the totals
     cdef Py_ssize_t scalar_holders  # agents
 
 
@@ -29,8 +30,9 @@ cdef class Sums:
     cdef int64_t version  # changes when a name comes into or goes out of use, or a total changes
 
     cdef inline Sum of(self, PyObject* plain)
-    cdef inline int replace(self, Entry* gone, Entry* come, Book book) except -1
-    cdef int count(self, Entry* entry, Book book, int step) except -1
+    cdef inline int add(self, Entry* entry, Book book, wide amount) except -1
+    cdef int add_changes(self, Resources before, Resources after, Book book, int sign) except -1
     cdef int count_holder(self, Resources total, int step) except -1
+    cdef int forget_unused(self, Resources held) except -1
     cdef int follow(self, Row old, Row new) except -1
     cdef Quantities quantities(self, Book book)

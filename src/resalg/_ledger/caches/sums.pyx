@@ -1,10 +1,6 @@
 # Implements sums.pxd.
 
 
-cdef inline Resources book_of(Row row, Book book):
-    return row.total if book == TOTAL else row.used if book == USED else row.free
-
-
 @cython.final
 @cython.no_gc
 @cython.internal
@@ -23,28 +19,29 @@ cdef class Sums:
             self.recent_names[place], self.recent_sums[place] = plain, <PyObject*>found
         return <Sum>self.recent_sums[place]
 
-    cdef inline int replace(self, Entry* gone, Entry* come, Book book) except -1:
-        cdef Sum sums
-        if gone != NULL and come != NULL and gone.kind == come.kind:
-            if not flags_of(gone) & REVOCABLE:
-                sums = self.of(plain_of(gone))
-                sums.amounts[<int>book] += entry_quantity(come) - entry_quantity(gone)
-            return 0
-        if come != NULL:
-            self.count(come, book, 1)
-        return 0 if gone == NULL else self.count(gone, book, -1)
-
-    cdef int count(self, Entry* entry, Book book, int step) except -1:
+    cdef inline int add(self, Entry* entry, Book book, wide amount) except -1:
         cdef Sum sums = self.of(plain_of(entry))
         if not flags_of(entry) & REVOCABLE:
-            sums.amounts[<int>book] += step * entry_quantity(entry)
-        if book == USED and not flags_of(entry) & MEMBERS:
-            self.version += sums.scalars_in_use == (step < 0)
-            sums.scalars_in_use += step
-        sums.entries += step
-        if not sums.entries:
-            self.recent_names[(<Kind>plain_of(entry)).hash % RECENT_NAMES] = NULL
-            del self.by_name[<Kind>plain_of(entry)]
+            sums.amounts[<int>book] += amount
+        if book == USED:
+            sums.in_use += amount
+            if not flags_of(entry) & MEMBERS:
+                self.version += not sums.scalars_in_use or sums.scalars_in_use == -amount
+                sums.scalars_in_use += amount
+        return 0
+
+    cdef int add_changes(self, Resources before, Resources after, Book book, int sign) except -1:
+        cdef Difference walk = difference_of(before, after)
+        cdef wide gone, come
+        while next_difference(&walk):
+            gone = 0 if walk.gone == NULL else entry_quantity(walk.gone)
+            come = 0 if walk.come == NULL else entry_quantity(walk.come)
+            if gone and come and walk.gone.kind == walk.come.kind:
+                gone, come = 0, come - gone
+            if come:
+                self.add(walk.come, book, sign * come)
+            if gone:
+                self.add(walk.gone, book, -sign * gone)
         return 0
 
     cdef int count_holder(self, Resources total, int step) except -1:
@@ -52,26 +49,37 @@ cdef class Sums:
         cdef Entry* entry
         for i in range(total.length):
             entry = total.entries + i
+            sums = self.of(plain_of(entry))
+            sums.entries += step
             if not (flags_of(entry) & MEMBERS or i and plain_of(entry) == plain_of(entry - 1)):
-                sums = self.of(plain_of(entry))
                 sums.scalar_holders += step
         return 0
 
-    cdef int follow(self, Row old, Row new) except -1:
-        cdef bint has_new_total = old.total is not new.total or old is VACANT or new is VACANT
-        cdef Difference walk
-        cdef Book book
-        cdef Book first = TOTAL if has_new_total else USED
-        if has_new_total:
-            self.count_holder(old.total, -1)
-        for book in range(first, 3):
-            walk = difference_of(book_of(old, book), book_of(new, book))
-            while next_difference(&walk):
-                self.replace(walk.gone, walk.come, book)
-        if has_new_total:
-            self.count_holder(new.total, 1)
-            self.version += 1
+    cdef int forget_unused(self, Resources held) except -1:
+        """Of these names, those that nobody has or uses any longer."""
+        cdef PyObject* plain
+        cdef Py_ssize_t i
+        for i in range(held.length):
+            plain = plain_of(held.entries + i)
+            if not (self.of(plain).entries or self.of(plain).in_use):
+                self.recent_names[(<Kind>plain).hash % RECENT_NAMES] = NULL
+                del self.by_name[<Kind>plain]
         return 0
+
+    cdef int follow(self, Row old, Row new) except -1:
+        self.add_changes(old.free, new.free, FREE, 1)
+        if old.used is None and new.used is None:
+            self.add_changes(old.total, new.total, USED, 1)
+            self.add_changes(old.free, new.free, USED, -1)
+        else:
+            self.add_changes(used_of(old), used_of(new), USED, 1)
+        if old.total is not new.total or old is VACANT or new is VACANT:
+            self.add_changes(old.total, new.total, TOTAL, 1)
+            self.count_holder(old.total, -1)
+            self.count_holder(new.total, 1)
+            self.forget_unused(old.total)
+            self.version += 1
+        return 0 if old.used is None else self.forget_unused(old.used)
 
     cdef Quantities quantities(self, Book book):
         cdef Builder builder = Builder()
@@ -96,7 +104,7 @@ cdef Sums sums_of(Agents agents):
         if holders:
             of_name = sums.of(<PyObject*>table.kinds[k])
             of_name.amounts[<int>TOTAL] = of_name.amounts[<int>FREE] = total
-            of_name.entries, of_name.scalar_holders = 2 * holders, holders
+            of_name.entries, of_name.scalar_holders = holders, holders
     for slot in range(agents.slots()):
         if not agents.is_untouched(slot):
             sums.follow(VACANT, agents.row_at(slot))
