@@ -6,7 +6,7 @@
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from resalg._kernels.fixed cimport wide
 from resalg._kernels.intervals cimport Interval
@@ -38,6 +38,7 @@ cdef class Ranges:
     cdef Py_ssize_t length
     cdef uint64_t known_size  # 0 until someone asks
     cdef bint separate
+    cdef int32_t room  # in intervals, if it was made to be changed in place; else 0
 
 
 # The three records. `key` encodes what is part of a kind, so equal keys mean the same kind.
@@ -285,6 +286,11 @@ cdef Traits reserved_to(str role)
 cdef Kind plain_kind(object name)
 cdef Packed new_packed(type cls, Py_ssize_t room)
 cdef Packed working_copy(Packed packed)
+cdef Resources copy_with_room(Resources held, Py_ssize_t room)
+cdef bint is_quick_in_place(Resources pieces) noexcept
+cdef int make_room_for(Resources held, Resources pieces) except -1
+cdef void subtract_in_place(Resources held, Resources pieces) noexcept
+cdef void add_in_place(Resources held, Resources pieces) noexcept
 cdef Py_ssize_t name_start(Packed packed, PyObject* plain) noexcept
 cdef Py_ssize_t name_end(Packed packed, Py_ssize_t start, PyObject* plain) noexcept
 cdef Py_ssize_t position_of(Packed packed, PyObject* kind) noexcept
@@ -320,10 +326,15 @@ cdef object refusal(Resources offer, tuple requests, dict missing)
 cdef tuple try_take(Resources offer, Request request)
 cdef tuple take(Resources offer, Request request)
 cdef Resources take_in_place(Resources draft, Request request)
+cdef Resources pieces_for(Resources offer, Request request)
 cdef int require_consumption(Request request) except -1
 cdef wide want_capacity(Resources offer, Request request, Want want, wide bound) except -1
 cdef wide request_capacity(Resources offer, Request request) except -1
 cdef wide want_leftover(Resources offer, Request request, Want want, wide copies) except -1
+
+
+cdef extern from "Python.h":
+    Py_ssize_t Py_REFCNT(PyObject*) noexcept
 
 
 cdef inline unsigned int flags_of(Entry* entry) noexcept:

@@ -12,8 +12,8 @@ from cpython.object cimport (
 )
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.math cimport INFINITY, floor, isnan, llround
-from libc.stdint cimport INT64_MAX, UINT64_MAX, int64_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.stdint cimport INT32_MAX, INT64_MAX, UINT64_MAX, int32_t, int64_t, uint64_t
+from libc.string cimport memcmp, memcpy, memmove
 
 from resalg._kernels cimport intervals
 from resalg._kernels.fixed cimport (
@@ -52,6 +52,7 @@ include "_core/kinds/kind.pyx"
 
 # Collections and their algorithms
 include "_core/collections/packed.pyx"
+include "_core/collections/in_place.pyx"
 include "_core/collections/builder.pyx"
 include "_core/collections/text.pyx"
 include "_core/collections/filters.pyx"

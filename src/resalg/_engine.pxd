@@ -95,3 +95,4 @@ include "_scheduler/eviction.pxd"
 include "_scheduler/victims.pxd"
 
 include "_scheduler/engine.pxd"
+include "_scheduler/cluster_base.pxd"

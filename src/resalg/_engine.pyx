@@ -21,14 +21,16 @@ from libc.string cimport memcmp, memcpy, memmove, memset
 
 from resalg._core cimport (
     INDIVISIBLE, LABELLED, MEMBERS, RANGES, RESERVED, REVOCABLE, SHARED, VOLUME, Builder, DiskWant,
-    Disks, Entry, Kind, Packed, Piles, Quantities, Ranges, Request, Reservation, Resources, Traits,
-    Value, Want, amount_of, amount_of_double, as_request, as_resources, checked_role,
-    distinct_items, drawable, drawable_members, draws_within, entry_quantity, exact_text, flags_of,
-    int_of, lacking, left_free, list_disks, matched, missing_for, name_end, name_start, new_packed,
-    number_of, packed_contains, packed_difference, packed_sum, plain_kind, plain_of, position_of,
-    ranges_from, read_amount, refusal, request_capacity, request_fits, require_consumption,
-    selected, subtracts_simply, take, take_in_place, try_take, unallocated, want_capacity,
-    want_leftover, wide_of, with_defaults, with_wants, working_copy,
+    Disks, Entry, Kind, Packed, Piles, Py_REFCNT, Quantities, Ranges, Request, Reservation,
+    Resources, Traits, Value, Want, add_in_place, amount_of, amount_of_double, as_request,
+    as_resources, checked_role, copy_with_room, distinct_items, drawable, drawable_members,
+    draws_within, entry_quantity, exact_text, flags_of, int_of, is_quick_in_place, lacking,
+    left_free, list_disks, make_room_for, matched, missing_for, name_end, name_start, new_packed,
+    number_of, packed_contains, packed_difference, packed_sum, pieces_for, plain_kind, plain_of,
+    position_of, ranges_from, read_amount, refusal, request_capacity, request_fits,
+    require_consumption, selected, subtract_in_place, subtracts_simply, take, take_in_place,
+    try_take, unallocated, want_capacity, want_leftover, wide_of, with_defaults, with_wants,
+    working_copy,
 )
 from resalg._kernels cimport scan
 from resalg._kernels.fixed cimport UNIT, quotient, saturated, wide
@@ -142,6 +144,7 @@ include "_scheduler/policies/scored.pyx"
 include "_scheduler/policies/outlook.pyx"
 include "_scheduler/policies/pack.pyx"
 include "_scheduler/policies/chance.pyx"
+include "_scheduler/prefetching.pyx"
 include "_scheduler/placing.pyx"
 include "_scheduler/groups.pyx"
 include "_scheduler/domain_bounds.pyx"
@@ -151,3 +154,4 @@ include "_scheduler/eviction.pyx"
 include "_scheduler/victims.pyx"
 
 include "_scheduler/engine.pyx"
+include "_scheduler/cluster_base.pyx"

@@ -17,7 +17,7 @@ from resalg._api.records import Agent, Explanation, Placement
 from resalg._api.selectors import AttributeValue, Where, selector_of
 from resalg._api.task import Task
 from resalg._core import Quantities, Request, Resource, Resources
-from resalg._engine import Engine, Running, core_count, state_from_format_1
+from resalg._engine import ClusterBase, Engine, Running, core_count, state_from_format_1
 from resalg._errors import ResourceError, shown, wrong_type
 from resalg._helpers.read_only import ReadOnly
 from resalg._pickling import reduced, register, register_migration
@@ -31,7 +31,7 @@ def _mapping(value: Mapping[str, Any] | None, what: str) -> Mapping[str, Any]:
     return {} if value is None else value
 
 
-class Cluster:
+class Cluster(ClusterBase):
     """A live ledger of agents, which also answers questions about all of them at once.
 
     `totals`, `used`, `attributes` and `taints` are mappings keyed by agent id. The wants of
@@ -41,7 +41,7 @@ class Cluster:
     """
 
     __module__ = "resalg"
-    __slots__ = ("__weakref__", "_engine")
+    __slots__ = ("__weakref__",)
 
     def __init__(
         self,
@@ -282,27 +282,6 @@ class Cluster:
         return self._engine.trial()
 
     # Tasks
-
-    def start(
-        self,
-        task: Task | Request,
-        name: str | None = None,
-        on: str | None = None,
-        among: ArrayLike | None = None,
-        policy: Policy = "first_fit",
-    ) -> Running | None:
-        """Start a task where the policy chooses, or return None if it fits nowhere.
-
-        With `on` it starts on that agent, or InsufficientResources says why not.
-        """
-        return self._engine.start(task, name, on, among, policy)
-
-    def stop(self, running: Running | int) -> None:
-        """Stop a task, given its handle or its id. Raises KeyError if it isn't running here.
-
-        A copy or a restored pickle issues its original's later ids again, so a handle is safer.
-        """
-        self._engine.stop(running)
 
     def running(self, agent: str | None = None) -> tuple[Running, ...]:
         """The tasks on one agent, or on all, in the order that they started."""

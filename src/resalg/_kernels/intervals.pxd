@@ -6,7 +6,7 @@
 
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport qsort
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from resalg._kernels.fixed cimport quotient, wide
 
@@ -202,6 +202,43 @@ cdef inline bint covers(
                 b += 1
         a += 1
     return True
+
+
+cdef inline int cut_out(Interval* items, Interval* end, Interval gone) noexcept nogil:
+    """Remove in place an interval that the list covers. Returns by how much the list grew."""
+    cdef Interval* at = <Interval*>seek(items, end, gone.first)
+    if at.first < gone.first and gone.last < at.last:
+        memmove(at + 1, at, (end - at) * sizeof(Interval))
+        at[0].last, at[1].first = gone.first - 1, gone.last + 1
+        return 1
+    if at.first < gone.first:
+        at.last = gone.first - 1
+    elif gone.last < at.last:
+        at.first = gone.last + 1
+    else:
+        memmove(at, at + 1, (end - at - 1) * sizeof(Interval))
+        return -1
+    return 0
+
+
+cdef inline int put_back(Interval* items, Interval* end, Interval come) noexcept nogil:
+    """Add in place an interval that overlaps none. Returns by how much the list grew."""
+    cdef Interval* at = <Interval*>seek(items, end, come.first)
+    cdef bint joins_earlier = at > items and reaches(at[-1].last, come.first)
+    cdef bint joins_later = at < end and reaches(come.last, at.first)
+    if joins_earlier and joins_later:
+        at[-1].last = at.last
+        memmove(at, at + 1, (end - at - 1) * sizeof(Interval))
+        return -1
+    if joins_earlier:
+        at[-1].last = come.last
+    elif joins_later:
+        at.first = come.first
+    else:
+        memmove(at + 1, at, (end - at) * sizeof(Interval))
+        at[0] = come
+        return 1
+    return 0
 
 
 cdef inline wide member_total(const Interval* at, const Interval* end) noexcept nogil:

@@ -14,6 +14,7 @@ cdef class Agents:
     cdef inline Py_ssize_t size(self) noexcept
     cdef inline bint is_untouched(self, Py_ssize_t slot) noexcept
     cdef inline bint is_vacant(self, Py_ssize_t slot) noexcept
+    cdef inline bint has_simple_books(self, Py_ssize_t slot) noexcept
     cdef inline Row row_at(self, Py_ssize_t slot)
     cdef Py_ssize_t find(self, str agent_id) except -2
     cdef Py_ssize_t slot_of(self, str agent_id) except -1

@@ -17,6 +17,9 @@ cdef class Agents:
     cdef inline bint is_vacant(self, Py_ssize_t slot) noexcept:
         return self.rows.items[slot] == <PyObject*>VACANT
 
+    cdef inline bint has_simple_books(self, Py_ssize_t slot) noexcept:
+        return self.is_untouched(slot) or (<Row>self.rows.items[slot]).used is None
+
     cdef inline Row row_at(self, Py_ssize_t slot):
         """A cache may ask for a slot that a rollback has taken away."""
         if slot >= self.rows.length:

@@ -17,4 +17,5 @@ cdef class Conventions:
     cdef int check_shares(self, Request completed, tuple shares) except -1
     cdef wide uncovered(self, Packed held) noexcept
     cdef Resources with_sum_covered(self, Resources total)
+    cdef inline bint draws_on_parts(self, Resources taken) noexcept
     cdef Resources parts_behind(self, Resources taken, Resources rest)

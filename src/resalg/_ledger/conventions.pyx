@@ -70,11 +70,14 @@ cdef class Conventions:
         more.add_amount(<PyObject*>self.sum_name, lacking)
         return plus(total, <Resources>more.finish(Resources))
 
+    cdef inline bint draws_on_parts(self, Resources taken) noexcept:
+        return self.sum_name is not None and self.uncovered(taken) > 0
+
     cdef Resources parts_behind(self, Resources taken, Resources rest):
         """The parts that go with what was taken of the sum alone."""
-        cdef wide needed = 0 if self.sum_name is None else self.uncovered(taken), amount
-        if needed <= 0:
+        if not self.draws_on_parts(taken):
             return NOTHING
+        cdef wide needed = self.uncovered(taken), amount
         cdef Builder drawn = Builder()
         for part in self.parts:
             amount = min(needed, drawable(rest, <PyObject*>part, "*", None, False))

@@ -130,4 +130,5 @@ cdef class Guard:
         """The lock must be held. The journal refers to slots, so a trial keeps them as they are."""
         if not self.trials:
             self.store, self.gaps_paid_for = self.store.copy(), 0
+            self.store.tasks.correct_guesses()
         return 0

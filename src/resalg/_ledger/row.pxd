@@ -1,5 +1,6 @@
 # Row: one agent's books, and the changes to them. A row that others can see never changes. Each
-# change makes a new one, so one that fails leaves nothing half done, and copies share rows.
+# change makes a new one, so one that fails leaves nothing half done, and copies share rows. Only
+# `Store.own_row` gives out one to change in place.
 #
 # Most books are *simple*: what is in use is just `total - free`, so it is worked out when asked for.
 # They aren't if more is in use than there is, if a volume is shared or spelt, or if a member is
@@ -17,6 +18,7 @@ cdef class Row:
     cdef dict devices  # plain kind to a tuple of Device; None if none is open
     cdef dict attributes  # None while they are the table's
     cdef tuple taints  # of "key=value:Effect"
+    cdef bint has_room  # `free` has room for an entry of each kind in the total
     cdef bint has_doubles  # a member is held twice, so `used` doesn't show when it is free
 
 

@@ -92,6 +92,13 @@ cdef inline Resources minus(Resources held, Resources less):
     return <Resources>packed_difference(Resources, held, less)
 
 
+cdef inline wide quantity_of(Entry* entry) noexcept:
+    """`entry_quantity`, without a call into the core for a plain amount."""
+    if flags_of(entry) & (MEMBERS | INDIVISIBLE):
+        return entry_quantity(entry)
+    return entry.value.amount
+
+
 cdef wide tier_quantity(Packed held, PyObject* plain, bint revocable, bint with_members) noexcept:
     """How much there is of a name, whoever it is reserved for."""
     cdef unsigned int mask = REVOCABLE if with_members else REVOCABLE | MEMBERS
@@ -99,7 +106,7 @@ cdef wide tier_quantity(Packed held, PyObject* plain, bint revocable, bint with_
     cdef wide total = 0
     while i < held.length and plain_of(held.entries + i) == plain:
         if flags_of(held.entries + i) & mask == (REVOCABLE if revocable else 0):
-            total += entry_quantity(held.entries + i)
+            total += quantity_of(held.entries + i)
         i += 1
     return total
 

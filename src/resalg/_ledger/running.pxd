@@ -9,5 +9,6 @@ cdef class Running:
     cdef readonly str agent
     cdef readonly Resources taken
     cdef tuple indexes  # the device of each of the task's shares; None if it has none
-
-    cdef tuple fields(self)
+    # Where the store that started it put it. Copies share handles, so these are only guesses.
+    cdef int32_t likely_record
+    cdef int32_t likely_slot

@@ -23,26 +23,27 @@ cdef class Running:
         shares = zip(shares_wanted(self.task), self.indexes) if self.indexes else ()
         return ReadOnly({(<Share?>share).plain.name: index for share, index in shares})
 
-    cdef tuple fields(self):
-        devices = () if self.indexes is None else (dict(self.devices),)
-        return (self.id, self.name, self.task, self.agent, self.taken) + devices
-
     def __eq__(self, other):
         if type(other) is not Running:
             return NotImplemented
-        return self.fields() == (<Running>other).fields()
+        return fields_of(self) == fields_of(<Running>other)
 
     def __hash__(self):
         return hash((self.id, self.agent))
 
     def __repr__(self):
-        return reprs.call("Running", *self.fields())
+        return reprs.call("Running", *fields_of(self))
 
     def __reduce__(self):
-        return reduced("Running", *self.fields())
+        return reduced("Running", *fields_of(self))
 
 
 register("Running", Running)
+
+
+cdef tuple fields_of(Running running):
+    devices = () if running.indexes is None else (dict(running.devices),)
+    return (running.id, running.name, running.task, running.agent, running.taken) + devices
 
 
 cdef tuple indexes_for(object task, object devices):

@@ -19,10 +19,18 @@ cdef class Store:
     cdef inline Caches caches(self)
     cdef void tell_caches(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept
     cdef void write(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept
+    cdef inline void replace_row(self, Py_ssize_t slot, Row old, Row new) noexcept
     cdef inline int commit(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1
     cdef int add(self, str agent_id, Row row) except -1
     cdef int remove(self, Py_ssize_t slot) except -1
     cdef Running start(self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken)
+    cdef inline Row own_row(self, Py_ssize_t slot, Resources pieces)
+    cdef int copy_row(self, Py_ssize_t slot) except -1
+    cdef inline void move_pieces(self, Py_ssize_t slot, Row row, Resources pieces, int sign) noexcept
+    cdef inline Running new_task(self, Py_ssize_t slot, task, str name, Resources taken)
+    cdef inline void begin_task(self, Py_ssize_t slot, Running running) noexcept
+    cdef Running start_in_place(self, Py_ssize_t slot, task, str name, Resources taken)
+    cdef int claim_in_place(self, Py_ssize_t slot, Resources taken) except -1
     cdef int stop(self, int32_t record) except -1
     cdef int exchange(self, int32_t record, task) except -1
     cdef inline void end_task(self, int32_t record) noexcept

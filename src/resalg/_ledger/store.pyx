@@ -18,7 +18,11 @@ cdef class Store:
             self.derived = None
 
     cdef void write(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept:
-        """The one way to change a row. `old` is from `row_at`, and the journal has room."""
+        """`old` is from `row_at`, and the journal has room."""
+        self.replace_row(slot, old, new)
+        self.tell_caches(slot, old, new, may_have_grown)
+
+    cdef inline void replace_row(self, Py_ssize_t slot, Row old, Row new) noexcept:
         cdef uint64_t savepoint = self.journal.savepoint()
         if old.savepoint != savepoint:  # else the journal has an older row to go back to
             self.journal.note(
@@ -29,7 +33,6 @@ cdef class Store:
         else:
             new.savepoint = savepoint
         self.agents.set_row(slot, new)
-        self.tell_caches(slot, old, new, may_have_grown)
 
     cdef inline int commit(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1:
         self.journal.reserve(1)
@@ -65,21 +68,88 @@ cdef class Store:
         return 0
 
     cdef Running start(self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken):
-        cdef str agent_id = self.agents.ids.at(slot)
-        cdef Running running = new_running(self.next_task_id, name, task, agent_id, taken)
-        self.tasks.reserve(slot)
-        self.journal.reserve(2)
-        self.next_task_id += 1
-        self.journal.note(TASK_STARTED, slot, running, 0)
-        self.add_task(slot, running)
+        cdef Running running = self.new_task(slot, task, name, taken)
+        self.begin_task(slot, running)
         self.write(slot, old, new, False)
         return running
 
+    cdef inline Running new_task(self, Py_ssize_t slot, task, str name, Resources taken):
+        """With room for it, and for a change to its row."""
+        self.tasks.reserve(slot)
+        self.journal.reserve(2)
+        return new_running(self.next_task_id, name, task, self.agents.ids.at(slot), taken)
+
+    cdef inline void begin_task(self, Py_ssize_t slot, Running running) noexcept:
+        self.next_task_id += 1
+        running.likely_record, running.likely_slot = self.tasks.spare, <int32_t>slot
+        self.journal.note(TASK_STARTED, slot, running, 0)
+        self.add_task(slot, running)
+
+    # Changes in place. They are for simple books, and for pieces that are `is_quick_in_place`.
+
+    cdef inline Row own_row(self, Py_ssize_t slot, Resources pieces):
+        """The slot's row, ready for the pieces to come or go. The books stay as they are.
+
+        Nothing else can see it or what is free on it: no copy, no user and no rollback. Reference
+        counts show that, so a caller that holds either of them only causes a needless copy.
+        """
+        cdef PyObject* held = self.agents.rows.items[slot]
+        if Py_REFCNT(held) > 1 or self.agents.is_untouched(slot):
+            self.copy_row(slot)
+        elif self.journal.depth and (<Row>held).savepoint != self.journal.savepoint():
+            self.copy_row(slot)
+        cdef Row row = <Row>self.agents.rows.items[slot]
+        if Py_REFCNT(<PyObject*>row.free) > 1 or not row.has_room:
+            row.free, row.has_room = copy_with_room(row.free, row.total.length), True
+        make_room_for(row.free, pieces)
+        return row
+
+    cdef int copy_row(self, Py_ssize_t slot) except -1:
+        cdef Row old = self.agents.row_at(slot), new = changed(old, old.total, old.used, old.free)
+        self.journal.reserve(1)
+        self.replace_row(slot, old, new)
+        return 0
+
+    cdef inline void move_pieces(self, Py_ssize_t slot, Row row, Resources pieces, int sign) noexcept:
+        """Into use, or with a sign of -1 out of it. The row is from `own_row`."""
+        if sign > 0:
+            subtract_in_place(row.free, pieces)
+        else:
+            add_in_place(row.free, pieces)
+        try:
+            if self.derived is not None:
+                self.derived.follow_pieces(slot, pieces, sign)
+        except MemoryError:
+            self.derived = None
+
+    cdef Running start_in_place(self, Py_ssize_t slot, task, str name, Resources taken):
+        cdef Row row = self.own_row(slot, taken)
+        if row.claimed is None:
+            row.claimed = used_of(row) or NOTHING
+        cdef Running running = self.new_task(slot, task, name, taken)
+        self.begin_task(slot, running)
+        self.move_pieces(slot, row, taken, 1)
+        return running
+
+    cdef int claim_in_place(self, Py_ssize_t slot, Resources taken) except -1:
+        cdef Row row = self.own_row(slot, taken)
+        row.claimed = None if self.tasks.first_on(slot) < 0 else plus(row.claimed, taken)
+        self.move_pieces(slot, row, taken, 1)
+        return 0
+
     cdef int stop(self, int32_t record) except -1:
         cdef Py_ssize_t slot = self.tasks.records[record].slot
-        cdef Row old = self.agents.row_at(slot)
         cdef Running running = self.tasks.at(record)
-        cdef Row new = after_stopping(old, running)
+        cdef Row old, new
+        if running.indexes is None and self.agents.has_simple_books(slot):
+            if is_quick_in_place(running.taken):
+                new = self.own_row(slot, running.taken)
+                self.journal.reserve(1)
+                self.end_task(record)
+                self.move_pieces(slot, new, running.taken, -1)
+                return 0
+        old = self.agents.row_at(slot)
+        new = after_stopping(old, running)
         if new.has_doubles:
             new = recounted(new, [other for other in self.tasks.on(slot) if other is not running])
         self.journal.reserve(2)
@@ -122,6 +192,7 @@ cdef class Store:
             self.holds = self.holds or Holds()
             self.holds.add(running)
         self.tasks.reserve(slot)
+        running.likely_record, running.likely_slot = self.tasks.spare, <int32_t>slot
         self.add_task(slot, running)
         return 0
 
@@ -138,7 +209,7 @@ cdef class Store:
     cdef void undo(self, Note note, object subject) noexcept:
         cdef Row current
         if note.step == TASK_STARTED:
-            self.remove_task(self.tasks.find((<Running>subject).id))
+            self.remove_task(self.tasks.record_of(<Running>subject))
         elif note.step == TASK_STOPPED:
             self.add_task(note.slot, <Running>subject)
         elif note.step == EXCLUSION_ENDED:  # the key is still there, so this allocates nothing

@@ -26,7 +26,9 @@ cdef class Tasks:
     cdef inline int32_t first_on(self, Py_ssize_t slot) noexcept
     cdef inline int32_t* bucket_of(self, int64_t id) noexcept
     cdef inline int32_t find(self, int64_t id) noexcept
-    cdef inline Py_ssize_t slot_of(self, int64_t id) noexcept
+    cdef inline int32_t record_of(self, Running running) noexcept
+    cdef inline Py_ssize_t slot_of(self, Running running) noexcept
+    cdef void correct_guesses(self) noexcept
     cdef inline int reserve(self, Py_ssize_t slot) except -1
     cdef int grow(self) except -1
     cdef int rehash(self, Py_ssize_t bucket_count) except -1

@@ -31,8 +31,22 @@ cdef class Tasks:
             record = self.records[record].chain
         return record
 
-    cdef inline Py_ssize_t slot_of(self, int64_t id) noexcept:
-        return self.records[self.find(id)].slot
+    cdef inline int32_t record_of(self, Running running) noexcept:
+        """Of the task with its id, or -1."""
+        cdef int32_t guess = running.likely_record
+        if guess < self.room and self.records[guess].running == <PyObject*>running:
+            return guess
+        return self.find(running.id)
+
+    cdef inline Py_ssize_t slot_of(self, Running running) noexcept:
+        return self.records[self.record_of(running)].slot
+
+    cdef void correct_guesses(self) noexcept:
+        cdef Py_ssize_t i
+        for i in range(self.room):
+            if self.records[i].running != NULL:
+                (<Running>self.records[i].running).likely_record = <int32_t>i
+                (<Running>self.records[i].running).likely_slot = self.records[i].slot
 
     cdef inline int reserve(self, Py_ssize_t slot) except -1:
         """Make room for one more task in a slot."""
@@ -48,7 +62,7 @@ cdef class Tasks:
             self.rehash(max(2 * (self.bucket_mask + 1), 16))
         self.records = <Record*>resized(self.records, room, sizeof(Record))
         for i in reversed(range(self.room, room)):
-            self.records[i].running, self.records[i].chain = NULL, self.spare
+            self.records[i] = Record(NULL, -1, -1, -1, self.spare)
             self.spare = <int32_t>i
         self.room = room
         return 0
@@ -141,14 +155,15 @@ cdef inline int64_t id_of(object running) except? -1:
     return number
 
 
-cdef inline int32_t record_of(Tasks tasks, int64_t task_id, object running) except -1:
+cdef inline int32_t checked_record(Tasks tasks, int64_t task_id, object running) except -1:
     """A copy or a pickle issues the same ids as its original, so a handle must match in full."""
-    cdef int32_t record = tasks.find(task_id)
+    cdef bint is_handle = type(running) is Running
+    cdef int32_t record = tasks.record_of(<Running>running) if is_handle else tasks.find(task_id)
     cdef Running ours
     if record < 0:
         raise KeyError(task_id)
     ours = tasks.at(record)
-    if ours is not running and type(running) is Running:
+    if ours is not running and is_handle:
         if ours != running:
             raise KeyError(f"{task_id} is another task in this cluster")
     return record

@@ -17,6 +17,8 @@ cdef class Engine:
     # Anonymous use
 
     # Tasks. `start` and `stop` release the lock by hand, since `with` would add a tenth.
+    cdef inline Running start(self, task, name, on, among, policy)
+    cdef inline int stop(self, running) except -1
 
     # All agents
 

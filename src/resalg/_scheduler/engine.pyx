@@ -5,7 +5,7 @@ cdef inline str checked_id(object agent_id):
     return exact_text(agent_id, "an agent's id")
 
 
-cdef object checked_flags(object among):
+cdef inline object checked_flags(object among):
     if among is None:
         return None
     flags = np.asarray(among)
@@ -254,7 +254,7 @@ cdef class Engine:
 
     # Tasks. `start` and `stop` release the lock by hand, since `with` would add a tenth.
 
-    def start(self, task, name, on, among, policy):
+    cdef inline Running start(self, task, name, on, among, policy):
         cdef Request request = self.request_of(task)
         cdef Policy chooser = checked_policy(policy)
         cdef Py_ssize_t slot
@@ -268,11 +268,13 @@ cdef class Engine:
         finally:
             self.guard.release()
 
-    def stop(self, running):
+    cdef inline int stop(self, running) except -1:
         cdef int64_t task_id = id_of(running)
         cdef Store store = self.guard.acquire()
         try:
-            store.stop(record_of(store.tasks, task_id, running))
+            if type(running) is Running:
+                prefetch_for_a_stop(store, <Running>running)
+            return store.stop(checked_record(store.tasks, task_id, running))
         finally:
             self.guard.release()
 
@@ -284,7 +286,7 @@ cdef class Engine:
         with self.guard as store, AllOrNothing(store):
             for handle, task in zip(handles, remains, strict=True):
                 running = <Running?>handle
-                record = record_of(store.tasks, running.id, running)
+                record = checked_record(store.tasks, running.id, running)
                 if task is None:
                     store.stop(record)
                 else:

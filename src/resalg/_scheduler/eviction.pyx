@@ -11,7 +11,7 @@ cdef class Eviction:
     cdef int stop_all(self, list tasks) except -1:
         cdef Running running
         for running in tasks:
-            self.store.stop(self.store.tasks.find(running.id))
+            self.store.stop(self.store.tasks.record_of(running))
         return 0
 
     cdef list victims_on(self, Py_ssize_t slot, int64_t below, bint by_size_alone):

@@ -34,7 +34,7 @@ cdef class Placer:
         if result is None:
             return False
         if type(result) is Running:
-            slot = self.store.tasks.slot_of((<Running>result).id)
+            slot = self.store.tasks.slot_of(<Running>result)
         if self.refused:
             self.refused.clear()
         self.left.items[i] -= 1

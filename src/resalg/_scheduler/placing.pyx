@@ -7,6 +7,9 @@ cdef dict POLICIES = {"first_fit": FIRST_FIT, "best_fit": BEST_FIT, "spread": SP
 
 
 cdef Policy checked_policy(object policy):
+    cdef PyObject* named = PyDict_GetItem(POLICIES, policy) if type(policy) is str else NULL
+    if named != NULL:
+        return <Policy>named
     if isinstance(policy, str):
         found = POLICIES.get(exact_text(policy, "policy"))
         if found is None:
@@ -74,17 +77,36 @@ cdef inline Resources take_from(Store store, Resources rest, Request request):
     return plus(taken, take_in_place(rest, Request(parts.quantities()))) if parts.length else taken
 
 
+cdef inline Resources quick_pieces(Store store, Py_ssize_t slot, Request request):
+    """What a request that fits would take, if that can be booked in place; else None."""
+    if not store.agents.has_simple_books(slot):
+        return None
+    cdef Resources taken = pieces_for(store.agents.row_at(slot).free, request)
+    if taken is None or not is_quick_in_place(taken):
+        return None
+    return None if store.conventions.draws_on_parts(taken) else taken
+
+
 cdef Resources claim_on(Store store, Py_ssize_t slot, Request request):
+    cdef Resources taken = quick_pieces(store, slot, request)
+    if taken is not None:
+        store.claim_in_place(slot, taken)
+        return taken
     cdef Row old = store.agents.row_at(slot)
-    cdef Resources rest = <Resources>working_copy(old.free), taken = take_from(store, rest, request)
+    cdef Resources rest = <Resources>working_copy(old.free)
+    taken = take_from(store, rest, request)
     store.commit(slot, old, after_taking(old, taken, rest, True), False)
     return taken
 
 
 cdef Running start_on(Store store, Choice choice, object task, Request request, str name):
     cdef Py_ssize_t slot = choice.slot
+    cdef Resources taken = None if shares_wanted(task) else quick_pieces(store, slot, request)
+    if taken is not None:
+        return store.start_in_place(slot, task, name, taken)
     cdef Row old = store.agents.row_at(slot)
-    cdef Resources rest = <Resources>working_copy(old.free), taken = take_from(store, rest, request)
+    cdef Resources rest = <Resources>working_copy(old.free)
+    taken = take_from(store, rest, request)
     if shares_wanted(task) is None:
         return store.start(slot, old, after_taking(old, taken, rest, False), task, name, taken)
     cdef Row new = after_taking(old, taken, rest, False)

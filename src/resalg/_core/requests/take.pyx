@@ -36,6 +36,18 @@ cdef inline bint listed_once(Sources* span) except -1:
     return listed == members_size(members_among(span.start, count))
 
 
+cdef inline int64_t amount_drawn(Entry* source, int64_t* needed) noexcept:
+    cdef int64_t share = min(needed[0], source.value.amount)
+    needed[0] -= share
+    return share
+
+
+cdef inline object members_drawn(Entry* source, int64_t* needed):
+    lowest = members_lowest(<object>source.value.members, needed[0] // UNIT)
+    needed[0] -= <int64_t>members_size(lowest) * UNIT
+    return lowest
+
+
 @cython.final
 @cython.internal
 @cython.freelist(4)
@@ -98,7 +110,7 @@ cdef class Carving:
     cdef inline int serve_amount(self, Request request, Want want, Builder taken) except -1:
         cdef Sources walk = sources_of(self.rest, want)
         cdef Entry* source
-        cdef int64_t needed = want.amount, share
+        cdef int64_t needed = want.amount
         cdef bint alone = listed_once(&walk)
         check_countable(self.rest, want)
         while needed:
@@ -106,14 +118,11 @@ cdef class Carving:
             if source == NULL:
                 return self.fall_short(want, needed)
             if flags_of(source) & MEMBERS:
-                lowest = members_lowest(<object>source.value.members, needed // UNIT)
-                self.hand_out(source, lowest, alone, taken)
-                needed -= <int64_t>members_size(lowest) * UNIT
+                self.hand_out(source, members_drawn(source, &needed), alone, taken)
             else:
-                share = min(needed, source.value.amount)
+                share = amount_drawn(source, &needed)
                 taken.add_amount(source.kind, share)
                 source.value.amount -= share
-                needed -= share
         return 0
 
     cdef int serve_particulars(self, tuple requests, tuple takens) except -1:
@@ -216,6 +225,37 @@ cdef Resources take_in_place(Resources draft, Request request):
         raise AssertionError("a request that fits could not be taken")
     drop_empty(draft)
     return <Resources>taken.finish(Resources)
+
+
+cdef Resources pieces_for(Resources offer, Request request):
+    """What `take` would give, without working out the rest; or None if it isn't that easy.
+
+    The request is known to fit, and the offer lists no member twice.
+    """
+    if request.bare is not None and leaves_no_choice(offer, request.bare):
+        return request.bare
+    if not request.simple:
+        return None
+    cdef Packed pieces = new_draft(Resources, len(request.wants))
+    cdef Sources walk
+    cdef Entry* source
+    cdef int64_t needed
+    cdef Py_ssize_t first
+    for want in request.wants:
+        walk, needed, first = sources_of(offer, <Want>want), (<Want>want).amount, pieces.length
+        while needed:
+            source = next_source(&walk, request, <Want>want)
+            if source == NULL or flags_of(source) & SET or pieces.length - first == FEW_SLOTS:
+                return None
+            if pieces.length == pieces.room:
+                pieces = copy_with_room(<Resources>pieces, pieces.room + 1)
+            if flags_of(source) & RANGES:
+                append_members(pieces, source.kind, members_drawn(source, &needed))
+            else:
+                append(pieces, source.kind, amount_value(amount_drawn(source, &needed)))
+        if pieces.length - first > 1:
+            sort_entries(pieces.entries + first, NULL, pieces.length - first)
+    return <Resources>pieces
 
 
 cdef int convert_sets(Packed draft, type set_type) except -1:

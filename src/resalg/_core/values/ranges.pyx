@@ -34,7 +34,7 @@ cdef inline Ranges sealed_ranges(void* block, Py_ssize_t room, Interval* end):
     cdef Ranges ranges = <Ranges>as_object(block, Ranges)
     ranges.items = items_in(block)
     ranges.length = count
-    ranges.known_size = 0
+    ranges.known_size = ranges.room = 0
     ranges.separate = False
     return ranges
 

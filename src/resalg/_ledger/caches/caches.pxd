@@ -16,4 +16,5 @@ cdef class Caches:
     cdef inline Sums sums(self)
     cdef Census census(self, Tasks tasks)
     cdef void follow_task(self, Py_ssize_t slot, task, bint has_started, Tasks tasks) noexcept
+    cdef inline int follow_pieces(self, Py_ssize_t slot, Resources pieces, int sign) except -1
     cdef int follow_row(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1

@@ -33,6 +33,17 @@ cdef class Caches:
         except MemoryError:
             self.running_census = None
 
+    cdef inline int follow_pieces(self, Py_ssize_t slot, Resources pieces, int sign) except -1:
+        """`follow_row`, where these have gone into use, or with a sign of -1 out of it."""
+        cdef uint64_t names = 0
+        cdef Py_ssize_t i
+        for i in range(pieces.length):
+            names |= name_bit(plain_of(pieces.entries + i))
+            if self.running_sums is not None:
+                self.running_sums.follow_piece(pieces.entries + i, sign)
+        self.views.note(slot, names, sign < 0)
+        return 0
+
     cdef int follow_row(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1:
         """It runs no Python code, and can fail only for lack of memory."""
         self.views.follow(slot, old, new, may_have_grown)

@@ -30,7 +30,8 @@ cdef class Sums:
     cdef int64_t version  # changes when a name comes into or goes out of use, or a total changes
 
     cdef inline Sum of(self, PyObject* plain)
-    cdef inline int add(self, Entry* entry, Book book, wide amount) except -1
+    cdef inline void add(self, Sum sums, Entry* entry, Book book, wide amount) noexcept
+    cdef inline int follow_piece(self, Entry* piece, int sign) except -1
     cdef int add_changes(self, Resources before, Resources after, Book book, int sign) except -1
     cdef int count_holder(self, Resources total, int step) except -1
     cdef int forget_unused(self, Resources held) except -1

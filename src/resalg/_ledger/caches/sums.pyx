@@ -19,8 +19,7 @@ cdef class Sums:
             self.recent_names[place], self.recent_sums[place] = plain, <PyObject*>found
         return <Sum>self.recent_sums[place]
 
-    cdef inline int add(self, Entry* entry, Book book, wide amount) except -1:
-        cdef Sum sums = self.of(plain_of(entry))
+    cdef inline void add(self, Sum sums, Entry* entry, Book book, wide amount) noexcept:
         if not flags_of(entry) & REVOCABLE:
             sums.amounts[<int>book] += amount
         if book == USED:
@@ -28,6 +27,12 @@ cdef class Sums:
             if not flags_of(entry) & MEMBERS:
                 self.version += not sums.scalars_in_use or sums.scalars_in_use == -amount
                 sums.scalars_in_use += amount
+
+    cdef inline int follow_piece(self, Entry* piece, int sign) except -1:
+        cdef Sum sums = self.of(plain_of(piece))
+        cdef wide amount = sign * quantity_of(piece)
+        self.add(sums, piece, USED, amount)
+        self.add(sums, piece, FREE, -amount)
         return 0
 
     cdef int add_changes(self, Resources before, Resources after, Book book, int sign) except -1:
@@ -39,9 +44,9 @@ cdef class Sums:
             if gone and come and walk.gone.kind == walk.come.kind:
                 gone, come = 0, come - gone
             if come:
-                self.add(walk.come, book, sign * come)
+                self.add(self.of(plain_of(walk.come)), walk.come, book, sign * come)
             if gone:
-                self.add(walk.gone, book, -sign * gone)
+                self.add(self.of(plain_of(walk.gone)), walk.gone, book, -sign * gone)
         return 0
 
     cdef int count_holder(self, Resources total, int step) except -1:

@@ -23,4 +23,5 @@ cdef class Views:
     cdef View view_of(self, Segment segment, str role, tuple labels)
     cdef int link(self, View view) except -1
     cdef int follow(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1
+    cdef inline void note(self, Py_ssize_t slot, uint64_t names, bint may_have_grown) noexcept
     cdef int follow_total(self, Holders holders, Py_ssize_t slot, Resources total) except -1

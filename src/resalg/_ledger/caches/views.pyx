@@ -70,7 +70,6 @@ cdef class Views:
     cdef int follow(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1:
         cdef uint64_t names = 0
         cdef Difference walk = difference_of(old.free, new.free)
-        cdef int32_t link
         if self.base is None and self.reservations is None and self.names is None:
             return 0
         if old.total is new.total and new is not VACANT and old is not VACANT:
@@ -81,6 +80,11 @@ cdef class Views:
             names = ALL_BITS
             self.follow_total(self.reservations, slot, new.total)
             self.follow_total(self.names, slot, new.total)
+        self.note(slot, names, may_have_grown)
+        return 0
+
+    cdef inline void note(self, Py_ssize_t slot, uint64_t names, bint may_have_grown) noexcept:
+        cdef int32_t link
         if self.base is not None:
             if slot < self.base.room:
                 self.base.note(slot, names, may_have_grown)
@@ -93,7 +97,6 @@ cdef class Views:
                     self.linked_positions.items[link], names, may_have_grown
                 )
                 link = self.next_link.items[link]
-        return 0
 
     cdef int follow_total(self, Holders holders, Py_ssize_t slot, Resources total) except -1:
         if holders is not None:

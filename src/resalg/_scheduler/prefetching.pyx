@@ -1,0 +1,56 @@
+# On a large cluster a stop, and the decision after it, wait for some twenty places in memory.
+# Asking for them all at the start has them come side by side. Nothing here changes an answer.
+
+cdef Py_ssize_t PREFETCHED_COLUMNS = 8
+
+
+cdef inline void prefetch_lines(const void* start, int count) noexcept:
+    cdef int line
+    for line in range(count):
+        scan.prefetch(<const char*>start + 64 * line)
+
+
+cdef inline void prefetch_ranges(Packed held) noexcept:
+    """Those of the last entry, which is where ports sort among the usual names."""
+    if held.length and flags_of(held.entries + held.length - 1) & RANGES:
+        prefetch_lines(held.entries[held.length - 1].value.members, 2)
+
+
+cdef inline void prefetch_position(View view, Py_ssize_t position) noexcept:
+    """What the columns and trees will write when they catch up with a change there."""
+    cdef PyObject* item
+    cdef Py_ssize_t i
+    for i in range(min(len(view.columns), PREFETCHED_COLUMNS)):
+        item = PyList_GET_ITEM(view.columns, i)
+        scan.prefetch((<Column>item).amounts + position)
+        if (<Column>item).codes != NULL:
+            scan.prefetch((<Column>item).codes + position)
+    for i in range(0 if view.indexes is None else min(len(view.indexes.trees), MAX_TREES)):
+        item = PyList_GET_ITEM(view.indexes.trees, i)
+        if (<ScoreTree>item).nodes != NULL:
+            scan.prefetch((<ScoreTree>item).node(position))
+
+
+cdef inline void prefetch_for_a_stop(Store store, Running running) noexcept:
+    cdef Py_ssize_t slot = running.likely_slot
+    cdef Tasks tasks = store.tasks
+    if slot >= min(store.agents.slots(), tasks.first.length) or running.task is None:
+        return
+    if running.likely_record >= tasks.room:
+        return
+    scan.prefetch(tasks.records + running.likely_record)
+    scan.prefetch(tasks.bucket_of(running.id))
+    scan.prefetch(tasks.first.items + slot)
+    scan.prefetch(<PyObject*>running.agent)
+    prefetch_lines(<PyObject*>running.taken, 3)
+    cdef PyObject* row = store.agents.rows.items[slot]
+    prefetch_lines(row, 2)
+    if store.derived is not None and store.derived.views.base is not None:
+        prefetch_position(store.derived.views.base, slot)
+    if row != <PyObject*>None:
+        prefetch_lines(<PyObject*>(<Row>row).free, 3)
+        prefetch_lines(<PyObject*>(<Row>row).total, 2)
+        scan.prefetch(tasks.records + max(tasks.records[running.likely_record].previous, 0))
+        scan.prefetch(tasks.records + max(tasks.records[running.likely_record].next, 0))
+        prefetch_ranges(running.taken)
+        prefetch_ranges((<Row>row).free)
