@@ -258,6 +258,7 @@ cdef class Request:
     cdef readonly str role
     cdef readonly str name
     cdef tuple labels  # sorted pairs, or None
+    cdef tuple known_lineage  # the role and its ancestors; None until a cluster asks
     cdef Py_hash_t hash
     cdef bint simple  # every want is
     cdef bint has_fraction  # some amount isn't whole

@@ -92,7 +92,9 @@ cdef class Plan:
             return 0
         cdef Reservations holders = views.reservation_holders()
         if holders.by_key:
-            for role in lineage(request.role):
+            if request.known_lineage is None:
+                request.known_lineage = tuple(lineage(request.role))
+            for role in request.known_lineage:
                 self.add_segments(holders.of(role), role, None)
         if request.labels is not None:
             self.add_segments(rarest(holders, request.labels), request.role, request.labels)

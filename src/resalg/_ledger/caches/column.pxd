@@ -10,6 +10,7 @@ cdef class Column:
     cdef str role
     cdef tuple labels
     cdef bint reads_tasks  # so it can change when nothing free does
+    cdef bint reads_only_totals
 
     # Both are owned and never move, so a thread that holds the column reads stale numbers at worst.
     cdef int64_t* amounts

@@ -5,7 +5,7 @@
 
 
 cdef struct Change:
-    uint64_t names  # the `name_bit` of each name of which more or less is free
+    uint64_t names  # the `name_bit` of each name of which more or less is free; all, for a new total
     int32_t position
     bint may_have_grown  # else something was only taken
 

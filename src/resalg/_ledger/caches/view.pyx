@@ -54,11 +54,15 @@ cdef class View:
         cdef uint64_t watched = 0 if follows_all else name_bit(<PyObject*>column.plain)
         cdef int32_t just_read = -1
         cdef Change* change
+        cdef bint is_due
         if not self.remembers(column.changes_seen) or column.is_spent():
             return False
         while column.changes_seen < self.changes:
             change = self.change(column.changes_seen)
-            if (follows_all or change.names & watched) and change.position != just_read:
+            is_due = follows_all or change.names & watched != 0
+            if column.reads_only_totals:
+                is_due = change.names == ALL_BITS
+            if is_due and change.position != just_read:
                 column.read(change.position, self.row_at(change.position))
                 just_read = change.position
             column.changes_seen += 1

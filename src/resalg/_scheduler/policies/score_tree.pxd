@@ -18,19 +18,18 @@ cdef struct Best:
     Py_ssize_t slot  # -1 until there is one
 
 
-cdef struct Bounds:  # a leaf's are its agent's own values
-    double least_slack
-    int32_t first_position
-    int16_t top_codes[TREE_TERMS]
-    double top_reciprocals[TREE_TERMS]  # each times the sign of its weight
-
-
 cdef struct Node:
     uint64_t key  # a branch's is that of any leaf that was ever below it
     int32_t children[2]  # the first also links the spare branches
     int32_t parent
     int32_t bit  # that a branch tests. A leaf has -1, or 0 while it is left out.
-    Bounds bounds
+    # The bounds. A leaf's are its agent's own values.
+    double least_slack
+    int32_t first_position
+    int16_t top_codes[TREE_TERMS]
+    # Each times the sign of its weight. A node has memory only for those up to the last term with a
+    # weight, so with the usual two it is one cache line.
+    double top_reciprocals[TREE_TERMS]
 
 
 @cython.final
@@ -41,8 +40,11 @@ cdef class ScoreTree:
     cdef Py_ssize_t scans  # how many decisions have scanned because it wasn't built
     cdef int64_t changes_seen  # of the view's
 
-    # NULL until it is built. Owned. The leaf of a position has that number; branches follow.
-    cdef Node* nodes
+    cdef void* block  # owned
+    # In `block`, or NULL until it is built. The leaf of a position has that number; branches follow.
+    cdef char* nodes
+    cdef Py_ssize_t node_size
+    cdef int weighted  # how many reciprocals a node has
     cdef Py_ssize_t room
     cdef int32_t root
     cdef int32_t spare
@@ -50,15 +52,18 @@ cdef class ScoreTree:
     cdef int position_bits
     cdef int64_t floors[TREE_TERMS]  # agents with less are left out, so it serves no smaller want
 
+    cdef inline Node* node(self, Py_ssize_t number) noexcept
     cdef bint is_for(self, Layer layer, Column slack, Mask among) noexcept
     cdef bint lower_floors(self, Query* query) noexcept
     cdef void drop(self) noexcept
     cdef int build(self, Layer layer) except -1
     cdef void catch_up(self, View view, Query* query) noexcept
     cdef inline uint64_t key_of(self, Query* query, int32_t position) noexcept
-    cdef inline bint widen(self, Bounds* node, const Bounds* other) noexcept
+    cdef inline bint bound_both(self, Node* node, const Node* a, const Node* b) noexcept
     cdef inline void attach(self, int32_t node, int32_t parent, int32_t instead_of) noexcept
     cdef void insert(self, Query* query, int32_t position) noexcept
     cdef void remove(self, int32_t position) noexcept
-    cdef inline double bound(self, Query* query, const int16_t* wanted, int32_t at) noexcept
+    cdef inline double bound(
+        self, const double* weights, const int16_t* wanted, const Node* node
+    ) noexcept
     cdef bint find(self, Search search, Layer layer, Best* best) except -1

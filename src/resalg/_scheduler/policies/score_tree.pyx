@@ -13,7 +13,10 @@ cdef inline bint beats(double score, Py_ssize_t slot, Best* best) noexcept:
 @cython.internal
 cdef class ScoreTree:
     def __dealloc__(self):
-        PyMem_Free(self.nodes)
+        PyMem_Free(self.block)
+
+    cdef inline Node* node(self, Py_ssize_t number) noexcept:
+        return <Node*>(self.nodes + number * self.node_size)
 
     cdef bint is_for(self, Layer layer, Column slack, Mask among) noexcept:
         return among is self.among and slack is self.slack and layer.has_columns(self.columns)
@@ -32,17 +35,22 @@ cdef class ScoreTree:
         return moved
 
     cdef void drop(self) noexcept:
-        PyMem_Free(self.nodes)
-        self.nodes, self.scans = NULL, 0
+        PyMem_Free(self.block)
+        self.block, self.nodes, self.scans = NULL, NULL, 0
 
     cdef int build(self, Layer layer) except -1:
         cdef Py_ssize_t i
         self.room, self.count = layer.view.room, layer.query.count
-        self.nodes = <Node*>zeroed(2 * self.room, sizeof(Node))
+        self.weighted = self.count
+        while self.weighted and not layer.query.terms[self.weighted - 1].weight:
+            self.weighted -= 1
+        self.node_size = sizeof(Node) - (TREE_TERMS - self.weighted) * sizeof(double)
+        self.block = zeroed(2 * self.room + 4, self.node_size)
+        self.nodes = <char*>self.block + -<size_t>self.block % 64
         self.position_bits = 64 - scan.leading_zeros(self.room)
         self.root, self.spare = NO_NODE, NO_NODE
         for i in reversed(range(self.room, 2 * self.room)):
-            self.nodes[i].children[0], self.spare = self.spare, <int32_t>i
+            self.node(i).children[0], self.spare = self.spare, <int32_t>i
         for i in range(layer.size):
             self.insert(&layer.query, <int32_t>i)
         self.changes_seen = layer.view.changes
@@ -78,32 +86,36 @@ cdef class ScoreTree:
                 key = key << 1 | coordinates[k] >> bit & 1
         return key << self.position_bits | <uint64_t>position
 
-    cdef inline bint widen(self, Bounds* node, const Bounds* other) noexcept:
-        """Returns whether any bound moved."""
-        cdef bint moved = other.least_slack < node.least_slack
+    cdef inline bint bound_both(self, Node* node, const Node* a, const Node* b) noexcept:
+        """Make its bounds the tightest that hold for the other two. Returns whether any moved."""
+        cdef double slack = min(a.least_slack, b.least_slack), reciprocal
+        cdef int32_t position = min(a.first_position, b.first_position)
+        cdef bint moved = (slack != node.least_slack) | (position != node.first_position)
+        cdef int16_t code
         cdef int k
-        moved |= other.first_position < node.first_position
-        node.least_slack = min(node.least_slack, other.least_slack)
-        node.first_position = min(node.first_position, other.first_position)
-        for k in range(self.count):
-            moved |= other.top_codes[k] > node.top_codes[k]
-            moved |= other.top_reciprocals[k] > node.top_reciprocals[k]
-            node.top_codes[k] = max(node.top_codes[k], other.top_codes[k])
-            node.top_reciprocals[k] = max(node.top_reciprocals[k], other.top_reciprocals[k])
+        node.least_slack, node.first_position = slack, position
+        for k in range(TREE_TERMS):
+            code = max(a.top_codes[k], b.top_codes[k])
+            moved |= code != node.top_codes[k]
+            node.top_codes[k] = code
+        for k in range(self.weighted):
+            reciprocal = max(a.top_reciprocals[k], b.top_reciprocals[k])
+            moved |= reciprocal != node.top_reciprocals[k]
+            node.top_reciprocals[k] = reciprocal
         return moved
 
     cdef inline void attach(self, int32_t node, int32_t parent, int32_t instead_of) noexcept:
-        self.nodes[node].parent = parent
+        self.node(node).parent = parent
         if parent == NO_NODE:
             self.root = node
         else:
-            self.nodes[parent].children[self.nodes[parent].children[1] == instead_of] = node
+            self.node(parent).children[self.node(parent).children[1] == instead_of] = node
 
     cdef void insert(self, Query* query, int32_t position) noexcept:
-        cdef Node* leaf = self.nodes + position
+        cdef Node* leaf = self.node(position)
         cdef Node* node
-        cdef Bounds* own = &leaf.bounds
-        cdef int32_t at = self.root, branch = self.spare
+        cdef Node* branch
+        cdef int32_t at = self.root, number = self.spare
         cdef int k, side
         if self.among is not None and not (position < self.among.size and self.among.has(position)):
             return
@@ -111,85 +123,88 @@ cdef class ScoreTree:
             if query.terms[k].amounts[position] < self.floors[k]:
                 return
         for k in range(self.count):
-            own.top_codes[k] = scan.code_of(query.terms[k].amounts[position])
-            own.top_reciprocals[k] = 0
+            leaf.top_codes[k] = scan.code_of(query.terms[k].amounts[position])
+        for k in range(self.weighted):
+            leaf.top_reciprocals[k] = 0
             if query.terms[k].weight:
-                own.top_reciprocals[k] = copysign(
+                leaf.top_reciprocals[k] = copysign(
                     query.terms[k].reciprocals[position], query.terms[k].weight
                 )
-        own.least_slack, own.first_position = self.slack.doubles()[position], position
+        leaf.least_slack, leaf.first_position = self.slack.doubles()[position], position
         leaf.key, leaf.bit = self.key_of(query, position), -1
         if at == NO_NODE:
             self.attach(position, NO_NODE, NO_NODE)
             return
-        node = self.nodes + at
+        node = self.node(at)
         while node.bit >= 0 and (node.key ^ leaf.key) >> node.bit <= 1:
             at = node.children[leaf.key >> node.bit & 1]
-            node = self.nodes + at
-        self.spare = self.nodes[branch].children[0]
-        self.nodes[branch] = node[0]
-        self.attach(branch, node.parent, at)
-        node.parent = leaf.parent = branch
-        node = self.nodes + branch
-        node.bit = 63 - scan.leading_zeros(node.key ^ leaf.key)
-        side = leaf.key >> node.bit & 1
-        node.children[side], node.children[1 - side] = position, at
-        self.widen(&node.bounds, own)
-        while node.parent != NO_NODE and self.widen(&self.nodes[node.parent].bounds, own):
-            node = self.nodes + node.parent
+            node = self.node(at)
+        branch = self.node(number)
+        self.spare = branch.children[0]
+        self.attach(number, node.parent, at)
+        node.parent = leaf.parent = number
+        branch.key, branch.bit = node.key, 63 - scan.leading_zeros(node.key ^ leaf.key)
+        side = leaf.key >> branch.bit & 1
+        branch.children[side], branch.children[1 - side] = position, at
+        self.bound_both(branch, node, leaf)
+        while branch.parent != NO_NODE:
+            branch = self.node(branch.parent)
+            if not self.bound_both(branch, branch, leaf):
+                return
 
     cdef void remove(self, int32_t position) noexcept:
-        cdef int32_t branch = self.nodes[position].parent
+        cdef int32_t branch = self.node(position).parent
         cdef Node* node
-        cdef Bounds tight
-        if self.nodes[position].bit == 0:  # it was left out
+        if self.node(position).bit == 0:  # it was left out
             return
-        self.nodes[position].bit = 0
+        self.node(position).bit = 0
         if branch == NO_NODE:
             self.root = NO_NODE
             return
-        node = self.nodes + branch
+        node = self.node(branch)
         self.attach(node.children[node.children[0] == position], node.parent, branch)
         node.children[0], self.spare = self.spare, branch
         while node.parent != NO_NODE:
-            node = self.nodes + node.parent
-            tight = self.nodes[node.children[0]].bounds
-            self.widen(&tight, &self.nodes[node.children[1]].bounds)
-            if memcmp(&tight, &node.bounds, sizeof(Bounds)) == 0:
+            node = self.node(node.parent)
+            if not self.bound_both(node, self.node(node.children[0]), self.node(node.children[1])):
                 return
-            node.bounds = tight
 
-    cdef inline double bound(self, Query* query, const int16_t* wanted, int32_t at) noexcept:
+    cdef inline double bound(
+        self, const double* weights, const int16_t* wanted, const Node* node
+    ) noexcept:
         """The same steps as the scan's, so a leaf gets the same score to the last bit."""
-        cdef const Bounds* node = &self.nodes[at].bounds
         cdef double score = node.least_slack
-        cdef bint is_short = False
-        cdef int k
-        for k in range(self.count):
-            is_short |= node.top_codes[k] < wanted[k]
-            score -= fabs(query.terms[k].weight) * node.top_reciprocals[k]
-        return INFINITY if is_short else score
+        cdef int lacking = 0, k
+        for k in range(TREE_TERMS):
+            lacking |= node.top_codes[k] - wanted[k]
+        for k in range(self.weighted):
+            score -= weights[k] * node.top_reciprocals[k]
+        return INFINITY if lacking < 0 else score
 
     cdef bint find(self, Search search, Layer layer, Best* best) except -1:
         """Returns False if it gave up, since a scan is quicker."""
-        cdef Query* query = &layer.query
         cdef int16_t wanted[TREE_TERMS]
-        cdef int32_t waiting[66]
+        cdef double weights[TREE_TERMS]
+        cdef Node* waiting[66]
         cdef double bounds[66]
         cdef Py_ssize_t visits_left = layer.size // 64 + 128, position, slot
         cdef int depth = self.root != NO_NODE, k, near
         cdef double scores[2]
+        cdef Node* children[2]
         cdef Node* node
-        for k in range(self.count):
-            wanted[k] = scan.code_of(query.terms[k].want)
+        for k in range(TREE_TERMS):
+            wanted[k] = scan.code_of(layer.query.terms[k].want) if k < self.count else 0
+        for k in range(self.weighted):
+            weights[k] = fabs(layer.query.terms[k].weight)
         if depth:
-            waiting[0], bounds[0] = self.root, self.bound(query, wanted, self.root)
+            waiting[0] = self.node(self.root)
+            bounds[0] = self.bound(weights, wanted, waiting[0])
         while depth and visits_left:
             depth -= 1
-            node = self.nodes + waiting[depth]
+            node = waiting[depth]
             if bounds[depth] > best.score:
                 continue
-            position = node.bounds.first_position
+            position = node.first_position
             slot = layer.view.slot_at(position)
             if not beats(bounds[depth], slot, best):
                 continue
@@ -198,15 +213,20 @@ cdef class ScoreTree:
                 if position < layer.size and layer.has_enough(position):
                     if search.accepts(layer, position):
                         best[0] = Best(bounds[depth], slot)
+                        scan.prefetch(layer.view.agents.rows.items[slot])
                 continue
             for k in range(2):
-                scores[k] = self.bound(query, wanted, node.children[k])
-            near = scores[1] < scores[0]
-            if scores[1] == scores[0]:
-                near = self.nodes[node.children[1]].bounds.first_position == position
-            waiting[depth], bounds[depth] = node.children[1 - near], scores[1 - near]
-            waiting[depth + 1], bounds[depth + 1] = node.children[near], scores[near]
-            depth += 2
+                children[k] = self.node(node.children[k])
+                scan.prefetch(self.node(children[k].children[0]))
+                scan.prefetch(self.node(children[k].children[1]))
+                scores[k] = self.bound(weights, wanted, children[k])
+            near = (scores[1] < scores[0]) | (
+                (scores[1] == scores[0]) & (children[1].first_position == position)
+            )
+            waiting[depth], bounds[depth] = children[1 - near], scores[1 - near]
+            depth += bounds[depth] <= best.score
+            waiting[depth], bounds[depth] = children[near], scores[near]
+            depth += 1
         return depth == 0
 
 

@@ -2,10 +2,18 @@
 # that a task would leave wins.
 
 
+cdef enum:
+    FEW_WEIGHTS = 8
+
+
 @cython.final
 cdef class Weights:
     cdef dict by_name  # plain kind to float; a name that isn't here counts nothing
     cdef bint count_members
+    # If there are few, the same again, which is quicker to look in. The names are borrowed.
+    cdef Py_ssize_t listed
+    cdef PyObject* names[FEW_WEIGHTS]
+    cdef double numbers[FEW_WEIGHTS]
 
     cdef inline double of(self, PyObject* plain) noexcept
     cdef double slack_of(self, Resources total, Resources free) noexcept

@@ -9,26 +9,34 @@ cdef double MAX_WEIGHT = 1e12
 @cython.internal
 cdef class Weights:
     cdef inline double of(self, PyObject* plain) noexcept:
-        cdef PyObject* weight = PyDict_GetItem(self.by_name, <Kind>plain)
+        cdef Py_ssize_t i
+        for i in range(self.listed):
+            if self.names[i] == plain:
+                return self.numbers[i]
+        cdef PyObject* weight = NULL if self.listed else PyDict_GetItem(self.by_name, <Kind>plain)
         return 0 if weight == NULL else PyFloat_AS_DOUBLE(<object>weight)
 
     def __eq__(self, Weights other not None):
         return self.count_members == other.count_members and self.by_name == other.by_name
 
     cdef double slack_of(self, Resources total, Resources free) noexcept:
-        cdef Py_ssize_t start = 0
+        cdef Py_ssize_t at = 0
         cdef PyObject* plain
-        cdef double slack = 0, weight, left
+        cdef double slack = 0, weight
+        cdef wide left[2]  # by tier
         cdef int revocable
-        while start < free.length:
-            plain = plain_of(free.entries + start)
-            weight = self.of(plain)
-            if weight:
-                for revocable in range(2):
-                    left = self.quantity(free, plain, revocable)
-                    if left:
-                        slack += weight * (left / self.quantity(total, plain, revocable))
-            start = name_end(free, start, plain)
+        while at < free.length:
+            plain, left[0], left[1] = plain_of(free.entries + at), 0, 0
+            while at < free.length and plain_of(free.entries + at) == plain:
+                if self.count_members or not flags_of(free.entries + at) & MEMBERS:
+                    revocable = flags_of(free.entries + at) & REVOCABLE != 0
+                    left[revocable] += quantity_of(free.entries + at)
+                at += 1
+            for revocable in range(2):
+                if left[revocable] and (weight := self.of(plain)):
+                    slack += weight * (
+                        <double>saturated(left[revocable]) / self.quantity(total, plain, revocable)
+                    )
         return slack
 
     cdef inline double quantity(self, Resources held, PyObject* plain, bint revocable) noexcept:
@@ -38,6 +46,10 @@ cdef class Weights:
 cdef Weights weights_of(dict by_name, bint count_members):
     cdef Weights weights = Weights.__new__(Weights)
     weights.by_name, weights.count_members = by_name, count_members
+    if len(by_name) <= FEW_WEIGHTS:
+        for plain, weight in by_name.items():
+            weights.names[weights.listed], weights.numbers[weights.listed] = <PyObject*>plain, weight
+            weights.listed += 1
     return weights
 
 
@@ -62,6 +74,9 @@ cdef class Slack(Column):
 @cython.no_gc
 @cython.internal
 cdef class Reciprocal(Column):
+    def __cinit__(self):
+        self.reads_only_totals = True
+
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef PyObject* plain = <PyObject*>self.plain
         cdef wide total = tier_quantity(row.total, plain, self.revocable, self.detail is True)
