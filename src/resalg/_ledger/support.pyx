@@ -7,6 +7,22 @@ cdef extern from "Python.h":
     Py_hash_t text_hash "PyObject_Hash"(object) noexcept
     int compare_text "PyUnicode_Compare"(object, object) noexcept
 
+cdef extern from *:
+    """
+    #ifdef __linux__
+    #include <sys/mman.h>
+    #endif
+    /* As NumPy does. Random reads of a large array otherwise spend most of their time on finding
+     * its pages. It is only advice, so failing is harmless. */
+    static inline void resalg_advise_huge_pages(void *block, size_t size) {
+    #ifdef MADV_HUGEPAGE
+        size_t skipped = (uintptr_t)block % 4096;
+        if (size >> 22) madvise((char *)block - skipped, size + skipped, MADV_HUGEPAGE);
+    #endif
+    }
+    """
+    void resalg_advise_huge_pages(void* block, size_t size) noexcept
+
 cdef Resources NOTHING = Resources()
 cdef Py_ssize_t MAX_SLOTS = (1 << 31) - 2  # slots and task records are numbered in 32 bits
 cdef uint64_t ALL_BITS = ~(<uint64_t>0)
@@ -33,6 +49,7 @@ cdef void* zeroed(Py_ssize_t count, size_t size) except NULL:
     cdef void* block = PyMem_Calloc(count, size)
     if block == NULL:
         raise MemoryError()
+    resalg_advise_huge_pages(block, count * size)
     return block
 
 
@@ -41,6 +58,7 @@ cdef void* resized(void* block, Py_ssize_t count, size_t size) except NULL:
     cdef void* larger = PyMem_Realloc(block, count * size)
     if larger == NULL:
         raise MemoryError()
+    resalg_advise_huge_pages(larger, count * size)
     return larger
 
 
