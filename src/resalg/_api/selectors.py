@@ -61,9 +61,9 @@ def _parsed(text: str) -> Iterable[Requirement]:
 def _one_of(key: object, value: object) -> Requirement:
     if not isinstance(key, str):
         raise wrong_type("an attribute's name", "a str", key)
-    is_many = isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))
-    values = value if isinstance(value, Iterable) and is_many else [value]
-    return Requirement(attribute_text(key), "in", frozenset(map(attribute_text, values)))
+    if isinstance(value, (str, bytes, Mapping)) or not isinstance(value, Iterable):
+        return Requirement(attribute_text(key), "in", frozenset([attribute_text(value)]))
+    return Requirement(attribute_text(key), "in", frozenset(map(attribute_text, value)))
 
 
 def _from_triple(triple: Any) -> Requirement:
@@ -87,19 +87,20 @@ def plain_term(term: Term) -> str | tuple[Any, ...]:
 def one_term(selector: object, what: str) -> Term:
     if isinstance(selector, str):
         return term_of(_parsed(attribute_text(selector)))
-    if isinstance(selector, Mapping):
-        return term_of(_one_of(key, value) for key, value in selector.items())
+    if isinstance(selector, (dict, Mapping)):  # the first is much quicker to test for
+        return term_of(map(_one_of, selector.keys(), selector.values()))
     if isinstance(selector, tuple):  # as readers and pickles give it
         return term_of(map(_from_triple, selector))
     raise wrong_type(what, "a selector: text or a mapping", selector)
 
 
 def checked_size(selector: Selector) -> Selector:
-    if sum(max(len(term), 1) for term in selector) > MAX_REQUIREMENTS:
+    if sum(map(len, selector)) + selector.count(()) > MAX_REQUIREMENTS:
         raise LimitExceeded(f"a selector may have {MAX_REQUIREMENTS:,} requirements")
     return selector
 
 
 def selector_of(where: Where | Selector, what: str = "where") -> Selector:
-    alternatives = where if isinstance(where, (list, tuple)) else [where]
-    return checked_size(tuple(one_term(item, what) for item in alternatives))
+    if not isinstance(where, (list, tuple)):
+        return checked_size((one_term(where, what),))
+    return checked_size(tuple(one_term(item, what) for item in where))

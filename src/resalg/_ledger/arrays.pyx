@@ -165,8 +165,10 @@ cdef class Mask:
         return total
 
     cdef object flags(self):
-        array = np.ones(self.size, np.bool_)
-        kernels.keep_marked(self.words, self.size, <uint8_t*>data_of(array))
+        array = np.empty(self.size, np.bool_)
+        cdef uint8_t* out = <uint8_t*>data_of(array)
+        memset(out, 1, self.size)
+        kernels.keep_marked(self.words, self.size, out)
         return array
 
 
