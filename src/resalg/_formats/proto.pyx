@@ -39,6 +39,7 @@ cdef tuple FIELDS = tuple(sorted(Resource.DESCRIPTOR.fields, key=attrgetter("num
 
 
 cdef object read_an_offer = Offer.FromString
+cdef object write_an_offer = Offer.SerializePartialToString  # a message is slow to find a method
 # Messages that are parsed together are freed together, so one that is kept holds at most this much.
 cdef Py_ssize_t MOST_BYTES_AT_ONCE = 1 << 16
 
@@ -226,9 +227,11 @@ cpdef Resources read_messages(object messages, str place):
 
 cdef Resources read_offer(object offer):
     """With one call into protobuf. None if that won't do, as when something is wrong."""
-    cdef bytes wire = offer.SerializePartialToString()
+    cdef bytes wire = (
+        write_an_offer(offer) if type(offer) is Offer else offer.SerializePartialToString()
+    )
     cdef Span rest = span_of(wire), field
-    cdef Builder builder = Builder()
+    cdef Builder builder = Builder.__new__(Builder)
     cdef dict seen = {}
     cdef uint64_t tag
     while rest.at < rest.end:
