@@ -66,6 +66,7 @@ def signature_of(name: str, value: Any) -> list[str] | None:
     if name in _CONSTRUCTORS:
         return _CONSTRUCTORS[name].split(", ")
     is_returned_only = name in (
+        "Accounts",
         "Agent",
         "Explanation",
         "Operation",
@@ -172,6 +173,11 @@ def specimens() -> dict[str, Any]:
         shares={"gpus": 0.4},
     )
     devices = resalg.Cluster({"g": "gpus:2"}, attributes={"g": {"rack": 1}})
+    shared_out = resalg.Cluster({"a": "cpus:8; gpus:1"})
+    shared_out.accounts.set("eng", weight=0.5, guarantee="cpus:2", limit="gpus:0", waiting=True)
+    shared_out.stop(shared_out.start(Request(cpus=1), account="eng/gone") or ())
+    shared_out.accounts.set("ops/é", waiting=True)
+    half = resalg.Task(Request(cpus=1), shares={"gpus": 0.5})
     inactive = {"id": "t", "active": False}
     return {
         "Resources": held,
@@ -209,6 +215,10 @@ def specimens() -> dict[str, Any]:
         "Running with a share": devices.start(sharing),
         "cluster with devices": devices,
         "Pack": resalg.Pack([task, sharing, task]),
+        "Running with an account": shared_out.adopt(
+            half, "a", account="ops/é", devices={"gpus": 1}
+        ),
+        "cluster with accounts": shared_out,
         "error": resalg.InsufficientResources("short", resalg.Quantities(cpus=1)),
     }
 

@@ -6,6 +6,7 @@ import typing as _typing
 from resalg import _startup as _startup  # first, since the rest takes a while
 from resalg import operations
 from resalg._api import plans as _plans  # noqa: F401  (it registers its pickles)
+from resalg._api.accounts import Accounts
 from resalg._api.cluster import Cluster
 from resalg._api.conversion import Conversion, Operation
 from resalg._api.pack import Pack
@@ -49,6 +50,7 @@ if _typing.TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Accounts",
     "Agent",
     "Apart",
     "AtMost",

@@ -299,6 +299,8 @@ cdef wide entry_quantity(Entry* entry) noexcept
 cdef Packed packed_sum(type cls, Packed a, Packed b)
 cdef Packed packed_difference(type cls, Packed a, Packed b)
 cdef bint packed_contains(Packed a, Packed b) except -1
+cdef bint packed_equal(Packed a, Packed b) except -1
+cdef Py_hash_t packed_hash(Packed packed) except -1
 cdef Resources selected(Resources resources, unsigned int mask, unsigned int wanted)
 cdef Resources unallocated(Resources resources)
 cdef Resources as_resources(object value, str what)

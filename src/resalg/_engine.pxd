@@ -11,7 +11,7 @@
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t
 
 from resalg._core cimport Entry, Kind, Packed, Quantities, Request, Resources, Want
 from resalg._kernels.fixed cimport wide
@@ -31,6 +31,9 @@ include "_ledger/task.pxd"
 include "_ledger/running.pxd"
 include "_ledger/tasks.pxd"
 include "_ledger/holds.pxd"
+include "_ledger/accounts/knockout.pxd"
+include "_ledger/accounts/account.pxd"
+include "_ledger/accounts/book.pxd"
 
 # What is derived from it
 include "_ledger/caches/column.pxd"
@@ -42,6 +45,7 @@ include "_ledger/caches/attributes.pxd"
 include "_ledger/caches/sums.pxd"
 include "_ledger/caches/domains.pxd"
 include "_ledger/caches/census.pxd"
+include "_ledger/caches/takens.pxd"
 include "_ledger/caches/caches.pxd"
 
 # Changing it, and reading it out
@@ -91,8 +95,11 @@ include "_scheduler/policies/pack.pxd"
 include "_scheduler/policies/chance.pxd"
 include "_scheduler/groups.pxd"
 include "_scheduler/reclaimable.pxd"
+include "_scheduler/sparing.pxd"
 include "_scheduler/eviction.pxd"
 include "_scheduler/victims.pxd"
+include "_scheduler/making_room.pxd"
 
 include "_scheduler/engine.pxd"
 include "_scheduler/cluster_base.pxd"
+include "_scheduler/accounts_base.pxd"

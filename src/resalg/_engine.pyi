@@ -5,12 +5,14 @@ from typing import Any, Literal, TypeVar, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing_extensions import disjoint_base
+from typing_extensions import Self, disjoint_base
 
+from resalg._api.cluster import Among, Policy
 from resalg._api.conversion import Conversion
+from resalg._api.records import Placement
 from resalg._api.rules import Rule as UsersRule
 from resalg._api.task import Facts, Task
-from resalg._core import Quantities, Request, Resource, Resources
+from resalg._core import Limits, Quantities, Request, Resource, Resources
 from resalg._helpers.omissions import Omission
 from resalg._helpers.requirements import Selector, Term
 
@@ -27,6 +29,7 @@ def state_from_format_1(
 ) -> dict[str, Any]: ...
 def optional_text(value: object, what: str) -> str | None: ...
 def whole_number(value: object, what: str, least: int, most: int) -> int: ...
+def checked_path(given: object) -> str: ...
 def checked_labels(labels: object) -> dict[str, str]: ...
 
 @disjoint_base
@@ -165,6 +168,11 @@ class PackBase:
 
 @final
 class Running:
+    """A task on an agent, from `Cluster.start` or `place`. Pass it, or its `id`, to `stop`.
+
+    `task` is the Task or Request that was started, and `taken` has its real ports and roles.
+    """
+
     def __init__(
         self,
         id: int,
@@ -173,9 +181,16 @@ class Running:
         agent: str,
         taken: Resources,
         devices: Mapping[str, int] | None = None,
+        account: str | None = None,
     ) -> None: ...
     @property
-    def devices(self) -> Mapping[str, int]: ...
+    def account(self) -> str | None:
+        """The path of the account that it was started for, or None."""
+
+    @property
+    def devices(self) -> Mapping[str, int]:
+        """For each name that the task has a share of, the index of its device on the agent."""
+
     @property
     def id(self) -> int: ...
     @property
@@ -189,7 +204,12 @@ class Running:
 
 @final
 class Trial:
-    def __enter__(self) -> None: ...
+    """What `Cluster.trial` returns."""
+
+    def __enter__(self) -> Trial: ...
+    def commit(self) -> None:
+        """End the trial, and keep its changes. A trial around it can still undo them."""
+
     def __exit__(
         self,
         _type: type[BaseException] | None,
@@ -197,6 +217,75 @@ class Trial:
         _traceback: TracebackType | None,
         /,
     ) -> None: ...
+
+@final
+class Selection:
+    def __new__(cls, selector: Selector) -> Selection: ...
+
+@disjoint_base
+class ClusterBase:
+    _engine: Engine
+
+    def start(
+        self,
+        task: Task | Request,
+        name: str | None = None,
+        on: str | None = None,
+        among: Among | None = None,
+        policy: Policy = "first_fit",
+        *,
+        account: str | None = None,
+    ) -> Running | None:
+        """Start a task where the policy chooses, or return None if it fits nowhere.
+
+        It also gives None if that would take its account past a limit. With `on` it starts on that
+        agent, or InsufficientResources says why not.
+        """
+
+    def stop(self, running: Running | int | Placement | Iterable[Running | int | None]) -> None:
+        """Stop a task, given its handle or its id; or all or none of a Placement or an iterable.
+
+        Raises KeyError if one isn't running here. A copy or a restored pickle issues its original's
+        later ids again, so a handle is safer.
+        """
+
+@disjoint_base
+class AccountsBase:
+    def __new__(cls, engine: Engine, *_rest: object) -> Self: ...
+    def set(
+        self,
+        path: str,
+        *,
+        weight: float | None = None,
+        guarantee: str | Mapping[str, float | str] | Resources | None = None,
+        limit: str | Mapping[str, float | str] | Resources | None = None,
+        waiting: bool | None = None,
+    ) -> None:
+        """Change what is given of an account, which is created with its ancestors if it is new.
+
+        `guarantee` and `limit` are like "cpus:100; mem:1Ti", and "" takes one away.
+        """
+
+    def remove(self, path: str) -> None:
+        """Remove an account and its descendants. Raises if tasks run under it."""
+
+    def fairest(self) -> str | None:
+        """The path of the waiting account that should be served next, or None."""
+
+    def order(self) -> tuple[str, ...]:
+        """The paths of all the waiting accounts, fairest first."""
+
+    def used(self, path: str) -> Quantities:
+        """The scalars that its own tasks and its descendants' hold."""
+
+    def share(self, path: str) -> float:
+        """Its largest part of the cluster's total of any name, divided by its weight."""
+
+    def headroom(self, path: str) -> Limits:
+        """How much more it may use, within its own limit and its ancestors'."""
+
+    def __contains__(self, path: object, /) -> bool: ...
+    def _sheet(self) -> tuple[Quantities, list[tuple[Any, ...]]]: ...
 
 @final
 class Engine:
@@ -269,30 +358,41 @@ class Engine:
         attributes: Mapping[str, object] | None,
         taints: Iterable[str] | None,
     ) -> Resources: ...
-    def remove(self, agent_id: str) -> None: ...
+    def remove(self, agent_id: str) -> tuple[Running, ...]: ...
     def exclude(self, agent_id: str, reason: str, attributes: Mapping[str, object]) -> None: ...
     def trial(self) -> Trial: ...
     def is_in_own_trial(self) -> bool: ...
     def claim(self, agent_id: str, wanted: Request | Resources | Resource) -> Resources: ...
     def release(self, agent_id: str, resources: Resources | Resource) -> None: ...
     def apply(self, agent_id: str, conversions: tuple[Conversion, ...]) -> None: ...
-    def start(
+    def adopt(
         self,
         task: Task | Request,
+        on: str,
+        taken: Resources | Resource | str | None,
         name: str | None,
-        on: str | None,
-        among: ArrayLike | None,
-        policy: object,
-    ) -> Running | None: ...
-    def stop(self, running: Running | int) -> None: ...
-    def running(self, agent_id: str | None) -> tuple[Running, ...]: ...
+        path: str | None,
+        devices: Mapping[str, int] | None,
+    ) -> Running: ...
+    def stop_all(
+        self, handles: Iterable[Running | int], claims: list[tuple[str, Resources]]
+    ) -> None: ...
+    def running(self, agent_id: str | None, account: str | None) -> tuple[Running, ...]: ...
+    def make_room(
+        self,
+        tasks: Iterable[Task | Request],
+        candidates: list[list[Running | int]],
+        same: str | None,
+        among: ArrayLike | Selection | None,
+    ) -> tuple[Running, ...] | None: ...
     def place(
         self,
         tasks: Iterable[Task | Request],
         policy: object,
-        among: ArrayLike | None,
+        among: ArrayLike | Selection | None,
         atomic: bool,
         same: str | None,
+        account: str | None,
         finish: Callable[..., _Result],
     ) -> _Result: ...
     def place_group(
@@ -301,11 +401,11 @@ class Engine:
         counts: list[int] | None,
         agents: list[str] | None,
         policy: object,
-        among: ArrayLike | None,
+        among: ArrayLike | Selection | None,
         atomic: bool,
     ) -> list[tuple[int, str]]: ...
     def victims(
-        self, task: Task, among: ArrayLike | None
+        self, task: Task, among: ArrayLike | Selection | None
     ) -> tuple[str, tuple[Running, ...]] | None: ...
     def shares(self, name: str) -> NDArray[np.float64]: ...
     def exclusions(self) -> dict[str, tuple[str, dict[str, str]]]: ...
@@ -316,19 +416,21 @@ class Engine:
     def to_columns(self) -> dict[str, NDArray[Any]]: ...
     def column(self, name: str) -> NDArray[np.float64]: ...
     def select(self, selector: Selector) -> NDArray[np.bool_]: ...
-    def fits(self, task: Task | Request, among: ArrayLike | None) -> NDArray[np.bool_]: ...
+    def fits(
+        self, task: Task | Request, among: ArrayLike | Selection | None
+    ) -> NDArray[np.bool_]: ...
     def capacity(
-        self, task: Task | Request, overhead: Request | None, among: ArrayLike | None
+        self, task: Task | Request, overhead: Request | None, among: ArrayLike | Selection | None
     ) -> NDArray[np.int64]: ...
     def total_capacities(
         self,
         tasks: Iterable[Task | Request],
         overhead: Request | None,
-        among: ArrayLike | None,
+        among: ArrayLike | Selection | None,
         threads: int,
     ) -> NDArray[np.int64]: ...
     def explain(
-        self, task: Task | Request, overhead: Request | None, among: ArrayLike | None
+        self, task: Task | Request, overhead: Request | None, among: ArrayLike | Selection | None
     ) -> tuple[int, int, dict[str, int], Quantities, int | None, dict[str, int]]: ...
     def copy(self) -> Engine: ...
     def where(self, pairs: Iterable[tuple[str, object]]) -> Engine: ...

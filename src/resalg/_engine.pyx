@@ -15,7 +15,7 @@ from cpython.ref cimport Py_XDECREF
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, copysign, fabs
-from libc.stdint cimport INT64_MAX, int16_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT64_MAX, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy, memmove, memset
 
@@ -26,8 +26,9 @@ from resalg._core cimport (
     as_resources, checked_role, copy_with_room, distinct_items, drawable, drawable_members,
     draws_within, entry_quantity, exact_text, flags_of, int_of, is_quick_in_place, lacking,
     left_free, list_disks, make_room_for, matched, missing_for, name_end, name_start, new_packed,
-    number_of, packed_contains, packed_difference, packed_sum, pieces_for, plain_kind, plain_of,
-    position_of, ranges_from, read_amount, refusal, request_capacity, request_fits,
+    number_of, packed_contains, packed_difference, packed_equal, packed_hash, packed_sum,
+    pieces_for, plain_kind, plain_of, position_of,
+    ranges_from, read_amount, refusal, request_capacity, request_fits,
     require_consumption, selected, subtract_in_place, subtracts_simply, take, take_in_place,
     try_take, unallocated, want_capacity, want_leftover, wide_of, with_defaults, with_wants,
     working_copy,
@@ -51,6 +52,7 @@ from operator import attrgetter, itemgetter
 
 import numpy as np
 
+from resalg._core import Limits, restore_amounts
 from resalg._errors import (
     INPUT_FAULTS, InsufficientResources, InvalidResource, LimitExceeded, ParseError, ResourceError,
     shown, wrong_type,
@@ -79,6 +81,9 @@ include "_ledger/task.pyx"
 include "_ledger/running.pyx"
 include "_ledger/tasks.pyx"
 include "_ledger/holds.pyx"
+include "_ledger/accounts/knockout.pyx"
+include "_ledger/accounts/account.pyx"
+include "_ledger/accounts/book.pyx"
 
 # What is derived from it
 include "_ledger/caches/column.pyx"
@@ -90,12 +95,14 @@ include "_ledger/caches/attributes.pyx"
 include "_ledger/caches/sums.pyx"
 include "_ledger/caches/domains.pyx"
 include "_ledger/caches/census.pyx"
+include "_ledger/caches/takens.pyx"
 include "_ledger/caches/caches.pyx"
 
 # Changing it, and reading it out
 include "_ledger/conventions.pyx"
 include "_ledger/journal.pyx"
 include "_ledger/store.pyx"
+include "_ledger/accounts/changes.pyx"
 include "_ledger/lock.pyx"
 include "_ledger/trial.pyx"
 include "_ledger/exports.pyx"
@@ -146,12 +153,16 @@ include "_scheduler/policies/pack.pyx"
 include "_scheduler/policies/chance.pyx"
 include "_scheduler/prefetching.pyx"
 include "_scheduler/placing.pyx"
+include "_scheduler/adopting.pyx"
 include "_scheduler/groups.pyx"
 include "_scheduler/domain_bounds.pyx"
 include "_scheduler/gangs.pyx"
 include "_scheduler/reclaimable.pyx"
+include "_scheduler/sparing.pyx"
 include "_scheduler/eviction.pyx"
 include "_scheduler/victims.pyx"
+include "_scheduler/making_room.pyx"
 
 include "_scheduler/engine.pyx"
 include "_scheduler/cluster_base.pyx"
+include "_scheduler/accounts_base.pyx"

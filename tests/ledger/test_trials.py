@@ -108,3 +108,23 @@ def test_workers_see_the_trial_that_they_were_given_work_in(cluster, pool):
         cluster.start(CPU)
         assert sweep([cluster], [CPU], executor=executor).tolist() == [[3]]
         assert planning.lose_each(cluster, "zone", executor=executor)["x"].verdict == "short"
+
+
+def test_a_commit_ends_its_trial_and_an_outer_one_still_undoes_it():
+    cluster, one = Cluster({"a": "cpus:9"}), Request(cpus=1)
+    with cluster.trial() as outer:
+        with cluster.trial() as inner:
+            kept = cluster.start(one)
+            with pytest.raises(RuntimeError, match="innermost"):
+                outer.commit()
+            inner.commit()
+        assert cluster.running() == (kept,)
+    assert cluster.running() == ()
+    with pytest.raises(RuntimeError, match="isn't open"):
+        outer.commit()
+    with pytest.raises(ZeroDivisionError), cluster.trial() as trial:
+        first = cluster.start(one)
+        trial.commit()
+        second = cluster.start(one)
+        raise ZeroDivisionError
+    assert cluster.running() == (first, second)

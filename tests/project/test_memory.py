@@ -235,6 +235,15 @@ ALLOCATING = {
     "share": lambda cluster: cluster.start(SHARING, policy=PACK).taken,
     "gang": lambda cluster: cluster.place([Request(cpus=1), Request(cpus=3), TASK], atomic=True),
     "victims": lambda cluster: cluster.victims(URGENT)[0],
+    "start in place": lambda cluster: cluster.start(Request(cpus=1, ports=1), on="simple").taken,
+    "claim in place": lambda cluster: cluster.claim("simple", Request(cpus=1, ports=1)),
+    "stop in place": lambda cluster: cluster.stop(2),
+    "stop several": lambda cluster: cluster.stop([1, 2]),
+    "adopt": lambda cluster: cluster.adopt(SHARING, "s", account="x/y/z").taken,
+    "new account": lambda cluster: cluster.start(TASK, account="x/y/z").taken,
+    "set": lambda cluster: cluster.accounts.set("x/z", limit="d:1; e:1; f:1", waiting=True),
+    "remove account": lambda cluster: cluster.accounts.remove("idle"),
+    "make room": lambda cluster: cluster.make_room([URGENT], [2, 1]),
     "stop": lambda cluster: cluster.stop(1),
     "update": lambda cluster: cluster.update("s", total="cpus:1", attributes={"k": 1}, taints="k"),
     "trial": lambda cluster: tried(cluster),
@@ -252,11 +261,16 @@ def test_a_failed_allocation_raises_and_changes_nothing(case):
     action, failed = ALLOCATING[case], 0
 
     def state(cluster):
-        return [cluster[agent_id] for agent_id in cluster], cluster.capacity(TASK).tolist()
+        accounts = {key: column.tolist() for key, column in cluster.accounts.to_columns().items()}
+        agents = [cluster[agent_id] for agent_id in cluster]
+        return agents, cluster.capacity(TASK).tolist(), accounts, cluster.accounts.order()
 
     def new_cluster():
         cluster = Cluster({"s": OFFER, "t": OFFER}, used={"t": "cpus:1"})
         cluster.start(Request(cpus=1), on="s")
+        cluster.add("simple", "cpus:2; ports:[5-9]")
+        cluster.start(Request(cpus=1, ports=[7]), on="simple", account="x/y")
+        cluster.accounts.set("idle/child", waiting=True)
         return cluster
 
     twin = new_cluster()

@@ -39,7 +39,11 @@ def test_calling_init_again_changes_nothing(value):
     assert repr(value) == before
 
 
-@pytest.mark.parametrize("value", [*VALUES, Cluster({"s": HELD})], ids=lambda v: type(v).__name__)
+@pytest.mark.parametrize(
+    "value",
+    [*VALUES, Cluster({"s": HELD}), Cluster({}).accounts],
+    ids=lambda value: type(value).__name__,
+)
 def test_no_method_crashes_on_a_bare_instance_or_on_odd_arguments(value):
     subjects = [value]
     for cls in type(value).__mro__[:-1]:

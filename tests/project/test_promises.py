@@ -93,6 +93,8 @@ def whole(value):
             value.per_task,
             value.excluded,
             value.running(),
+            value.accounts.order(),
+            {key: column.tolist() for key, column in value.accounts.to_columns().items()},
         )
     if isinstance(value, resalg.InsufficientResources):
         return str(value), value.missing

@@ -95,3 +95,40 @@ def test_pack_keeps_cpus_beside_gpus_and_works_without_them():
     cluster = Cluster({"four": "cpus:4", "five": "cpus:5"})
     assert cluster.start(Request(cpus=1), policy=Pack({Request(cpus=4): 9})).agent == "five"
     assert cluster.start(Request(cpus=1), policy=Pack([Request(disk=1)])).agent == "four"
+
+
+@given(seeds, st.sampled_from(["first_fit", "pack"]))
+def test_what_is_kept_about_repeated_tasks_changes_no_choice(seed, name):
+    """A copy has nothing kept, so it searches from the start."""
+    chance = random.Random(seed)
+    cluster, tasks = any_cluster(chance, 140), [any_task(chance) for _ in range(4)]
+    tasks += [Request(cpus=chance.randint(1, 9), role=role) for role in ("*", "a", "a/b")]
+    policy, running = Pack(tasks) if name == "pack" else name, []
+    cluster.place(tasks * chance.randrange(100))
+    for _ in range(100):
+        if running and chance.random() < 0.1:
+            cluster.stop(running.pop(chance.randrange(len(running))))
+        task, among = chance.choice(tasks), None
+        if chance.random() < 0.2:
+            among = [chance.random() < 0.5 for _ in cluster]
+        expected = cluster.copy().start(task, policy=policy, among=among)
+        assert cluster.start(task, policy=policy, among=among) == expected
+        running += [expected] * bool(expected)
+
+
+@pytest.mark.parametrize("where", ["zone=a", "zone!=a", {"zone": ["a", "b"]}, ["zone=c", "!zone"]])
+def test_among_takes_a_selector_that_follows_the_agents(where):
+    cluster, one = Cluster({}), Request(cpus=1)
+    for number, zone in enumerate(["b", "a", None, "c", "a", "b"]):
+        cluster.add(f"n{number}", "cpus:3", attributes={"zone": zone})
+        if number == 3:
+            cluster.remove("n0")
+            cluster.update("n1", attributes={"zone": "c"})
+        mask = cluster.select(where)
+        assert cluster.explain(one, among=where) == cluster.explain(one, among=mask)
+        for ask in (cluster.fits, cluster.capacity):
+            assert ask(one, among=where).tolist() == ask(one, among=mask).tolist()
+        assert cluster.total_capacities([one], among=where) == cluster.capacity(one)[mask].sum()
+        assert cluster.victims(one, among=where) == cluster.victims(one, among=mask)
+        assert cluster.copy().place([one], among=mask) == cluster.copy().place([one], among=where)
+        assert cluster.copy().start(one, among=mask) == cluster.start(one, among=where)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from resalg._api.accounts import Accounts
 from resalg._api.conversion import Conversion
 from resalg._api.frames import split_columns, task_columns
 from resalg._api.pack import Pack
@@ -17,12 +18,50 @@ from resalg._api.records import Agent, Explanation, Placement
 from resalg._api.selectors import AttributeValue, Where, selector_of
 from resalg._api.task import Task
 from resalg._core import Quantities, Request, Resource, Resources
-from resalg._engine import ClusterBase, Engine, Running, core_count, state_from_format_1
+from resalg._engine import (
+    ClusterBase,
+    Engine,
+    Running,
+    Selection,
+    Trial,
+    core_count,
+    state_from_format_1,
+)
 from resalg._errors import ResourceError, shown, wrong_type
 from resalg._helpers.read_only import ReadOnly
 from resalg._pickling import reduced, register, register_migration
 
 Policy = Literal["first_fit", "best_fit", "spread"] | Mapping[str, float] | ArrayLike | Pack
+
+
+Among = Where | ArrayLike
+Handle = Running | int
+
+
+def _among(among: Among | None) -> ArrayLike | Selection | None:
+    first = among[0] if isinstance(among, (list, tuple)) and among else among
+    if among is None or not isinstance(first, (str, Mapping)):
+        return cast("ArrayLike | None", among)
+    if type(among) is str and len(among) < 1000:
+        return _selection_for(among)
+    return Selection(selector_of(cast(Where, among)))
+
+
+@lru_cache(maxsize=1024)
+def _selection_for(text: str) -> Selection:
+    """Reading a selector takes longer than a decision."""
+    return Selection(selector_of(text))
+
+
+def _handles_in(given: object) -> list[Any]:
+    """A Placement's `running` has None for what wasn't placed."""
+    if type(given) is Running:
+        return [given]
+    if isinstance(given, Placement):
+        given = given.running
+    if isinstance(given, (str, bytes, Mapping)) or not isinstance(given, Iterable):
+        return [given]
+    return [handle for handle in given if handle is not None]
 
 
 def _mapping(value: Mapping[str, Any] | None, what: str) -> Mapping[str, Any]:
@@ -36,12 +75,13 @@ class Cluster(ClusterBase):
 
     `totals`, `used`, `attributes` and `taints` are mappings keyed by agent id. The wants of
     `per_task` are added to every request that doesn't name them. Threads may share a Cluster: each
-    call is atomic, and one that raises changes nothing. Where a call takes `among`, that is a bool
-    for each agent, as from `select`, and limits where tasks may go.
+    call is atomic, and one that raises changes nothing. Where a call takes `among`, that limits
+    where tasks may go: it is a selector such as "zone=a", or a bool for each agent.
     """
 
     __module__ = "resalg"
-    __slots__ = ("__weakref__",)
+    __slots__ = ("__weakref__", "_accounts")
+    _accounts: Accounts
 
     def __init__(
         self,
@@ -65,6 +105,10 @@ class Cluster(ClusterBase):
                 agent_id, total, uses.get(agent_id), texts.get(agent_id), marks.get(agent_id)
             )
         self._engine = engine
+
+    def _read_among(self, among: Among) -> ArrayLike | Selection | None:
+        """For the compiled `start`."""
+        return _among(among)
 
     @classmethod
     def _around(cls, engine: Engine) -> Cluster:
@@ -113,6 +157,15 @@ class Cluster(ClusterBase):
         """What every task needs besides its own request."""
         return self._engine.per_task
 
+    @property
+    def accounts(self) -> Accounts:
+        """The accounts that tasks are started for, with their shares, guarantees and limits."""
+        try:
+            return self._accounts
+        except AttributeError:
+            self._accounts = Accounts(self._engine, self)
+            return self._accounts
+
     # Sums
 
     def total(self) -> Quantities:
@@ -147,7 +200,8 @@ class Cluster(ClusterBase):
 
         Agents have `id`, each attribute, and NAME_total, NAME_used and NAME_free. An attribute
         whose name is taken by another column gets the prefix `attribute_`. Tasks have `id`, `name`,
-        `agent`, `namespace`, `owner`, `priority` and NAME_taken.
+        `agent`, `namespace`, `owner`, `priority` and NAME_taken; and where any has one, `account`
+        and NAME_share, which is a part of a device.
         """
         if of not in ("agents", "tasks"):
             raise ResourceError(f"`of` is agents or tasks, not {shown(of)}")
@@ -155,19 +209,19 @@ class Cluster(ClusterBase):
 
     # Questions
 
-    def fits(self, request: Request | Task, *, among: ArrayLike | None = None) -> NDArray[np.bool_]:
+    def fits(self, request: Request | Task, *, among: Among | None = None) -> NDArray[np.bool_]:
         """Whether the request or task fits, for each agent."""
-        return self._engine.fits(request, among)
+        return self._engine.fits(request, _among(among))
 
     def capacity(
         self,
         request: Request | Task,
         *,
         overhead: Request | None = None,
-        among: ArrayLike | None = None,
+        among: Among | None = None,
     ) -> NDArray[np.int64]:
         """How many copies fit on each agent, after it has given up `overhead` once."""
-        return self._engine.capacity(request, overhead, among)
+        return self._engine.capacity(request, overhead, _among(among))
 
     def total_capacities(
         self,
@@ -175,24 +229,24 @@ class Cluster(ClusterBase):
         *,
         overhead: Request | None = None,
         threads: int | None = None,
-        among: ArrayLike | None = None,
+        among: Among | None = None,
     ) -> NDArray[np.int64]:
         """How many copies of each request fit in the whole cluster. Uses every core by default."""
         threads = core_count() if threads is None else operator.index(threads)
         if threads < 1:
             raise ResourceError("threads must be at least 1")
-        return self._engine.total_capacities(requests, overhead, among, min(threads, 1024))
+        return self._engine.total_capacities(requests, overhead, _among(among), min(threads, 1024))
 
     def explain(
         self,
         request: Request | Task,
         *,
         overhead: Request | None = None,
-        among: ArrayLike | None = None,
+        among: Among | None = None,
     ) -> Explanation:
         """How many copies fit, what stops the next one, and what fragmentation costs."""
         copies, agents, limited, stranded, pooled, refused = self._engine.explain(
-            request, overhead, among
+            request, overhead, _among(among)
         )
         return Explanation(copies, agents, ReadOnly(limited), stranded, pooled, ReadOnly(refused))
 
@@ -270,50 +324,101 @@ class Cluster(ClusterBase):
         """
         return self._engine.update(id, total, attributes, taints)
 
-    def remove(self, id: str) -> None:
-        """Remove an agent, with whatever is in use on it. Its tasks stop."""
-        self._engine.remove(id)
+    def remove(self, id: str) -> tuple[Running, ...]:
+        """Remove an agent, with whatever is in use on it. Its tasks stop, and are returned."""
+        return self._engine.remove(id)
 
-    def trial(self) -> AbstractContextManager[None]:
-        """For `with`: every change inside is undone at the end. Other threads wait until then.
+    def trial(self) -> Trial:
+        """For `with`: every change inside is undone at the end, unless you call its `commit`.
 
-        Other coroutines can't wait, so their calls raise RuntimeError: don't await inside a trial.
+        Other threads wait until then. Other coroutines can't, so their calls raise RuntimeError:
+        don't await inside a trial.
         """
         return self._engine.trial()
 
     # Tasks
 
-    def running(self, agent: str | None = None) -> tuple[Running, ...]:
-        """The tasks on one agent, or on all, in the order that they started."""
-        return self._engine.running(agent)
+    def adopt(
+        self,
+        task: Task | Request,
+        on: str,
+        taken: Resources | Resource | str | None = None,
+        *,
+        name: str | None = None,
+        account: str | None = None,
+        devices: Mapping[str, int] | None = None,
+    ) -> Running:
+        """Record a task that already runs, whatever the room, the rules and the limits.
+
+        It holds `taken` if that is given, and else what `start` would give it. `devices` has the
+        index of each share's device, as in `Running.devices`.
+        """
+        return self._engine.adopt(task, on, taken, name, account, devices)
+
+    def _stop_all(self, given: object) -> None:
+        claims = []
+        if isinstance(given, Placement):
+            placed = enumerate(zip(given.ids, given.running, strict=True))
+            claims = [
+                (id, given.taken(at)) for at, (id, task) in placed if id is not None and not task
+            ]
+        self._engine.stop_all(_handles_in(given), claims)
+
+    def running(
+        self, agent: str | None = None, *, account: str | None = None
+    ) -> tuple[Running, ...]:
+        """The tasks in the order that they started: all, an agent's, or those of an account."""
+        return self._engine.running(agent, account)
 
     def place(
         self,
         requests: Iterable[Request | Task],
         *,
         policy: Policy = "first_fit",
-        among: ArrayLike | None = None,
+        among: Among | None = None,
         atomic: bool = False,
         same: str | None = None,
+        account: str | None = None,
     ) -> Placement:
         """Start each Task, and claim for each bare Request, in order, on an agent where it fits.
 
         "first_fit" takes the earliest agent, "best_fit" the one left fullest and "spread" the one
         left emptiest. All are deterministic, but the last two's scores may improve in a release.
         A policy may also be weights by name, a score for each agent (the highest wins) or a Pack.
-        `atomic` places all or none, and `same` keeps them within one value of an attribute.
+        `atomic` places all or none, and `same` keeps them within one value of an attribute. With
+        an `account`, a bare Request is started as a task too.
         """
-        return self._engine.place(requests, policy, among, atomic, same, Placement)
+        return self._engine.place(requests, policy, _among(among), atomic, same, account, Placement)
 
     def victims(
-        self, task: Task, *, among: ArrayLike | None = None
+        self, task: Task, *, among: Among | None = None
     ) -> tuple[str, tuple[Running, ...]] | None:
         """An agent, and the tasks of lower priority to stop there so that `task` fits; or None.
 
         None of them could be spared, and no agent would do with victims of lower priority.
         It stops nothing.
         """
-        return self._engine.victims(task, among)
+        return self._engine.victims(task, _among(among))
+
+    def make_room(
+        self,
+        tasks: Iterable[Task | Request] | Task | Request,
+        candidates: Iterable[Handle | Iterable[Handle | None] | Placement],
+        *,
+        same: str | None = None,
+        among: Among | None = None,
+    ) -> tuple[Running, ...] | None:
+        """The tasks to stop so that an atomic `place` of `tasks` succeeds, or None.
+
+        `candidates` are handles in your order of preference, and an inner sequence is a gang that
+        goes whole. It draws on the shortest prefix that serves, and returns none that can be
+        spared. It stops nothing.
+        """
+        if isinstance(candidates, (str, bytes)) or not isinstance(candidates, Iterable):
+            raise wrong_type("candidates", "a sequence of handles", candidates)
+        gangs = list(map(_handles_in, candidates))
+        listed = [tasks] if isinstance(tasks, (Task, Request)) else tasks
+        return self._engine.make_room(listed, gangs, same, _among(among))
 
     def __repr__(self) -> str:
         return f"<Cluster of {len(self):,} agents>"
@@ -326,5 +431,10 @@ def _from_format_1(per_task: Request | None, excluded: Any, *agents: Any) -> tup
     return (state_from_format_1(*agents) | {"per task": per_task, "excluded": excluded},)
 
 
+def _from_format_2(state: dict[str, Any]) -> tuple[Any, ...]:
+    return (state | {"lists use": True, "accounts": [], "task accounts": []},)
+
+
 register("Cluster", lambda state: Cluster._around(Engine.from_state(state)))
 register_migration("Cluster", 1, _from_format_1)
+register_migration("Cluster", 2, _from_format_2)

@@ -97,10 +97,18 @@ def task_columns(running: Sequence[Running]) -> dict[str, Array]:
     columns["priority"] = np.array(
         [getattr(item.task, "priority", 0) for item in running], np.int64
     )
-    taken: dict[str, Array] = {}
-    for row, item in enumerate(running):
-        for name, amount in item.taken.quantities().items():
-            if name not in taken:
-                taken[name] = np.zeros(len(running))
-            taken[name][row] = amount
-    return columns | {f"{name}_taken": taken[name] for name in sorted(taken)}
+    if any(item.account is not None for item in running):
+        columns["account"] = np.array([item.account for item in running], object)
+    taken = _amount_columns([item.taken.quantities() for item in running], "taken")
+    shares = [getattr(item.task, "shares", None) or {} for item in running]
+    return columns | taken | _amount_columns(shares, "share")
+
+
+def _amount_columns(rows: Sequence[Mapping[str, float]], suffix: str) -> dict[str, Array]:
+    columns: dict[str, Array] = {}
+    for row, amounts in enumerate(rows):
+        for name, amount in amounts.items():
+            if name not in columns:
+                columns[name] = np.zeros(len(rows))
+            columns[name][row] = amount
+    return {f"{name}_{suffix}": columns[name] for name in sorted(columns)}

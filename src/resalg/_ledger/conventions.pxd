@@ -15,6 +15,7 @@ cdef class Conventions:
     cdef inline Request completed(self, Request request)
     cdef Request with_the_sum(self, Request request)
     cdef int check_shares(self, Request completed, tuple shares) except -1
+    cdef tuple names_charged_for(self, Kind shared)
     cdef wide uncovered(self, Packed held) noexcept
     cdef Resources with_sum_covered(self, Resources total)
     cdef inline bint draws_on_parts(self, Resources taken) noexcept

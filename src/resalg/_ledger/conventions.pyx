@@ -52,6 +52,10 @@ cdef class Conventions:
             names.append(plain)
         return 0
 
+    cdef tuple names_charged_for(self, Kind shared):
+        """Those that a share of this name counts as use of."""
+        return (shared, self.sum_name) if shared in self.parts else (shared,)
+
     cdef wide uncovered(self, Packed held) noexcept:
         """How far the sum is above what its parts add up to."""
         cdef wide amount = tier_quantity(held, <PyObject*>self.sum_name, False, False)

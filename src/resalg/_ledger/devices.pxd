@@ -17,5 +17,5 @@ cdef class Share:
 cdef class Device:
     # An open one. It never changes.
 
-    cdef int64_t used  # from 1 to UNIT
+    cdef int64_t used  # above 0; above UNIT only if shares were adopted
     cdef Resources held  # the whole device, as it was taken

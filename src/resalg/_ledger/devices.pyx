@@ -40,6 +40,11 @@ cdef inline tuple devices_of(Row row, Kind plain):
     return () if row.devices is None else <tuple>row.devices.get(plain, ())
 
 
+cdef Device device_at(Row row, Kind plain, Py_ssize_t index):
+    cdef tuple devices = devices_of(row, plain)
+    return <Device>devices[index] if index < len(devices) else None
+
+
 cdef inline int64_t room_on(Row row, Device device, Kind plain, str role, tuple labels) noexcept:
     """A device that was reserved for a role is only shared within it.
 
@@ -51,7 +56,7 @@ cdef inline int64_t room_on(Row row, Device device, Kind plain, str role, tuple 
     for i in range(0 if row.used is None else device.held.length):
         if not is_all_there(device.held.entries + i, row.total, row.used):
             return 0
-    return UNIT - device.used
+    return max(UNIT - device.used, 0)
 
 
 cdef inline int64_t room_for(Share share, Row row, Device device) noexcept:

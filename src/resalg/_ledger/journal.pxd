@@ -8,6 +8,9 @@ cdef enum Step:
     TASK_STARTED  # `subject` is the Running, here and next
     TASK_STOPPED
     EXCLUSION_ENDED  # `subject` is (id, why)
+    ACCOUNT_ADDED  # `subject` is the Account, here and next; `detail` is whether it had a key
+    ACCOUNT_REMOVED
+    ACCOUNT_SET  # `subject` is (the Account, its settings before)
 
 
 cdef struct Note:

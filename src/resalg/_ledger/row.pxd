@@ -2,9 +2,20 @@
 # change makes a new one, so one that fails leaves nothing half done, and copies share rows. Only
 # `Store.own_row` gives out one to change in place.
 #
-# Most books are *simple*: what is in use is just `total - free`, so it is worked out when asked for.
+# Most books are *simple*: the use is just `total - free`, so it is worked out when asked for.
 # They aren't if more is in use than there is, if a volume is shared or spelt, or if a member is
 # listed or held twice.
+
+
+cdef extern from *:
+    """
+    #include <stdint.h>
+    typedef struct { uint64_t savepoint : 62, has_room : 1, has_doubles : 1; } RowMarks;
+    """
+    ctypedef struct RowMarks:  # in one word, since every agent has them
+        uint64_t savepoint  # the one that was open when it was committed
+        bint has_room  # `free` has room for an entry of each kind in the total
+        bint has_doubles  # a member is held twice, so `used` doesn't show when it is free
 
 
 @cython.final
@@ -14,12 +25,10 @@ cdef class Row:
     # Read these two through `used_of` and `claimed_of`.
     cdef Resources used  # `claimed` and what tasks and open devices hold; None if it is simple
     cdef Resources claimed  # the anonymous use; None if all the use is
-    cdef uint64_t savepoint  # the one that was open when it was committed
+    cdef RowMarks marks
     cdef dict devices  # plain kind to a tuple of Device; None if none is open
     cdef dict attributes  # None while they are the table's
     cdef tuple taints  # of "key=value:Effect"
-    cdef bint has_room  # `free` has room for an entry of each kind in the total
-    cdef bint has_doubles  # a member is held twice, so `used` doesn't show when it is free
 
 
 cdef struct Difference:

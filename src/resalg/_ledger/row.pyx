@@ -13,7 +13,7 @@ cdef inline Row changed(Row old, Resources total, Resources used, Resources free
     cdef Row row = Row.__new__(Row)
     row.total, row.used, row.free = total, used, free
     row.claimed, row.attributes, row.taints = old.claimed, old.attributes, old.taints
-    row.devices, row.has_doubles = old.devices, old.has_doubles
+    row.devices, row.marks.has_doubles = old.devices, old.marks.has_doubles
     return row
 
 
@@ -28,7 +28,7 @@ cdef inline Resources claimed_of(Row row):
 
 
 cdef inline Row with_books(Row old, Resources total, Resources used):
-    cdef bint is_simple = not old.has_doubles and subtracts_simply(total, used)
+    cdef bint is_simple = not old.marks.has_doubles and subtracts_simply(total, used)
     return changed(old, total, None if is_simple else used, free_in(total, used))
 
 
@@ -129,12 +129,27 @@ cdef Resources found_in(Resources held, Resources wanted):
 
 
 cdef inline Row after_taking(Row old, Resources taken, Resources rest, bint is_anonymous):
-    cdef Row row = changed(old, old.total, None if old.used is None else plus(old.used, taken), rest)
+    cdef Resources used = None if old.used is None else plus(old.used, taken)
+    cdef Row row = changed(old, old.total, used, rest)
     if not is_anonymous:
         row.claimed = claimed_of(old)
     elif old.claimed is not None:
         row.claimed = plus(old.claimed, taken)
     return row
+
+
+cdef Row after_adopting(Row old, list holdings):
+    """With these in use by tasks or devices too, whether or not they were free."""
+    cdef Builder builder = Builder()
+    cdef wide members = 0
+    for held in [used_of(old)] + holdings:
+        builder.add_all(<Resources>held)
+        members += member_count(<Resources>held)
+    cdef Resources used = <Resources>builder.finish(Resources)
+    cdef Row row = changed(old, old.total, used, old.free)
+    row.claimed = claimed_of(old)
+    row.marks.has_doubles |= member_count(used) < members
+    return with_books(row, row.total, used)
 
 
 cdef inline Row after_freeing(Row old, Resources freed):

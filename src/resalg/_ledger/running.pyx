@@ -3,24 +3,38 @@
 
 @cython.final
 @cython.no_gc
+@cython.internal
+cdef class Extras:
+    pass
+
+
+@cython.final
+@cython.no_gc
 cdef class Running:
     """A task on an agent, from `Cluster.start` or `place`. Pass it, or its `id`, to `stop`.
 
     `task` is the Task or Request that was started, and `taken` has its real ports and roles.
     """
 
-    def __init__(self, id, name, task, agent, taken, devices=None):
+    def __init__(self, id, name, task, agent, taken, devices=None, account=None):
         if self.task is not None:
             raise TypeError("a Running can't be changed")
         self.id, self.name = id, optional_name(name)
         self.agent, self.taken = exact_text(agent, "an agent's id"), as_resources(taken, "taken")
-        self.indexes = indexes_for(checked_task(task, "task"), devices)
+        indexes = indexes_for(checked_task(task, "task"), devices)
+        self.extras = extras_of(optional_text(account, "an account"), indexes)
         self.task = task
+
+    @property
+    def account(self):
+        """The path of the account that it was started for, or None."""
+        return account_of(self)
 
     @property
     def devices(self):
         """For each name that the task has a share of, the index of its device on the agent."""
-        shares = zip(shares_wanted(self.task), self.indexes) if self.indexes else ()
+        indexes = indexes_of_devices(self)
+        shares = zip(shares_wanted(self.task), indexes) if indexes else ()
         return ReadOnly({(<Share?>share).plain.name: index for share, index in shares})
 
     def __eq__(self, other):
@@ -42,8 +56,30 @@ register("Running", Running)
 
 
 cdef tuple fields_of(Running running):
-    devices = () if running.indexes is None else (dict(running.devices),)
-    return (running.id, running.name, running.task, running.agent, running.taken) + devices
+    cdef tuple fields = (running.id, running.name, running.task, running.agent, running.taken)
+    devices = None if indexes_of_devices(running) is None else dict(running.devices)
+    if account_of(running) is not None:
+        return fields + (devices, account_of(running))
+    return fields if devices is None else fields + (devices,)
+
+
+cdef inline object extras_of(str account, tuple indexes):
+    if indexes is None:
+        return account
+    cdef Extras extras = Extras.__new__(Extras)
+    extras.account, extras.indexes = account, indexes
+    return extras
+
+
+cdef inline str account_of(Running running):
+    if type(running.extras) is Extras:
+        return (<Extras>running.extras).account
+    return <str>running.extras
+
+
+cdef inline tuple indexes_of_devices(Running running):
+    """None if the task has no share."""
+    return (<Extras>running.extras).indexes if type(running.extras) is Extras else None
 
 
 cdef tuple indexes_for(object task, object devices):
@@ -55,35 +91,29 @@ cdef tuple indexes_for(object task, object devices):
 
 cdef inline Row after_stopping(Row old, Running running):
     cdef Row row = after_freeing(old, running.taken)
-    if running.indexes is None:
+    if indexes_of_devices(running) is None:
         return row
-    return after_leaving(row, shares_wanted(running.task), running.indexes)
+    return after_leaving(row, shares_wanted(running.task), indexes_of_devices(running))
 
 
 cdef Row recounted(Row old, list tasks):
     """With its use added up afresh from its claims, its open devices and these tasks."""
-    cdef list holdings = [claimed_of(old)] + [(<Running?>running).taken for running in tasks]
-    cdef Builder builder = Builder()
-    cdef wide members = 0
+    cdef list holdings = [(<Running?>running).taken for running in tasks]
+    cdef Row row = changed(old, old.total, claimed_of(old), old.free)
+    row.marks.has_doubles = False
     for devices in (old.devices or {}).values():
         holdings += [(<Device>device).held for device in devices if device is not None]
-    for held in holdings:
-        builder.add_all(<Resources>held)
-        members += member_count(<Resources>held)
-    cdef Resources used = <Resources>builder.finish(Resources)
-    cdef Row row = changed(old, old.total, used, old.free)
-    row.claimed, row.has_doubles = holdings[0], member_count(used) < members
-    return with_books(row, row.total, used)
+    return after_adopting(row, holdings)
 
 
 cdef inline str optional_name(object name):
     return optional_text(name, "a task's name")
 
 
-cdef inline Running new_running(int64_t id, str name, object task, str agent, Resources taken):
+cdef inline Running new_running(int64_t id, str name, task, str agent, Resources taken, extras):
     cdef Running running = Running.__new__(Running)
     if name is None:
         name = (<Request>task).name if type(task) is Request else (<TaskBase>task).name
     running.id, running.name, running.task = id, name, task
-    running.agent, running.taken = agent, taken
+    running.agent, running.taken, running.extras = agent, taken, extras
     return running

@@ -12,6 +12,7 @@ cdef class Store:
     cdef dict excluded  # agents left out: id to (reason, attributes), or to None once it is added
     cdef frozenset known_attributes  # those of the cluster that this is a selection of
     cdef Holds holds  # None if it has never had any
+    cdef AccountBook accounts  # None until one is named
     cdef Conventions conventions
     cdef Journal journal
     cdef Caches derived  # None until needed
@@ -23,25 +24,32 @@ cdef class Store:
     cdef inline int commit(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1
     cdef int add(self, str agent_id, Row row) except -1
     cdef int remove(self, Py_ssize_t slot) except -1
-    cdef Running start(self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken)
+    cdef Running start(
+        self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken, Account account,
+        tuple indexes,
+    )
     cdef inline Row own_row(self, Py_ssize_t slot, Resources pieces)
     cdef int copy_row(self, Py_ssize_t slot) except -1
-    cdef inline void move_pieces(self, Py_ssize_t slot, Row row, Resources pieces, int sign) noexcept
-    cdef inline Running new_task(self, Py_ssize_t slot, task, str name, Resources taken)
+    cdef inline void move_pieces(
+        self, Py_ssize_t slot, Row row, Resources pieces, int sign
+    ) noexcept
+    cdef inline Running new_task(self, Py_ssize_t slot, task, str name, Resources taken, extras)
     cdef inline void begin_task(self, Py_ssize_t slot, Running running) noexcept
-    cdef Running start_in_place(self, Py_ssize_t slot, task, str name, Resources taken)
+    cdef Running start_in_place(
+        self, Py_ssize_t slot, task, str name, Resources taken, Account account
+    )
     cdef int claim_in_place(self, Py_ssize_t slot, Resources taken) except -1
     cdef int stop(self, int32_t record) except -1
+    cdef int release(self, Py_ssize_t slot, Resources freed) except -1
     cdef int exchange(self, int32_t record, task) except -1
     cdef inline void end_task(self, int32_t record) noexcept
-    cdef inline void add_task(self, Py_ssize_t slot, Running running) noexcept
-    cdef inline void remove_task(self, int32_t record) noexcept
-    cdef int adopt(self, Py_ssize_t slot, Running running) except -1
+    cdef inline void add_task(self, Py_ssize_t slot, Running running, int starts) noexcept
+    cdef inline void remove_task(self, int32_t record, int starts) noexcept
+    cdef int enrol(self, Py_ssize_t slot, Running running) except -1
     cdef void roll_back(self, Py_ssize_t depth) noexcept
     cdef void undo(self, Note note, object subject) noexcept
 
     # The next two are for a twin, which follows another store and shares its ids. They bypass the
-
     # journal, and leave the store half changed if they raise.
     cdef int overwrite(self, Py_ssize_t slot, Row row, list tasks) except -1
     cdef int drop_last_slot(self) except -1

@@ -11,6 +11,8 @@ cdef class Store:
         return self.derived
 
     cdef void tell_caches(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept:
+        if self.accounts is not None and old.total is not new.total:
+            self.accounts.has_old_totals = True
         try:
             if self.derived is not None:
                 self.derived.follow_row(slot, old, new, may_have_grown)
@@ -24,14 +26,14 @@ cdef class Store:
 
     cdef inline void replace_row(self, Py_ssize_t slot, Row old, Row new) noexcept:
         cdef uint64_t savepoint = self.journal.savepoint()
-        if old.savepoint != savepoint:  # else the journal has an older row to go back to
+        if old.marks.savepoint != savepoint:  # else the journal has an older row to go back to
             self.journal.note(
                 ROW_TOUCHED if self.agents.is_untouched(slot) else ROW_REPLACED, slot, old, 0
             )
         if new is VACANT:
             self.agents.vacated.insert(slot)
         else:
-            new.savepoint = savepoint
+            new.marks.savepoint = savepoint
         self.agents.set_row(slot, new)
 
     cdef inline int commit(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1:
@@ -53,7 +55,7 @@ cdef class Store:
             self.journal.note(EXCLUSION_ENDED, slot, (agent_id, why), 0)
             self.excluded[agent_id] = None
         self.journal.note(SLOT_ADDED, slot, None, self.agents.ids.push(agent_id))
-        row.savepoint = self.journal.savepoint()
+        row.marks.savepoint = self.journal.savepoint()
         self.agents.set_row(slot, row)
         self.tell_caches(slot, VACANT, row, True)
         return 0
@@ -67,23 +69,27 @@ cdef class Store:
         self.write(slot, old, VACANT, False)
         return 0
 
-    cdef Running start(self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken):
-        cdef Running running = self.new_task(slot, task, name, taken)
+    cdef Running start(
+        self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken, Account account,
+        tuple indexes,
+    ):
+        extras = extras_of(None if account is None else account.path, indexes)
+        cdef Running running = self.new_task(slot, task, name, taken, extras)
         self.begin_task(slot, running)
         self.write(slot, old, new, False)
         return running
 
-    cdef inline Running new_task(self, Py_ssize_t slot, task, str name, Resources taken):
+    cdef inline Running new_task(self, Py_ssize_t slot, task, str name, Resources taken, extras):
         """With room for it, and for a change to its row."""
         self.tasks.reserve(slot)
         self.journal.reserve(2)
-        return new_running(self.next_task_id, name, task, self.agents.ids.at(slot), taken)
+        return new_running(self.next_task_id, name, task, self.agents.ids.at(slot), taken, extras)
 
     cdef inline void begin_task(self, Py_ssize_t slot, Running running) noexcept:
         self.next_task_id += 1
         running.likely_record, running.likely_slot = self.tasks.spare, <int32_t>slot
         self.journal.note(TASK_STARTED, slot, running, 0)
-        self.add_task(slot, running)
+        self.add_task(slot, running, 1)
 
     # Changes in place. They are for simple books, and for pieces that are `is_quick_in_place`.
 
@@ -96,11 +102,11 @@ cdef class Store:
         cdef PyObject* held = self.agents.rows.items[slot]
         if Py_REFCNT(held) > 1 or self.agents.is_untouched(slot):
             self.copy_row(slot)
-        elif self.journal.depth and (<Row>held).savepoint != self.journal.savepoint():
+        elif self.journal.depth and (<Row>held).marks.savepoint != self.journal.savepoint():
             self.copy_row(slot)
         cdef Row row = <Row>self.agents.rows.items[slot]
-        if Py_REFCNT(<PyObject*>row.free) > 1 or not row.has_room:
-            row.free, row.has_room = copy_with_room(row.free, row.total.length), True
+        if Py_REFCNT(<PyObject*>row.free) > 1 or not row.marks.has_room:
+            row.free, row.marks.has_room = copy_with_room(row.free, row.total.length), True
         make_room_for(row.free, pieces)
         return row
 
@@ -110,7 +116,9 @@ cdef class Store:
         self.replace_row(slot, old, new)
         return 0
 
-    cdef inline void move_pieces(self, Py_ssize_t slot, Row row, Resources pieces, int sign) noexcept:
+    cdef inline void move_pieces(
+        self, Py_ssize_t slot, Row row, Resources pieces, int sign
+    ) noexcept:
         """Into use, or with a sign of -1 out of it. The row is from `own_row`."""
         if sign > 0:
             subtract_in_place(row.free, pieces)
@@ -122,11 +130,14 @@ cdef class Store:
         except MemoryError:
             self.derived = None
 
-    cdef Running start_in_place(self, Py_ssize_t slot, task, str name, Resources taken):
+    cdef Running start_in_place(
+        self, Py_ssize_t slot, task, str name, Resources taken, Account account
+    ):
         cdef Row row = self.own_row(slot, taken)
         if row.claimed is None:
             row.claimed = used_of(row) or NOTHING
-        cdef Running running = self.new_task(slot, task, name, taken)
+        path = None if account is None else account.path
+        cdef Running running = self.new_task(slot, task, name, taken, path)
         self.begin_task(slot, running)
         self.move_pieces(slot, row, taken, 1)
         return running
@@ -141,7 +152,7 @@ cdef class Store:
         cdef Py_ssize_t slot = self.tasks.records[record].slot
         cdef Running running = self.tasks.at(record)
         cdef Row old, new
-        if running.indexes is None and self.agents.has_simple_books(slot):
+        if indexes_of_devices(running) is None and self.agents.has_simple_books(slot):
             if is_quick_in_place(running.taken):
                 new = self.own_row(slot, running.taken)
                 self.journal.reserve(1)
@@ -150,12 +161,18 @@ cdef class Store:
                 return 0
         old = self.agents.row_at(slot)
         new = after_stopping(old, running)
-        if new.has_doubles:
+        if new.marks.has_doubles:
             new = recounted(new, [other for other in self.tasks.on(slot) if other is not running])
         self.journal.reserve(2)
         self.end_task(record)
         self.write(slot, old, new, True)
         return 0
+
+    cdef int release(self, Py_ssize_t slot, Resources freed) except -1:
+        cdef Row old = self.agents.row_at(slot), new = after_releasing(old, freed)
+        if new.marks.has_doubles:
+            new = recounted(new, self.tasks.on(slot))
+        return self.commit(slot, old, new, True)
 
     cdef int exchange(self, int32_t record, task) except -1:
         """Put another task with the same shares in one's place. Only within a savepoint."""
@@ -166,34 +183,40 @@ cdef class Store:
         cdef Row same = changed(row, row.total, row.used, row.free)
         if len(shares_wanted(old.task) or ()) != len(shares_wanted(task) or ()):
             raise ValueError("a task can be exchanged only for one with the same shares")
-        self.start(slot, row, same, task, old.name, old.taken).indexes = old.indexes
+        account = None if account_of(old) is None else self.accounts.find(account_of(old))
+        self.start(slot, row, same, task, old.name, old.taken, account, indexes_of_devices(old))
         self.journal.reserve(1)
         self.end_task(record)
         return 0
 
     cdef inline void end_task(self, int32_t record) noexcept:
         self.journal.note(TASK_STOPPED, self.tasks.records[record].slot, self.tasks.at(record), 0)
-        self.remove_task(record)
+        self.remove_task(record, 0)
 
-    cdef inline void add_task(self, Py_ssize_t slot, Running running) noexcept:
+    cdef inline void add_task(self, Py_ssize_t slot, Running running, int starts) noexcept:
+        """`starts` is 1 for a new task; in `remove_task` it is -1 for one that is undone."""
         self.tasks.add(slot, running)
+        if self.accounts is not None:
+            self.accounts.follow(slot, running, 1, starts)
         if self.derived is not None:
             self.derived.follow_task(slot, running.task, True, self.tasks)
 
-    cdef inline void remove_task(self, int32_t record) noexcept:
+    cdef inline void remove_task(self, int32_t record, int starts) noexcept:
         cdef Py_ssize_t slot = self.tasks.records[record].slot
+        if self.accounts is not None:
+            self.accounts.follow(slot, self.tasks.at(record), -1, starts)
         if self.derived is not None:
             self.derived.follow_task(slot, self.tasks.at(record).task, False, self.tasks)
         self.tasks.remove(record)
 
-    cdef int adopt(self, Py_ssize_t slot, Running running) except -1:
+    cdef int enrol(self, Py_ssize_t slot, Running running) except -1:
         """Record a task that the agent's row already counts. Only while a store is being built."""
         if is_hold(running.task):
             self.holds = self.holds or Holds()
             self.holds.add(running)
         self.tasks.reserve(slot)
         running.likely_record, running.likely_slot = self.tasks.spare, <int32_t>slot
-        self.add_task(slot, running)
+        self.add_task(slot, running, 0)
         return 0
 
     cdef void roll_back(self, Py_ssize_t depth) noexcept:
@@ -209,11 +232,18 @@ cdef class Store:
     cdef void undo(self, Note note, object subject) noexcept:
         cdef Row current
         if note.step == TASK_STARTED:
-            self.remove_task(self.tasks.record_of(<Running>subject))
+            self.remove_task(self.tasks.record_of(<Running>subject), -1)
         elif note.step == TASK_STOPPED:
-            self.add_task(note.slot, <Running>subject)
+            self.add_task(note.slot, <Running>subject, 0)
         elif note.step == EXCLUSION_ENDED:  # the key is still there, so this allocates nothing
             self.excluded[(<tuple>subject)[0]] = (<tuple>subject)[1]
+        elif note.step == ACCOUNT_ADDED:
+            self.accounts.detach(<Account>subject, note.detail)
+        elif note.step == ACCOUNT_REMOVED:
+            self.accounts.attach(<Account>subject)
+            self.accounts.has_old_totals = True
+        elif note.step == ACCOUNT_SET:
+            self.accounts.configure(<Account>(<tuple>subject)[0], <tuple>(<tuple>subject)[1])
         else:
             current = <Row>self.agents.rows.items[note.slot]
             if current is VACANT:
@@ -233,7 +263,7 @@ cdef class Store:
         cdef dict arriving = {running.id: running for running in tasks}
         for running in self.tasks.on(slot):
             if arriving.pop(running.id, None) is None:
-                self.remove_task(self.tasks.find(running.id))
+                self.remove_task(self.tasks.record_of(running), 0)
         self.agents.rows.reserve(1)
         self.agents.vacated.reserve(1)
         if slot < self.agents.slots() and old is VACANT:
@@ -244,7 +274,7 @@ cdef class Store:
         self.tell_caches(slot, old, self.agents.row_at(slot), True)
         for running in arriving.values():
             self.tasks.reserve(slot)
-            self.add_task(slot, running)
+            self.add_task(slot, running, 0)
         return 0
 
     cdef int drop_last_slot(self) except -1:
@@ -262,6 +292,9 @@ cdef class Store:
         cdef Store part = store_of(self.agents.subset(slots), self.conventions)
         part.tasks, part.next_task_id = self.tasks.subset(slots), self.next_task_id
         part.excluded, part.known_attributes, part.holds = excluded, known_attributes, self.holds
+        restore_accounts(part, account_states(self.accounts))
+        if self.accounts is not None:  # its tasks may name the root
+            book_in(part)
         return part
 
     cdef Store copy(self):

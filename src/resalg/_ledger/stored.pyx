@@ -9,7 +9,7 @@ cdef dict state_of(Store store):
     cdef Table table = agents.table
     cdef Ids ids = agents.ids
     cdef ValueWriter values = ValueWriter()
-    cdef list attributes = [], names = []
+    cdef list attributes = [], names = [], accounts = []
     cdef dict taints = {}, tasks = {}, devices = {}, task_devices = {}
     cdef Py_ssize_t slot, i
     cdef Running running
@@ -20,7 +20,6 @@ cdef dict state_of(Store store):
             values.write_number(slot)
             values.write(row.total)
             values.write(claimed_of(row))
-            values.write(used_of(row) if store.tasks.first_on(slot) >= 0 else NOTHING)
             attributes.append(row.attributes)
             if row.taints:
                 taints[slot] = row.taints
@@ -35,7 +34,8 @@ cdef dict state_of(Store store):
             values.write_number(tasks.setdefault(id(running.task), (len(tasks), running.task))[0])
             values.write(running.taken)
             names.append(running.name)
-            if running.indexes is not None:
+            accounts.append(account_of(running))
+            if indexes_of_devices(running) is not None:
                 task_devices[running.id] = dict(running.devices)
         check_interrupt(i)
     return store.conventions.state() | {
@@ -56,6 +56,8 @@ cdef dict state_of(Store store):
         "taints": taints,
         "tasks": [task for _, task in tasks.values()],
         "task names": names,
+        "task accounts": accounts if accounts.count(None) < len(accounts) else [],
+        "accounts": account_states(store.accounts),
         "devices": devices,
         "task devices": task_devices,
         "next id": store.next_task_id,
@@ -76,14 +78,12 @@ cdef int restore_shares(Row row, Running running, dict held) except -1:
     """The row is still private."""
     cdef Share share
     cdef int64_t used
-    for share, index in zip(shares_wanted(running.task), running.indexes):
+    for share, index in zip(shares_wanted(running.task), indexes_of_devices(running)):
         listed = held.get(share.plain.name, ())
         if not 0 <= index < len(listed):
             raise damaged()
-        device = (devices_of(row, share.plain)[index:] or (None,))[0]
+        device = device_at(row, share.plain, index)
         used = share.amount + (0 if device is None else (<Device>device).used)
-        if used > UNIT:
-            raise damaged()
         device = new_device(used, as_resources(listed[index], "a stored device"))
         row.devices = with_device(row, share.plain, index, device)
     return 0
@@ -132,12 +132,14 @@ cdef Store store_from_state(dict state):
         if attributes is not None or slot >= size:
             attributes = checked_attributes(attributes)
         row = new_row(values.read(), values.read(), attributes, checked_taints(taints.get(slot)))
-        values.read()  # the whole use, which follows from the tasks
+        if state.get("lists use"):  # before format 3; it follows from the tasks
+            values.read()
         agents.set_row(slot, row)
         check_interrupt(slot)
     if agents.slots() != count:
         raise damaged()
     store.next_task_id = state["next id"]
+    restore_accounts(store, state["accounts"])
     restore_tasks(store, values, state)
     store.known_attributes = frozenset(state["known attributes"])
     store.excluded = {
@@ -152,18 +154,21 @@ cdef int restore_tasks(Store store, ValueReader values, dict state) except -1:
     cdef Py_ssize_t slot
     cdef int64_t task_id
     cdef dict agent_ids = {}  # so that an agent's tasks share one str
-    for name in names:
+    for name, path in zip(names, state["task accounts"] or [None] * len(names), strict=True):
         task_id = values.read_number(0, store.next_task_id - 1)
         slot = values.read_number(0, store.agents.slots() - 1)
         task = checked_task(tasks[values.read_number(0, len(tasks) - 1)], "a stored task")
         if store.tasks.find(task_id) >= 0:
             raise damaged()
         agent_id = agent_ids.setdefault(slot, store.agents.ids.at(slot))
-        running = new_running(task_id, optional_name(name), task, agent_id, values.read())
+        extras = extras_of(
+            None if path is None else book_in(store).named(exact_text(path, "an account")).path,
+            shares_wanted(task) and indexes_for(task, state["task devices"][task_id]),
+        )
+        running = new_running(task_id, optional_name(name), task, agent_id, values.read(), extras)
         if shares_wanted(task) is not None:
-            running.indexes = indexes_for(task, state["task devices"][task_id])
             restore_shares(store.agents.row_at(slot), running, state["devices"][slot])
-        store.adopt(slot, running)
+        store.enrol(slot, running)
         check_interrupt(task_id)
     for slot in agent_ids:
         store.agents.set_row(slot, recounted(store.agents.row_at(slot), store.tasks.on(slot)))

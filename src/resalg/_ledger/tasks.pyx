@@ -167,3 +167,12 @@ cdef inline int32_t checked_record(Tasks tasks, int64_t task_id, object running)
         if ours != running:
             raise KeyError(f"{task_id} is another task in this cluster")
     return record
+
+
+cdef list handles_or_ids(object given):
+    """Checked, so that none of the caller's code runs when they are looked up."""
+    return [each if type(each) is Running else id_of(each) for each in given]
+
+
+cdef list own_handles(Tasks tasks, list given):
+    return [tasks.at(checked_record(tasks, id_of(each), each)) for each in given]

@@ -1,4 +1,4 @@
-# Trial: a savepoint that holds the lock until it ends, and is then rolled back.
+# Trial: a savepoint that holds the lock until it ends, and is then rolled back unless it commits.
 
 
 @cython.final
@@ -6,3 +6,6 @@ cdef class Trial:
     cdef Guard guard
     cdef Py_ssize_t depth
     cdef uint64_t savepoint  # 0 unless it is open
+
+    cdef int lock(self) except -1
+    cdef void end(self) noexcept

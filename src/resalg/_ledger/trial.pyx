@@ -36,25 +36,46 @@ cdef class Trial:
             raise RuntimeError("this trial is already open")
         with guard as store:
             coroutine = outermost_coroutine() if guard.coroutine is None else None
+            if store.accounts is not None and not store.journal.depth:
+                store.accounts.forget_removed()
             self.depth = store.journal.open()
             self.savepoint = store.journal.savepoint()
             guard.count_trials()
             if coroutine is not None:
                 guard.coroutine, guard.trials_before_coroutine = coroutine, self.depth
+        return self
+
+    cdef int lock(self) except -1:
+        """Without `with`, which could fail for lack of memory."""
+        if self.guard.owner not in (0, PyThread_get_thread_ident()):
+            raise RuntimeError("a trial must end on the thread that began it")
+        return self.guard.lock()
+
+    cdef void end(self) noexcept:
+        self.savepoint = 0
+        self.guard.count_trials()
+        self.guard.release()
+
+    def commit(self):
+        """End the trial, and keep its changes. A trial around it can still undo them."""
+        if not self.savepoint:
+            raise RuntimeError("this trial isn't open")
+        self.lock()
+        if self.guard.store.journal.savepoint() != self.savepoint:
+            self.guard.release()
+            raise RuntimeError("only the innermost open trial can commit")
+        self.guard.store.journal.keep(self.depth)
+        self.end()
 
     def __exit__(self, _type, _error, _traceback):
         if not self.savepoint:
             return
-        if self.guard.owner not in (0, PyThread_get_thread_ident()):
-            raise RuntimeError("a trial must end on the thread that began it")
-        self.guard.lock()  # `with` could fail for lack of memory
+        self.lock()
         cdef Journal journal = self.guard.store.journal
         cdef bint is_innermost = journal.savepoint() == self.savepoint
         if self.depth < journal.depth and journal.savepoints[self.depth].number == self.savepoint:
             self.guard.store.roll_back(self.depth)
-        self.savepoint = 0
-        self.guard.count_trials()
-        self.guard.release()
+        self.end()
         if not is_innermost:
             raise RuntimeError(
                 "trials ended out of order: the outer one has ended those that began inside it"

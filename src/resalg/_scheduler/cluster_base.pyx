@@ -8,16 +8,23 @@ cdef class ClusterBase:
             raise AttributeError("this Cluster's __init__ has not been called")
         return self._engine
 
-    def start(self, task, name=None, on=None, among=None, policy="first_fit"):
+    def start(self, task, name=None, on=None, among=None, policy="first_fit", *, account=None):
         """Start a task where the policy chooses, or return None if it fits nowhere.
 
-        With `on` it starts on that agent, or InsufficientResources says why not.
+        It also gives None if that would take its account past a limit. With `on` it starts on that
+        agent, or InsufficientResources says why not.
         """
-        return self.engine().start(task, name, on, among, policy)
+        if among is not None:
+            among = self._read_among(among)
+        return self.engine().start(task, name, on, among, policy, account)
 
     def stop(self, running):
-        """Stop a task, given its handle or its id. Raises KeyError if it isn't running here.
+        """Stop a task, given its handle or its id; or all or none of a Placement or an iterable.
 
-        A copy or a restored pickle issues its original's later ids again, so a handle is safer.
+        Raises KeyError if one isn't running here. A copy or a restored pickle issues its original's
+        later ids again, so a handle is safer.
         """
-        self.engine().stop(running)
+        if type(running) is Running or type(running) is int:
+            self.engine().stop(running)
+        else:
+            self._stop_all(running)

@@ -3,6 +3,13 @@
 
 
 @cython.final
+cdef class Selection:
+    # A selector that has been read, for `among`.
+
+    cdef tuple selector
+
+
+@cython.final
 cdef class Engine:
     cdef Guard guard
     cdef Conventions conventions
@@ -17,7 +24,7 @@ cdef class Engine:
     # Anonymous use
 
     # Tasks. `start` and `stop` release the lock by hand, since `with` would add a tenth.
-    cdef inline Running start(self, task, name, on, among, policy)
+    cdef inline Running start(self, task, name, on, among, policy, path)
     cdef inline int stop(self, running) except -1
 
     # All agents

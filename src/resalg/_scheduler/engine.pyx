@@ -6,21 +6,35 @@ cdef inline str checked_id(object agent_id):
 
 
 cdef inline object checked_flags(object among):
-    if among is None:
-        return None
+    if among is None or type(among) is Selection:
+        return among
     flags = np.asarray(among)
     if flags.ndim != 1 or flags.dtype != np.bool_ and len(flags):
-        raise wrong_type("among", "an array with a bool for each agent, as `select` gives", among)
+        raise wrong_type("among", "a selector, or an array with a bool for each agent", among)
     return flags.astype(np.bool_, copy=False)
 
 
 cdef inline Mask mask_in(Store store, object flags):
+    if type(flags) is Selection:
+        return scheduler_of(store).masks.selected((<Selection>flags).selector)
     return None if flags is None else mask_of(store.agents.by_slot(flags, "among"))
+
+
+cdef inline Account account_in(Store store, str path):
+    """Within a savepoint, since it may be new."""
+    return None if path is None else open_account(store, path)
 
 
 cdef object about_agent(object error, str agent_id):
     error.args = (f"agent {shown(agent_id)}: {error}",)
     return error
+
+
+@cython.final
+@cython.no_gc
+cdef class Selection:
+    def __cinit__(self, tuple selector not None):
+        self.selector = selector
 
 
 @cython.final
@@ -167,7 +181,11 @@ cdef class Engine:
         with self.guard as store:
             if 8 * store.agents.vacated.length > store.agents.slots() + store.tasks.count // 8:
                 self.guard.close_gaps()
-            self.guard.store.remove(self.guard.store.agents.slot_of(agent_id))
+            store = self.guard.store
+            slot = store.agents.slot_of(agent_id)
+            stopped = tuple(sorted(store.tasks.on(slot), key=by_id))
+            store.remove(slot)
+            return stopped
 
     def exclude(self, agent_id, reason, attributes):
         """Note an agent that a snapshot left out. Only for an engine that nobody shares yet."""
@@ -192,16 +210,16 @@ cdef class Engine:
             handles = [
                 new_running(
                     task_id, name, checked_task(task, "a task"), agent_id,
-                    as_resources(taken, "taken"),
+                    as_resources(taken, "taken"), None,
                 )
                 for task_id, (name, task, taken) in enumerate(tasks, store.next_task_id)
             ]
-            row = recounted(row, handles) if handles else row
+            row = after_adopting(row, [each.taken for each in handles]) if handles else row
         except INPUT_FAULTS as error:
             raise about_agent(error, agent_id)
         store.add(agent_id, row)
         for running in handles:
-            store.adopt(slot, running)
+            store.enrol(slot, running)
         store.next_task_id += len(handles)
 
     def trial(self):
@@ -238,11 +256,7 @@ cdef class Engine:
         agent_id = checked_id(agent_id)
         with self.guard as store:
             slot = store.agents.slot_of(agent_id)
-            old = store.agents.row_at(slot)
-            new = after_releasing(old, freed)
-            if new.has_doubles:
-                new = recounted(new, store.tasks.on(slot))
-            store.commit(slot, old, new, True)
+            store.release(slot, freed)
 
     def apply(self, agent_id, tuple conversions not None):
         cdef Store store
@@ -254,19 +268,36 @@ cdef class Engine:
 
     # Tasks. `start` and `stop` release the lock by hand, since `with` would add a tenth.
 
-    cdef inline Running start(self, task, name, on, among, policy):
+    cdef inline Running start(self, task, name, on, among, policy, path):
         cdef Request request = self.request_of(task)
         cdef Policy chooser = checked_policy(policy)
+        cdef Account account = None
         cdef Py_ssize_t slot
         name, among = optional_name(name), checked_flags(among)
         if on is not None:
             on = checked_id(on)
+        if path is not None:
+            path = path_text(path)
         cdef Store store = self.guard.acquire()
         try:
-            slot = -1 if on is None else store.agents.slot_of(on)
-            return start_task(store, task, request, name, slot, mask_in(store, among), chooser)
+            slot, mask = -1 if on is None else store.agents.slot_of(on), mask_in(store, among)
+            if path is None or (account := book_in(store).find(path)) is not None:
+                return start_task(store, task, request, name, slot, mask, chooser, account)
+            with AllOrNothing(store):
+                account = open_account(store, path)
+                return start_task(store, task, request, name, slot, mask, chooser, account)
         finally:
             self.guard.release()
+
+    def adopt(self, task, on, taken, name, path, devices):
+        cdef Request request = self.request_of(task)
+        cdef Store store
+        on, name, path = checked_id(on), optional_name(name), optional_text(path, "an account")
+        taken = None if taken is None else coerced(taken, "taken")
+        devices = checked_devices(task, devices)
+        with self.guard as store, AllOrNothing(store):
+            slot, account = store.agents.slot_of(on), account_in(store, path)
+            return adopt_on(store, slot, task, request, taken, name, account, devices)
 
     cdef inline int stop(self, running) except -1:
         cdef int64_t task_id = id_of(running)
@@ -277,6 +308,18 @@ cdef class Engine:
             return store.stop(checked_record(store.tasks, task_id, running))
         finally:
             self.guard.release()
+
+    def stop_all(self, handles, list claims not None):
+        """`claims` are (agent id, resources) to release with them."""
+        cdef Store store
+        handles = handles_or_ids(handles)
+        claims = [(checked_id(agent), as_resources(held, "a claim")) for agent, held in claims]
+        with self.guard as store, AllOrNothing(store):
+            for step, handle in enumerate(handles):
+                store.stop(checked_record(store.tasks, id_of(handle), handle))
+                check_interrupt(step)
+            for agent_id, held in claims:
+                store.release(store.agents.slot_of(agent_id), held)
 
     def end_all(self, list handles not None, list remains not None):
         """Stop each; or where `remains` has a task, give that one its name and all it has taken."""
@@ -307,32 +350,36 @@ cdef class Engine:
                 check_interrupt(i)
                 running = None
                 if not refused or task not in refused:
-                    running = start_task(store, task, requests[i], None, -1, mask, chooser)
+                    running = start_task(store, task, requests[i], None, -1, mask, chooser, None)
                     if running is None and refused is not None:
                         refused.add(task)
                 handles.append(running)
         return handles
 
-    def running(self, agent_id):
+    def running(self, agent_id, account):
         cdef Store store
+        account = optional_text(account, "an account")
         if agent_id is not None:
             agent_id = checked_id(agent_id)
         with self.guard as store:
             if agent_id is None:
-                found = store.tasks.everywhere()
+                found = tasks_under(store, account) if account else store.tasks.everywhere()
             else:
                 found = store.tasks.on(store.agents.slot_of(agent_id))
+                if account and (prefix := book_in(store).named(account).path + "/"):
+                    found = [each for each in found if f"{each.account or ''}/".startswith(prefix)]
         return tuple(sorted(found, key=by_id))
 
-    def place(self, tasks, policy, among, bint atomic, same, finish):
+    def place(self, tasks, policy, among, bint atomic, same, account, finish):
         cdef Policy chooser = checked_policy(policy)
         cdef Store store
         tasks, requests = self.with_requests(tasks)
         among = checked_flags(among)
-        same = None if same is None else exact_text(same, "`same`")
+        same, account = optional_text(same, "`same`"), optional_text(account, "an account")
         with self.guard as store:
             placer = placer_of(store, tasks, requests, mask_in(store, among), chooser)
             with AllOrNothing(store):
+                placer.account = account_in(store, account)
                 if tasks and same is not None:
                     check_attribute(store, same)
                     place_within(placer, same, atomic)
@@ -369,6 +416,19 @@ cdef class Engine:
         with self.guard as store, AsSeenBy(store, task) as seen:
             found = victims_for(seen, task, request, mask_in(store, among))
             return found and (store.agents.ids.at(found[0]), tuple(sorted(found[1], key=by_id)))
+
+    def make_room(self, tasks, list candidates not None, same, among):
+        """Each candidate is a list of handles or ids."""
+        cdef Store store
+        tasks, requests = self.with_requests(tasks)
+        among, same = checked_flags(among), optional_text(same, "`same`")
+        candidates = [handles_or_ids(gang) for gang in candidates]
+        with self.guard as store:
+            candidates = [own_handles(store.tasks, gang) for gang in candidates]
+            if same is not None:
+                check_attribute(store, same)
+            placer = placer_of(store, tasks, requests, mask_in(store, among), FIRST_FIT)
+            return room_for_all(placer, candidates, same)
 
     # All agents
 

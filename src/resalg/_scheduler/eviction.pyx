@@ -4,8 +4,8 @@
 @cython.final
 @cython.no_gc
 @cython.internal
-cdef class Eviction:
-    cdef inline bint fits(self) except -1:
+cdef class Eviction(Sparing):
+    cdef bint fits(self) except -1:
         return takes(self.store, self.slot, self.task, self.request)
 
     cdef int stop_all(self, list tasks) except -1:
@@ -60,42 +60,8 @@ cdef class Eviction:
         for running in candidates:
             if type(running.task) is not Request:
                 if any([limit.relies_on((<TaskBase?>running.task).peer()) for limit in limits]):
-                    found[running.task, running.taken, running.indexes] = running
+                    found[running.task, running.taken, indexes_of_devices(running)] = running
         return list(found.values())
-
-    cdef list victims_among(self, list candidates):
-        """From the shortest prefix that is enough, those that are needed; or None."""
-        cdef Py_ssize_t depth = self.store.journal.open(), count
-        try:
-            for count in range(1, len(candidates) + 1):
-                self.stop_all(candidates[count - 1:count])
-                if self.fits():
-                    break
-                check_interrupt(count)
-            else:
-                return None
-        finally:
-            self.store.roll_back(depth)
-        return self.needed_of(candidates[:count])
-
-    cdef list needed_of(self, list enough):
-        """The task doesn't fit now, and would with all of these stopped. Keeps the later ones
-        running where it can. Halving takes n log n stops, where one at a time would take n squared.
-        """
-        if len(enough) == 1:
-            return enough
-        earlier, later = enough[:len(enough) // 2], enough[len(enough) // 2:]
-        later = self.needed_after(earlier, later)
-        return self.needed_after(later, earlier) + later
-
-    cdef list needed_after(self, list stopped, list rest):
-        cdef Py_ssize_t depth = self.store.journal.open()
-        try:
-            self.stop_all(stopped)
-            PyErr_CheckSignals()
-            return [] if self.fits() else self.needed_of(rest)
-        finally:
-            self.store.roll_back(depth)
 
 
 cdef int64_t highest_priority(list tasks) except? -1:

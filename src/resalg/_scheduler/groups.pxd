@@ -14,6 +14,7 @@ cdef class Placer:
     cdef Ints targets  # the slot that each must go to; None if the policy chooses
     cdef Mask among
     cdef Policy policy
+    cdef Account account  # or None. With one, a bare Request is started too.
 
     # The attempt that is under way, or the last one:
     cdef Ints left  # copies of each task

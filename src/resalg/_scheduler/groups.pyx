@@ -22,13 +22,15 @@ cdef class Placer:
         task = self.tasks[i]
         if self.targets is not None:
             result = self.start_on_target(task, request, self.targets.items[i])
-        elif type(task) is Request:
+        elif type(task) is Request and self.account is None:
             slot = choose(self.store, task, request, self.among, policy).slot
             result = None if slot < 0 else claim_on(self.store, slot, request)
         elif self.refused and task in self.refused:
             return False
         else:
-            result = start_task(self.store, task, request, None, -1, self.among, policy)
+            result = start_task(
+                self.store, task, request, None, -1, self.among, policy, self.account
+            )
             if result is None:
                 self.refused.add(task)
         if result is None:
@@ -45,7 +47,9 @@ cdef class Placer:
 
     cdef Running start_on_target(self, object task, Request request, Py_ssize_t slot):
         try:
-            return start_task(self.store, task, request, None, slot, self.among, self.policy)
+            return start_task(
+                self.store, task, request, None, slot, self.among, self.policy, self.account
+            )
         except InsufficientResources:
             return None
 
@@ -155,7 +159,7 @@ cdef class Placer:
         cdef Running running
         memset(out, 0xFF, count * sizeof(int64_t))
         for task in self.tasks:
-            if type(task) is not Request:
+            if type(task) is not Request or self.account is not None:
                 handles = [None] * count
                 break
         for k in range(self.indexes.length):

@@ -14,6 +14,7 @@ cdef class Masks:
 
     cdef int catch_up(self) except -1
     cdef Mask matching(self, tuple selector)
+    cdef Mask selected(self, tuple selector)
     cdef TaintIndex taint_index(self, tuple blanket)
     cdef Mask tolerated(self, tuple tolerations)
     cdef Mask uncordoned(self)

@@ -31,6 +31,17 @@ cdef class Masks:
             self.of_attributes[selector] = mask
         return <Mask>mask
 
+    cdef Mask selected(self, tuple selector):
+        """For `among`, which never has a vacant slot."""
+        self.catch_up()
+        cdef Mask mask = self.matching(selector)
+        if not self.attributes.agents.vacated.length:
+            return mask
+        if ("among", selector) not in self.of_attributes:
+            occupied = mask_of(self.attributes.agents.occupancy())
+            self.of_attributes["among", selector] = both(mask, occupied)
+        return self.of_attributes["among", selector]
+
     cdef TaintIndex taint_index(self, tuple blanket):
         cdef Codes column = self.attributes.column(TAINTS)
         cdef TaintIndex index = self.taint_indexes.get(blanket)

@@ -3,10 +3,13 @@
 cdef Policy FIRST_FIT = FirstFit()
 cdef Policy BEST_FIT = least_slack(None, 1.0)
 cdef Policy SPREAD = least_slack(None, -1.0)
+cdef str USUAL_POLICY = "first_fit"
 cdef dict POLICIES = {"first_fit": FIRST_FIT, "best_fit": BEST_FIT, "spread": SPREAD}
 
 
 cdef Policy checked_policy(object policy):
+    if policy is USUAL_POLICY:
+        return FIRST_FIT
     cdef PyObject* named = PyDict_GetItem(POLICIES, policy) if type(policy) is str else NULL
     if named != NULL:
         return <Policy>named
@@ -84,7 +87,11 @@ cdef inline Resources quick_pieces(Store store, Py_ssize_t slot, Request request
     cdef Resources taken = pieces_for(store.agents.row_at(slot).free, request)
     if taken is None or not is_quick_in_place(taken):
         return None
-    return None if store.conventions.draws_on_parts(taken) else taken
+    if store.conventions.draws_on_parts(taken):
+        return None
+    if taken is request.bare:
+        return taken
+    return store.caches().takens.shared(taken, store.tasks.count)
 
 
 cdef Resources claim_on(Store store, Py_ssize_t slot, Request request):
@@ -99,24 +106,42 @@ cdef Resources claim_on(Store store, Py_ssize_t slot, Request request):
     return taken
 
 
-cdef Running start_on(Store store, Choice choice, object task, Request request, str name):
+cdef inline bint is_within_limits(
+    Store store, Py_ssize_t slot, task, Resources taken, Account account, bint says_why
+) except -1:
+    """What a task adds to its account's use is known only once its agent is."""
+    if store.accounts is None or account is None and not store.accounts.root.limit.length:
+        return True
+    cdef AccountBook book = counted_book(store)
+    limited = book.past_its_limit(book.root if account is None else account, slot, task, taken)
+    if limited is not None and says_why:
+        raise book.refusal(limited, slot, task, taken)
+    return limited is None
+
+
+cdef Running start_on(
+    Store store, Choice choice, task, Request request, str name, Account account, bint says_why
+):
+    """The agent accepts the task. Past a limit this gives None, or with `says_why` raises."""
     cdef Py_ssize_t slot = choice.slot
-    cdef Resources taken = None if shares_wanted(task) else quick_pieces(store, slot, request)
+    cdef Resources taken = None
+    if shares_wanted(task) is None:
+        taken = quick_pieces(store, slot, request)
     if taken is not None:
-        return store.start_in_place(slot, task, name, taken)
+        if not is_within_limits(store, slot, task, taken, account, says_why):
+            return None
+        return store.start_in_place(slot, task, name, taken, account)
     cdef Row old = store.agents.row_at(slot)
     cdef Resources rest = <Resources>working_copy(old.free)
     taken = take_from(store, rest, request)
-    if shares_wanted(task) is None:
-        return store.start(slot, old, after_taking(old, taken, rest, False), task, name, taken)
+    if not is_within_limits(store, slot, task, taken, account, says_why):
+        return None
     cdef Row new = after_taking(old, taken, rest, False)
     indexes = tuple([
         take_share(store, new, share, choice.device if i == choice.share else -1)
-        for i, share in enumerate(shares_wanted(task))
+        for i, share in enumerate(shares_wanted(task) or ())
     ])
-    cdef Running running = store.start(slot, old, new, task, name, taken)
-    running.indexes = indexes
-    return running
+    return store.start(slot, old, new, task, name, taken, account, indexes or None)
 
 
 cdef Py_ssize_t take_share(Store store, Row row, Share share, Py_ssize_t index) except -1:
@@ -124,11 +149,10 @@ cdef Py_ssize_t take_share(Store store, Row row, Share share, Py_ssize_t index) 
 
     The row is still private, and its `free` is a working copy.
     """
-    cdef tuple devices = devices_of(row, share.plain)
     cdef Device device
     if index < 0:
         index = fullest_with_room(row, share)
-    if index < len(devices) and (device := devices[index]) is not None:
+    if (device := device_at(row, share.plain, index)) is not None:
         device = new_device(device.used + share.amount, device.held)
     else:
         opening = store.conventions.with_the_sum(share.one_device)
@@ -140,24 +164,36 @@ cdef Py_ssize_t take_share(Store store, Row row, Share share, Py_ssize_t index) 
 
 
 cdef inline Running start_task(
-    Store store, task, Request request, str name, Py_ssize_t on, Mask among, Policy policy
+    Store store, task, Request request, str name, Py_ssize_t on, Mask among, Policy policy,
+    Account account,
 ):
     if store.holds is not None and type(task) is not Request:
-        return start_past_holds(store, task, request, name, on, among, policy)
+        return start_past_holds(store, task, request, name, on, among, policy, account)
     cdef Choice choice = target(store, task, request, on, among, policy)
-    return None if choice.slot < 0 else start_on(store, choice, task, request, name)
+    if choice.slot < 0:
+        return None
+    return start_on(store, choice, task, request, name, account, on >= 0)
 
 
 cdef Running start_past_holds(
-    Store store, task, Request request, str name, Py_ssize_t on, Mask among, Policy policy
+    Store store, task, Request request, str name, Py_ssize_t on, Mask among, Policy policy,
+    Account account,
 ):
-    cdef Py_ssize_t slot = -1
+    cdef Py_ssize_t slot = -1, depth
+    cdef Running running = None
     cdef Store seen
     with AsSeenBy(store, task) as seen:
         slot = target(seen, task, request, on, among, policy).slot
     if slot < 0:
         return None
-    with AllOrNothing(store):
+    depth = store.journal.open()
+    try:
         end_holds_in_the_way(store, task, request, slot)
         # A device that was chosen without the holds may not be free beside those that stay.
-        return start_on(store, agent_only(slot), task, request, name)
+        running = start_on(store, agent_only(slot), task, request, name, account, on >= 0)
+    finally:
+        if running is None:
+            store.roll_back(depth)
+        else:
+            store.journal.keep(depth)
+    return running

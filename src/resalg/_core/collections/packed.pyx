@@ -115,7 +115,9 @@ cdef inline bint entry_equals(Entry* a, Entry* b) except -1:
 
 cdef uint64_t entry_hash(Entry* entry) except? 0:
     cdef uint64_t kind = (<Kind>(<Kind>entry.kind).identity).hash
-    if flags_of(entry) & MEMBERS:
+    if flags_of(entry) & RANGES:
+        return mixed(kind, ranges_hash(<Ranges>entry.value.members))
+    if flags_of(entry) & SET:
         return mixed(kind, hash(<object>entry.value.members))
     return mixed(kind, entry.value.amount)
 

@@ -9,6 +9,7 @@ cdef class Caches:
     cdef Attributes attributes
     cdef Sums running_sums
     cdef Census running_census
+    cdef Takens takens
     cdef tuple ids  # by position
     cdef int64_t total_changes
     cdef Scheduler scheduler  # or None. The ledger only holds it, and it must not refer back here.

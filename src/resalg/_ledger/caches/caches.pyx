@@ -8,7 +8,7 @@ cdef class Caches:
     def __cinit__(self, Agents agents not None):
         self.agents, self.views, self.attributes = agents, Views(), Attributes()
         self.views.agents = self.attributes.agents = agents
-        self.attributes.columns = {}
+        self.attributes.columns, self.takens = {}, Takens()
 
     cdef inline Sums sums(self):
         if self.running_sums is None:

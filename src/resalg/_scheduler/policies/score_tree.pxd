@@ -41,7 +41,7 @@ cdef class ScoreTree:
     cdef int64_t changes_seen  # of the view's
 
     cdef void* block  # owned
-    # In `block`, or NULL until it is built. The leaf of a position has that number; branches follow.
+    # In `block`, or NULL until it is built. A position's leaf has its number; branches follow.
     cdef char* nodes
     cdef Py_ssize_t node_size
     cdef int weighted  # how many reciprocals a node has

@@ -48,7 +48,8 @@ cdef Weights weights_of(dict by_name, bint count_members):
     weights.by_name, weights.count_members = by_name, count_members
     if len(by_name) <= FEW_WEIGHTS:
         for plain, weight in by_name.items():
-            weights.names[weights.listed], weights.numbers[weights.listed] = <PyObject*>plain, weight
+            weights.names[weights.listed] = <PyObject*>plain
+            weights.numbers[weights.listed] = weight
             weights.listed += 1
     return weights
 

@@ -1,0 +1,80 @@
+"""Accounts: who uses how much of a cluster, and whose turn it is."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from resalg._api import deserving
+from resalg._core import Quantities, Resources
+from resalg._engine import AccountsBase, ClusterBase, Engine, checked_path
+from resalg._errors import INPUT_FAULTS, ResourceError, located, shown, wrong_type
+from resalg._pickling import reduced, register
+
+
+class Accounts(AccountsBase):
+    """A cluster's tree of accounts, such as eng/web under eng. Get it from `Cluster.accounts`.
+
+    An account's use is that of its own tasks and its descendants', and the root, "", has every
+    task. An unknown path raises KeyError, except in `set` and `deserved`.
+    """
+
+    __module__ = "resalg"
+    __slots__ = ("_cluster",)
+
+    def __init__(self, _engine: Engine, cluster: ClusterBase) -> None:
+        self._cluster = weakref.ref(
+            cluster
+        )  # which keeps this, and is freed sooner without a cycle
+
+    def deserved(
+        self, demands: Mapping[str, Quantities | Resources | Mapping[str, float] | str]
+    ) -> dict[str, Quantities]:
+        """What each account should have, if each wants what `demands` says. Paths may be new.
+
+        A demand is for the account's own tasks, and includes those that run: one that is lower or
+        missing counts as what they use. The answer has every account, each with its descendants.
+        """
+        if not isinstance(demands, Mapping):
+            raise wrong_type("demands", "a mapping of account to amounts", demands)
+        wanted = {}
+        for path, amounts in demands.items():
+            try:
+                exact = amounts if isinstance(amounts, Quantities) else Quantities(amounts)
+                wanted[checked_path(path)] = exact
+            except INPUT_FAULTS as error:
+                raise located(error, f"the demand of {shown(path)}") from None
+        total, lines = self._sheet()
+        return deserving.deserved(total, [deserving.Line(*line) for line in lines], wanted)
+
+    def to_columns(self) -> dict[str, NDArray[Any]]:
+        """Arrays for a DataFrame, with a row for each account, the root first.
+
+        They are `path`, `weight`, `waiting`, `tasks`, `share`, and NAME_used, NAME_guarantee and
+        NAME_limit. No limit is infinity.
+        """
+        lines = [deserving.Line(*line) for line in self._sheet()[1]]
+        columns = {"path": np.array([line.path for line in lines], object)}
+        for key in ("weight", "waiting", "tasks", "share"):
+            columns[key] = np.array([getattr(line, key) for line in lines])
+        names = {name for line in lines for name in (*line.used, *line.guarantee, *line.limit)}
+        for name in sorted(names):
+            for key, none in (("used", 0), ("guarantee", 0), ("limit", np.inf)):
+                amounts = [getattr(line, key).get(name, none) for line in lines]
+                columns[f"{name}_{key}"] = np.array(amounts, float)
+        return columns
+
+    def __repr__(self) -> str:
+        return f"<Accounts of {self._cluster()!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if (cluster := self._cluster()) is None:
+            raise ResourceError("accounts are stored with their Cluster, and this one has gone")
+        return reduced("Accounts", cluster)
+
+
+register("Accounts", lambda cluster: cluster.accounts)

@@ -1,0 +1,173 @@
+# Implements account.pxd.
+
+cdef int64_t NO_LIMIT = -1
+cdef Quantities NO_GUARANTEE = Quantities()
+cdef Packed NO_LIMITS = Limits()
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Account:
+    def __dealloc__(self):
+        self.forget_use()
+        PyMem_Free(self.uses)
+
+    # Use
+
+    cdef inline Use* find(self, PyObject* plain) noexcept:
+        """The first use that doesn't sort before the name."""
+        cdef Use* use = self.uses
+        cdef Py_ssize_t count = self.use_count
+        while count > 4:
+            if use[count >> 1].plain < plain:
+                use, count = use + (count >> 1), count - (count >> 1)
+            else:
+                count >>= 1
+        while count and use.plain < plain:
+            use, count = use + 1, count - 1
+        return use
+
+    cdef inline Use* use_of(self, PyObject* plain, dict totals) except NULL:
+        cdef Use* use = self.find(plain)
+        if use - self.uses < self.use_count and use.plain == plain:
+            return use
+        return self.new_use(plain, totals)
+
+    cdef Use* new_use(self, PyObject* plain, dict totals) except NULL:
+        cdef double total = totals.get(<Kind>plain, 0.0)
+        cdef int32_t kept = 0, i
+        cdef Use* use
+        if self.use_count == self.use_room:
+            for i in range(self.use_count):  # names come and go
+                use = self.uses + i
+                if use.amount or use.guarantee or use.limit != NO_LIMIT:
+                    self.uses[kept] = use[0]
+                    kept += 1
+                else:
+                    Py_XDECREF(use.plain)
+            self.use_count = kept
+            self.uses = <Use*>resized(self.uses, 2 * kept + 2, sizeof(Use))
+            self.use_room = 2 * kept + 2
+        use = self.find(plain)
+        memmove(use + 1, use, (self.use_count - (use - self.uses)) * sizeof(Use))
+        use[0] = Use(0, plain, total, 0, NO_LIMIT)
+        Py_INCREF(plain)
+        self.use_count += 1
+        return use
+
+    cdef int apply_bounds(self, dict totals) except -1:
+        """Put the guarantee and the limit beside each name's use."""
+        cdef Entry* entry
+        cdef Py_ssize_t i
+        for i in range(self.use_count):
+            self.uses[i].guarantee, self.uses[i].limit = 0, NO_LIMIT
+        for i in range(self.guarantee.length):
+            entry = self.guarantee.entries + i
+            self.use_of(entry.kind, totals).guarantee = entry.value.amount
+        for i in range(self.limit.length):
+            entry = self.limit.entries + i
+            self.use_of(entry.kind, totals).limit = entry.value.amount
+        return 0
+
+    cdef void forget_use(self) noexcept:
+        while self.use_count:
+            self.use_count -= 1
+            Py_XDECREF(self.uses[self.use_count].plain)
+        self.tasks, self.volumes, self.handles = 0, None, None
+
+    cdef int count_volume(self, Py_ssize_t slot, Entry* volume, int step) except -2:
+        """Gives `step` for a shared volume's first user or its last, and else 0."""
+        if self.volumes is None:
+            self.volumes = {}
+        key = slot, <Kind>(<Kind>volume.kind).identity
+        cdef Py_ssize_t before = self.volumes.pop(key, 0)
+        if before + step:
+            self.volumes[key] = before + step
+        return 0 if before and before + step else step
+
+    cdef Quantities used(self):
+        cdef Builder builder = Builder()
+        cdef Py_ssize_t i
+        for i in range(self.use_count):
+            builder.add_amount(self.uses[i].plain, self.uses[i].amount)
+        return <Quantities>builder.finish(Quantities)
+
+    # Fairness
+
+    cdef inline double share(self) noexcept:
+        cdef double largest = 0, amount
+        cdef Use* use
+        cdef Py_ssize_t i
+        for i in range(self.use_count):
+            use = self.uses + i
+            if use.total:  # converting 128 bits is a library call
+                amount = <double>use.amount if use.amount >> 63 else <double><int64_t>use.amount
+                largest = max(largest, amount / use.total)
+        return largest / self.weight
+
+    cdef inline bint is_in_the_running(self) noexcept:
+        """Whether it waits, or a descendant does."""
+        return self.is_waiting if self.own is None else self.children.best().rank != NOT_WAITING
+
+    cdef inline bint take_stand(self) noexcept:
+        """Write its standing in its parent's knockout. Returns whether that must be replayed."""
+        cdef Standing* standing = (<Account>self.parent).children.seats + self.seat
+        cdef uint64_t before = standing.rank, tier = NOT_SHORT
+        cdef Py_ssize_t i
+        if not self.is_in_the_running():
+            standing.rank = NOT_WAITING
+            return before != NOT_WAITING
+        for i in range(self.use_count):
+            if self.uses[i].amount < self.uses[i].guarantee:
+                tier = 0
+        standing.rank, standing.started = tier | scan.bits_of_double(self.share()), self.started
+        return True
+
+    cdef inline void restand(self) noexcept:
+        """After a change to it, which is a change to its ancestors too."""
+        cdef PyObject* account = <PyObject*>(self if self.own is None else self.own)
+        while (<Account>account).parent != NULL:
+            if (<Account>account).take_stand():
+                (<Account>(<Account>account).parent).children.replay((<Account>account).seat)
+            account = (<Account>account).parent
+
+    # The tree
+
+    cdef inline Account own_part(self):
+        """What stands for its own tasks."""
+        return self if self.own is None else self.own
+
+    cdef int become_a_parent(self) except -1:
+        """So far all its tasks are its own."""
+        cdef Account own = new_account(self.path, self)
+        cdef Knockout children = Knockout()
+        cdef Py_ssize_t i
+        children.reserve()
+        for i in range(self.use_count):
+            if self.uses[i].amount:
+                own.use_of(self.uses[i].plain, {}).amount = self.uses[i].amount
+                own.find(self.uses[i].plain).total = self.uses[i].total
+        own.volumes = self.volumes and self.volumes.copy() or None
+        own.started, own.tasks, own.is_waiting = self.started, self.tasks, self.is_waiting
+        own.initials = 0  # it is first by path
+        own.seat, self.children, self.own = children.join(own), children, own
+        self.restand()
+        return 0
+
+    cdef list with_descendants(self):
+        """Parents come before their children."""
+        cdef list found = [self]
+        cdef Account account
+        for account in found:
+            if account.own is not None:
+                found += [each for each in account.children.accounts() if each is not account.own]
+        return found
+
+
+cdef Account new_account(str path, Account parent):
+    cdef Account account = Account.__new__(Account)
+    account.path, account.parent = path, NULL if parent is None else <PyObject*>parent
+    account.weight, account.guarantee, account.limit = 1, NO_GUARANTEE, NO_LIMITS
+    account.initials = int.from_bytes(path.rpartition("/")[2].encode()[:8].ljust(8, b"\0"), "big")
+    return account

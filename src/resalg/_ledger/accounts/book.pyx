@@ -1,0 +1,244 @@
+# Implements book.pxd.
+
+cdef Py_ssize_t MAX_PATH_LENGTH = 4096, MAX_PATH_PARTS = 64
+
+
+cpdef str checked_path(object given):
+    cdef str path = exact_text(given, "an account")
+    if len(path) > MAX_PATH_LENGTH or path.count("/") >= MAX_PATH_PARTS:
+        raise LimitExceeded(
+            f"an account's path may have {MAX_PATH_LENGTH:,} characters and {MAX_PATH_PARTS} parts"
+        )
+    try:
+        return path and checked_role(path)
+    except InvalidResource as error:
+        raise InvalidResource(str(error).replace("a valid role:", "a valid account:")) from None
+
+
+cdef inline tuple settings_of(Account account):
+    return account.weight, account.guarantee, account.limit, account.is_waiting
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class AccountBook:
+    def __cinit__(self, Conventions conventions not None):
+        self.root, self.conventions = new_account("", None), conventions
+        self.by_path, self.count, self.totals = {"": self.root}, 1, {}
+        self.last_found = self.root
+
+    cdef inline Account find(self, str path):
+        """Or None."""
+        if self.last_found.path is path:
+            return self.last_found
+        cdef PyObject* found = PyDict_GetItem(self.by_path, path)
+        if found == NULL or found == <PyObject*>None:
+            return None
+        self.last_found = <Account>found
+        return self.last_found
+
+    cdef Account named(self, str path):
+        cdef Account account = self.find(path)
+        if account is None:
+            raise KeyError(path)
+        return account
+
+    cdef list accounts(self):
+        """In order of path, so a parent comes before its children."""
+        return [account for _, account in sorted(self.by_path.items()) if account is not None]
+
+    # Changes to the tree
+
+    cdef void attach(self, Account account) noexcept:
+        """Its path must be a key already, and its parent have a spare seat."""
+        self.by_path[account.path] = account
+        self.count += 1
+        account.seat = (<Account>account.parent).children.join(account)
+        self.configure(account, None)
+
+    cdef void detach(self, Account account, bint keeps_key) noexcept:
+        """It has no tasks or children, and the caller keeps it alive."""
+        (<Account>account.parent).children.leave(account.seat)
+        (<Account>account.parent).restand()
+        self.count, self.last_found = self.count - 1, self.root
+        self.by_path[account.path] = None
+        if not keeps_key:
+            del self.by_path[account.path]
+
+    cdef int forget_removed(self) except -1:
+        """Only while no savepoint is open."""
+        if len(self.by_path) > 2 * self.count:
+            self.by_path = {path: each for path, each in self.by_path.items() if each is not None}
+        return 0
+
+    cdef void configure(self, Account account, tuple settings) noexcept:
+        """With what `settings_of` gives, or with None as it is."""
+        if settings is not None:
+            account.weight, account.guarantee, account.limit, account.is_waiting = settings
+        if account.own is not None:
+            account.own.is_waiting = account.is_waiting
+        try:
+            account.apply_bounds(self.totals)
+        except MemoryError:
+            self.is_counted = False
+        account.restand()
+
+    # Following the tasks
+
+    cdef inline void follow(self, Py_ssize_t slot, Running running, int step, int starts) noexcept:
+        """A task has come, or with a step of -1 gone. `starts` is what that adds to `started`."""
+        cdef str path = account_of(running)
+        cdef Account account = self.root if path is None else self.find(path)
+        cdef PyObject* above = <PyObject*>(account if account.own is None else account.own)
+        while starts and path is not None and above != NULL:
+            (<Account>above).started += starts
+            above = (<Account>above).parent
+        try:
+            if self.is_counted:
+                self.count_task(account, slot, running, step)
+        except MemoryError:
+            self.is_counted = False
+        account.restand()
+
+    cdef inline int count_task(
+        self, Account account, Py_ssize_t slot, Running running, int step
+    ) except -1:
+        cdef PyObject* above = <PyObject*>(account if account.own is None else account.own)
+        cdef tuple shares = shares_wanted(running.task)
+        cdef Entry* entry
+        cdef Use* use
+        cdef Py_ssize_t i
+        cdef int times
+        if self.lists_tasks:
+            list_task(account, running, step)
+        while above != NULL:
+            (<Account>above).tasks += step
+            for i in range(running.taken.length):
+                entry, times = running.taken.entries + i, step
+                if flags_of(entry) & MEMBERS:
+                    continue
+                if flags_of(entry) & SHARED:
+                    times = (<Account>above).count_volume(slot, entry, step)
+                use = (<Account>above).use_of(plain_of(entry), self.totals)
+                use.amount += times * quantity_of(entry)
+            if shares is not None:
+                self.count_shares(<Account>above, shares, step)
+            above = (<Account>above).parent
+        return 0
+
+    cdef int count_shares(self, Account account, tuple shares, int step) except -1:
+        cdef Share share
+        cdef Use* use
+        for share in shares:
+            for plain in self.conventions.names_charged_for(share.plain):
+                use = account.use_of(<PyObject*>plain, self.totals)
+                use.amount += step * share.amount
+        return 0
+
+    cdef int recount(self, Tasks tasks) except -1:
+        cdef Account account
+        cdef Py_ssize_t i
+        self.is_counted, self.has_old_totals = False, True
+        for account in self.root.with_descendants():
+            account.forget_use()
+            account.apply_bounds(self.totals)
+            if account.own is not None:
+                account.own.forget_use()
+        for i in range(tasks.room):
+            if tasks.records[i].running != NULL:
+                account = self.find(account_of(tasks.at(i)) or "")
+                self.count_task(account, tasks.records[i].slot, tasks.at(i), 1)
+            check_interrupt(i)
+        self.is_counted = True
+        return 0
+
+    cdef int renew_totals(self, Sums sums) except -1:
+        cdef Account account
+        self.totals = {
+            plain: <double>(<Sum?>each).amounts[<int>TOTAL] for plain, each in sums.by_name.items()
+        }
+        cdef list accounts = self.root.with_descendants()
+        for account in reversed(accounts):
+            if account.own is not None:
+                look_up_totals(account.own, self.totals)
+                account.children.replay_all()
+            look_up_totals(account, self.totals)
+        self.has_old_totals = False
+        return 0
+
+    # Limits
+
+    cdef wide added_by(
+        self, Account account, PyObject* plain, Py_ssize_t slot, task, Resources taken
+    ) except -1:
+        """What `count_task` would add to an account's use of a name."""
+        cdef Py_ssize_t i = name_start(taken, plain)
+        cdef wide amount = 0
+        cdef Entry* entry
+        while i < taken.length and plain_of(taken.entries + i) == plain:
+            entry, i = taken.entries + i, i + 1
+            if flags_of(entry) & SHARED and account.volumes is not None:
+                if (slot, <Kind>(<Kind>entry.kind).identity) in account.volumes:
+                    continue
+            amount += 0 if flags_of(entry) & MEMBERS else quantity_of(entry)
+        if shares_wanted(task) is not None:
+            for share in shares_wanted(task):
+                if <Kind>plain in self.conventions.names_charged_for((<Share>share).plain):
+                    amount += (<Share>share).amount
+        return amount
+
+    cdef inline Account past_its_limit(
+        self, Account account, Py_ssize_t slot, task, Resources taken
+    ):
+        """The account or the nearest ancestor that a start would take past a limit; or None."""
+        cdef PyObject* above = <PyObject*>account
+        cdef Py_ssize_t i
+        while above != NULL:
+            for i in range((<Account>above).use_count if (<Account>above).limit.length else 0):
+                if excess_of(self, <Account>above, i, slot, task, taken):
+                    return <Account>above
+            above = (<Account>above).parent
+        return None
+
+    cdef object refusal(self, Account limited, Py_ssize_t slot, task, Resources taken):
+        cdef Builder builder = Builder()
+        cdef Py_ssize_t i
+        for i in range(limited.use_count):
+            builder.add_amount(
+                limited.uses[i].plain, saturated(excess_of(self, limited, i, slot, task, taken))
+            )
+        missing = builder.finish(Quantities)
+        return InsufficientResources(
+            f"the account {shown(limited.path)} would be past its limit by {missing}", missing
+        )
+
+
+cdef inline wide excess_of(
+    AccountBook book, Account account, Py_ssize_t i, Py_ssize_t slot, task, Resources taken
+) except -1:
+    """Over the limit on its i-th name. A name that the task doesn't add to has none."""
+    cdef Use* use = account.uses + i
+    if use.limit == NO_LIMIT:
+        return 0
+    cdef wide added = book.added_by(account, use.plain, slot, task, taken)
+    return use.amount + added - use.limit if added and use.amount + added > use.limit else 0
+
+
+cdef int list_task(Account account, Running running, int step) except -1:
+    if account.handles is None:
+        account.handles = {}
+    if step > 0:
+        account.handles[running.id] = running
+    else:
+        del account.handles[running.id]
+    return 0
+
+
+cdef int look_up_totals(Account account, dict totals) except -1:
+    cdef Py_ssize_t i
+    for i in range(account.use_count):
+        account.uses[i].total = totals.get(<Kind>account.uses[i].plain, 0.0)
+    if account.parent != NULL:
+        account.take_stand()
+    return 0

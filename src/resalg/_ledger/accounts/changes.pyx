@@ -1,0 +1,119 @@
+# Changing a store's accounts, through its journal, and copying them.
+
+
+cdef inline AccountBook book_in(Store store):
+    if store.accounts is None:
+        store.accounts = AccountBook(store.conventions)
+    return store.accounts
+
+
+cdef inline AccountBook counted_book(Store store):
+    """With every account's use."""
+    cdef AccountBook book = book_in(store)
+    if not book.is_counted:
+        book.recount(store.tasks)
+    return book
+
+
+cdef inline AccountBook ranked_book(Store store):
+    """With every account's use and share."""
+    cdef AccountBook book = counted_book(store)
+    if book.has_old_totals:
+        book.renew_totals(store.caches().sums())
+    return book
+
+
+cdef Account open_account(Store store, str path):
+    """It is created with its ancestors if it is new. The caller has a savepoint, or a new store."""
+    cdef AccountBook book = book_in(store)
+    cdef Account account = book.find(path), parent
+    if account is not None:
+        return account
+    parent = open_account(store, checked_path(path).rpartition("/")[0])
+    if parent.own is None:
+        parent.become_a_parent()
+    parent.children.reserve()
+    store.journal.reserve(1)
+    account, had_key = new_account(path, parent), path in book.by_path
+    book.by_path[path] = None
+    store.journal.note(ACCOUNT_ADDED, 0, account, had_key)
+    book.attach(account)
+    return account
+
+
+cdef inline int configure_account(Store store, Account account, tuple settings) except -1:
+    if store.journal.depth:
+        store.journal.reserve(1)
+        store.journal.note(ACCOUNT_SET, 0, (account, settings_of(account)), 0)
+    store.accounts.configure(account, settings)
+    return 0
+
+
+cdef int remove_account(Store store, str path) except -1:
+    cdef AccountBook book = counted_book(store)
+    cdef Account account = book.named(path)
+    if account is book.root:
+        raise ResourceError("the root account can't be removed")
+    if account.tasks:
+        raise ResourceError(f"the account {shown(path)} still has tasks: stop them first")
+    cdef list going = account.with_descendants()
+    store.journal.reserve(len(going))
+    for account in reversed(going):
+        store.journal.note(ACCOUNT_REMOVED, 0, account, 0)
+        book.detach(account, store.journal.depth > 0)
+    return 0
+
+
+cdef list account_states(AccountBook book):
+    """As a pickle holds them. A book that says nothing is the same as none."""
+    cdef Account account
+    cdef list states = [] if book is None else [
+        (account.path, *settings_of(account), account.started, account.own_part().started)
+        for account in book.accounts()
+    ]
+    return [] if states == [("", 1, NO_GUARANTEE, NO_LIMITS, False, 0, 0)] else states
+
+
+cdef int restore_accounts(Store store, list states) except -1:
+    """Into a store that is being built."""
+    cdef Account account
+    cdef Py_ssize_t i
+    for i, (path, weight, guarantee, limit, is_waiting, started, own_started) in enumerate(states):
+        account = open_account(store, exact_text(path, "an account"))
+        settings = checked_settings(weight, guarantee, limit, is_waiting)
+        store.accounts.configure(account, with_defaults_from(account, settings))
+        account.started = whole_number(own_started, "a count of tasks", 0, INT64_MAX >> 1)
+        if started != own_started and account.own is None:
+            account.become_a_parent()
+        account.started = whole_number(started, "a count of tasks", 0, INT64_MAX >> 1)
+        check_interrupt(i)
+    return 0
+
+
+cdef tuple checked_settings(weight, guarantee, limit, waiting):
+    """Each stays None if it isn't given."""
+    if weight is not None:
+        if isinstance(weight, bool) or not isinstance(weight, Real):
+            raise wrong_type("weight", "a number", weight)
+        if not 1 / MAX_WEIGHT <= weight <= MAX_WEIGHT:
+            raise InvalidResource(f"weight must be from 1e-12 to 1e12, not {shown(weight)}")
+        weight = float(weight)
+    if waiting is not None and type(waiting) is not bool:
+        if not isinstance(waiting, np.bool_):
+            raise wrong_type("waiting", "a bool", waiting)
+        waiting = bool(waiting)
+    if guarantee is not None and type(guarantee) is not Quantities:
+        guarantee = Quantities(guarantee)
+    if limit is not None and type(limit) is not Limits:
+        limit = Limits(limit)
+    return weight, guarantee, limit, waiting
+
+
+cdef inline tuple with_defaults_from(Account account, tuple given):
+    weight, guarantee, limit, waiting = given
+    return (
+        account.weight if weight is None else weight,
+        account.guarantee if guarantee is None else guarantee,
+        account.limit if limit is None else limit,
+        account.is_waiting if waiting is None else waiting,
+    )

@@ -1,0 +1,6 @@
+# AccountsBase: the calls behind Accounts. Like Engine's, each checks its arguments before it takes
+# the lock. _api/accounts.py adds the cold ones.
+
+
+cdef class AccountsBase:
+    cdef Guard guard

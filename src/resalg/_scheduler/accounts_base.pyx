@@ -1,0 +1,128 @@
+# Implements accounts_base.pxd.
+
+
+cdef inline str path_text(object path):
+    return exact_text(path, "an account")
+
+
+cdef class AccountsBase:
+    def __cinit__(self, Engine engine not None, *_rest):
+        self.guard = engine.guard
+
+    def set(self, path, *, weight=None, guarantee=None, limit=None, waiting=None):
+        """Change what is given of an account, which is created with its ancestors if it is new.
+
+        `guarantee` and `limit` are like "cpus:100; mem:1Ti", and "" takes one away.
+        """
+        cdef tuple given = checked_settings(weight, guarantee, limit, waiting)
+        path = path_text(path)
+        cdef Store store = self.guard.acquire()
+        cdef Account account
+        try:
+            if (account := book_in(store).find(path)) is not None:
+                configure_account(store, account, with_defaults_from(account, given))
+                return
+            with AllOrNothing(store):
+                account = open_account(store, path)
+                configure_account(store, account, with_defaults_from(account, given))
+        finally:
+            self.guard.release()
+
+    def remove(self, path):
+        """Remove an account and its descendants. Raises if tasks run under it."""
+        cdef Store store
+        path = path_text(path)
+        with self.guard as store:
+            remove_account(store, path)
+
+    def fairest(self):
+        """The path of the waiting account that should be served next, or None."""
+        cdef Store store = self.guard.acquire()
+        cdef Account account
+        try:
+            account = ranked_book(store).root
+            if not account.is_in_the_running():
+                return None
+            while account.own is not None:
+                account = <Account>account.children.best().account
+            is_own_part = account.parent != NULL and (<Account>account.parent).own is account
+            store.accounts.last_found = <Account>account.parent if is_own_part else account
+            return account.path
+        finally:
+            self.guard.release()
+
+    def order(self):
+        """The paths of all the waiting accounts, fairest first."""
+        cdef list paths = [], ahead
+        cdef Account account
+        cdef Store store
+        with self.guard as store:
+            ahead = [ranked_book(store).root]
+            while ahead:
+                account = ahead.pop()
+                if account.own is not None:
+                    ahead += reversed(account.children.waiting_in_order())
+                elif account.is_waiting:
+                    paths.append(account.path)
+        return tuple(paths)
+
+    def used(self, path):
+        """The scalars that its own tasks and its descendants' hold."""
+        cdef Store store
+        path = path_text(path)
+        with self.guard as store:
+            return counted_book(store).named(path).used()
+
+    def share(self, path):
+        """Its largest part of the cluster's total of any name, divided by its weight."""
+        cdef Store store
+        path = path_text(path)
+        with self.guard as store:
+            return ranked_book(store).named(path).share()
+
+    def headroom(self, path):
+        """How much more it may use, within its own limit and its ancestors'."""
+        cdef dict least = {}
+        cdef Store store
+        cdef Account account
+        path = path_text(path)
+        with self.guard as store:
+            account = counted_book(store).named(path)
+            while account is not None:
+                for name, amount in (account.limit - account.used())._pairs():
+                    least[name] = min(amount, least.get(name, amount))
+                account = None if account.parent == NULL else <Account>account.parent
+        return restore_amounts("Limits", least.items())
+
+    def __contains__(self, path):
+        cdef Store store
+        if not isinstance(path, str):
+            return False
+        path = path_text(path)
+        with self.guard as store:
+            return store.accounts.find(path) is not None if store.accounts else not path
+
+    def _sheet(self):
+        """The cluster's total, and a line for each account: see _api/deserving.py."""
+        cdef Store store
+        cdef Account account
+        with self.guard as store:
+            return store.caches().sums().quantities(TOTAL), [
+                (
+                    account.path, *settings_of(account), account.tasks, account.share(),
+                    account.used(), account.own_part().used(),
+                )
+                for account in ranked_book(store).accounts()
+            ]
+
+
+cdef list tasks_under(Store store, str path):
+    cdef AccountBook book = book_in(store)
+    cdef Account account = book.named(path), each
+    if not book.lists_tasks:
+        book.lists_tasks, book.is_counted = True, False
+    counted_book(store)
+    return [
+        running for each in account.with_descendants() if each.handles
+        for running in each.handles.values()
+    ]

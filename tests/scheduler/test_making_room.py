@@ -1,0 +1,78 @@
+"""make_room, against trying every prefix and leaving out every victim."""
+
+import itertools
+import pickle
+import random
+
+import pytest
+from churning import seeds
+from hypothesis import given
+
+from resalg import Apart, Cluster, Near, Request, Spread, Task
+
+RULES = [(), (), (), [Apart(None)], [Near("rack", "app")], [Spread("rack")]]
+
+
+def any_task(chance):
+    request = Request(cpus=chance.randint(1, 3), ports=chance.choice([0, 0, 1, [1]]))
+    return Task(request, labels={"app": chance.randrange(2)}, rules=chance.choice(RULES))
+
+
+def full(chance, agents):
+    racks = {f"a{n}": {"rack": n % 2} for n in range(agents)}
+    totals = {agent: f"cpus:{chance.randint(3, 6)}; ports:[1-2]" for agent in racks}
+    cluster = Cluster(totals, attributes=racks)
+    cluster.place([any_task(chance) for _ in range(5 * agents)])
+    return cluster
+
+
+def serves(cluster, gangs, tasks, **options):
+    with cluster.trial():
+        cluster.stop(itertools.chain(*gangs))
+        return cluster.place(tasks, atomic=True, **options).placed.all()
+
+
+@given(seeds)
+def test_it_draws_on_the_shortest_prefix_and_none_can_be_spared(seed):
+    chance = random.Random(seed)
+    for _ in range(5):
+        cluster = full(chance, 4)
+        handles, gangs = chance.sample(cluster.running(), len(cluster.running())), []
+        while handles:
+            gangs.append(
+                [handles.pop() for _ in range(min(chance.choice([1, 1, 2]), len(handles)))]
+            )
+        tasks = [any_task(chance) for _ in range(chance.randint(1, 3))]
+        options = {"same": chance.choice([None, "rack"]), "among": chance.choice([None, "rack=1"])}
+        before = pickle.dumps(cluster.copy())
+        found = cluster.make_room(tasks, [g if g[1:] else g[0] for g in gangs], **options)
+        assert pickle.loads(before).start(tasks[0]) == cluster.copy().start(tasks[0])
+        prefixes = (gangs[:count] for count in range(len(gangs) + 1))
+        shortest = next((p for p in prefixes if serves(cluster, p, tasks, **options)), None)
+        assert (found is None) == (shortest is None)
+        if found is not None:
+            victims = [gang for gang in shortest if gang[0] in found]
+            assert found == tuple(itertools.chain(*victims))
+            assert serves(cluster, victims, tasks, **options)
+            for others in itertools.combinations(victims, len(victims) - 1) if victims else ():
+                assert not serves(cluster, others, tasks, **options)
+
+
+@pytest.mark.parametrize("second", [63, 64, 65, 66, 127, 128, 200, 299])
+def test_a_long_list_gives_the_same_prefix(second):
+    cluster = Cluster({str(n): "cpus:2" for n in range(300)})
+    pairs = [[cluster.start(Request(cpus=1)) for _ in "ab"] for _ in range(300)]
+    candidates = [first for first, _ in pairs]
+    candidates[second:second] = [pairs[7][1], pairs[3][1]]
+    assert cluster.make_room(Request(cpus=2), candidates) == tuple(pairs[7])
+
+
+def test_placements_ids_and_repeats_are_candidates_but_a_stopped_handle_is_not():
+    cluster, whole = Cluster({"a": "cpus:3"}), [Request(cpus=3)]
+    gang, last = cluster.place([Task(Request(cpus=1))] * 2), cluster.start(Request(cpus=1))
+    assert cluster.make_room(whole, iter([gang, gang, last.id])) == (*gang.running, last)
+    assert cluster.make_room(whole, [gang]) is None and cluster.make_room([], []) == ()
+    cluster.stop(last)
+    with pytest.raises(KeyError):
+        cluster.make_room(whole, [gang, last])
+    assert cluster.running() == gang.running

@@ -1,0 +1,98 @@
+"""Accounts, worked out from scratch for each question."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+
+@dataclass
+class Account:
+    weight: float = 1
+    guarantee: dict = field(default_factory=dict)
+    limit: dict = field(default_factory=dict)
+    waiting: bool = False
+    started: int = 0
+    own_started: int = 0
+
+
+def lineage(path):
+    parts = path.split("/") if path else []
+    return ["/".join(parts[:count]) for count in range(len(parts) + 1)]
+
+
+def children_of(parent, paths):
+    return sorted(path for path in paths if path and lineage(path)[-2] == parent)
+
+
+def thousandths(amounts):
+    return Counter({name: round(amount * 1000) for name, amount in amounts.items()})
+
+
+def use_of(tasks):
+    use, volumes = Counter(), set()
+    for running in tasks:
+        use += thousandths(running.taken.scalars().non_shared().quantities())
+        use += thousandths(getattr(running.task, "shares", None) or {})
+        volumes |= {(running.agent, volume) for volume in running.taken.shared()}
+    for _, volume in volumes:
+        use[volume.name] += round(volume.value * 1000)
+    return use
+
+
+def under(path, tasks):
+    return [running for running in tasks if path in lineage(running.account or "")]
+
+
+def own(path, tasks):
+    return [running for running in tasks if (running.account or "") == path]
+
+
+def share_of(use, total, weight):
+    return max((use[name] / total[name] for name in use if total[name]), default=0) / weight
+
+
+def order(accounts, tasks, total, parent=""):
+    mine = share_of(use_of(own(parent, tasks)), total, 1), accounts[parent].own_started
+    ranked = [((True, *mine, parent), [parent] * accounts[parent].waiting)]
+    for path in children_of(parent, accounts):
+        account, use = accounts[path], use_of(under(path, tasks))
+        is_met = all(use[name] >= amount for name, amount in account.guarantee.items())
+        key = is_met, share_of(use, total, account.weight), account.started, path
+        ranked.append((key, order(accounts, tasks, total, path)))
+    return [path for _, paths in sorted(ranked) for path in paths]
+
+
+def headroom(accounts, tasks, path):
+    found = {}
+    for above in lineage(path):
+        use = use_of(under(above, tasks))
+        for name, limit in accounts[above].limit.items():
+            found[name] = min(max(limit - use[name], 0), found.get(name, limit))
+    return found
+
+
+def deserved(accounts, demands, pool, parent=""):
+    """Of one name, `cpus`, by raising a level for everybody until the pool is used up."""
+
+    def most(path):
+        wanted = demands.get(path, 0) + sum(map(most, children_of(path, accounts)))
+        return min(wanted, accounts[path].limit.get("cpus", wanted))
+
+    paths = children_of(parent, accounts)
+    claims = [(accounts[p].weight, accounts[p].guarantee.get("cpus", 0), most(p)) for p in paths]
+    claims.append((1, 0, demands.get(parent, 0)))
+    floors = [Fraction(min(guarantee, cap)) for _, guarantee, cap in claims]
+    floors = [floor * min(Fraction(pool) / (sum(floors) or 1), 1) for floor in floors]
+
+    def at(level):
+        pairs = zip(floors, claims, strict=True)
+        return [min(floor + level * Fraction(weight), cap) for floor, (weight, _, cap) in pairs]
+
+    low, high = Fraction(0), Fraction(2**30)
+    for _ in range(45):
+        middle = (low + high) / 2
+        low, high = (middle, high) if sum(at(middle)) <= pool else (low, middle)
+    found = {}
+    for path, amount in zip(paths, at(low), strict=False):
+        found |= {path: amount} | deserved(accounts, demands, amount, path)
+    return found
