@@ -1,7 +1,8 @@
 # The Pack policy.
 #
 # Agents with the same free amounts and the same Outlook are in one *state*. A task's cost is worked
-# out once for each state, and a small table remembers recent ones.
+# out once for each state, and a small table remembers recent ones. A shape of task that keeps
+# coming gets a Ranking, so that only the agents that have changed are looked at again.
 
 
 cdef enum:
@@ -46,6 +47,8 @@ cdef class Packer:
     cdef dict task_numbers
     cdef int64_t numbers  # issued so far, to states and tasks
     cdef Cost* costs  # owned
+    cdef dict rankings  # by the task's number
+    cdef list built  # those of them that have memory
 
     cdef int prepare(self, Store store, list shapes) except -1
     cdef tuple shape_key(self, dict amounts, dict shares)
@@ -55,6 +58,12 @@ cdef class Packer:
     cdef inline int64_t next_number(self) noexcept
     cdef int64_t number_of(self, tuple key) except -1
     cdef inline Cost* cost_on(self, Py_ssize_t slot, const Shape* task, int64_t number) except NULL
+    cdef inline State state_at(self, Py_ssize_t slot)
+    cdef inline int rank(
+        self, Ranking ranking, Py_ssize_t slot, const Shape* task, int64_t number
+    ) except -1
+    cdef bint has_room_for_a_ranking(self) except -1
+    cdef Ranking ranking_for(self, const Shape* task, int64_t number)
 
 
 @cython.final

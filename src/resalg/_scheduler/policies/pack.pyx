@@ -1,5 +1,8 @@
 # Implements pack.pxd.
 
+cdef Py_ssize_t SCANS_BEFORE_A_RANKING = 3
+cdef Py_ssize_t MAX_RANKINGS = 512, RANKING_BYTES = 1 << 26  # for one cluster
+
 
 cdef class PackBase:
     def _prepare(self, dict counts not None):
@@ -118,6 +121,7 @@ cdef class Packer:
         if view is not self.view or not view.remembers(self.changes_seen) or is_full:
             self.states, self.known_states = [None] * len(self.outlooks), {}
             self.view, self.changes_seen = view, view.changes
+            self.rankings, self.built = {}, []
         while self.changes_seen < view.changes:
             slot = view.change(self.changes_seen).position
             self.states[slot] = None
@@ -128,7 +132,8 @@ cdef class Packer:
         cdef Row row = self.view.row_at(slot)
         cdef State state
         cdef int k
-        rooms = [UNIT - (<Device>each).used for each in devices_of(row, self.prize) if each]
+        devices = devices_of(row, self.prize)
+        rooms = [max(UNIT - (<Device>each).used, 0) for each in devices if each]
         amounts = [
             saturated(tier_quantity(row.free, <PyObject*>plain, False, True))
             for plain in [self.prize] + self.others
@@ -154,21 +159,66 @@ cdef class Packer:
     cdef int64_t number_of(self, tuple key) except -1:
         if key not in self.task_numbers:
             if len(self.task_numbers) > REMEMBERED_COSTS:
-                self.task_numbers.clear()
+                self.task_numbers, self.rankings, self.built = {}, {}, []
             self.task_numbers[key] = self.next_number()
         return self.task_numbers[key]
 
-    cdef inline Cost* cost_on(self, Py_ssize_t slot, const Shape* task, int64_t number) except NULL:
+    cdef inline State state_at(self, Py_ssize_t slot):
         cdef PyObject* state = PyList_GET_ITEM(self.states, slot)
-        if state == <PyObject*>None:
-            self.read_state(slot)
-            state = PyList_GET_ITEM(self.states, slot)
-        cdef int64_t pair = number << 31 | (<State>state).number
+        return self.read_state(slot) if state == <PyObject*>None else <State>state
+
+    cdef inline Cost* cost_on(self, Py_ssize_t slot, const Shape* task, int64_t number) except NULL:
+        cdef State state = self.state_at(slot)
+        cdef int64_t pair = number << 31 | state.number
         cdef Cost* cost = self.costs + (mixed(0, pair) >> 32) % REMEMBERED_COSTS
         if cost.pair != pair:
-            cost[0] = least_cost(<State>state, task)
+            cost[0] = least_cost(state, task)
             cost.pair = pair
         return cost
+
+    cdef inline int rank(
+        self, Ranking ranking, Py_ssize_t slot, const Shape* task, int64_t number
+    ) except -1:
+        cdef State state = self.state_at(slot)
+        cdef bint has_room = task.is_share or state.free.unshared >= task.prize
+        cdef int k
+        for k in range(PACK_NAMES):
+            has_room &= state.free.others[k] >= task.others[k]
+        ranking.put(slot, self.cost_on(slot, task, number).loss if has_room else INFINITY)
+        return 0
+
+    cdef bint has_room_for_a_ranking(self) except -1:
+        """Those that have fallen off the log give way."""
+        cdef Py_ssize_t most = min(RANKING_BYTES // (8 * len(self.states) + 1), MAX_RANKINGS)
+        cdef Ranking ranking
+        if len(self.built) >= most:
+            for ranking in self.built:
+                if not self.view.remembers(ranking.changes_seen):
+                    ranking.drop()
+            self.built = [ranking for ranking in self.built if ranking.losses != NULL]
+        return len(self.built) < most
+
+    cdef Ranking ranking_for(self, const Shape* task, int64_t number):
+        """Up to date; or None if the shape is too rare to be worth one."""
+        cdef Ranking ranking = self.rankings.pop(number, None) or Ranking()  # an error loses it
+        cdef Py_ssize_t slot
+        if not self.view.remembers(ranking.changes_seen):
+            if ranking.losses != NULL:
+                self.built.remove(ranking)
+            ranking.drop()
+        if ranking.losses != NULL:
+            while ranking.changes_seen < self.view.changes:
+                self.rank(ranking, self.view.change(ranking.changes_seen).position, task, number)
+                ranking.changes_seen += 1
+        elif ranking.scans >= SCANS_BEFORE_A_RANKING and self.has_room_for_a_ranking():
+            ranking.allocate(len(self.states))
+            for slot in range(len(self.states)):
+                self.rank(ranking, slot, task, number)
+                check_interrupt(slot)
+            self.built.append(ranking)
+        ranking.scans, ranking.changes_seen = ranking.scans + 1, self.view.changes
+        self.rankings[number] = ranking
+        return None if ranking.losses == NULL else ranking
 
 
 cdef list prices_of(list mixes, dict supplies):
@@ -238,8 +288,7 @@ cdef class Packing(Policy):
         cdef Best best = Best(INFINITY, -1)
         cdef Py_ssize_t position, slot, i
         cdef Shape task
-        cdef Cost* cost
-        cdef int room = UNIT
+        cdef Ranking ranking
         if packer.prize is None:
             return FirstFit().choose(store, search)
         shares = {(<Share>share).plain: share for share in search.plan.shares or ()}
@@ -253,16 +302,20 @@ cdef class Packing(Policy):
         cdef int64_t number = packer.number_of(key)
         for i in range(search.plan.count):
             layer = search.plan.layer(i)
+            if layer.is_dense and search.plan.has_every_amount:
+                if (ranking := packer.ranking_for(&task, number)) is not None:
+                    ranking.find(search, layer, &best)
+                    continue
             search.begin(layer, 0, store.agents.slots())
             while (position := search.next_position()) >= 0:
                 slot = layer.view.slot_at(position)
-                cost = packer.cost_on(slot, &task, number)
-                if beats(cost.loss, slot, &best):
-                    best, room = Best(cost.loss, slot), cost.room
+                loss = packer.cost_on(slot, &task, number).loss
+                if beats(loss, slot, &best):
+                    best = Best(loss, slot)
                 check_interrupt(position)
             search.end()
         if task.is_share and best.slot >= 0:
-            share = shares[packer.prize]
+            share, room = shares[packer.prize], packer.cost_on(best.slot, &task, number).room
             device = device_with_room(store.agents.row_at(best.slot), share, room)
             if device >= 0:
                 return Choice(best.slot, search.plan.shares.index(share), device)
