@@ -149,13 +149,16 @@ static inline void begin_walk(Walk *walk, const Term *terms, int term_count, ptr
     }
     walk->term_count = term_count;
     walk->gate = walk->listed = walk->listed_runs = NULL;
-    walk->first_run = first_run;
     walk->run_count = padded(stop) / FANOUT;
+    walk->stretch = first_run / FANOUT;
+    walk->stretches = walk->runs = 0;
+    /* After a hint, or among a few agents, the first run is likely to do: try it before the peaks. */
+    if (first_run || walk->run_count == 1) walk->runs = (uint64_t)1 << first_run++ % FANOUT;
+    walk->first_run = first_run;
     walk->middle = level_start(room, 1);
     walk->top = level_start(room, 2);
     walk->top_at = first_run / FANOUT / FANOUT * FANOUT - FANOUT;
     walk->runs_read = 0;
-    walk->stretches = walk->runs = 0;
 }
 
 /* Kernels read four columns at once. A short last group repeats its first, which changes nothing. */

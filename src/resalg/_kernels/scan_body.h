@@ -181,6 +181,8 @@ TARGET static uint64_t KERNEL(next_run)(Walk *walk) {
                 return bits;
             }
         }
+        walk->runs = 0;
+        if (walk->first_run >= walk->run_count) return 0;
         while (!walk->stretches) {
             walk->top_at += FANOUT;
             if (walk->top_at * FANOUT >= walk->run_count) return 0;

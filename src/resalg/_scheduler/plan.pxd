@@ -47,6 +47,7 @@ cdef class Plan:
 
     cdef inline Layer layer(self, Py_ssize_t i)
     cdef inline Py_ssize_t first_slot(self, Py_ssize_t i) noexcept
+    cdef inline bint has_a_dense_layer(self) noexcept
     cdef list all_layers(self)
     cdef int bind(self, Views views, Request request, Purpose purpose) except -1
     cdef bint bind_to_few(self, Views views) except -1

@@ -73,6 +73,10 @@ cdef class Plan:
         cdef PyObject* layer = PyList_GET_ITEM(self.layers, i)
         return 0 if (<Layer>layer).is_dense else (<Layer>layer).segment.slots.items[0]
 
+    cdef inline bint has_a_dense_layer(self) noexcept:
+        """Only the first can be."""
+        return self.count and (<Layer>PyList_GET_ITEM(self.layers, 0)).is_dense
+
     cdef list all_layers(self):
         cdef Py_ssize_t i
         return [self.layer(i) for i in range(self.count)]
@@ -91,7 +95,7 @@ cdef class Plan:
         if request.labels is None and request.is_for_any_role:
             return 0
         cdef Reservations holders = views.reservation_holders()
-        if holders.by_key:
+        if len(holders.by_key):
             if request.known_lineage is None:
                 request.known_lineage = tuple(lineage(request.role))
             for role in request.known_lineage:
@@ -139,7 +143,7 @@ cdef class Plan:
         cdef Layer layer = <Layer>self.layers[self.count]
         layer.view, layer.size, layer.is_dense = view, size, is_dense
         layer.query.kernels, layer.query.count, layer.query.narrow = kernels, 0, True
-        if layer.lists:
+        if len(layer.lists):
             layer.lists = []
         self.count += 1
         return layer

@@ -29,7 +29,7 @@ cdef class Search(Sieve):
     cdef int begin(self, Layer layer, Py_ssize_t start, Py_ssize_t stop_slot) except -1:
         """Walk a layer's agents in order, from about a position and up to a slot."""
         self.sift(layer, self.allowed.gate, start, stop_slot)
-        self.pruning = self.allowed if self.allowed.limits and layer.is_dense else None
+        self.pruning = self.allowed if len(self.allowed.limits) and layer.is_dense else None
         self.refusals = 0
         self.shortlist = known_shortlist(self.plan, layer, &self.walk)
         if self.shortlist is not None:

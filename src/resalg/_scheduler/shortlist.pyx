@@ -52,7 +52,7 @@ cdef object key_of_amounts(Layer layer, Walk* walk):
 cdef Shortlist known_shortlist(Plan plan, Layer layer, Walk* walk):
     cdef Shortlist found
     cdef Indexes indexes = layer.view.indexes
-    if indexes is None or not indexes.shortlists:
+    if indexes is None or not len(indexes.shortlists):
         return None
     if not (plan.is_exact or plan.request.simple):
         return indexes.shortlists.get(particulars_of(plan.request))

@@ -5,7 +5,7 @@
 
 
 cdef struct Change:
-    uint64_t names  # the `name_bit` of each name of which more or less is free; all, for a new total
+    uint64_t names  # the `name_bit` of each name whose free amount changed; all, for a new total
     int32_t position
     bint may_have_grown  # else something was only taken
 
@@ -22,7 +22,6 @@ cdef class View:
     cdef Change* log  # owned: a ring of the latest changes
     cdef int64_t log_mask
     cdef int64_t changes  # how many there have ever been
-    cdef int64_t growths  # how many of them may have left an agent with more
 
     cdef inline Py_ssize_t size(self) noexcept
     cdef inline Py_ssize_t slot_at(self, Py_ssize_t position) noexcept

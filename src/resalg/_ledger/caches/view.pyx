@@ -22,7 +22,6 @@ cdef class View:
     cdef inline void note(self, Py_ssize_t position, uint64_t names, bint may_have_grown) noexcept:
         self.log[self.changes & self.log_mask] = Change(names, <int32_t>position, may_have_grown)
         self.changes += 1
-        self.growths += may_have_grown
 
     cdef inline bint remembers(self, int64_t changes_seen) noexcept:
         """Whether the log still has all that came after so many changes."""

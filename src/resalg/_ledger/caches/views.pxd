@@ -13,6 +13,7 @@ cdef class Views:
     cdef Ints next_link
     cdef Objects linked_views
     cdef Ints linked_positions
+    cdef int64_t growths  # how many changes may have left an agent with more
     cdef Py_ssize_t weight  # of the sparse views, in positions
 
     cdef void forget_sparse(self) noexcept

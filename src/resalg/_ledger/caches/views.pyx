@@ -11,6 +11,7 @@ cdef class Views:
         self.reservations = self.names = None
         self.first_link = self.next_link = self.linked_positions = self.linked_views = None
         self.weight = 0
+        self.growths += 1  # what a search has learned goes by layer, and those may now differ
 
     cdef inline void trim(self) noexcept:
         """Call this before a question. It keeps memory in proportion to the entries."""
@@ -39,14 +40,18 @@ cdef class Views:
         return self.names
 
     cdef View view_of(self, Segment segment, str role, tuple labels):
+        cdef View view = segment.last_view
+        if view is not None and view.role is role and view.labels is labels:
+            return view
         key = role if labels is None else (role, labels)
         if segment.views is None:
             segment.views = {}
-        cdef View view = segment.views.get(key)
+        view = segment.views.get(key)
         if view is None:
             view = new_view(self.agents, segment.slots, role, labels)
             self.link(view)
             segment.views[key] = view
+        segment.last_view, view.role, view.labels = view, role, labels  # equal, for `is` next time
         return view
 
     cdef int link(self, View view) except -1:
@@ -71,6 +76,7 @@ cdef class Views:
         cdef uint64_t names = 0
         cdef Difference walk = difference_of(old.free, new.free)
         if self.base is None and self.reservations is None and self.names is None:
+            self.growths += may_have_grown
             return 0
         if old.total is new.total and new is not VACANT and old is not VACANT:
             while next_difference(&walk):
@@ -85,6 +91,7 @@ cdef class Views:
 
     cdef inline void note(self, Py_ssize_t slot, uint64_t names, bint may_have_grown) noexcept:
         cdef int32_t link
+        self.growths += may_have_grown
         if self.base is not None:
             if slot < self.base.room:
                 self.base.note(slot, names, may_have_grown)

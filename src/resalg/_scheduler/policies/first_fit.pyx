@@ -8,42 +8,87 @@ cdef Py_ssize_t SHORT_SEARCH = 128  # agents; past this, a search is worth a hin
 @cython.internal
 cdef class FirstFit(Policy):
     cdef Choice choose(self, Store store, Search search) except *:
-        cdef Py_ssize_t best = store.agents.slots(), position, start, i
+        cdef Py_ssize_t slots = store.agents.slots(), best = slots, in_sparse = slots, start, i
         cdef RecentSearches recent = scheduler_of(store).first_fit
-        cdef Hints* hints
+        cdef Plan plan = search.plan
+        cdef Frontier* frontier = recent.frontier_for(plan)
+        cdef bint learns = frontier != NULL and search.allowed is ANYWHERE
         cdef Layer layer
-        for i in range(search.plan.count):
-            if search.plan.first_slot(i) >= best:
-                continue
-            layer = search.plan.layer(i)
-            hints = recent.hints_for(search.plan, layer) if i == 0 else NULL
-            start = 0 if hints == NULL else hinted_start(hints, &layer.query)
-            search.begin(layer, start, best)
-            position = search.next_position()
-            search.end()
-            if position >= 0:
-                best = layer.view.slot_at(position)
-            if hints != NULL and search.allowed is ANYWHERE and best - start > SHORT_SEARCH:
-                add_hint(hints, &layer.query, best)
-        return agent_only(best if best < store.agents.slots() else -1)
+        cdef bint has_dense = plan.has_a_dense_layer()
+        if has_dense:
+            layer = plan.layer(0)
+            start = 0 if frontier == NULL else frontier.in_dense
+            if frontier != NULL and not start and recent.has_hints_for(plan, layer):
+                start = hinted_start(&recent.hints, &layer.query)
+            best = first_in(search, layer, start, slots)
+            if learns:
+                frontier.in_dense = best
+                if best - start > SHORT_SEARCH:
+                    recent.add_hint(plan, layer, best)
+        if frontier == NULL or frontier.in_sparse < best or not has_dense:
+            # Looking past the best so far lets the next few searches skip these layers.
+            in_sparse = slots if learns else best
+            for i in range(has_dense, plan.count):
+                if plan.first_slot(i) < in_sparse:
+                    in_sparse = first_in(search, plan.layer(i), 0, in_sparse)
+            if learns:
+                frontier.in_sparse = in_sparse
+        best = min(best, in_sparse)
+        return agent_only(best if best < slots else -1)
+
+
+cdef inline Py_ssize_t first_in(
+    Search search, Layer layer, Py_ssize_t start, Py_ssize_t stop
+) except -1:
+    """The slot of the first agent that accepts, from about a position; or the slot `stop`."""
+    search.begin(layer, start, stop)
+    cdef Py_ssize_t position = search.next_position()
+    search.end()
+    return stop if position < 0 else layer.view.slot_at(position)
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class RecentSearches:
-    def __cinit__(self):
-        self.columns = ()
+    def __dealloc__(self):
+        cdef Py_ssize_t i
+        for i in range(0 if self.frontiers == NULL else FRONTIERS):
+            Py_XDECREF(self.frontiers[i].request)
+        PyMem_Free(self.frontiers)
 
-    cdef inline Hints* hints_for(self, Plan plan, Layer layer) except? NULL:
-        """NULL if hints can't serve this search."""
-        cdef int count = layer.query.count
-        if not (plan.is_exact and layer.is_dense and 0 < count <= HINT_TERMS):
+    cdef inline Frontier* frontier_for(self, Plan plan) except? NULL:
+        """At the first slot if nothing is known. NULL if earlier searches can't serve this one."""
+        cdef Request request = plan.request
+        if self.growths != plan.views.growths:  # a busy cluster never gets further than this
+            self.growths, self.columns = plan.views.growths, None
             return NULL
-        if self.growths != layer.view.growths:  # a busy cluster never gets further than this
-            self.growths, self.columns = layer.view.growths, ()
+        if not (request.monotone and plan.has_every_amount):
             return NULL
-        if not layer.has_columns(self.columns):
+        if plan.views.agents.slots() <= SHORT_SEARCH:
+            return NULL
+        if self.frontiers == NULL:
+            self.frontiers = <Frontier*>zeroed(FRONTIERS, sizeof(Frontier))
+        cdef Frontier* frontier = self.frontiers + <size_t>request.hash % FRONTIERS
+        if frontier.request != <PyObject*>request:
+            is_alike = frontier.request != NULL and frontier.hash == request.hash
+            if not (is_alike and request == <object>frontier.request):
+                frontier.growths = -1
+            Py_XDECREF(frontier.request)
+            frontier.request, frontier.hash = <PyObject*>request, request.hash
+            Py_INCREF(frontier.request)
+        if frontier.growths != self.growths:
+            frontier.growths, frontier.in_dense, frontier.in_sparse = self.growths, 0, 0
+        return frontier
+
+    cdef inline bint has_hints_for(self, Plan plan, Layer layer) noexcept:
+        return self.columns is not None and plan.is_exact and layer.has_columns(self.columns)
+
+    cdef int add_hint(self, Plan plan, Layer layer, Py_ssize_t slot) except -1:
+        if not (plan.is_exact and 0 < layer.query.count <= HINT_TERMS):
+            return 0
+        if not self.has_hints_for(plan, layer):
             self.columns = layer.all_columns()
             memset(&self.hints, 0, sizeof(Hints))
-        return &self.hints
+        add_hint(&self.hints, &layer.query, slot)
+        return 0
