@@ -3,6 +3,7 @@
 Both sides see the same events, and every decision is compared: role, agent and ports.
 """
 
+import gc
 import random
 import time
 
@@ -21,7 +22,7 @@ class Both:
         self.chance, self.seconds = random.Random(0), {"resalg": 0.0, "plain dicts": 0.0}
         self.tasks, self.started, self.arrivals = [], 0, 0
         for team in range(TEAMS):
-            self.ours.add_role(f"t{team}", weight=1 + team % 3)
+            self.ours.cluster.accounts.set(f"t{team}", weight=1 + team % 3)
             self.plain.add_role(f"t{team}", weight=1 + team % 3)
             for service in range(SERVICES):
                 self.add_service(f"t{team}/s{service}", has_quota=service == 0)
@@ -31,11 +32,11 @@ class Both:
     def add_service(self, name, has_quota):
         cpus, mem = self.chance.randint(2, 16) / 2, self.chance.randint(1, 24) * 1024
         ports, task = self.chance.randint(0, 3), {"cpus": int(cpus * 1000), "mem": mem * 1000}
-        self.ours.add_role(
+        self.ours.add_service(
             name,
-            guarantees="cpus:1000" * has_quota,
-            limits="cpus:3000" * has_quota,
-            task=f"cpus:{cpus}; mem:{mem}; ports:{ports}",
+            f"cpus:{cpus}; mem:{mem}; ports:{ports}",
+            guarantee="cpus:1000" * has_quota,
+            limit="cpus:3000" * has_quota,
         )
         self.plain.add_role(
             name,
@@ -57,7 +58,7 @@ class Both:
             {team: {"cpus": 8000}} if own else {},
         )
         self.timed(
-            lambda: self.ours.add_agent(name, text),
+            lambda: self.ours.cluster.add(name, text),
             lambda: self.plain.add_agent(name, free, reserved, range(31000, 31256)),
         )
 
@@ -71,7 +72,7 @@ class Both:
 
     def allocate(self):
         ours, plain = self.timed(self.ours.allocate, self.plain.allocate)
-        decisions = [(task.name, task.agent, list(task.taken.ports)) for task in ours]
+        decisions = [(task.account, task.agent, list(task.taken.ports)) for task in ours]
         assert decisions == [(role.name, agent.name, ports) for role, agent, _, ports in plain]
         self.tasks += zip(ours, plain, strict=True)
         self.started += len(ours)
@@ -84,9 +85,9 @@ class Both:
             self.tasks[at], self.tasks[-1] = self.tasks[-1], self.tasks[at]
             if (pair := self.tasks.pop())[0].agent in self.plain.agents:
                 ended.append(pair)
-        leaving = self.chance.choice(list(self.plain.agents))
+        leaving, cluster = self.chance.choice(list(self.plain.agents)), self.ours.cluster
         self.timed(
-            lambda: ([self.ours.finish(t) for t, _ in ended], self.ours.remove_agent(leaving)),
+            lambda: ([cluster.stop(t) for t, _ in ended], cluster.remove(leaving)),
             lambda: ([self.plain.finish(t) for _, t in ended], self.plain.remove_agent(leaving)),
         )
         self.add_agent()
@@ -98,12 +99,26 @@ class Both:
 
 @pytest.mark.parametrize("finishing", [None, 100, 300, 1000, 3000])
 def test_allocator(benchmark, finishing):
-    """Filling an empty cluster, or 15 rounds on a full one in which `finishing` tasks end."""
-    both = Both()
-    if finishing:
-        both.allocate()
-    both.restart_clock()
-    step = (lambda: both.churn(finishing)) if finishing else both.allocate
-    benchmark.pedantic(step, rounds=15 if finishing else 1)
-    benchmark.extra_info["ns"] = {side: s / both.started * 1e9 for side, s in both.seconds.items()}
-    benchmark.extra_info["running"] = len(both.tasks)
+    """Filling an empty cluster, or 5 rounds on a full one in which `finishing` tasks end."""
+    turns, both = [], None
+
+    def prepare():
+        nonlocal both
+        if both is None or not finishing:
+            both = None  # so that neither side pays for collecting the last turn's objects
+            gc.collect()
+            both = Both()
+            if finishing:
+                both.allocate()
+        both.restart_clock()
+
+    def turn():
+        for _ in range(5 if finishing else 1):
+            if finishing:
+                both.churn(finishing)
+            else:
+                both.allocate()
+        turns.append({side: spent / both.started * 1e9 for side, spent in both.seconds.items()})
+
+    benchmark.pedantic(turn, setup=prepare, rounds=4)
+    benchmark.extra_info["ns"] = {side: min(each[side] for each in turns) for side in turns[0]}

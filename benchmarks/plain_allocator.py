@@ -5,6 +5,7 @@ its last task went, so that first fit never looks at an agent twice.
 """
 
 import heapq
+import math
 from dataclasses import dataclass, field
 
 
@@ -20,6 +21,7 @@ class Role:
     allocated: dict = field(default_factory=dict)
     next_agent: int = 0
     guarantees: dict = field(default_factory=dict)
+    started: int = 0
 
 
 @dataclass(eq=False, slots=True)
@@ -70,32 +72,33 @@ class Allocator:
 
     def allocate(self):
         self.in_order = list(self.agents.values())
-        started = []
         for role in self.roles.values():
             role.next_agent = 0
-        for role in self.roles.values():
-            queue = [(0.0, role.name, role, self._queue(role))] if role.guarantees else []
-            while _is_owed(role) and (task := self._start_next(queue)):
-                started.append(task)
         queue = self._queue(self.roles[""])
-        return started + list(iter(lambda: self._start_next(queue), None))
+        return list(iter(lambda: self._start_next(queue), None))
 
     def _queue(self, parent):
-        return sorted((self._share(r), r.name, r, self._queue(r)) for r in parent.children)
+        return sorted(
+            (self._share(r), r.started, r.name, r, self._queue(r)) for r in parent.children
+        )
 
     def _share(self, role):
+        """Below zero while it is short of its guarantee, which keeps the order among those."""
         largest, total = 0.0, self.total
         for name, amount in role.allocated.items():
             if amount / total[name] > largest:
                 largest = amount / total[name]
+        if role.guarantees and _is_owed(role):
+            return -1 / (largest / role.weight) if largest else -math.inf
         return largest / role.weight
 
     def _start_next(self, queue):
         while queue:
-            _, name, role, children = queue[0]
+            _, _, name, role, children = queue[0]
             task = self._start(role) if role.task else self._start_next(children)
             if task:
-                heapq.heapreplace(queue, (self._share(role), name, role, children))
+                role.started += 1
+                heapq.heapreplace(queue, (self._share(role), role.started, name, role, children))
                 return task
             heapq.heappop(queue)
         return None

@@ -1,134 +1,85 @@
-"""A hierarchical dominant-resource-fairness allocator, with weights, quotas and churn.
+"""A fair-share allocator, with weights, guarantees, limits, reclaim and a restart.
 
-Roles form a tree, such as eng/web under eng. A round first serves the roles that are below their
-guarantees. Then each step walks down from the root to the child with the lowest dominant share for
-its weight, and starts one task for the leaf that it reaches, within every limit on the way.
+The cluster keeps the accounts and says whose turn it is. The loop and the policy are here.
 """
 
 from __future__ import annotations
 
-import random
 from collections import Counter
-from dataclasses import dataclass, field
-from heapq import heappop, heapreplace
 
-from resalg import Cluster, Limits, Quantities, Request, Running
-
-
-@dataclass(eq=False, slots=True)
-class Role:
-    name: str
-    weight: float = 1.0
-    guarantees: Quantities = field(default_factory=Quantities)
-    limits: Limits | None = None
-    task: Request | None = None  # a leaf starts these for as long as it may
-    need: Quantities = field(default_factory=Quantities)  # of one task
-    children: list[Role] = field(default_factory=list)
-    lineage: list[Role] = field(default_factory=list)  # itself, then its ancestors
-    allocated: Quantities = field(default_factory=Quantities)
-
-
-# (weighted share, name, role, the queue of its children), as a heap.
-Queue = list[tuple[float, str, Role, "Queue"]]
+from resalg import Cluster, Request, Running
 
 
 class Allocator:
     def __init__(self) -> None:
         self.cluster = Cluster({})
-        self.total = Quantities()
-        self.roles = {"": Role("")}
+        self.tasks: dict[str, Request] = {}  # a service starts these for as long as it may
 
-    def add_role(
-        self,
-        name: str,
-        *,
-        weight: float = 1.0,
-        guarantees: str = "",
-        limits: str = "",
-        task: str | None = None,
-    ) -> None:
-        parent = self.roles[name.rpartition("/")[0]]
-        role = self.roles[name] = Role(name, weight, Quantities(guarantees), Limits(limits) or None)
-        if task is not None:
-            role.task = Request(task, role=name, name=name)  # so each Running is named for its role
-            role.need = role.task.quantities()
-        role.lineage = [role, *parent.lineage]
-        parent.children.append(role)
-
-    def add_agent(self, agent: str, resources: str) -> None:
-        self.cluster.add(agent, resources)
-
-    def remove_agent(self, agent: str) -> tuple[Running, ...]:
-        """Remove an agent, and return the tasks that were lost with it."""
-        lost = self.cluster.running(agent)
-        for running in lost:
-            self.finish(running)
-        self.cluster.remove(agent)
-        return lost
-
-    def finish(self, running: Running) -> None:
-        self.cluster.stop(running)
-        leaf = self.roles[running.name or ""]
-        for role in leaf.lineage:
-            role.allocated -= leaf.need
+    def add_service(self, path: str, task: str, guarantee: str = "", limit: str = "") -> None:
+        self.cluster.accounts.set(path, guarantee=guarantee, limit=limit)
+        self.tasks[path] = Request(task, role=path)  # so it may use its team's reservations
 
     def allocate(self) -> list[Running]:
-        """Start tasks, guaranteed and then fairest first, until no role can start another."""
-        self.total = self.cluster.total()
-        started: list[Running] = []
-        for role in self.roles.values():
-            queue = [self._entry(role)] if role.guarantees else []
-            while not role.guarantees <= role.allocated and (running := self._start_next(queue)):
+        """Start tasks, fairest first, until no service can start another."""
+        cluster, accounts, started = self.cluster, self.cluster.accounts, []
+        for path in self.tasks:
+            accounts.set(path, waiting=True)
+        while turn := accounts.fairest():
+            if running := cluster.start(self.tasks[turn], account=turn):
                 started.append(running)
-        *_, queue = self._entry(self.roles[""])
-        while running := self._start_next(queue):
-            started.append(running)
+            else:
+                accounts.set(turn, waiting=False)
         return started
 
-    def _entry(self, role: Role) -> tuple[float, str, Role, Queue]:
-        share = role.allocated.dominant_share(self.total) / role.weight
-        return share, role.name, role, sorted(map(self._entry, role.children))
+    def reclaim(self, path: str) -> tuple[Running, ...]:
+        """Start one task that a service deserves, and return those that gave way to it."""
+        cluster, accounts, task = self.cluster, self.cluster.accounts, self.tasks[path]
+        deserved = accounts.deserved(dict.fromkeys(self.tasks, cluster.total()))
+        if not accounts.used(path) + task.quantities() <= deserved[path]:
+            return ()
+        over = [other for other in self.tasks if not accounts.used(other) <= deserved[other]]
+        over.sort(key=accounts.share, reverse=True)
+        newest_first = [each for other in over for each in cluster.running(account=other)[::-1]]
+        victims = cluster.make_room([task], newest_first) or ()
+        with cluster.trial() as trial:  # a limit may still refuse it
+            cluster.stop(victims)
+            if not cluster.start(task, account=path):
+                return ()
+            trial.commit()
+        return victims
 
-    def _start_next(self, queue: Queue) -> Running | None:
-        while queue:
-            _, name, role, children = queue[0]
-            if running := self._start(role, role.task) if role.task else self._start_next(children):
-                share = role.allocated.dominant_share(self.total) / role.weight
-                heapreplace(queue, (share, name, role, children))
-                return running
-            heappop(queue)  # nothing is freed during a round, so it can't go on later
-        return None
 
-    def _start(self, leaf: Role, request: Request) -> Running | None:
-        for role in leaf.lineage:
-            if role.limits is not None and not role.limits.contains(role.allocated + leaf.need):
-                return None
-        if running := self.cluster.start(request):
-            for role in leaf.lineage:
-                role.allocated += leaf.need
-        return running
+def configured() -> Allocator:
+    allocator = Allocator()
+    allocator.cluster.accounts.set("eng", weight=2)
+    allocator.add_service("eng/web", "cpus:1; mem:2Gi; ports:2")
+    allocator.add_service("eng/batch", "cpus:4; mem:6Gi", limit="cpus:400")
+    for number in range(100):
+        machine = "cpus:28; cpus(eng):4; mem:128Gi; ports:[31000-32000]"
+        allocator.cluster.add(f"agent-{number}", machine)
+    return allocator
+
+
+def report(event: str, cluster: Cluster) -> None:
+    counts = Counter(running.account or "" for running in cluster.running())
+    print(f"{event}: {dict(sorted(counts.items()))}")
 
 
 def main() -> None:
-    allocator, chance = Allocator(), random.Random(0)
-    allocator.add_role("eng", weight=2)
-    allocator.add_role("eng/web", task="cpus:1; mem:2Gi; ports:2")
-    allocator.add_role("eng/batch", task="cpus:4; mem:6Gi", limits="cpus:400")
-    allocator.add_role("science", guarantees="cpus:600", task="cpus:2; mem:16Gi")
-    machine = "cpus:28; cpus(eng):4; mem:128Gi; ports:[31000-32000]"
-    for number in range(100):
-        allocator.add_agent(f"agent-{number}", machine)
+    allocator = configured()
+    allocator.allocate()
+    report("full", allocator.cluster)
+    report(f"an agent went, with {len(allocator.cluster.remove('agent-7'))}", allocator.cluster)
 
-    for minute in range(5):
-        started = allocator.allocate()
-        tasks = allocator.cluster.running()
-        counts = Counter(task.name for task in tasks)
-        print(f"minute {minute}: started {len(started)}, running {dict(sorted(counts.items()))}")
-        for task in chance.sample(tasks, len(tasks) // 10):
-            allocator.finish(task)
-        allocator.remove_agent(chance.choice(allocator.cluster.ids))
-        allocator.add_agent(f"agent-{100 + minute}", machine)
-    print(f"the last task started: {started[-1].taken} on {started[-1].agent}")
+    reports = allocator.cluster.running()  # what the agents would tell a new allocator
+    allocator = configured()
+    for task in reports:
+        allocator.cluster.adopt(task.task, task.agent, task.taken, account=task.account)
+    report(f"restarted, and started {len(allocator.allocate())}", allocator.cluster)
+
+    allocator.add_service("science", "cpus:2; mem:16Gi", guarantee="cpus:200; mem:1600Gi")
+    evicted = sum(len(allocator.reclaim("science")) for _ in range(100))
+    report(f"science came, and {evicted} gave way", allocator.cluster)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from resalg import Quantities, Resources
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("allocator", "minute 4"), ("framework", '"ACCEPT"'), ("planning", "Machines to buy")],
+    [("allocator", "'science': 100"), ("framework", '"ACCEPT"'), ("planning", "Machines to buy")],
 )
 def test_runs_with_no_arguments(name, text, capsys):
     if name == "planning":
@@ -24,36 +24,47 @@ def test_runs_with_no_arguments(name, text, capsys):
 
 
 def counts(tasks):
-    return Counter(task.name for task in tasks)
+    return Counter(task.account for task in tasks)
+
+
+def allocator_on(total):
+    allocator = Allocator()
+    allocator.cluster.add("s", total)
+    return allocator
 
 
 def test_the_example_in_the_drf_paper():
     """Ghodsi et al., "Dominant Resource Fairness", NSDI 2011."""
-    allocator = Allocator()
-    allocator.add_agent("s", "cpus:9; mem:18Gi")
-    allocator.add_role("a", task="cpus:1; mem:4Gi")
-    allocator.add_role("b", task="cpus:3; mem:1Gi")
+    allocator = allocator_on("cpus:9; mem:18Gi")
+    allocator.add_service("a", "cpus:1; mem:4Gi")
+    allocator.add_service("b", "cpus:3; mem:1Gi")
     assert counts(allocator.allocate()) == {"a": 3, "b": 2}
 
 
 def test_weights_hierarchy_and_quota():
-    allocator = Allocator()
-    allocator.add_agent("s", "cpus:30")
-    allocator.add_role("x", weight=2)
-    allocator.add_role("x/a", task="cpus:1", limits="cpus:4")
-    allocator.add_role("x/b", task="cpus:1")
-    allocator.add_role("y", task="cpus:1")
+    allocator = allocator_on("cpus:30")
+    allocator.cluster.accounts.set("x", weight=2)
+    allocator.add_service("x/a", "cpus:1", limit="cpus:4")
+    allocator.add_service("x/b", "cpus:1")
+    allocator.add_service("y", "cpus:1")
     assert counts(allocator.allocate()) == {"x/a": 4, "x/b": 16, "y": 10}
 
 
 def test_a_guarantee_comes_before_fairness():
-    allocator = Allocator()
-    allocator.add_agent("s", "cpus:30")
-    allocator.add_role("x", guarantees="cpus:24")
-    allocator.add_role("x/a", task="cpus:1")
-    allocator.add_role("x/b", task="cpus:1")
-    allocator.add_role("y", task="cpus:1")
+    allocator = allocator_on("cpus:30")
+    allocator.cluster.accounts.set("x", guarantee="cpus:24")
+    for path in ("x/a", "x/b", "y"):
+        allocator.add_service(path, "cpus:1")
     assert counts(allocator.allocate()) == {"x/a": 12, "x/b": 12, "y": 6}
+
+
+def test_reclaiming_stops_at_what_is_deserved():
+    allocator = allocator_on("cpus:30")
+    allocator.add_service("old", "cpus:1")
+    allocator.allocate()
+    allocator.add_service("new", "cpus:3")
+    assert [len(allocator.reclaim("new")) for _ in range(7)] == [3] * 5 + [0, 0]
+    assert counts(allocator.cluster.running()) == {"old": 15, "new": 5}
 
 
 def test_the_replay_plots_each_policy_and_ends_empty(tmp_path, capsys):
@@ -67,30 +78,28 @@ def test_the_replay_plots_each_policy_and_ends_empty(tmp_path, capsys):
 
 def test_nothing_is_ever_over_allocated():
     allocator, chance, totals = Allocator(), random.Random(0), {}
-    allocator.add_role("x", limits="cpus:20")
-    allocator.add_role("x/a", task="cpus:0.3; mem:1; ports:2")
-    allocator.add_role("x/b", task="cpus:1.1; mem:3")
-    allocator.add_role("y", task="cpus:2; mem:1; ports:1")
+    allocator.cluster.accounts.set("x", limit="cpus:20")
+    allocator.add_service("x/a", "cpus:0.3; mem:1; ports:2")
+    allocator.add_service("x/b", "cpus:1.1; mem:3")
+    allocator.add_service("y", "cpus:2; mem:1; ports:1")
     for step in range(40):
         totals[f"s{step}"] = Resources(
             f"cpus:{chance.randint(1, 9)}; cpus(x):1; mem:12; ports:[1-9]"
         )
-        allocator.add_agent(f"s{step}", str(totals[f"s{step}"]))
+        allocator.cluster.add(f"s{step}", str(totals[f"s{step}"]))
         allocator.allocate()
         tasks = allocator.cluster.running()
         for agent, total in totals.items():
             pieces = [task.taken for task in tasks if task.agent == agent]
             assert Resources.sum(pieces) in total and Quantities.sum(pieces) <= total.quantities()
-        assert not any(task.taken.reserved() for task in tasks if task.name == "y")
-        assert Resources.sum(t.taken for t in tasks if t.name != "y").cpus <= 20
-        assert (
-            Quantities.sum(task.taken for task in tasks)
-            == allocator.roles[""].children[0].allocated + allocator.roles["y"].allocated
-        )
+        assert not any(task.taken.reserved() for task in tasks if task.account == "y")
+        assert Resources.sum(t.taken for t in tasks if t.account != "y").cpus <= 20
+        used = Quantities.sum(map(allocator.cluster.accounts.used, "xy"))
+        assert Quantities.sum(task.taken.scalars() for task in tasks) == used
         for task in chance.sample(tasks, len(tasks) // 3):
-            allocator.finish(task)
+            allocator.cluster.stop(task)
         if step % 3 == 2:
-            allocator.remove_agent(leaving := chance.choice(list(totals)))
+            allocator.cluster.remove(leaving := chance.choice(list(totals)))
             del totals[leaving]
 
 
