@@ -1,5 +1,6 @@
 """An allocator's inner loop on a busy cluster."""
 
+import itertools
 import random
 
 import pytest
@@ -28,7 +29,7 @@ def busy(agents, shapes, priorities=1):
 
 def churning(agents, policy, shapes):
     (cluster, tasks, running), chance = busy(agents, shapes), random.Random(1)
-    warm_up = agents if policy != "Pack" else 300
+    warm_up = agents if policy != "Pack" else 3000
     policy = Pack(tasks) if policy == "Pack" else policy
 
     def step():
@@ -44,11 +45,39 @@ def churning(agents, policy, shapes):
 
 @pytest.mark.parametrize(
     ("policy", "shapes"),
-    [("first_fit", 50), ("best_fit", 50), ("best_fit", 20_000), ("spread", 50), ("Pack", 50)],
+    [
+        *((policy, shapes) for policy in ("first_fit", "best_fit") for shapes in (50, 20_000)),
+        ("spread", 50),
+        *(("Pack", shapes) for shapes in (50, 500, 20_000)),
+    ],
 )
 def test_decisions(race, policy, shapes):
     peers = {"10,000": churning(10_000, policy, shapes)}
     race(churning(100_000, policy, shapes), peers, turns=15, label=f"{policy}, {shapes:,} shapes")
+
+
+@pytest.mark.parametrize(("teams", "queues"), [(8, 6), (100, 100), (1, 10_000)])
+def test_accounts(race, teams, queues):
+    """Each step stops a random task and starts one, on 10,000 agents that are half full."""
+    (plain, tasks, _), chance = busy(10_000, 50), random.Random(1)
+    plain.stop(plain.running())
+    shared, paths = plain.copy(), [f"t{t}/q{q}" for t in range(teams) for q in range(queues)]
+    task_of, fairest = {path: chance.choice(tasks) for path in paths}, shared.accounts.fairest
+    for path in paths:
+        shared.accounts.set(path, weight=chance.choice([1, 2]), limit="cpus:1e6", waiting=True)
+    ours = [shared.start(task_of[path := fairest()], account=path) for _ in range(15_000)]
+    theirs = [plain.start(running.task) for running in ours]
+    places = itertools.cycle(chance.choices(range(len(ours)), k=100_003))
+
+    def with_accounts():
+        shared.stop(ours[at := next(places)])
+        ours[at] = shared.start(task_of[path := fairest()], account=path)
+
+    def without():
+        plain.stop(theirs[at := next(places)])
+        theirs[at] = plain.start(ours[at].task)
+
+    race(with_accounts, {"no accounts": without}, turns=20)
 
 
 def test_victims(race):

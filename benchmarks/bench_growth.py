@@ -10,6 +10,7 @@ from resalg import (
     Cluster,
     ExistingVolume,
     PathDisk,
+    Quantities,
     Request,
     Reservation,
     Resources,
@@ -181,6 +182,57 @@ def pickling(size):
     return lambda: pickle.loads(pickle.dumps(cluster))
 
 
+def accounts_served_in_turn(size):
+    cluster, tasks = fleet(size), varied(size)
+
+    def work():
+        with cluster.trial():
+            for n in range(size):
+                cluster.accounts.set(f"t{n % 7}/q{n}", limit="cpus:9", waiting=True)
+            for task in tasks:
+                assert cluster.start(task, account=cluster.accounts.fairest())
+
+    return work
+
+
+def names_in_one_account(size):
+    cluster = fleet(size, lambda n: f"n{n // 20}:20")
+    cluster.accounts.set("x", waiting=True)
+    tasks = [Request({f"n{n % (size // 20)}": 1}) for n in range(size)]
+
+    def work():
+        with cluster.trial():
+            assert cluster.place(tasks, account="x").placed.all()
+
+    return work
+
+
+def accounts_in_what_is_deserved(size):
+    cluster = fleet(size // 10)
+    demands = {f"t{n % 7}/q{n}": Quantities(cpus=n % 9, mem=n) for n in range(size)}
+    return lambda: cluster.accounts.deserved(demands)
+
+
+def candidates_to_make_room_for_a_gang(size):
+    cluster = fleet(size // 4)
+    candidates = list(cluster.place([Task(Request(cpus=4))] * size).running)
+    random.Random(0).shuffle(candidates)
+    gang = [Request(cpus=16)] * (size // 100)
+    return lambda: cluster.make_room(gang, candidates)[0]
+
+
+def adopting(size):
+    cluster = fleet(size // 10)
+    tasks = cluster.copy().place(varied(size, lambda *_: "ports:1"), account="x").running
+
+    def work():
+        with cluster.trial():
+            for each in filter(None, tasks):
+                cluster.adopt(each.task, each.agent, each.taken, account="x")
+
+    return work
+
+
 SHAPES = [
     roles,
     a_label_for_each_task,
@@ -197,6 +249,11 @@ SHAPES = [
     tearing_down_one_agent,
     claiming_across_allocation_roles,
     pickling,
+    accounts_served_in_turn,
+    names_in_one_account,
+    accounts_in_what_is_deserved,
+    candidates_to_make_room_for_a_gang,
+    adopting,
 ]
 
 

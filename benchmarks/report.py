@@ -56,6 +56,29 @@ def cluster_table(runs: list[Run], flavour: str) -> str:
     return table([flavour, "10,000", "100,000", "1,000,000"], [[k, *v] for k, v in rows.items()])
 
 
+def decisions(runs: dict[str, list[Run]]) -> dict[str, str]:
+    (victims,) = runs["victims"]
+    return {
+        "decisions": table(
+            ["stop a task and start one", "10,000 agents", "100,000 agents"],
+            [[r["label"], duration(r["ns"]["10,000"]), cells(r)[0]] for r in runs["decisions"]],
+        ),
+        "accounts": table(
+            ["the same for the fairest account", "resalg", "vs no accounts"],
+            [
+                [f"{run['teams']} teams of {run['queues']:,} accounts", *cells(run, "no accounts")]
+                for run in runs["accounts"]
+            ],
+        ),
+        "victims": f"A search for victims on 10,000 full agents takes {cells(victims)[0]}, as long "
+        f"as {rounded(1 / speedup(victims, 'placement'))} placements.",
+        "allocator": table(
+            ["workload", "per allocation", "vs plain dicts"],
+            [[allocator_label(run), *cells(run, "plain dicts")] for run in runs["allocator"]],
+        ),
+    }
+
+
 def what_ifs(runs: dict[str, list[Run]]) -> dict[str, str]:
     releases = [
         run | {"label": "a release of 20 workloads and 500 pods", "outcome": run["verdict"]}
@@ -139,22 +162,8 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
                 for r in runs["tenfold"]
             ],
         ),
-        "decisions": table(
-            ["stop a task and start one", "10,000 agents", "100,000 agents"],
-            [
-                [run["label"], duration(run["ns"]["10,000"]), cells(run)[0]]
-                for run in runs["decisions"]
-            ],
-        ),
-        "victims": "A search for victims on 10,000 full agents takes {}, as long as {} "
-        "placements.".format(
-            cells(runs["victims"][0])[0], rounded(1 / speedup(runs["victims"][0], "placement"))
-        ),
+        **decisions(runs),
         **what_ifs(runs),
-        "allocator": table(
-            ["workload", "per allocation", "vs plain dicts"],
-            [[allocator_label(run), *cells(run, "plain dicts")] for run in runs["allocator"]],
-        ),
     }
 
 
