@@ -102,10 +102,15 @@ def test_a_makers_gpu_is_one_of_the_sum_too():
         assert set(cluster.free()) == {"pods"}
 
 
-def test_a_placement_stops_whole_with_its_claims():
+def test_a_placement_stops_whole_unless_it_has_claims():
     cluster = Cluster({"a": "cpus:2"})
-    cluster.stop(cluster.place([Task(ONE), ONE, Task(ONE)]))
+    cluster.stop(cluster.place([Task(ONE), Task(ONE), Task(ONE), ONE]))
     assert not cluster.used()
+    mixed = cluster.place([Task(ONE), ONE])
+    for call in (cluster.stop, lambda placement: cluster.make_room([ONE], [placement])):
+        with pytest.raises(ResourceError, match="bare Requests"):
+            call(mixed)
+    assert not cluster.free()
 
 
 def test_several_stop_all_or_none():

@@ -70,7 +70,7 @@ def test_a_long_list_gives_the_same_prefix(second):
 def test_placements_ids_and_repeats_are_candidates_but_a_stopped_handle_is_not():
     cluster, whole = Cluster({"a": "cpus:3"}), [Request(cpus=3)]
     gang, last = cluster.place([Task(Request(cpus=1))] * 2), cluster.start(Request(cpus=1))
-    assert cluster.make_room(whole, iter([gang, gang, last.id])) == (*gang.running, last)
+    assert cluster.make_room(whole, iter([gang, None, gang, last.id])) == (*gang.running, last)
     assert cluster.make_room(whole, [gang]) is None and cluster.make_room([], []) == ()
     cluster.stop(last)
     with pytest.raises(KeyError):

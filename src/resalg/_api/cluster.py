@@ -58,6 +58,12 @@ def _handles_in(given: object) -> list[Any]:
     if type(given) is Running:
         return [given]
     if isinstance(given, Placement):
+        if given.ids.count(None) < given.running.count(None):
+            # Going by amounts alone, a second stop would free somebody else's claim.
+            raise ResourceError(
+                "this Placement has bare Requests, which were claimed and have no handles: "
+                "`release` them, or place Tasks, or give an account"
+            )
         given = given.running
     if isinstance(given, (str, bytes, Mapping)) or not isinstance(given, Iterable):
         return [given]
@@ -356,13 +362,7 @@ class Cluster(ClusterBase):
         return self._engine.adopt(task, on, taken, name, account, devices)
 
     def _stop_all(self, given: object) -> None:
-        claims = []
-        if isinstance(given, Placement):
-            placed = enumerate(zip(given.ids, given.running, strict=True))
-            claims = [
-                (id, given.taken(at)) for at, (id, task) in placed if id is not None and not task
-            ]
-        self._engine.stop_all(_handles_in(given), claims)
+        self._engine.stop_all(_handles_in(given))
 
     def running(
         self, agent: str | None = None, *, account: str | None = None
@@ -403,7 +403,7 @@ class Cluster(ClusterBase):
     def make_room(
         self,
         tasks: Iterable[Task | Request] | Task | Request,
-        candidates: Iterable[Handle | Iterable[Handle | None] | Placement],
+        candidates: Iterable[Handle | Iterable[Handle | None] | Placement | None],
         *,
         same: str | None = None,
         among: Among | None = None,
@@ -416,7 +416,7 @@ class Cluster(ClusterBase):
         """
         if isinstance(candidates, (str, bytes)) or not isinstance(candidates, Iterable):
             raise wrong_type("candidates", "a sequence of handles", candidates)
-        gangs = list(map(_handles_in, candidates))
+        gangs = [_handles_in(each) for each in candidates if each is not None]
         listed = [tasks] if isinstance(tasks, (Task, Request)) else tasks
         return self._engine.make_room(listed, gangs, same, _among(among))
 

@@ -309,17 +309,13 @@ cdef class Engine:
         finally:
             self.guard.release()
 
-    def stop_all(self, handles, list claims not None):
-        """`claims` are (agent id, resources) to release with them."""
+    def stop_all(self, handles):
         cdef Store store
         handles = handles_or_ids(handles)
-        claims = [(checked_id(agent), as_resources(held, "a claim")) for agent, held in claims]
         with self.guard as store, AllOrNothing(store):
             for step, handle in enumerate(handles):
                 store.stop(checked_record(store.tasks, id_of(handle), handle))
                 check_interrupt(step)
-            for agent_id, held in claims:
-                store.release(store.agents.slot_of(agent_id), held)
 
     def end_all(self, list handles not None, list remains not None):
         """Stop each; or where `remains` has a task, give that one its name and all it has taken."""
