@@ -8,7 +8,17 @@ from churning import any_cluster, churn, seeds
 from hypothesis import given
 
 import resalg
-from resalg import Apart, Block, Cluster, Request, ResourceError, Resources, Task, WholeDisk
+from resalg import (
+    Apart,
+    Block,
+    Cluster,
+    ExistingVolume,
+    Request,
+    ResourceError,
+    Resources,
+    Task,
+    WholeDisk,
+)
 
 ONE = Request(cpus=1)
 
@@ -32,6 +42,7 @@ def test_a_restarted_allocator_gets_the_same_books(seed):
     [
         (Request(cpus=1, ports=1), "cpus:1; ports:[2]", "ports:[3]"),
         (Request(cpus=2, ports=1), "cpus:2; ports:[2]", "ports:[3]"),
+        (Request(ports=3), "ports:[1-3]", "cpus:1"),
         (Request(cpus=9, gpus=1), "cpus:9; gpus:1", "ports:[2-3]"),
         (Request(cpus=2, revocable=["cpus"]), "cpus{REV}:2", "cpus:1; ports:[2-3]"),
         (Request(ports=[1, 80]), "ports:[1, 80]", "cpus:1; ports:[2-3]"),
@@ -46,6 +57,23 @@ def test_without_taken_it_holds_what_it_asks_for_whatever_the_room(request_, tak
     assert (running.taken, cluster["a"].free) == (Resources(taken), Resources(free))
     cluster.stop(running)
     assert cluster["a"] == before
+
+
+def test_ports_that_are_free_are_taken_before_any_is_held_twice():
+    cluster = Cluster({"a": "ports:[80-82]"})
+    cluster.start(Request(ports=2))
+    assert list(cluster.adopt(Request(ports=2), "a").taken.ports) == [80, 82]
+
+
+def test_first_fit_sees_the_room_that_an_adoption_gives_back():
+    reserved = "disk(reservations: [(DYNAMIC,a)])"
+    volume, task = f"{reserved}[v:data]<SHARED>:20", Request(ExistingVolume("v"), role="a")
+    cluster = Cluster({str(n): volume for n in range(200)})
+    for agent in cluster:
+        cluster.adopt(Request(), agent, f"{reserved}:10")
+    assert [cluster.start(task) for _ in range(3)] == [None] * 3
+    cluster.adopt(task, "0", volume)
+    assert cluster.start(task).agent == "0"
 
 
 @pytest.mark.parametrize("request_", [Request(ports=9), Request(Block("ports", 9))])

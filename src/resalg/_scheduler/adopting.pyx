@@ -10,19 +10,36 @@ cdef Resources spelt_as_in(Resources total, Resources taken):
 
 
 cdef Resources taken_anyway(Row row, Request request):
-    """For each name what is free, or else what it would take of the idle agent."""
+    """For each name what is free, and then what others hold too."""
     cdef Builder taken = Builder()
-    cdef Request part
     if request_fits(row.free, request):
         return take(row.free, request)[0]
     for want in request.wants:
-        part = with_wants(request, (want,))
-        parts = try_take(row.free, part) or try_take(row.total, part)
-        taken.add_all(beyond_the_total(row, part, want) if parts is None else <Resources>parts[0])
+        taken.add_all(one_name_anyway(row, with_wants(request, (want,)), want))
     return <Resources>taken.finish(Resources)
 
 
-cdef Resources beyond_the_total(Row row, Request part, Want want):
+cdef Resources one_name_anyway(Row row, Request part, Want want):
+    cdef wide free = 0
+    if (parts := try_take(row.free, part)) is not None:
+        return parts[0]
+    if (parts := try_take(row.total, part)) is None:
+        return beyond_the_total(row, want)
+    if want.simple:
+        free = drawable(row.free, <PyObject*>want.plain, part.role, part.labels, want.revocable)
+    if not free:
+        return parts[0]
+    first = take(row.free, so_much_of(part, want, free))[0]
+    return first + take(left_free(row.total, first), so_much_of(part, want, want.amount - free))[0]
+
+
+cdef Request so_much_of(Request request, Want want, wide amount):
+    name = want.plain.name
+    less = Request({name: amount_text(int_of(amount))}, revocable=[name] * want.revocable)
+    return with_wants(request, less.wants)
+
+
+cdef Resources beyond_the_total(Row row, Want want):
     cdef Builder taken = Builder()
     cdef Traits traits = traits_of_tier(want)
     cdef bint has_members = member_count(row.total.named(want.plain.name)) > 0
@@ -86,4 +103,7 @@ cdef Running adopt_on(
         device = new_device(device.used + share.amount, device.held)
         new.devices = with_device(new, share.plain, index, device)
         indexes.append(index)
-    return store.start(slot, old, new, task, name, taken, account, tuple(indexes) or None)
+    running = store.start(slot, old, new, task, name, taken, account, tuple(indexes) or None)
+    if new.used is not None:  # an excess may have been charged to a volume that is now in use
+        store.tell_caches(slot, new, new, True)
+    return running
