@@ -132,3 +132,10 @@ def test_among_takes_a_selector_that_follows_the_agents(where):
         assert cluster.victims(one, among=where) == cluster.victims(one, among=mask)
         assert cluster.copy().place([one], among=mask) == cluster.copy().place([one], among=where)
         assert cluster.copy().start(one, among=mask) == cluster.start(one, among=where)
+
+
+def test_among_refuses_the_ids_of_agents():
+    cluster = Cluster({"a": "cpus:1", "gpu": "cpus:1"}, attributes={"a": {"gpu": 1}})
+    with pytest.raises(TypeError, match="not an agent's id"):
+        cluster.fits(Request(cpus=1), among=cluster.ids)
+    assert cluster.fits(Request(cpus=1), among="gpu").tolist() == [True, False]

@@ -16,6 +16,9 @@ cdef inline object checked_flags(object among):
 
 cdef inline Mask mask_in(Store store, object flags):
     if type(flags) is Selection:
+        word = (<Selection>flags).bare_word
+        if word and store.agents.find(word) >= 0 and word not in attributes_to_remember(store):
+            raise TypeError(f"among takes a selector or a mask, not an agent's id: {shown(word)}")
         return scheduler_of(store).masks.selected((<Selection>flags).selector)
     return None if flags is None else mask_of(store.agents.by_slot(flags, "among"))
 
@@ -35,6 +38,8 @@ cdef object about_agent(object error, str agent_id):
 cdef class Selection:
     def __cinit__(self, tuple selector not None):
         self.selector = selector
+        if selector and len(selector[0]) == 1 and selector[0][0][1] == "exists":
+            self.bare_word = selector[0][0][0]
 
 
 @cython.final
