@@ -135,6 +135,8 @@ def test_accounts_are_stored_with_their_cluster_and_dont_keep_it_alive():
     twin, accounts = pickle.loads(pickle.dumps((cluster, cluster.accounts)))
     twin.start(ONE, account="x")
     assert accounts.used("x") == Quantities(cpus=1) and "x" not in cluster.accounts
+    alone = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(accounts))))
+    assert alone.used("x") == Quantities(cpus=1)
     gc.disable()
     try:
         reference, cluster = weakref.ref(cluster), None
@@ -157,6 +159,7 @@ BAD_CALLS = [
     (TypeError, lambda c: c.accounts.set("x", weight="2")),
     (TypeError, lambda c: c.accounts.set("x", weight=3, waiting="no")),
     (TypeError, lambda c: c.accounts.set(None)),
+    (TypeError, lambda c: c.accounts.set("x", limit=5)),
     (TypeError, lambda c: c.start(ONE, account=1)),
     (TypeError, lambda c: c.accounts.deserved(["x"])),
     (ResourceError, lambda c: c.accounts.set("x", weight=3, limit="cpus:-1")),

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from resalg._api import deserving
 from resalg._core import Quantities, Resources
 from resalg._engine import AccountsBase, ClusterBase, Engine, checked_path
-from resalg._errors import INPUT_FAULTS, ResourceError, located, shown, wrong_type
-from resalg._pickling import reduced, register
+from resalg._errors import INPUT_FAULTS, located, shown, wrong_type
+from resalg._pickling import reduced
 
 
 class Accounts(AccountsBase):
@@ -24,12 +24,11 @@ class Accounts(AccountsBase):
     """
 
     __module__ = "resalg"
-    __slots__ = ("_cluster",)
+    __slots__ = ("_cluster", "_engine")
 
-    def __init__(self, _engine: Engine, cluster: ClusterBase) -> None:
-        self._cluster = weakref.ref(
-            cluster
-        )  # which keeps this, and is freed sooner without a cycle
+    def __init__(self, engine: Engine, cluster: ClusterBase) -> None:
+        # The cluster keeps this object, and is freed sooner if there is no cycle.
+        self._engine, self._cluster = engine, weakref.ref(cluster)
 
     def deserved(
         self, demands: Mapping[str, Quantities | Resources | Mapping[str, float] | str]
@@ -69,12 +68,8 @@ class Accounts(AccountsBase):
         return columns
 
     def __repr__(self) -> str:
-        return f"<Accounts of {self._cluster()!r}>"
+        return f"<Accounts of {len(self._engine):,} agents>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if (cluster := self._cluster()) is None:
-            raise ResourceError("accounts are stored with their Cluster, and this one has gone")
-        return reduced("Accounts", cluster)
-
-
-register("Accounts", lambda cluster: cluster.accounts)
+        cluster = self._cluster()
+        return reduced("Accounts", self._engine.state() if cluster is None else cluster)

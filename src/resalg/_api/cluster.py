@@ -435,6 +435,11 @@ def _from_format_2(state: dict[str, Any]) -> tuple[Any, ...]:
     return (state | {"lists use": True, "accounts": [], "task accounts": []},)
 
 
-register("Cluster", lambda state: Cluster._around(Engine.from_state(state)))
+def _restored(state: dict[str, Any]) -> Cluster:
+    return Cluster._around(Engine.from_state(state))
+
+
+register("Cluster", _restored)
+register("Accounts", lambda of: (of if isinstance(of, Cluster) else _restored(of)).accounts)
 register_migration("Cluster", 1, _from_format_1)
 register_migration("Cluster", 2, _from_format_2)

@@ -102,11 +102,16 @@ cdef tuple checked_settings(weight, guarantee, limit, waiting):
         if not isinstance(waiting, np.bool_):
             raise wrong_type("waiting", "a bool", waiting)
         waiting = bool(waiting)
-    if guarantee is not None and type(guarantee) is not Quantities:
-        guarantee = Quantities(guarantee)
-    if limit is not None and type(limit) is not Limits:
-        limit = Limits(limit)
-    return weight, guarantee, limit, waiting
+    guarantee = checked_amounts(Quantities, guarantee, "guarantee")
+    return weight, guarantee, checked_amounts(Limits, limit, "limit"), waiting
+
+
+cdef inline object checked_amounts(type cls, object given, str what):
+    if given is None or type(given) is cls:
+        return given
+    if not isinstance(given, (str, Resources, Mapping)):
+        raise wrong_type(what, 'text like "cpus:100", or a mapping', given)
+    return cls(given)
 
 
 cdef inline tuple with_defaults_from(Account account, tuple given):
