@@ -25,6 +25,7 @@ cdef extern from "scan.h" nogil:
         uint64_t* listed
         uint64_t* listed_runs
         int16_t coarse[MAX_TERMS]
+        int16_t wanted[MAX_TERMS]
         Py_ssize_t run
         Py_ssize_t runs_read
 

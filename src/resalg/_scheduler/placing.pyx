@@ -125,6 +125,7 @@ cdef Running start_on(
     """The agent accepts the task. Past a limit this gives None, or with `says_why` raises."""
     cdef Py_ssize_t slot = choice.slot
     cdef Resources taken = None
+    prefetch_for_a_start(store, slot)
     if shares_wanted(task) is None:
         taken = quick_pieces(store, slot, request)
     if taken is not None:

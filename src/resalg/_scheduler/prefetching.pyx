@@ -42,6 +42,8 @@ cdef inline void prefetch_for_a_stop(Store store, Running running) noexcept:
     scan.prefetch(tasks.bucket_of(running.id))
     scan.prefetch(tasks.first.items + slot)
     scan.prefetch(<PyObject*>running.agent)
+    if slot >= store.agents.ids.numbered:
+        scan.prefetch(store.agents.ids.names.items + slot - store.agents.ids.numbered)
     prefetch_lines(<PyObject*>running.taken, 3)
     cdef PyObject* row = store.agents.rows.items[slot]
     prefetch_lines(row, 2)
@@ -54,3 +56,15 @@ cdef inline void prefetch_for_a_stop(Store store, Running running) noexcept:
         scan.prefetch(tasks.records + max(tasks.records[running.likely_record].next, 0))
         prefetch_ranges(running.taken)
         prefetch_ranges((<Row>row).free)
+
+
+cdef inline void prefetch_for_a_start(Store store, Py_ssize_t slot) noexcept:
+    cdef PyObject* row = store.agents.rows.items[slot]
+    cdef Py_ssize_t named = slot - store.agents.ids.numbered
+    prefetch_lines(row, 2)
+    if store.tasks.first_on(slot) >= 0:
+        scan.prefetch(store.tasks.records + store.tasks.first_on(slot))
+    if named >= 0:
+        scan.prefetch(store.agents.ids.names.items[named])
+    if row != <PyObject*>None:
+        prefetch_lines(<PyObject*>(<Row>row).free, 2)

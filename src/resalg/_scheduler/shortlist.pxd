@@ -12,10 +12,15 @@ cdef class Shortlist:
     cdef Request particulars
     cdef tuple columns
     cdef int16_t coarse[MAX_TERMS]
+    # It lists the agents that reach these codes: the least that it has been asked for, or after a
+    # few such changes the coarse ones. So it is exact if it serves only one request.
+    cdef int16_t floors[MAX_TERMS]
+    cdef int lowerings
 
     cdef Mask listed
     cdef Mask listed_runs
     cdef int64_t changes_seen
 
     cdef bint is_for(self, Layer layer, Walk* walk) noexcept
+    cdef inline bint lower_floors(self, Walk* walk) noexcept
     cdef void join(self, View view, Walk* walk) noexcept

@@ -2,6 +2,7 @@
 
 cdef Py_ssize_t LONG_WALK = 128  # runs; past this or the next, a search is worth a shortlist
 cdef Py_ssize_t MANY_REFUSALS = 8
+cdef int MOST_LOWERINGS = 3
 
 
 @cython.final
@@ -12,15 +13,29 @@ cdef class Shortlist:
         cdef size_t size = layer.query.count * sizeof(int16_t)
         return layer.has_columns(self.columns) and memcmp(self.coarse, walk.coarse, size) == 0
 
+    cdef inline bint lower_floors(self, Walk* walk) noexcept:
+        """Returns whether any moved."""
+        cdef bint moved = False
+        cdef int k
+        for k in range(walk.term_count):
+            moved |= walk.wanted[k] < self.floors[k]
+        if moved:
+            self.lowerings += 1
+            for k in range(walk.term_count):
+                self.floors[k] = min(self.floors[k], walk.wanted[k])
+                if self.lowerings > MOST_LOWERINGS:
+                    self.floors[k] = self.coarse[k]
+        return moved
+
     cdef void join(self, View view, Walk* walk) noexcept:
         """Catch up with the view, and make the walk use and improve the list."""
         cdef bint takings_matter = self.particulars is not None and not self.particulars.monotone
         cdef bint has_room
         cdef Change* change
         cdef int k
-        if self.particulars is not None:
-            memset(walk.coarse, 0, sizeof(walk.coarse))
-        if not view.remembers(self.changes_seen):
+        cdef bint is_wider = self.particulars is None and self.lower_floors(walk)
+        memcpy(walk.coarse, self.floors, sizeof(walk.coarse))
+        if is_wider or not view.remembers(self.changes_seen):
             self.listed.fill()
             self.listed_runs.fill()
             self.changes_seen = view.changes
@@ -68,6 +83,7 @@ cdef Shortlist new_shortlist(Plan plan, Layer layer, Walk* walk):
         key = key_of_amounts(layer, walk)
         made.columns = layer.all_columns()
         memcpy(made.coarse, walk.coarse, layer.query.count * sizeof(int16_t))
+        memcpy(made.floors, walk.wanted, layer.query.count * sizeof(int16_t))
     else:
         key = made.particulars = particulars_of(plan.request)
     cdef Indexes indexes = indexes_of(layer.view)

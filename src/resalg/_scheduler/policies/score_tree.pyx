@@ -22,14 +22,16 @@ cdef class ScoreTree:
         return among is self.among and slack is self.slack and layer.has_columns(self.columns)
 
     cdef bint lower_floors(self, Query* query) noexcept:
-        """Lower each floor that is above the query's want, and return whether any was.
+        """Lower each floor that is above the query's want, and return whether that spoils the tree.
 
-        A floor goes down to a power of two, so that it seldom has to move again.
+        Once it is built, a floor goes down to a power of two, so that it seldom has to move again.
         """
         cdef bint moved = False
         cdef int k
         for k in range(query.count):
-            if query.terms[k].want < self.floors[k]:
+            if query.terms[k].want < self.floors[k] and self.nodes == NULL:
+                self.floors[k] = query.terms[k].want
+            elif query.terms[k].want < self.floors[k]:
                 self.floors[k] = <int64_t>1 << (63 - scan.leading_zeros(query.terms[k].want))
                 moved = True
         return moved
