@@ -3,16 +3,15 @@
 cdef Policy FIRST_FIT = FirstFit()
 cdef Policy BEST_FIT = least_slack(None, 1.0)
 cdef Policy SPREAD = least_slack(None, -1.0)
-cdef str USUAL_POLICY = "first_fit"
-cdef dict POLICIES = {"first_fit": FIRST_FIT, "best_fit": BEST_FIT, "spread": SPREAD}
+cdef str FIRST_FIT_NAME = "first_fit", BEST_FIT_NAME = "best_fit", SPREAD_NAME = "spread"
+cdef dict POLICIES = {FIRST_FIT_NAME: FIRST_FIT, BEST_FIT_NAME: BEST_FIT, SPREAD_NAME: SPREAD}
 
 
 cdef Policy checked_policy(object policy):
-    if policy is USUAL_POLICY:
+    if policy is FIRST_FIT_NAME:  # a literal in the caller's code is the very same object
         return FIRST_FIT
-    cdef PyObject* named = PyDict_GetItem(POLICIES, policy) if type(policy) is str else NULL
-    if named != NULL:
-        return <Policy>named
+    if policy is BEST_FIT_NAME or policy is SPREAD_NAME:
+        return BEST_FIT if policy is BEST_FIT_NAME else SPREAD
     if isinstance(policy, str):
         found = POLICIES.get(exact_text(policy, "policy"))
         if found is None:

@@ -67,3 +67,4 @@ cdef class ScoreTree:
         self, const double* weights, const int16_t* wanted, const Node* node
     ) noexcept
     cdef bint find(self, Search search, Layer layer, Best* best) except -1
+    cdef inline void prefetch_children(self, const Node* node) noexcept

@@ -190,46 +190,49 @@ cdef class ScoreTree:
         cdef Node* waiting[66]
         cdef double bounds[66]
         cdef Py_ssize_t visits_left = layer.size // 64 + 128, position, slot
-        cdef int depth = self.root != NO_NODE, k, near
-        cdef double scores[2]
-        cdef Node* children[2]
+        cdef int depth = 0, k
+        cdef double score, far_score
         cdef Node* node
+        cdef Node* far
+        if self.root == NO_NODE:
+            return True
         for k in range(TREE_TERMS):
             wanted[k] = scan.code_of(layer.query.terms[k].want) if k < self.count else 0
         for k in range(self.weighted):
             weights[k] = fabs(layer.query.terms[k].weight)
-        if depth:
-            waiting[0] = self.node(self.root)
-            bounds[0] = self.bound(weights, wanted, waiting[0])
-        while depth and visits_left:
-            depth -= 1
-            node = waiting[depth]
-            if bounds[depth] > best.score:
-                continue
+        node = self.node(self.root)
+        score = self.bound(weights, wanted, node)
+        while visits_left:
             position = node.first_position
-            slot = layer.view.slot_at(position)
-            if not beats(bounds[depth], slot, best):
-                continue
-            visits_left -= 1
-            if node.bit < 0:
+            if score < best.score or beats(score, layer.view.slot_at(position), best):
+                visits_left -= 1
+                if node.bit >= 0:
+                    node, far = self.node(node.children[0]), self.node(node.children[1])
+                    self.prefetch_children(node)
+                    self.prefetch_children(far)
+                    score = self.bound(weights, wanted, node)
+                    far_score = self.bound(weights, wanted, far)
+                    if far_score < score or far_score == score and far.first_position == position:
+                        node, far, score, far_score = far, node, far_score, score
+                    waiting[depth], bounds[depth] = far, far_score
+                    depth += far_score <= best.score
+                    continue
                 if position < layer.size and layer.has_enough(position):
                     if search.accepts(layer, position):
-                        best[0] = Best(bounds[depth], slot)
+                        slot = layer.view.slot_at(position)
+                        best[0] = Best(score, slot)
                         scan.prefetch(layer.view.agents.rows.items[slot])
-                continue
-            for k in range(2):
-                children[k] = self.node(node.children[k])
-                scan.prefetch(self.node(children[k].children[0]))
-                scan.prefetch(self.node(children[k].children[1]))
-                scores[k] = self.bound(weights, wanted, children[k])
-            near = (scores[1] < scores[0]) | (
-                (scores[1] == scores[0]) & (children[1].first_position == position)
-            )
-            waiting[depth], bounds[depth] = children[1 - near], scores[1 - near]
-            depth += bounds[depth] <= best.score
-            waiting[depth], bounds[depth] = children[near], scores[near]
-            depth += 1
-        return depth == 0
+            while depth and bounds[depth - 1] > best.score:
+                depth -= 1
+            if not depth:
+                return True
+            depth -= 1
+            node, score = waiting[depth], bounds[depth]
+        return False
+
+    cdef inline void prefetch_children(self, const Node* node) noexcept:
+        scan.prefetch(self.node(node.children[0]))
+        scan.prefetch(self.node(node.children[1]))
 
 
 cdef ScoreTree tree_for(Layer layer, Column slack, Mask among):

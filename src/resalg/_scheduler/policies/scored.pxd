@@ -8,6 +8,7 @@ cdef class Scorer:
     cdef RecentWeights recent_weights
     cdef Py_ssize_t scans_owed  # before a tree is asked again
     cdef Py_ssize_t penalty  # what the next tree that gives up will owe
+    cdef Objects held  # the columns of one decision, since another may push them out of the view
     cdef Mask last_among
     cdef Py_ssize_t among_uses  # in a row
 

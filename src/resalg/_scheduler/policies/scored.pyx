@@ -10,7 +10,8 @@ cdef Py_ssize_t MAX_PENALTY = 127
 @cython.internal
 cdef class Scorer:
     def __cinit__(self):
-        self.recent_weights = RecentWeights()
+        self.recent_weights, self.held = RecentWeights(), Objects()
+        self.held.reserve(MAX_TERMS)
 
     cdef inline Mask lasting(self, Mask among):
         """A mask that has served so many decisions that it is worth its own tree; else None."""
@@ -93,8 +94,9 @@ cdef int score_columns(
 ) except -1:
     cdef Query* query = &layer.query
     cdef Column slack = layer.view.column(Slack, None, False, weights), column
-    cdef list held = []  # another column may push these out of the view
     cdef int k
+    while scorer.held.length:
+        scorer.held.pop()
     for k in range(query.count):
         column = layer.column(k)
         query.terms[k].weight = weights.of(<PyObject*>column.plain) * query.terms[k].want
@@ -103,7 +105,7 @@ cdef int score_columns(
             column = layer.view.column(
                 Reciprocal, column.plain, column.revocable, weights.count_members
             )
-            held.append(column)
+            scorer.held.push(column)
             query.terms[k].reciprocals = column.doubles()
     if search.glance_at < 0 and scorer.find_by_tree(search, layer, slack, best):
         return 0
