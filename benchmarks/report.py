@@ -64,9 +64,9 @@ def decisions(runs: dict[str, list[Run]]) -> dict[str, str]:
             [[r["label"], duration(r["ns"]["10,000"]), cells(r)[0]] for r in runs["decisions"]],
         ),
         "accounts": table(
-            ["the same for the fairest account", "resalg", "vs no accounts"],
+            ["for the fairest of teams x queues", "resalg", "vs no accounts"],
             [
-                [f"{run['teams']} teams of {run['queues']:,} accounts", *cells(run, "no accounts")]
+                [f"{run['teams']} x {run['queues']:,} accounts", *cells(run, "no accounts")]
                 for run in runs["accounts"]
             ],
         ),
