@@ -40,31 +40,16 @@ cdef class AccountsBase:
         cdef Store store = self.guard.acquire()
         cdef Account account
         try:
-            account = ranked_book(store).root
-            if not account.is_in_the_running():
-                return None
-            while account.own is not None:
-                account = <Account>account.children.best().account
-            is_own_part = account.parent != NULL and (<Account>account.parent).own is account
-            store.accounts.last_found = <Account>account.parent if is_own_part else account
-            return account.path
+            account = ranked_book(store).fairest()
+            return None if account is None else account.path
         finally:
             self.guard.release()
 
     def order(self):
         """The paths of all the waiting accounts, fairest first."""
-        cdef list paths = [], ahead
-        cdef Account account
         cdef Store store
         with self.guard as store:
-            ahead = [ranked_book(store).root]
-            while ahead:
-                account = ahead.pop()
-                if account.own is not None:
-                    ahead += reversed(account.children.waiting_in_order())
-                elif account.is_waiting:
-                    paths.append(account.path)
-        return tuple(paths)
+            return tuple([(<Account?>each).path for each in ranked_book(store).waiting_in_order()])
 
     def used(self, path):
         """The scalars that its own tasks and its descendants' hold."""

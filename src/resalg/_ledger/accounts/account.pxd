@@ -40,6 +40,7 @@ cdef class Account:
     cdef int apply_bounds(self, dict totals) except -1
     cdef void forget_use(self) noexcept
     cdef int count_volume(self, Py_ssize_t slot, Entry* volume, int step) except -2
+    cdef inline void count_starts(self, int64_t starts) noexcept
     cdef inline double share(self) noexcept
     cdef inline bint is_in_the_running(self) noexcept
     cdef inline bint take_stand(self) noexcept

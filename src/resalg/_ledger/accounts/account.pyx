@@ -95,6 +95,12 @@ cdef class Account:
 
     # Fairness
 
+    cdef inline void count_starts(self, int64_t starts) noexcept:
+        cdef PyObject* above = <PyObject*>(self if self.own is None else self.own)
+        while above != NULL:
+            (<Account>above).started += starts
+            above = (<Account>above).parent
+
     cdef inline double share(self) noexcept:
         cdef double largest = 0, amount
         cdef Use* use

@@ -18,6 +18,8 @@ cdef class AccountBook:
     cdef inline Account find(self, str path)
     cdef Account named(self, str path)
     cdef list accounts(self)
+    cdef inline Account fairest(self)
+    cdef list waiting_in_order(self)
     cdef void attach(self, Account account) noexcept
     cdef void detach(self, Account account, bint keeps_key) noexcept
     cdef int forget_removed(self) except -1

@@ -48,6 +48,30 @@ cdef class AccountBook:
         """In order of path, so a parent comes before its children."""
         return [account for _, account in sorted(self.by_path.items()) if account is not None]
 
+    # Whose turn it is. The totals must not be old.
+
+    cdef inline Account fairest(self):
+        """Or None."""
+        cdef Account account = self.root
+        if not account.is_in_the_running():
+            return None
+        while account.own is not None:
+            account = <Account>account.children.best().account
+        is_own_part = account.parent != NULL and (<Account>account.parent).own is account
+        self.last_found = <Account>account.parent if is_own_part else account
+        return self.last_found
+
+    cdef list waiting_in_order(self):
+        cdef list found = [], ahead = [self.root]
+        cdef Account account
+        while ahead:
+            account = ahead.pop()
+            if account.own is not None:
+                ahead += reversed(account.children.waiting_in_order())
+            elif account.is_waiting:
+                found.append(account)
+        return found
+
     # Changes to the tree
 
     cdef void attach(self, Account account) noexcept:
@@ -90,10 +114,8 @@ cdef class AccountBook:
         """A task has come, or with a step of -1 gone. `starts` is what that adds to `started`."""
         cdef str path = account_of(running)
         cdef Account account = self.root if path is None else self.find(path)
-        cdef PyObject* above = <PyObject*>(account if account.own is None else account.own)
-        while starts and path is not None and above != NULL:
-            (<Account>above).started += starts
-            above = (<Account>above).parent
+        if starts and path is not None:
+            account.count_starts(starts)
         try:
             if self.is_counted:
                 self.count_task(account, slot, running, step)

@@ -122,3 +122,9 @@ cdef inline tuple with_defaults_from(Account account, tuple given):
         account.limit if limit is None else limit,
         account.is_waiting if waiting is None else waiting,
     )
+
+
+cdef bint has_limits(Store store) except -1:
+    if store.accounts is None:
+        return False
+    return any([(<Account?>account).limit for account in store.accounts.accounts()])
