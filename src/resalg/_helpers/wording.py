@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 _BYTE_UNITS = ("MiB", "GiB", "TiB", "PiB", "EiB")
+_TIME_UNITS = (("days", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 def readable(name: str, amount: float) -> str:
@@ -20,6 +21,11 @@ def readable(name: str, amount: float) -> str:
 
 def amounts_in(amounts: Mapping[str, float]) -> str:
     return "; ".join(f"{name}:{readable(name, amount)}" for name, amount in amounts.items())
+
+
+def duration(seconds: float) -> str:
+    unit, size = next(pair for pair in _TIME_UNITS if seconds >= 2 * pair[1] or pair[1] == 1)
+    return f"{seconds / size:,.1f}".removesuffix(".0") + f" {unit}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -23,7 +23,7 @@ from resalg._readers.notes import warn
 from resalg._readers.options import Options
 from resalg._readers.sources import Content, Source, expanded, load, name_of, names_of
 from resalg._readers.tables.agents import read_agents
-from resalg._readers.tables.tasks import TaskTable
+from resalg._readers.tables.tasks import open_task_table
 from resalg._snapshots.snapshot import Snapshot
 
 _KUBERNETES_KEYS = re.compile(
@@ -189,7 +189,7 @@ def read_tasks(
 
     With `as_tasks` each is a Task, and `where`, `tolerate`, `priority` and `shares` are read too.
     """
-    table = TaskTable(source, checked_options(columns=columns), as_tasks)
+    table = open_task_table(source, checked_options(columns=columns), as_tasks)
     found: list[Any] = []
     for name, count, shape in list(table.rows()):
         if isinstance(shape, Task):

@@ -217,6 +217,10 @@ cdef class Request:
         """A request for each name alone."""
         return {(<Want>want).plain.name: with_wants(self, (want,)) for want in self.wants}
 
+    def _without(self, frozenset names not None):
+        kept = [want for want in self.wants if (<Want>want).plain.name not in names]
+        return with_wants(self, tuple(kept))
+
     def __eq__(self, other):
         if type(other) is not Request:
             return NotImplemented

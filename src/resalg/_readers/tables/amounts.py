@@ -65,6 +65,11 @@ class Column:
             self.known[cell] = Resource(self.name, text if scale is None else _scaled(text, scale))
         return self.known[cell]
 
+    def scaled(self, cell: str, separator: str) -> str:
+        """For a column that is no resource."""
+        scale = self.scale or Fraction(1)
+        return _scaled(plain_number(cell, separator, is_large=scale < 1), scale)
+
 
 def _scaled(text: str, scale: Fraction) -> str:
     amount = exact_value(Resource("the number to scale", text))

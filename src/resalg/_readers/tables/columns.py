@@ -42,24 +42,36 @@ class Cell:
 
 
 class Table:
-    """`extras` are the headings, besides the resources, that mean something to the caller."""
+    """`extras` are the headings, besides the resources, that make up a row's shape, and `per_row`
+    those that the caller reads itself. With `maps_them`, the user may map either to another."""
 
-    def __init__(self, text: str, options: Options, extras: Collection[str], notes: Notes) -> None:
+    def __init__(
+        self,
+        text: str,
+        options: Options,
+        extras: Collection[str],
+        notes: Notes,
+        per_row: Collection[str] = (),
+        maps_them: bool = False,
+    ) -> None:
         self.notes, self._spellings = notes, options.spellings
         readings = {
             name: mapped_columns(name, spec, options.spellings)
             for name, spec in options.columns.items()
         }
         special = {name: readings.pop(name)[:1] for name in ("id", "count") if name in readings}
+        mappable = (*extras, *per_row) if maps_them else ()
+        mapped = {name: readings.pop(name) for name in mappable if name in readings}
         wanted = {column.heading for ways in readings.values() for column in ways}
         self.sheet = open_sheet(text, wanted.__contains__ if wanted else self._is_standard)
         header = self.sheet.header
         self.headings = [heading or f"column {n}" for n, heading in enumerate(header, 1)]
         self.has_text = not readings and "resources" in header
         self.columns = [*map(self._chosen, readings.values())] or self._standard_columns()
-        self.extras = [name for name in (*extras, *["resources"] * self.has_text) if name in header]
+        self.extras = self._named((*extras, *["resources"] * self.has_text), mapped)
+        self.per_row = self._named(per_row, mapped)
         chosen = {name: self._chosen(ways).heading for name, ways in special.items()}
-        meant = {column.heading for column in self.columns} | {*self.extras}
+        meant = {c.heading for c in (*self.columns, *self.extras.values(), *self.per_row.values())}
         counts = [
             heading for heading in _COUNT_HEADINGS if heading in header and heading not in meant
         ]
@@ -77,6 +89,13 @@ class Table:
                 notes.add(
                     "only mapped columns are resources, so one is not counted", shown(heading)
                 )
+
+    def _named(self, names: Collection[str], mapped: dict[str, list[Column]]) -> dict[str, Column]:
+        return {
+            name: self._chosen(mapped[name]) if name in mapped else Column(name, name)
+            for name in names
+            if name in mapped or name in self.sheet.header
+        }
 
     def _standard(self, heading: str) -> Column | None:
         return standard_column(heading, self._spellings)
@@ -132,7 +151,8 @@ class Table:
         that are alike in those share one.
         """
         index = self.headings.index
-        shaping = [index(heading) for heading in (*(c.heading for c in self.columns), *self.extras)]
+        shaping = [index(column.heading) for column in (*self.columns, *self.extras.values())]
+        needed = [*shaping, *(index(column.heading) for column in self.per_row.values())]
         key_of, width = itemgetter(*shaping), len(self.headings)
         id_at, count_at = (
             -1 if h is None else index(h) for h in (self.id_heading, self.count_heading)
@@ -141,7 +161,7 @@ class Table:
         shapes: dict[object, tuple[Shape, Quantities, list[str]]] = {}
         for ordinal, (number, cells) in enumerate(self.sheet.rows(), first_ordinal):
             if len(cells) < width:
-                cells = self._padded(number, cells, max(*shaping, id_at, count_at))
+                cells = self._padded(number, cells, max(*needed, id_at, count_at))
             if (known := shapes.get(key := key_of(cells))) is None:
                 if len(shapes) > _MAX_SHAPES:
                     shapes.clear()
@@ -187,6 +207,10 @@ class Table:
             elif column.name in ("cpus", "mem"):
                 blanks.append(column.name)
         extras = dict(zip(self.extras, cells[len(self.columns) :], strict=True))
+        for name, column in self.extras.items():
+            if column.scale and extras[name]:
+                with Cell(number, column.heading):
+                    extras[name] = column.scaled(extras[name], self.sheet.separator)
         if not values and not extras.get("resources"):
             raise ParseError(f"row {number} has no resources: delete it if it is a note")
         return *read(number, values, extras), blanks

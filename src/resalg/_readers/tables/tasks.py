@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from resalg._api.internals import changed, exact_value, wanted_names
+from resalg._api.internals import changed, exact_value, wanted_names, without
 from resalg._api.task import Task
 from resalg._core import Quantities, Request, Resource
 from resalg._errors import INPUT_FAULTS, LimitExceeded, ParseError, located, shown
@@ -21,35 +21,54 @@ MAX_TASKS = 100_000_000
 _TASK_HEADINGS = ("where", "tolerate", "priority", "shares")
 
 
-class TaskTable:
-    """Its header is read at once, and its rows as they are asked for."""
+def text_of_a_table(source: Source) -> str:
+    content = load(source)
+    content.check_is_no_mistake()
+    if content.is_json() or content.is_yaml():
+        raise ParseError("tasks are read from a CSV or TSV table, not from JSON or YAML")
+    return content.as_text()
 
-    def __init__(self, source: Source, options: Options, with_rules: bool) -> None:
-        self.name, self.notes = name_of(source), Notes()
-        self._spellings = options.spellings
+
+def open_task_table(source: Source, options: Options, with_rules: bool) -> TaskTable:
+    name = name_of(source)
+    try:
+        return TaskTable(text_of_a_table(source), name, options, Notes(), with_rules=with_rules)
+    except INPUT_FAULTS as error:
+        raise located(error, name) from None
+
+
+class TaskTable:
+    """Its header is read at once, and its rows as they are asked for. A trace has `per_row` too."""
+
+    def __init__(
+        self,
+        text: str,
+        name: str,
+        options: Options,
+        notes: Notes,
+        per_row: Collection[str] = (),
+        with_rules: bool = True,
+    ) -> None:
+        self.name, self.notes, self._spellings = name, notes, options.spellings
         self.wanted_names: set[str] = set()  # by the rows so far
-        try:
-            content = load(source)
-            content.check_is_no_mistake()
-            if content.is_json() or content.is_yaml():
-                raise ParseError("tasks are read from a CSV or TSV table, not from JSON or YAML")
-            extras = ("role", *_TASK_HEADINGS) if with_rules else ("role",)
-            self._table = Table(content.as_text(), options, extras, self.notes)
-        except INPUT_FAULTS as error:
-            raise located(error, self.name) from None
-        self.has_rules = any(heading in _TASK_HEADINGS for heading in self._table.extras)
-        header = self._table.sheet.header
-        if ignored := [heading for heading in self._table.others if heading in header]:
+        if not with_rules and (mapped := [key for key in _TASK_HEADINGS if key in options.columns]):
+            raise ParseError(f"a Request has no {mapped[0]}: read the table with as_tasks=True")
+        extras = ("role", *_TASK_HEADINGS) if with_rules else ("role",)
+        self.table = Table(text, options, extras, notes, per_row, maps_them=True)
+        self._shares_replace = bool(per_row) or "shares" in options.columns
+        self.has_rules = any(heading in _TASK_HEADINGS for heading in self.table.extras)
+        header = self.table.sheet.header
+        if ignored := [heading for heading in self.table.others if heading in header]:
             self.notes.add(f"these columns are ignored: {', '.join(map(shown, ignored))}")
         if self._names_may_be_wants():
             self.notes.add(
                 "a column is used only to name the tasks (confirm that with id=HEADING)",
-                shown(self._table.id_heading),
+                shown(self.table.id_heading),
             )
 
     def _names_may_be_wants(self) -> bool:
         """Without a column of names the first spare one is taken, and that may be `num_gpus`."""
-        table, heading = self._table, self._table.id_heading
+        table, heading = self.table, self.table.id_heading
         if table.is_id_sure or heading is None or heading not in table.sheet.header:
             return False
         if heading.endswith("id"):
@@ -64,7 +83,22 @@ class TaskTable:
 
     def rows(self, own_names: Collection[str] = ()) -> Iterator[tuple[str, int, Request | Task]]:
         """Each row's name, count and shape. `own_names` are the cluster's resources."""
-        for column in self._table.columns:
+        total = 0
+        try:
+            for number, name, count, shape, _ in self.entries(own_names):
+                if (total := total + count) > MAX_TASKS:
+                    raise LimitExceeded(
+                        f"row {number}: the counts may add up to {MAX_TASKS:,} tasks"
+                    )
+                yield name, count, shape
+        except INPUT_FAULTS as error:
+            raise located(error, self.name) from None
+
+    def entries(
+        self, own_names: Collection[str]
+    ) -> Iterator[tuple[int, str, int, Request | Task, list[str]]]:
+        """As `Table.entries` gives them."""
+        for column in self.table.columns:
             if column.word:
                 column.name = self._spellings.our_name(column.word, own_names)
                 column.word = (
@@ -81,20 +115,11 @@ class TaskTable:
                 listed = self._spellings.our_spec(extras.get("resources", ""), own_names)
                 request = Request(*wants, listed, role=extras.get("role") or "*")
             self.wanted_names.update(wanted_names(request))
-            return _task(
-                number, request, extras
-            ) if self.has_rules else request, request.quantities()
+            if not self.has_rules:
+                return request, request.quantities()
+            return _task(number, request, extras, self._shares_replace), request.quantities()
 
-        total = 0
-        try:
-            for number, name, count, shape, _ in self._table.entries(read):
-                if (total := total + count) > MAX_TASKS:
-                    raise LimitExceeded(
-                        f"row {number}: the counts may add up to {MAX_TASKS:,} tasks"
-                    )
-                yield name, count, shape
-        except INPUT_FAULTS as error:
-            raise located(error, self.name) from None
+        return self.table.entries(read)
 
     def messages(self) -> list[str]:
         return self.notes.messages(self.name)
@@ -105,13 +130,23 @@ def _want(item: Resource) -> Any:
     return amount_text(value) if isinstance(value, int) else value
 
 
-def _task(number: int, request: Request, cells: dict[str, str]) -> Task:
+def _task(number: int, request: Request, cells: dict[str, str], shares_replace: bool) -> Task:
     task = Task(request)
     for heading in _TASK_HEADINGS:
         if cell := cells.get(heading):
             with Cell(number, heading):
-                task = changed(task, **{heading: _option(heading, cell)})
+                option = _option(heading, cell)
+                if heading == "shares" and shares_replace:
+                    task = _with_shares_instead(task, option)
+                else:
+                    task = changed(task, **{heading: option})
     return task
+
+
+def _with_shares_instead(task: Task, shares: Quantities) -> Task:
+    """Traces list a count of devices, and beside it how much of one is used: 1 for whole ones."""
+    parts = {name: share for name, share in shares.items() if share != 1}
+    return changed(task, without(task.request, parts), shares=parts) if parts else task
 
 
 def _option(heading: str, cell: str) -> Any:
