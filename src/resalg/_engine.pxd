@@ -101,6 +101,15 @@ include "_scheduler/eviction.pxd"
 include "_scheduler/victims.pxd"
 include "_scheduler/making_room.pxd"
 
+# Replaying a trace
+include "_scheduler/replay/heap.pxd"
+include "_scheduler/replay/jobs.pxd"
+include "_scheduler/replay/floor.pxd"
+include "_scheduler/replay/backlog.pxd"
+include "_scheduler/replay/forecast.pxd"
+include "_scheduler/replay/counting.pxd"
+include "_scheduler/replay/loop.pxd"
+
 include "_scheduler/engine.pxd"
 include "_scheduler/cluster_base.pxd"
 include "_scheduler/accounts_base.pxd"

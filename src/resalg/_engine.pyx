@@ -164,6 +164,16 @@ include "_scheduler/eviction.pyx"
 include "_scheduler/victims.pyx"
 include "_scheduler/making_room.pyx"
 
+# Replaying a trace
+include "_scheduler/replay/heap.pyx"
+include "_scheduler/replay/jobs.pyx"
+include "_scheduler/replay/floor.pyx"
+include "_scheduler/replay/backlog.pyx"
+include "_scheduler/replay/forecast.pyx"
+include "_scheduler/replay/counting.pyx"
+include "_scheduler/replay/loop.pyx"
+include "_scheduler/replay/setting_up.pyx"
+
 include "_scheduler/engine.pyx"
 include "_scheduler/cluster_base.pyx"
 include "_scheduler/accounts_base.pyx"

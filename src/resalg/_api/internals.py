@@ -7,7 +7,7 @@ them needs more, it is declared here. `building.py` has the calls that fill a ne
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -277,6 +277,10 @@ def wanted_names(request: Request) -> list[str]:
 def by_name(request: Request) -> dict[str, Request]:
     """A request for each name alone."""
     return request._split()
+
+
+def without(request: Request, names: Collection[str]) -> Request:
+    return request._without(frozenset(names))
 
 
 def named(request: Request, name: str) -> Request:

@@ -381,6 +381,7 @@ cdef class Engine:
             placer = placer_of(store, tasks, requests, mask_in(store, among), chooser)
             with AllOrNothing(store):
                 placer.account = account_in(store, account)
+                placer.starts_requests = account is not None
                 if tasks and same is not None:
                     check_attribute(store, same)
                     place_within(placer, same, atomic)
@@ -430,6 +431,22 @@ cdef class Engine:
                 check_attribute(store, same)
             placer = placer_of(store, tasks, requests, mask_in(store, among), FIRST_FIT)
             return room_for_all(placer, candidates, same)
+
+    def has_limits(self):
+        cdef Store store
+        with self.guard as store:
+            return has_limits(store)
+
+    def replay(
+        self, tasks, list shapes not None, tuple times not None, shape, rank, members, policy,
+        bint is_fair, backfill, report,
+    ):
+        """Only for an engine that nobody shares. It is of no more use if this raises."""
+        tasks, requests = self.with_requests(tasks)
+        return replayed(
+            self.guard.store, tasks, requests, shapes, times, shape, rank, members,
+            checked_policy(policy), is_fair, backfill, report,
+        )
 
     # All agents
 

@@ -14,7 +14,8 @@ cdef class Placer:
     cdef Ints targets  # the slot that each must go to; None if the policy chooses
     cdef Mask among
     cdef Policy policy
-    cdef Account account  # or None. With one, a bare Request is started too.
+    cdef Account account  # or None
+    cdef bint starts_requests  # instead of claiming for them
 
     # The attempt that is under way, or the last one:
     cdef Ints left  # copies of each task

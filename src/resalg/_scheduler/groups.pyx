@@ -22,7 +22,7 @@ cdef class Placer:
         task = self.tasks[i]
         if self.targets is not None:
             result = self.start_on_target(task, request, self.targets.items[i])
-        elif type(task) is Request and self.account is None:
+        elif type(task) is Request and not self.starts_requests:
             slot = choose(self.store, task, request, self.among, policy).slot
             result = None if slot < 0 else claim_on(self.store, slot, request)
         elif self.refused and task in self.refused:
@@ -159,7 +159,7 @@ cdef class Placer:
         cdef Running running
         memset(out, 0xFF, count * sizeof(int64_t))
         for task in self.tasks:
-            if type(task) is not Request or self.account is not None:
+            if type(task) is not Request or self.starts_requests:
                 handles = [None] * count
                 break
         for k in range(self.indexes.length):

@@ -26,12 +26,16 @@ cdef Policy checked_policy(object policy):
     return highest_score(policy)
 
 
-cdef inline Choice choose(Store store, task, Request request, Mask among, Policy policy) except *:
+cdef inline Search search_for(Store store, task, Request request, Mask among):
     cdef Filter allowed = filter_for(store, task, among)
     cdef Search search = scheduler_of(store).search
     search.allowed, search.plan.shares = allowed, allowed.shares
     search.plan.bind(store.caches().views, request, FINDING)
-    return policy.choose(store, search)
+    return search
+
+
+cdef inline Choice choose(Store store, task, Request request, Mask among, Policy policy) except *:
+    return policy.choose(store, search_for(store, task, request, among))
 
 
 cdef bint takes(Store store, Py_ssize_t slot, task, Request request) except -1:

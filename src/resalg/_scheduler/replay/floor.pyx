@@ -1,0 +1,158 @@
+# Implements floor.pxd.
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Floor:
+    def __cinit__(self, Store store not None, Policy policy not None):
+        self.store, self.policy, self.found, self.found_copies = store, policy, Ints(), Ints()
+        self.is_found = new_mask(store.agents.slots(), False)
+        self.fills_agents = policy is FIRST_FIT or policy is BEST_FIT
+        self.fills_agents |= type(policy) is HighestScore
+        self.has_limits = has_limits(store)
+
+    # Whether a job fits
+
+    cdef inline bint is_counted(self, Gang gang) noexcept:
+        return gang.unit.is_local and not self.has_limits
+
+    cdef inline bint may_fit(self, Gang gang) except -1:
+        """Without a search."""
+        if gang.unit.is_local:
+            if gang.unit.version != self.version:
+                self.bring_up_to_date(gang.unit)
+            if gang.unit.at_most < gang.count:
+                return False
+        return gang.fit_at != self.version or gang.fits
+
+    cdef int bring_up_to_date(self, Unit unit) except -1:
+        """Only the agents where something has ended can hold more than they did."""
+        unit.version, unit.at_least, unit.choice.slot = self.version, 0, -1
+        if self.growths - unit.growths_seen > RECENT_GROWTHS:
+            unit.at_most = INT64_MAX
+        while unit.growths_seen < self.growths and unit.at_most < PLENTY:
+            slot = self.grown[unit.growths_seen % RECENT_GROWTHS]
+            unit.at_most += unit.copies_on(self.store, slot)
+            unit.growths_seen += 1
+        unit.growths_seen = self.growths
+        return 0
+
+    cdef inline bint fits(self, Gang gang) except -1:
+        cdef Unit unit = gang.unit
+        if not self.may_fit(gang):
+            return False
+        if not self.is_counted(gang):
+            if gang.fit_at != self.version:
+                gang.fits, gang.fit_at = self.would_start(gang), self.version
+            return gang.fits
+        if unit.at_least >= gang.count:
+            return True
+        if gang.count == 1 and self.store.agents.slots() > 1:
+            unit.choice = choose(self.store, unit.task, unit.request, None, self.policy)
+            unit.at_least = unit.choice.slot >= 0
+        else:
+            unit.at_least = self.count(unit, gang.count)
+        if unit.at_least < gang.count:
+            unit.at_most = unit.at_least
+        return unit.at_least >= gang.count
+
+    cdef int64_t count(self, Unit unit, int64_t enough) except -1:
+        """The copies of a local unit that fit; but it stops once it has found enough."""
+        cdef int64_t total = 0
+        cdef Py_ssize_t position, slot, i
+        cdef Layer layer
+        self.found.length = self.found_copies.length = 0
+        self.found_for = unit
+        if self.store.agents.slots() == 1:
+            return self.note_found(unit, 0)
+        cdef Search search = search_for(self.store, unit.task, unit.request, None)
+        if search.plan.count > 1 or self.policy is not FIRST_FIT:
+            self.found_for = None
+        for i in range(search.plan.count):
+            layer = search.plan.layer(i)
+            search.begin(layer, 0, self.store.agents.slots())
+            while total < enough and (position := search.next_position()) >= 0:
+                if not self.is_found.has(slot := layer.view.slot_at(position)):
+                    self.is_found.add(slot)
+                    total += self.note_found(unit, slot)
+            search.end()
+        for i in range(self.found.length):
+            self.is_found.discard(self.found.items[i])
+        return total
+
+    cdef inline int64_t note_found(self, Unit unit, Py_ssize_t slot) except -1:
+        cdef int64_t copies = unit.copies_on(self.store, slot)
+        self.found.append(slot)
+        self.found_copies.append(copies)
+        return copies
+
+    # Booking
+
+    cdef list book(self, Gang gang, Account account):
+        """For a job that `is_counted` and `fits`."""
+        cdef Unit unit = gang.unit
+        cdef list bookings = []
+        cdef int64_t left = gang.count, copies
+        cdef bint is_known = self.found_for is unit and unit.merges
+        cdef Choice choice
+        while left:
+            copies = 1
+            if is_known and len(bookings) < self.found.length:
+                choice = agent_only(self.found.items[len(bookings)])
+                copies = min(left, <int64_t>self.found_copies.items[len(bookings)])
+            elif unit.choice.slot >= 0 and not len(bookings):
+                choice = unit.choice
+            else:
+                choice = choose(self.store, unit.task, unit.request, None, self.policy)
+                if choice.slot < 0:
+                    raise AssertionError("a job that was counted in could not be placed")
+                if left > 1 and unit.merges and self.fills_agents:
+                    copies = min(left, unit.copies_on(self.store, choice.slot))
+            request = unit.times(copies)
+            bookings.append(start_on(self.store, choice, unit.task, request, None, account, False))
+            left -= copies
+            check_interrupt(len(bookings))
+        return bookings
+
+    cdef list attempt(self, Gang gang):
+        """For any job. It starts whole, or gives None."""
+        cdef Unit unit = gang.unit
+        if gang.count == 1:
+            running = start_task(
+                self.store, unit.task, unit.request, None, -1, None, self.policy, gang.account
+            )
+            return None if running is None else [running]
+        cdef Placer placer = placer_of(self.store, [unit.task], [unit.request], None, self.policy)
+        placer.counts, placer.account = ints_of([gang.count], 1), gang.account
+        placer.starts_requests = True
+        return placer.results if placer.place_all() else None
+
+    cdef bint would_start(self, Gang gang) except -1:
+        if gang.unit.is_local and gang.count > 1 and self.count(gang.unit, gang.count) < gang.count:
+            return False
+        cdef Py_ssize_t depth = self.store.journal.open()
+        cdef bint starts = self.attempt(gang) is not None
+        self.store.roll_back(depth)
+        return starts
+
+    cdef inline int unbook(self, list bookings) except -1:
+        for running in bookings:
+            self.store.stop(self.store.tasks.record_of(<Running>running))
+        return 0
+
+    cdef list start(self, Gang gang):
+        """For a job that `fits`."""
+        bookings = self.book(gang, gang.account) if self.is_counted(gang) else self.attempt(gang)
+        if gang.account is not None:  # its turn depends on the copies, however they were booked
+            gang.account.count_starts(gang.count - len(bookings))
+            gang.account.restand()
+        self.version, self.found_for = self.version + 1, None
+        return bookings
+
+    cdef int stop(self, list bookings) except -1:
+        for running in bookings:
+            self.grown[self.growths % RECENT_GROWTHS] = (<Running>running).likely_slot
+            self.growths += 1
+        self.version, self.found_for = self.version + 1, None
+        return self.unbook(bookings)
