@@ -227,6 +227,15 @@ def table(data: bytes) -> None:
     read.read_tasks(io.BytesIO(data), as_tasks=True)
 
 
+def trace(data: bytes) -> None:
+    found = resalg.read_trace(io.BytesIO(data))
+    assert pickle.loads(pickle.dumps(found)) == found
+    if found.count.sum() < 1000:
+        resalg.replay(
+            resalg.Cluster({"a": "cpus:8; mem:8Gi; gpus:1"}), found, backfill="easy"
+        ).summary()
+
+
 def wire(data: bytes) -> None:
     """A kind that is known by its bytes must be read as protobuf's parser would read it."""
 
@@ -244,6 +253,13 @@ def wire(data: bytes) -> None:
         assert outcome(offer) == outcome(offer) == by_protobuf
 
 
+TRACES = [
+    "; MaxProcs: 8\n1 0 -1 60 2 -1 -1 4 90 -1 1 7 -1 -1 -1 -1 -1 -1\n",
+    ";;\n;1;0;-1;6,5;2;-1;-1;-1;-1;-1;1;-1;-1;-1;-1;-1;-1;-1\n",
+    "JobID|User|Submit|Elapsed|Timelimit|AllocTRES\n"
+    "1|a|2024-01-31T10:00:00|1-00:00:09|UNLIMITED|cpu=4,gres/gpu=1,mem=1.5G,node=2\n",
+    "name,cpus,gpus,shares,submit,end,estimate\nj,1,1,0.5,1/31/24 9:00 AM,2/1/24 9:00,1:00:00\n",
+]
 OFFER = Offer(resources=resalg.to_proto(Resources(RICH)))
 TARGETS: dict[str, tuple[Callable[[bytes], None], list[Any]]] = {
     "text": (text, [RICH, "[1-5, 9]", json.dumps(full("cpus:1"))]),
@@ -251,6 +267,7 @@ TARGETS: dict[str, tuple[Callable[[bytes], None], list[Any]]] = {
     "quantity": (quantity, ["1.5Gi", "100m", "1e3"]),
     "snapshot": (snapshot, [json.dumps(document) for document in SNAPSHOTS]),
     "table": (table, TABLES),
+    "trace": (trace, TRACES),
     "manifest": (manifest, [YAML, *map(json.dumps, MANIFESTS)]),
     "selector": (selector, SELECTORS),
     "wire": (wire, [OFFER.SerializePartialToString()]),

@@ -71,6 +71,7 @@ def signature_of(name: str, value: Any) -> list[str] | None:
         "Explanation",
         "Operation",
         "Placement",
+        "Replay",
         "Running",
         "Snapshot",
         "Workload",
@@ -178,6 +179,14 @@ def specimens() -> dict[str, Any]:
     shared_out.stop(shared_out.start(Request(cpus=1), account="eng/gone") or ())
     shared_out.accounts.set("ops/é", waiting=True)
     half = resalg.Task(Request(cpus=1), shares={"gpus": 0.5})
+    trace = resalg.Trace(
+        [half, Request(cpus=2)],
+        [0, 0.5],
+        [9, 3],
+        estimate=[4, 5],
+        count=[1, 2],
+        account=["a", None],
+    )
     inactive = {"id": "t", "active": False}
     return {
         "Resources": held,
@@ -219,6 +228,8 @@ def specimens() -> dict[str, Any]:
             half, "a", account="ops/é", devices={"gpus": 1}
         ),
         "cluster with accounts": shared_out,
+        "Trace": trace,
+        "Replay": resalg.replay(resalg.Cluster({"a": "cpus:4; gpus:1"}), trace),
         "error": resalg.InsufficientResources("short", resalg.Quantities(cpus=1)),
     }
 

@@ -11,8 +11,11 @@ from resalg._api.cluster import Cluster
 from resalg._api.conversion import Conversion, Operation
 from resalg._api.pack import Pack
 from resalg._api.records import Agent, Explanation, Placement, Workload
+from resalg._api.replay import replay
+from resalg._api.replay_result import Replay
 from resalg._api.rules import Apart, AtMost, HostPort, Near, Spread
 from resalg._api.task import Task
+from resalg._api.trace import Trace
 from resalg._core import (
     Block,
     DiskSource,
@@ -45,7 +48,8 @@ if _typing.TYPE_CHECKING:
     from resalg._formats.proto import from_proto, to_proto
     from resalg._snapshots.read import read_cluster, read_snapshot, read_tasks
     from resalg._snapshots.snapshot import Snapshot
-    from resalg._sweep import sweep
+    from resalg._snapshots.traces import read_trace
+    from resalg._sweep import replay_each, sweep
 
 __version__ = "0.1.0"
 
@@ -73,6 +77,7 @@ __all__ = [
     "Placement",
     "Quantities",
     "Ranges",
+    "Replay",
     "Request",
     "Reservation",
     "Resource",
@@ -83,6 +88,7 @@ __all__ = [
     "SnapshotWarning",
     "Spread",
     "Task",
+    "Trace",
     "Volume",
     "WholeDisk",
     "Workload",
@@ -97,6 +103,9 @@ __all__ = [
     "read_cluster",
     "read_snapshot",
     "read_tasks",
+    "read_trace",
+    "replay",
+    "replay_each",
     "sweep",
     "to_dicts",
     "to_proto",
@@ -112,6 +121,8 @@ _LAZY = {
     "read_snapshot": "_snapshots.read",
     "Snapshot": "_snapshots.snapshot",
     "read_tasks": "_snapshots.read",
+    "read_trace": "_snapshots.traces",
+    "replay_each": "_sweep",
     "sweep": "_sweep",
 }
 

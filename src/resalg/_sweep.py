@@ -1,9 +1,9 @@
-"""Many clusters against many requests, on whatever executor the caller has."""
+"""Many clusters against many requests, or many replays, on whatever executor the caller has."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 
 from resalg._api.cluster import Cluster
 from resalg._api.internals import for_a_worker
+from resalg._api.replay import replay
+from resalg._api.replay_result import Replay
 from resalg._api.task import Task
+from resalg._api.trace import Trace
 from resalg._core import Request
 from resalg._errors import ResourceError, located, wrong_type
 from resalg._readers.notes import warn
@@ -91,6 +94,24 @@ def sweep(
     rows = [job() for job in jobs] if executor is None else run_on(executor, jobs)
     warn(message for _, messages in rows for message in messages)
     return np.array([row for row, _ in rows], np.int64).reshape(len(jobs), len(requests))
+
+
+def replay_each(
+    cluster: Cluster, trace: Trace, variants: Iterable[Mapping[str, Any]], *, executor: Any = None
+) -> list[Replay]:
+    """A `replay` for each mapping of its keywords, which may include `cluster` and `trace`.
+
+    `executor` is as for `sweep`. Threads take turns, so use processes.
+    """
+    jobs = []
+    for variant in variants:
+        if not isinstance(variant, Mapping):
+            raise wrong_type("each variant", "a mapping of replay's keywords", variant)
+        options = {"cluster": cluster, "trace": trace, **variant}
+        if executor is not None and isinstance(options["cluster"], Cluster):
+            options["cluster"] = for_a_worker(options["cluster"])
+        jobs.append(partial(replay, **options))
+    return [job() for job in jobs] if executor is None else run_on(executor, jobs)
 
 
 def run_on(executor: Any, jobs: list[Any]) -> list[Any]:

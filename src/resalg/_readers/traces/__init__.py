@@ -1,0 +1,1 @@
+"""Traces of jobs: the Standard Workload Format, Slurm's accounting, and tables."""

@@ -1,0 +1,190 @@
+"""Reading traces: SWF, sacct and tables."""
+
+import gzip
+import io
+import warnings
+
+import pytest
+
+from resalg import (
+    LimitExceeded,
+    ParseError,
+    Request,
+    SnapshotWarning,
+    Task,
+    Trace,
+    read_tasks,
+    read_trace,
+)
+from resalg._api import trace as traces
+
+ONE = Request(cpus=1)
+
+
+def read(text, **columns):
+    return read_trace(io.StringIO(text), columns=columns)
+
+
+def swf_line(job, submit, run, allocated, requested, limit, user):
+    return [job, submit, 9, run, allocated, -1, -1, requested, limit, -1, 1, user, *[-1] * 6]
+
+
+SWF = [swf_line(1, 0, 60, 2, 4, 90, 7), swf_line(2, 1500, 30, 3, -1, -1, -1)]
+AS_READ = Trace(
+    [ONE] * 2, [0, 1500], [60, 30], estimate=[90, 30], count=[4, 3], account=["7", None]
+)
+
+
+def swf(rows, separator=" ", before="", after="", comment="; MaxProcs: 8"):
+    return "\n".join(
+        [comment, *(before + separator.join(map(str, row)) + after for row in rows), ""]
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        swf(SWF, "   ", "  "),
+        swf(SWF, "\t").replace("\n", "\r\n\r\n"),
+        swf(SWF, ",", comment='"; MaxProcs: 8, or so",,,'),
+        swf(SWF, ",", ",", ",,", comment=";,MaxProcs:,8"),
+        swf(SWF, ";", ";", comment='";";MaxProcs:;8'),
+        swf(SWF, ";").replace(";60;", ";60,0;"),
+        swf(SWF, '","', '"', '"'),
+        swf(SWF, " ", '"', '"'),
+        swf(SWF, ",").replace("1500", '"1,500"'),
+        "\ufeff" + swf(SWF, comment="").rstrip(),
+    ],
+)
+def test_swf_as_it_is_saved(text):
+    assert read(text) == AS_READ
+    assert read_trace(io.BytesIO(gzip.compress(text.encode("utf-16")))) == AS_READ
+
+
+def test_one_warning_counts_what_is_left_out_and_killed():
+    rows = [swf_line(3, 5, -1, 1, 1, 9, 1), swf_line(4, 5, 0, 1, 1, 9, 1)]
+    rows += [swf_line(5, 5, 9, -1, -1, 9, 1), swf_line(6, 5, 10, 1, 1, 9, 1)]
+    with pytest.warns(SnapshotWarning) as caught:
+        assert len(read(swf(rows))) == 1
+    assert [str(each.message) for each in caught] == [
+        "<file>: left out 2 jobs with no run time; left out 1 job with no processors; "
+        "1 job will be killed at the estimate"
+    ]
+
+
+SACCT = """JobID|Account|Submit|Start|End|Timelimit|AllocTRES
+7_1|eng|2024-03-01T10:00:00|2024-03-01T10:05:00|2024-03-02T11:05:30|2-00:00:00|\
+billing=8,cpu=8,gres/gpu:a100=2,gres/gpu=2,mem=1.50T,node=2
+7_1.batch|eng|2024-03-01T10:05:00|2024-03-01T10:05:00|2024-03-01T10:06:00||cpu=4,mem=1G,node=1
+8|ops|2024-03-01T10:01:00|2024-03-01T10:01:00|2024-03-01T10:02:00|UNLIMITED|cpu=1,mem=500M,node=1
+9|ops|2024-03-01T10:02:00|None|2024-03-01T10:03:00|Partition_Limit|
+10|ops|2024-03-01T10:02:00|2024-03-01T10:03:00|Unknown|30:00|cpu=1,node=1
+"""
+OLD_SACCT = """JobID|User|Submit|Elapsed|TimelimitRaw|NCPUS|NNodes|ReqMem|State|
+7_1|eng|2024-03-01T10:00:00|1-01:00:30|2880|8|2|{}|COMPLETED|
+8|ops|2024-03-01T10:01:00|01:00|UNLIMITED|1|1|500M|FAILED|
+9|ops|2024-03-01T10:02:00|00:00:00|30|1|1|0n|CANCELLED by 5|
+10|ops|2024-03-01T10:02:00|00:10:00|30|1|1|1G|RUNNING|
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "gpus"),
+    [(SACCT, 1), *((OLD_SACCT.format(m), 0) for m in ("192Gc", "768Gn", "1572864"))],
+)
+def test_sacct(text, gpus):
+    with pytest.warns(SnapshotWarning, match="left out 2 jobs with no run time$"):
+        trace = read(text)
+    tasks = [Request(cpus=4, mem="768Gi", gpus=gpus), Request(cpus=1, mem=500)]
+    assert trace == Trace(
+        tasks, [0, 60], [90_030, 60], estimate=[172_800, 60], count=[2, 1], account=["eng", "ops"]
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,cpus,mem,submit,runtime\na,1,1,0,90000\nb,1,1,45000,1.5\n",
+        "Jobs;;\n\nName;CPUs;Mem;Submit;End\na;1;1;0;90 000\n;;\nb;1;1;45 000;45.001,5\n",
+        'name,cpus,mem,submit,runtime\na,1,1,0,25:00:00\nb,1,1,"45,000",0 days 00:00:01.5\n',
+        "name,cpus,mem,submit,start,end\na,1,1,0,10,90010\nb,1,1,4.5E+04,50000,50001.5\n",
+        *(
+            f"name\tcpus\tmem\tsubmit\truntime\na\t1\t1\t{a}\t1-01:00:00\nb\t1\t1\t{b}\t1.5\n"
+            for a, b in [
+                ("2024-03-12", "2024-03-12 12:30"),
+                ("2024-03-12T00:00:00Z", "2024-03-12T07:00:00-05:30"),
+                ("3/12/24 11:30 PM", "3/13/24 12:00:00 PM"),
+                ("12/03/2024 23:30", "13/03/2024 12:00"),
+                ("01.02.2024 23:30", "02.02.2024 12:00"),
+            ]
+        ),
+    ],
+)
+def test_a_table_as_it_is_saved(text):
+    assert read(text) == Trace([Request(cpus=1, mem=1)] * 2, [0, 45_000], [90_000, 1.5])
+
+
+PODS = """name,cpu_milli,mib,num_gpu,gpu_milli,class,made,gone
+a,500,1,1,460,2,0,9000
+b,500,1,2,1000,0,1000,2000
+c,500,1,0,0,0,2000,2000
+"""
+MAPPING = {"cpus": "cpu_milli/1000", "mem": "mib", "gpus": "num_gpu", "shares": "gpu_milli/1000"}
+MAPPING["priority"] = "class*10"
+
+
+def test_a_mapped_share_replaces_the_whole_count():
+    small = Request(cpus=0.5, mem=1)
+    tasks = [
+        Task(small, shares={"gpus": 0.46}, priority=20),
+        Task(Request(cpus=0.5, mem=1, gpus=2)),
+    ]
+    trace = read(PODS, **MAPPING, submit="made/1000", end="gone/1000")
+    assert trace == Trace([*tasks, Task(small)], [0, 1, 2], [9, 1, 0])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SnapshotWarning)
+        first = read_tasks(io.StringIO(PODS), columns=MAPPING, as_tasks=True)[0]
+    assert (first.request, dict(first.shares), first.priority) == (small, {"gpus": 0.46}, 20)
+    with pytest.raises(ParseError, match="as_tasks=True"):
+        read_tasks(io.StringIO(PODS), columns=MAPPING)
+
+
+HEAD = "name,cpus,mem,submit,runtime\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (swf([SWF[0], SWF[1][:9]]), "row 3: a job in SWF is 18 numbers"),
+        (swf([swf_line(1, 0, "x", 1, 1, 1, 1)]), "row 2, column 'run time': expected a number"),
+        (swf([swf_line(1, -1, 1, 1, 1, 1, 1)]), "row 2: the job has no submit time"),
+        (swf([swf_line(1, 0, 1, 1, 1.5, 1, 1)]), "row 2: .* not whole"),
+        (swf([swf_line(1, 10**16, 1, 1, 1, 1, 1)]), "row 2: a time may be at most"),
+        (swf([swf_line(1, 10**400, 1, 1, 1, 1, 1)]), "row 2: .* too large"),
+        ("JobID|Submit|AllocTRES\n1|2024-01-01T00:00:00|cpu=1\n", "--format=JobID,"),
+        (SACCT.replace("500M", "lots"), "row 4: expected an amount"),
+        (SACCT[:-30], "row 6 .* truncated"),
+        ("name,cpus,mem,submit\na,1,1,0\n", "runtime or end"),
+        (HEAD + "a,1,1,,5\n", "row 2, column 'submit'"),
+        (HEAD + "a,1,1,nan,5\n", "row 2, column 'submit'"),
+        (HEAD + "a,1,1,0,-5\n", "row 2, column 'runtime': .* negative"),
+        (HEAD + "a,1,1,0,1:30\n", "hours or minutes"),
+        (
+            HEAD + "a,1,1,0,5\nb,1,1,2024-01-01,5\n",
+            "row 3, .* is a date, but '0' above is a number",
+        ),
+        (HEAD + "a,1,1,2024-02-30,5\n", "no such date"),
+        (HEAD + "a,1,1,01/02/2024,5\n", "row 2: .* the day or the month"),
+        (HEAD + "a,1,1,13/02/2024,5\nb,1,1,02/13/2024,5\n", "row 2: .* the day or the month"),
+        ("name,cpus,mem,submit,end\na,1,1,9,5\n", "row 2: the job ends before it begins"),
+    ],
+)
+def test_a_job_that_cant_be_read_gets_its_row_and_cause(text, cause):
+    with pytest.raises(ParseError, match=cause):
+        read(text)
+
+
+def test_the_limit_on_jobs(monkeypatch):
+    monkeypatch.setattr(traces, "MAX_JOBS", 1)
+    with pytest.raises(LimitExceeded):
+        read(swf(SWF))
