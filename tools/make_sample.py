@@ -127,7 +127,22 @@ def small_sample() -> dict[str, Any]:
     return {"kind": "List", "items": items}
 
 
+def trace_sample() -> str:
+    """Two weeks of jobs on 128 processors, in the Standard Workload Format."""
+    chance, submit, lines = random.Random(0), 0, ["; A made-up trace", "; MaxProcs: 128"]
+    for job in range(1, 2001):
+        submit += int(chance.expovariate(1 / 600))
+        size = chance.choices([1, 2, 4, 8, 16, 32, 64, 128], [20, 14, 16, 18, 14, 10, 6, 2])[0]
+        runtime = min(int(chance.lognormvariate(7.3, 1.4)) + 1, 86_400)
+        limit = -(-int(runtime * chance.uniform(1, 4)) // 900) * 900
+        user = chance.choices(range(1, 7), [8, 5, 3, 2, 1, 1])[0]
+        fields = (job, submit, -1, runtime, size, -1, -1, size, limit, -1, 1, user, *[-1] * 6)
+        lines.append(" ".join(map(str, fields)))
+    return "\n".join(lines) + "\n"
+
+
 if __name__ == "__main__":
+    SAMPLE.with_name("jobs.swf.gz").write_bytes(gzip.compress(trace_sample().encode(), mtime=0))
     KUBERNETES_SAMPLE.write_bytes(gzip.compress(json.dumps(kubernetes_sample()).encode(), mtime=0))
     small = gzip.compress(json.dumps(small_sample()).encode(), mtime=0)
     SAMPLE.with_name("small.json.gz").write_bytes(small)

@@ -6,10 +6,10 @@ import argparse
 from typing import NoReturn
 
 from resalg import __version__
-from resalg._cli import capacity, demo, drain, fit, pending, place, size, summary
+from resalg._cli import capacity, demo, drain, fit, pending, place, replay, size, summary
 from resalg._cli.terminal import plain
 
-_COMMANDS = (demo, summary, capacity, fit, pending, place, drain, size)
+_COMMANDS = (demo, summary, capacity, fit, pending, place, drain, size, replay)
 _STATUSES = "exit status: 0 done, 1 something doesn't fit, 2 bad input or another error"
 
 

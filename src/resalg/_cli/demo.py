@@ -14,6 +14,7 @@ _COMMANDS = [
     ["fit", "cluster.json.gz", "-f", "web.yaml"],
     ["drain", "cluster.json.gz", "--lose", "zone=a"],
     ["size", "cluster.json.gz", "--machines", "types.csv", "-f", "web.yaml"],
+    ["replay", "--trace", "jobs.swf.gz", "--backfill", "none", "--backfill", "easy"],
 ]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from resalg._api.cluster import Cluster
 from resalg._api.internals import Running, summed_names
@@ -29,6 +30,25 @@ class Answer:
     overall: Explanation
     groups: dict[str | None, tuple[int, Explanation]] = field(default_factory=dict)  # with agents
     reason: str | None = None
+
+
+class Scheduler(NamedTuple):
+    """As the flags of `resalg replay` spell it."""
+
+    order: Any
+    backfill: str
+    policy: str
+
+    @staticmethod
+    def labels(schedulers: list[Scheduler]) -> dict[Scheduler, str]:
+        """The policy is named only where it differs."""
+        varies = len({each.policy for each in schedulers}) > 1
+        return {
+            each: each.order
+            + f" + {each.backfill}" * (each.backfill != "none")
+            + f", {each.policy}" * varies
+            for each in schedulers
+        }
 
 
 def amounts(cluster: Cluster) -> Iterator[tuple[str, float, float, float]]:

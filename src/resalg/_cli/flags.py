@@ -7,6 +7,8 @@ from collections import Counter
 
 from resalg._errors import ResourceError, shown
 
+POLICIES = ("first-fit", "best-fit", "spread", "pack")
+
 
 def pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
@@ -37,10 +39,12 @@ def add_columns(parser: argparse.ArgumentParser, flag: str, table: str) -> None:
     add_pairs(parser, flag, "NAME=COLUMN[/N]", f"{purpose}, divided by N (or *N: times N)")
 
 
-def add_reading(parser: argparse.ArgumentParser, narrows: bool = True) -> None:
+def add_reading(
+    parser: argparse.ArgumentParser, narrows: bool = True, needs_files: bool = True
+) -> None:
     parser.add_argument(
         "files",
-        nargs="+",
+        nargs="+" if needs_files else "*",
         metavar="FILE",
         help="saved Mesos or Kubernetes state, a folder of it, or a CSV or TSV table; may be "
         "gzipped; - is standard input",

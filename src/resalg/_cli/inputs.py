@@ -15,9 +15,11 @@ from resalg._api.internals import (
     Flags,
     attribute_names,
     attribute_values,
+    changed,
     check_attribute,
     excluded_attributes,
     matching,
+    selector_in,
     summed_names,
     tolerating,
     wanted_names,
@@ -142,6 +144,13 @@ class Inputs:
             )
             for term in selector
         )
+
+    def task_as_meant(self, task: Task | Request) -> Task | Request:
+        """With its selector as the user means it, and the tolerations of the flags."""
+        if isinstance(task, Request):
+            return self.tolerating(Task(task)) if self.tolerate else task
+        selector = selector_in(task)
+        return self.tolerating(changed(task, where=selector and self.as_meant(selector)))
 
     def groups(self, attribute: str | None) -> dict[str | None, Cluster]:
         """In order of value, with the agents that lack the attribute last."""

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import islice, repeat
 
 from resalg._api.cluster import Policy
-from resalg._api.internals import changed, selector_in, task_of
+from resalg._api.internals import task_of
 from resalg._api.pack import Pack
 from resalg._api.task import Task
 from resalg._cli import flags
@@ -20,7 +20,7 @@ from resalg._cli.summary import show_amounts
 from resalg._cli.terminal import progress, write_json_with_pairs, write_text_pairs
 from resalg._core import Request
 from resalg._helpers.wording import amounts_in, counted
-from resalg._readers.tables.tasks import TaskTable
+from resalg._readers.tables.tasks import TaskTable, open_task_table
 
 PURPOSE = "put a table of tasks on the agents"
 EXAMPLES = [
@@ -39,27 +39,20 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tasks", required=True, metavar="FILE", help="a CSV or TSV table of tasks"
     )
-    parser.add_argument(
-        "--policy", choices=["first-fit", "best-fit", "spread", "pack"], default="first-fit"
-    )
+    parser.add_argument("--policy", choices=flags.POLICIES, default="first-fit")
     flags.add_columns(parser, "--task-column", "the table of tasks")
 
 
 def task_table(args: argparse.Namespace) -> TaskTable:
     check_standard_input(args)
-    return TaskTable(source_of(args.tasks), table_options(args.task_column, "--task-column"), True)
+    return open_task_table(
+        source_of(args.tasks), table_options(args.task_column, "--task-column"), True
+    )
 
 
 def lines_in(table: TaskTable, inputs: Inputs) -> Iterator[Line]:
     """With their selectors and tolerations as the user means them, and the warnings at the end."""
-
-    @lru_cache(1 << 15)
-    def as_meant(task: Task) -> Task:
-        selector = selector_in(task)
-        where = selector and inputs.as_meant(selector)
-        return inputs.tolerating(changed(task, where=where))
-
-    provided = 0
+    as_meant, provided = lru_cache(1 << 15)(inputs.task_as_meant), 0
     for name, count, shape in table.rows(inputs.names):
         if provided != len(table.wanted_names):
             provided = len(table.wanted_names)

@@ -44,13 +44,13 @@ _FATE_COLOURS = {
     "moved": "#35507a",
 }
 _BOOK_COLOURS = ["#35507a", "#e0a030", "#cfdcc6"]  # used, reserved and free
-_NAME_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#777777")
+NAME_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#777777")
 
 Bars = list[tuple[str, Counter[str]]]  # each one's label, and its parts by name
 
 
 @contextmanager
-def _panels(file: str, bars: list[int]) -> Iterator[list[Axes]]:
+def panels_in(file: str, bars: list[int]) -> Iterator[list[Axes]]:
     """One panel for each number of bars, saved at the end."""
     heights = [min(count, _MAX_BARS) + 2 for count in bars]
     # Without this, a name between dollar signs would be typeset as mathematics.
@@ -65,7 +65,7 @@ def _panels(file: str, bars: list[int]) -> Iterator[list[Axes]]:
 
 def capacity(file: str, inputs: Inputs, answers: list[Answer], overhead: Request | None) -> None:
     charts = [_capacity_chart(inputs, answer, overhead) for answer in answers[:_MAX_PANELS]]
-    with _panels(
+    with panels_in(
         file, [len(by_importance(inputs.cluster)), *(len(c[1]) for c in charts)]
     ) as panels:
         _draw_books(panels[0], inputs)
@@ -82,10 +82,11 @@ def _capacity_chart(
         reasons = {f"short of {name}": n for name, n in found.limited_by.items()} | {
             **found.refused_by
         }
-        title = f"No more of {_label(answer.label, 36)}: the {inputs.noun}s that refuse it, and why"
+        label = short_label(answer.label, 36)
+        title = f"No more of {label}: the {inputs.noun}s that refuse it, and why"
         return title, [(reason, Counter({"": n})) for reason, n in reasons.items()], ""
     title, all_agents = (
-        f"{found.copies:,} more of {_label(answer.label, 50)}",
+        f"{found.copies:,} more of {short_label(answer.label, 50)}",
         f"all {inputs.noun}s",
     )
     if isinstance(task, Task):
@@ -117,7 +118,7 @@ def copies_by_limit(cluster: Cluster, request: Request, overhead: Request | None
     return +copies
 
 
-def _label(text: str, most: int = 28) -> str:
+def short_label(text: str, most: int = 28) -> str:
     return plain(text if len(text) <= most else text[: most - 3] + "...")
 
 
@@ -128,7 +129,7 @@ def _finish(panel: Axes, title: str, labels: list[str], colours: dict[str, str],
     panel.spines[["top", "right"]].set_visible(False)
     if colours:
         patches = [Patch(color=colour) for colour in colours.values()]
-        names = [_label(name) for name in colours]
+        names = [short_label(name) for name in colours]
         panel.legend(
             patches, names, title=key, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
         )
@@ -146,7 +147,7 @@ def _draw_books(panel: Axes, inputs: Inputs) -> None:
         drawn += shares
     panel.set_xlim(0, 1)
     panel.xaxis.set_major_formatter(PercentFormatter(1))
-    labels = [f"{_label(name)} ({readable(name, books[name][0])})" for name in names]
+    labels = [f"{short_label(name)} ({readable(name, books[name][0])})" for name in names]
     legend = {book: colour for (book, colour), n in zip(colours.items(), drawn, strict=True) if n}
     _finish(panel, f"Resources of {counted(len(inputs.cluster), inputs.noun)}", labels, legend, "")
 
@@ -160,7 +161,7 @@ def _draw_bars(panel: Axes, title: str, bars: Bars, key: str, colours: dict[str,
     for position, (_, parts) in enumerate(bars):
         start = 0
         for name, count in (+parts).items():
-            colour = colours.setdefault(name, _NAME_COLOURS[len(colours) % len(_NAME_COLOURS)])
+            colour = colours.setdefault(name, NAME_COLOURS[len(colours) % len(NAME_COLOURS)])
             panel.barh(position, float(count), left=float(start), color=colour)
             legend[name], start = colour, start + count
         panel.annotate(f" {start:,}", (float(start), position), va="center", fontsize=9)
@@ -168,7 +169,7 @@ def _draw_bars(panel: Axes, title: str, bars: Bars, key: str, colours: dict[str,
     panel.set_ylim(-0.6, max(len(bars), 1) - 0.4)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     legend.pop("", None)
-    _finish(panel, title, [_label(label) for label, _ in bars], legend, key)
+    _finish(panel, title, [short_label(label) for label, _ in bars], legend, key)
 
 
 def drain(file: str, inputs: Inputs, scenarios: Scenarios) -> None:
@@ -178,7 +179,7 @@ def drain(file: str, inputs: Inputs, scenarios: Scenarios) -> None:
     ranked, task = worst_first(scenarios), inputs.platform.task_noun
     is_long = len(ranked) > _MAX_BARS
     listed = ranked[:_MAX_CAUSES] if is_long else ranked
-    bars = [(f"{_label(label, 16)}: {item.verdict}", _fates(item)) for label, item in listed]
+    bars = [(f"{short_label(label, 16)}: {item.verdict}", _fates(item)) for label, item in listed]
     title = f"What becomes of the {task}s" + f" in the worst {len(listed)}" * is_long
     verdicts = Counter(
         "blocked" if s.verdict == "fits" and s.blocked else s.verdict for _, s in ranked
@@ -188,7 +189,7 @@ def drain(file: str, inputs: Inputs, scenarios: Scenarios) -> None:
         pinned = {item.id for item, _ in scenario.pinned}
         for item, reason in scenario.stranded:
             causes[cause_in(reason)]["pinned" if item.id in pinned else "lack room"] += 1
-    with _panels(file, [*[len(verdicts)] * is_long, len(bars), *_height_of(causes)]) as panels:
+    with panels_in(file, [*[len(verdicts)] * is_long, len(bars), *_height_of(causes)]) as panels:
         if is_long:
             counts = [(verdict, Counter({"": count})) for verdict, count in verdicts.items()]
             _draw_bars(panels.pop(0), f"The verdicts on {len(ranked):,} losses", counts, "", {})
@@ -214,7 +215,7 @@ def _removal(file: str, inputs: Inputs, scenario: Scenario) -> None:
         f"now, on {counted(len(cluster), noun)}": (cluster.used(), cluster.total()),
         f"then, on {len(rest):,}": (rest.used() + moving, rest.total()),
     }
-    with _panels(file, [2 * len(names)]) as (panel,):
+    with panels_in(file, [2 * len(names)]) as (panel,):
         colours = dict(zip(states, (_BOOK_COLOURS[2], _BOOK_COLOURS[0]), strict=True))
         for offset, (state, (used, total)) in zip((-0.2, 0.2), states.items(), strict=True):
             shares = [used.get(name, 0) / (total.get(name) or 1) for name in names]
@@ -223,7 +224,7 @@ def _removal(file: str, inputs: Inputs, scenario: Scenario) -> None:
         panel.set_xlim(0, 1.08)
         panel.xaxis.set_major_formatter(PercentFormatter(1))
         title = f"{len(scenario.lost):,} of {len(cluster):,} {noun}s can go: how full the rest get"
-        _finish(panel, title, [_label(name) for name in names], colours, "")
+        _finish(panel, title, [short_label(name) for name in names], colours, "")
 
 
 def size(file: str, purchase: Purchase) -> None:
@@ -232,7 +233,7 @@ def size(file: str, purchase: Purchase) -> None:
         costs["a careful packing"] = purchase.packed_cost
     costs["this plan"] = purchase.cost
     if purchase.single_type and len(purchase.buy) > 1:
-        costs[f"only {_label(purchase.single_type[0], 20)}"] = purchase.single_type[2]
+        costs[f"only {short_label(purchase.single_type[0], 20)}"] = purchase.single_type[2]
     causes: dict[str, Counter[str]] = defaultdict(Counter)
     for _, count, why in purchase.unplaced:
         causes[cause_in(why)]["lack room"] += count
@@ -244,7 +245,7 @@ def size(file: str, purchase: Purchase) -> None:
     title = "\n".join(["Machines to buy" if purchase.buy else "Buy nothing", *map(plain, notes)])
     bought = [(name, Counter({"": count})) for name, count in purchase.buy.items()]
     heights = [max(len(bought), 1), len(costs), *_height_of(causes)]
-    with _panels(file, heights) as panels:
+    with panels_in(file, heights) as panels:
         _draw_bars(panels[0], title, bought, "", {})
         drawn = panels[1].barh(range(len(costs)), list(costs.values()), color="#35507a")
         panels[1].bar_label(drawn, [f" {money(cost)}" for cost in costs.values()], fontsize=9)

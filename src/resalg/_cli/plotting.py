@@ -11,10 +11,10 @@ from resalg._errors import ResourceError
 
 
 @contextmanager
-def plotting(file: str) -> Iterator[ModuleType]:
-    """Gives the module that draws charts."""
+def plotting(file: str, module: str = "plot") -> Iterator[ModuleType]:
+    """Gives a module that draws charts."""
     try:
-        plot = importlib.import_module("resalg._cli.plot")
+        plot = importlib.import_module(f"resalg._cli.{module}")
     except ImportError:
         raise ResourceError("--plot needs matplotlib: install the extra resalg[plot]") from None
     try:

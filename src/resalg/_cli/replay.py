@@ -1,0 +1,196 @@
+"""`resalg replay`: run a trace of jobs through a queue, under one or more schedulers."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from resalg._api.cluster import Cluster, Policy
+from resalg._api.internals import task_of, wanted_names
+from resalg._api.pack import Pack
+from resalg._api.replay import BACKFILLS, ORDERS, replay_with_reports
+from resalg._api.replay_result import Replay, Summary
+from resalg._api.trace import Trace, distinct_tasks, names_in, processors_of, rewritten
+from resalg._cli import flags
+from resalg._cli.figures import Scheduler, by_importance
+from resalg._cli.inputs import Inputs, group_label, source_of, table_options, warn
+from resalg._cli.pages import Page, page_for
+from resalg._cli.plotting import plotting
+from resalg._cli.terminal import progress, write_csv, write_json
+from resalg._errors import ResourceError
+from resalg._helpers.wording import a_few, counted, duration
+from resalg._snapshots.traces import trace_with_notes
+
+PURPOSE = "replay a trace of jobs, and compare schedulers"
+EXAMPLES = [
+    "resalg replay --trace kth.swf.gz --backfill none --backfill easy",
+    "resalg replay nodes.csv --trace sacct.txt --order fair --backfill easy --by account",
+]
+_MAX_RESOURCES, _MAX_ACCOUNTS = 3, 20  # in the report
+_WAITS = {"mean wait": "mean_wait", "p95 wait": "p95_wait"}
+
+
+def _load(text: str) -> float:
+    if not 1e-6 <= (load := float(text)) <= 1e6:
+        raise argparse.ArgumentTypeError(f"expected a number from 1e-6 to 1e6, found {text!r}")
+    return load
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    flags.add_reading(parser, needs_files=False)
+    parser.add_argument(
+        "--trace", dest="tasks", required=True, metavar="TRACE", help="SWF, sacct -P or a table"
+    )
+    for flag, choices in (
+        ("--order", ORDERS),
+        ("--backfill", ("none", *BACKFILLS)),
+        ("--policy", flags.POLICIES),
+    ):
+        purpose = f"{choices[0]} by default; repeat it to compare"
+        parser.add_argument(flag, action="append", choices=choices, help=purpose)
+    parser.add_argument(
+        "--load", type=_load, default=1.0, metavar="X", help="let jobs arrive X times as fast"
+    )
+    parser.add_argument("--by", choices=["account"], help="also report each account")
+    flags.add_columns(parser, "--trace-column", "the trace")
+    flags.add_plot(parser)
+
+
+def _read(args: argparse.Namespace) -> tuple[Cluster, Trace]:
+    inputs = Inputs(args, keeps_tasks=True) if args.files else None
+    options = table_options(args.trace_column, "--trace-column")
+    with progress("Reading"):
+        trace, messages = trace_with_notes(
+            source_of(args.tasks), options, inputs.names if inputs else ()
+        )
+    warn(messages)
+    tasks = distinct_tasks(trace)
+    if inputs is None:
+        if not (processors := processors_of(trace)):
+            raise ResourceError(
+                "the trace doesn't say how large its cluster was: give a FILE of agents"
+            )
+        return Cluster({"all": f"cpus:{processors}"}), rewritten(trace, tasks, args.load)
+    inputs.check_names({name for task in tasks for name in wanted_names(task_of(task).request)})
+    trace, cluster = (
+        rewritten(trace, list(map(inputs.task_as_meant, tasks)), args.load),
+        inputs.cluster,
+    )
+    if inputs.among is not None:
+        cluster = cluster.without(itertools.compress(cluster.ids, ~inputs.among))
+    return cluster, trace
+
+
+def _policy(name: str, trace: Trace) -> Policy:
+    if name != "pack":
+        return name.replace("-", "_")
+    return (
+        Pack(Counter(trace.tasks)) if len(trace) else "first_fit"
+    )  # the trace is the expected mix
+
+
+def run(args: argparse.Namespace) -> int:
+    cluster, trace = _read(args)
+    choices = (
+        args.order or ORDERS[:1],
+        args.backfill or ["none"],
+        args.policy or flags.POLICIES[:1],
+    )
+    schedulers = [Scheduler(*each) for each in itertools.product(*map(dict.fromkeys, choices))]
+    results: dict[Scheduler, Replay] = {}
+    with progress("Replaying", len(schedulers) * len(trace)) as advance:
+        for each in schedulers:
+            backfill: Any = None if each.backfill == "none" else each.backfill
+            policy = _policy(each.policy, trace)
+            results[each] = replay_with_reports(
+                cluster, trace, each.order, backfill, policy, advance
+            )
+    used = results[schedulers[0]].summary()["utilisation"]
+    names = [name for name in by_importance(cluster) if used[name]][:_MAX_RESOURCES]
+    if args.plot:
+        with plotting(args.plot, "replay_plot") as plot:
+            plot.replays(args.plot, cluster, results, names)
+    if args.format == "csv":
+        write_csv(
+            ("job", "account", *Scheduler._fields, "submit", "start", "end"), _starts(results)
+        )
+    elif args.format == "json":
+        replays = [_as_json(each, result, args.by) for each, result in results.items()]
+        write_json({"agents": len(cluster), "load": args.load, "replays": replays})
+    else:
+        _show(page_for(args.format), args, cluster, trace, results, names)
+    return int(any(np.isnan(result.start).any() for result in results.values()))
+
+
+def _starts(results: dict[Scheduler, Replay]) -> Iterator[tuple[object, ...]]:
+    for each, result in results.items():
+        columns = result.to_columns()
+        rows = zip(
+            *(columns[key] for key in ("job", "account", "submit", "start", "end")), strict=True
+        )
+        for job, account, *times in rows:
+            # `write_csv` would round a float to thousandths.
+            yield (
+                job,
+                account,
+                *each,
+                *(None if math.isnan(t) else Decimal(f"{t:.15g}") for t in times),
+            )
+
+
+def _without_nan(summary: Summary) -> Summary:
+    return {key: None if value != value else value for key, value in summary.items()}
+
+
+def _as_json(scheduler: Scheduler, result: Replay, by: str | None) -> dict[str, Any]:
+    document = scheduler._asdict() | _without_nan(result.summary())
+    if by:
+        groups = result.summary("account").items()
+        document["accounts"] = [{"account": path} | _without_nan(each) for path, each in groups]
+    return document
+
+
+def _cells(summary: Summary, names: list[str]) -> list[str]:
+    if summary["jobs"] == summary["never_started"]:
+        return ["-"] * (len(_WAITS) + 1 + len(names))
+    waits = [duration(summary[key]) for key in _WAITS.values()]
+    used = [f"{summary['utilisation'][name]:.1%}" for name in names]
+    return [*waits, f"{summary['bounded_slowdown']:,.2f}", *used]
+
+
+def _show(
+    page: Page,
+    args: argparse.Namespace,
+    cluster: Cluster,
+    trace: Trace,
+    results: dict[Scheduler, Replay],
+    names: list[str],
+) -> None:
+    size = counted(len(cluster), "agent") if args.files else f"{processors_of(trace):,} processors"
+    load = f", arriving {args.load:g} times as fast" * (args.load != 1)
+    page.heading(f"{counted(len(trace), 'job')} on {size}{load}")
+    labels, figures = Scheduler.labels(list(results)), [*_WAITS, "slowdown", *names]
+    rows = [[labels[each], *_cells(result.summary(), names)] for each, result in results.items()]
+    page.table(["scheduler", *figures], rows)
+    page.line("slowdown is bounded at 10 s; a resource's figure is its use over time")
+    never = np.flatnonzero(np.any([np.isnan(result.start) for result in results.values()], axis=0))
+    if len(never):
+        jobs = names_in(trace)
+        page.heading(f"{counted(len(never), 'job')} could never start, even alone")
+        page.line(a_few([jobs[job] for job in never], 10))
+    for each, result in results.items() if args.by else ():
+        groups = sorted(result.summary("account").items(), key=lambda pair: -pair[1]["jobs"])
+        most = f", the {_MAX_ACCOUNTS} with the most jobs" * (len(groups) > _MAX_ACCOUNTS)
+        page.heading(f"Accounts under {labels[each]}{most}")
+        rows = [
+            [group_label(path), f"{summary['jobs']:,}", *_cells(summary, names)]
+            for path, summary in groups[:_MAX_ACCOUNTS]
+        ]
+        page.table(["account", "jobs", *figures], rows)
