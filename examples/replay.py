@@ -1,20 +1,20 @@
-"""Replay a trace of arrivals and departures under several policies, and compare them.
+"""Replay a trace of GPU jobs under several placement policies, and compare them.
 
     python examples/replay.py [PLOT.png]
 
-The trace is made up. To replay your own, build a list of Job.
+The trace is made up. To replay your own, use `resalg.read_trace`.
 """
 
 from __future__ import annotations
 
-import heapq
 import random
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import accumulate
 
-from resalg import Cluster, Pack, Request, Task
+from resalg import Cluster, Pack, Replay, Request, Task, Trace, replay_each
 
+HOUR = 3600
 MACHINES = {
     "cpus:96; mem:384Gi; gpus:8": 30,
     "cpus:104; mem:512Gi; gpus:2": 20,
@@ -31,18 +31,12 @@ MIX = {
 }
 
 
-class Job(NamedTuple):
-    arrives: float  # hours
-    leaves: float
-    task: Task
-
-
-def made_up_trace(jobs: int = 6000) -> list[Job]:
-    chance, now, trace = random.Random(0), 0.0, []
-    for task in chance.choices(list(MIX), list(MIX.values()), k=jobs):
-        now += chance.expovariate(60)
-        trace.append(Job(now, now + chance.expovariate(1 / 7), task))
-    return trace
+def made_up_trace(jobs: int) -> Trace:
+    chance = random.Random(0)
+    tasks = chance.choices(list(MIX), list(MIX.values()), k=jobs)
+    submit = list(accumulate(chance.expovariate(52 / HOUR) for _ in tasks))
+    runtime = [chance.expovariate(1 / (7 * HOUR)) for _ in tasks]
+    return Trace(tasks, submit, runtime, estimate=[2 * seconds for seconds in runtime])
 
 
 def new_cluster() -> Cluster:
@@ -50,59 +44,28 @@ def new_cluster() -> Cluster:
     return Cluster({f"node-{number}": total for number, total in enumerate(totals)})
 
 
-def replay(trace: Sequence[Job], policy: Any) -> tuple[list[tuple[float, float]], int]:
-    """The percentage of the GPUs in use after each event, and how many jobs fitted nowhere."""
-    cluster, history, refused = new_cluster(), [], 0
-    departures: list[tuple[float, int]] = []
-
-    def note(time: float) -> None:
-        history.append((time, 100 * cluster.shares("gpus").sum() / cluster.total()["gpus"]))
-
-    def leave_until(time: float) -> None:
-        while departures and departures[0][0] <= time:
-            leaves, task_id = heapq.heappop(departures)
-            cluster.stop(task_id)
-            note(leaves)
-
-    for job in sorted(trace, key=lambda job: job.arrives):
-        leave_until(job.arrives)
-        if running := cluster.start(job.task, policy=policy):
-            heapq.heappush(departures, (job.leaves, running.id))
-            note(job.arrives)
-        else:
-            refused += 1
-    leave_until(float("inf"))
-    return history, refused
-
-
-def main(paths: Sequence[str] = ()) -> None:
-    trace, histories = made_up_trace(), {}
-    end = max(job.arrives for job in trace)
-    policies = {
-        "first fit": "first_fit",
-        "best fit": "best_fit",
-        "spread": "spread",
-        "Pack": Pack(MIX),
-    }
-    for name, policy in policies.items():
-        history, refused = replay(trace, policy)
-        histories[name] = [(time, percent) for time, percent in history if time <= end]
-        mean = sum(percent for _, percent in histories[name]) / len(histories[name])
-        print(
-            f"{name:10} {mean:.1f}% of the GPUs in use, {refused:,} of {len(trace):,} jobs refused"
-        )
+def main(paths: Sequence[str] = (), jobs: int = 6000) -> None:
+    policies = {"first fit": "first_fit", "best fit": "best_fit", "Pack": Pack(MIX)}
+    variants = [{"policy": policy, "backfill": "easy"} for policy in policies.values()]
+    replays = replay_each(new_cluster(), made_up_trace(jobs), variants)
+    results = dict(zip(policies, replays, strict=True))
+    for name, result in results.items():
+        summary = result.summary()
+        wait, used = summary["mean_wait"] / 60, summary["utilisation"]["gpus"]
+        print(f"{name:10} jobs wait {wait:,.1f} minutes on average; {used:.1%} of the GPUs in use")
     for path in paths:
-        plot(histories, path)
+        plot(results, path)
 
 
-def plot(histories: dict[str, list[tuple[float, float]]], path: str) -> None:
+def plot(results: dict[str, Replay], path: str) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 4), layout="constrained")
     axes = figure.subplots()
-    for name, history in histories.items():
-        axes.plot(*zip(*history, strict=True), label=name, linewidth=0.8)
-    axes.set(xlabel="hours", ylabel="GPUs in use, %", ylim=(0, 100))
+    for name, result in results.items():
+        usage = result.usage()
+        axes.step(usage["time"] / HOUR, usage["queued"], where="post", label=name, linewidth=0.8)
+    axes.set(xlabel="hours", ylabel="jobs in the queue")
     axes.legend()
     figure.savefig(path)
 

@@ -67,12 +67,9 @@ def test_reclaiming_stops_at_what_is_deserved():
     assert counts(allocator.cluster.running()) == {"old": 15, "new": 5}
 
 
-def test_the_replay_plots_each_policy_and_ends_empty(tmp_path, capsys):
+def test_the_replay_compares_policies_and_plots_them(tmp_path, capsys):
     pytest.importorskip("matplotlib")
-    trace = replay.made_up_trace(300)
-    history, refused = replay.replay(trace, "best_fit")
-    assert len(history) == 2 * (len(trace) - refused) and history[-1][1] == 0
-    replay.main([str(tmp_path / "replay.png")])
+    replay.main([str(tmp_path / "replay.png")], jobs=900)
     assert "Pack" in capsys.readouterr().out and (tmp_path / "replay.png").stat().st_size
 
 
