@@ -79,6 +79,19 @@ def decisions(runs: dict[str, list[Run]]) -> dict[str, str]:
     }
 
 
+def replays(runs: dict[str, list[Run]]) -> dict[str, str]:
+    headings = ["jobs", "nodes", "load", "shapes", "with", "per job", "over json.loads", "peak"]
+    rows = [
+        [
+            *(f"{run['jobs']:,}", f"{run['nodes']:,}", f"{run['load']:.0%}", f"{run['shapes']:,}"),
+            *(run["kind"], cells(run)[0], f"{rounded(1 / speedup(run, 'json.loads'))}x"),
+            f"{run['peak'] / 1e6:.0f} MB" if run["peak"] else "",
+        ]
+        for run in runs["replay"]
+    ]
+    return {"replays": table(headings, rows)}
+
+
 def what_ifs(runs: dict[str, list[Run]]) -> dict[str, str]:
     releases = [
         run | {"label": "a release of 20 workloads and 500 pods", "outcome": run["verdict"]}
@@ -163,6 +176,7 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
             ],
         ),
         **decisions(runs),
+        **replays(runs),
         **what_ifs(runs),
     }
 
