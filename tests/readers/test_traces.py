@@ -116,12 +116,21 @@ def test_sacct(text, gpus):
                 ("3/12/24 11:30 PM", "3/13/24 12:00:00 PM"),
                 ("12/03/2024 23:30", "13/03/2024 12:00"),
                 ("01.02.2024 23:30", "02.02.2024 12:00"),
+                ("31 January 2024 23:30", "1-Feb-24 12:00"),
+                ("Jan 31, 2024, 11:30 PM", "FEB 1 2024 12:00"),
             ]
         ),
     ],
 )
 def test_a_table_as_it_is_saved(text):
     assert read(text) == Trace([Request(cpus=1, mem=1)] * 2, [0, 45_000], [90_000, 1.5])
+
+
+@pytest.mark.parametrize(("factor", "apart"), [(86_400, 5400), (1, 0.0625)])
+def test_a_mapping_says_whether_numbers_are_days(factor, apart):
+    text = "name,cpus,mem,submit,runtime\na,1,1,45321.5,5\nb,1,1,45321.5625,5\n"
+    first, second = read(text, submit=f"submit*{factor}").submit
+    assert second - first == apart
 
 
 PODS = """name,cpu_milli,mib,num_gpu,gpu_milli,class,made,gone
@@ -173,6 +182,7 @@ HEAD = "name,cpus,mem,submit,runtime\n"
             HEAD + "a,1,1,0,5\nb,1,1,2024-01-01,5\n",
             "row 3, .* is a date, but '0' above is a number",
         ),
+        (HEAD + "a,1,1,45321.4166666667,5\n", "day numbers"),
         (HEAD + "a,1,1,2024-02-30,5\n", "no such date"),
         (HEAD + "a,1,1,01/02/2024,5\n", "row 2: .* the day or the month"),
         (HEAD + "a,1,1,13/02/2024,5\nb,1,1,02/13/2024,5\n", "row 2: .* the day or the month"),

@@ -46,4 +46,10 @@ def read_table(tasks: TaskTable, own_names: Collection[str]) -> Jobs:
             runtime, estimate = (duration(row, cells, key) for key in ("runtime", "estimate"))
             account = cells[places["account"]] if "account" in places else ""
             jobs.add(row, name, task, count, runtime, estimate, account)
+    if columns["submit"].scale is None and jobs.moments.may_be_days:
+        heading = columns["submit"].heading
+        raise ParseError(
+            f"column {shown(heading)} may hold a spreadsheet's day numbers: save it as dates, or "
+            f"map submit to {shown(heading + '*86400')}, or to {shown(heading + '*1')} for seconds"
+        )
     return jobs

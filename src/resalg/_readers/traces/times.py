@@ -23,6 +23,12 @@ _DATE = re.compile(
     r"\s*([AP]M)?\s*(Z|UTC|[+-]\d\d:?\d\d)?)?",
     re.ASCII | re.IGNORECASE,
 )
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAMED_MONTH = re.compile(
+    rf"(?:(\d\d?)[ -])?({'|'.join(_MONTHS)})[a-z]{{0,6}}[ -](?(1)|(\d\d?),? )(\d{{4}}|\d\d)\b",
+    re.ASCII | re.IGNORECASE,
+)
+_DAY_NUMBERS = (32_874, 73_051)  # what a spreadsheet calls 1990 and 2100
 
 
 def number_in(cell: str, separator: str) -> float | None:
@@ -45,6 +51,14 @@ def duration_in(cell: str, separator: str, may_lack_hours: bool = False) -> floa
         raise ParseError(f"{shown(cell)} may be hours or minutes: write HH:MM:SS")
     days, hours, minutes = (int(match[part] or 0) for part in ("days", "hours", "minutes"))
     return ((days * 24 + hours) * 60 + minutes) * 60 + float(match["seconds"].replace(",", "."))
+
+
+def _with_numbered_month(cell: str) -> str:
+    """`30 Jan 2024` and `Jan 30, 2024` become `30.1.2024`."""
+    if not (match := _NAMED_MONTH.match(cell)):
+        return cell
+    month = _MONTHS.index(match[2].lower()) + 1
+    return f"{match[1] or match[3]}.{month}.{match[4]}{cell[match.end() :]}"
 
 
 def _midnight(year: int, month: int, day: int) -> float | None:
@@ -80,12 +94,19 @@ class Moments:
     def are_dates(self) -> bool:
         return self._first is not None and self._first[0] != "a number"
 
+    @property
+    def may_be_days(self) -> bool:
+        """A spreadsheet that has lost a date's format shows days since 1900, with a fraction."""
+        found, (first, last) = np.array(self._day_first), _DAY_NUMBERS
+        is_in_range = not self.are_dates and ((first <= found) & (found < last)).all()
+        return bool(is_in_range and (found != found.round(3)).any())
+
     def add_seconds(self, seconds: float) -> None:
         self._day_first.append(seconds)
         self._month_first.append(seconds)
 
     def add(self, row: int, cell: str, scale: float = 1) -> None:
-        if match := None if cell.isdigit() else _DATE.fullmatch(cell):
+        if match := None if cell.isdigit() else _DATE.fullmatch(_with_numbered_month(cell)):
             self._check_sort("a date with a zone" if match[9] else "a date", cell)
             self._add_date(row, match)
         elif (number := number_in(cell, self.separator)) is not None:
