@@ -55,8 +55,10 @@ def replays(
                 means = _means(usage["time"] - first, values, edges)
                 panel.plot((edges[1:] + edges[:-1]) / 2 / size, means, **look)
             shares = np.linspace(0, 1, 501)
-            waited = np.nanquantile(results[each].to_columns()["wait"], shares)
-            waits.plot(waited, shares, label=labels[each], **look)
+            waited = np.nanquantile(
+                results[each].to_columns()["wait"], shares, method="inverted_cdf"
+            )
+            waits.step(waited, shares, where="pre", label=labels[each], **look)
         for panel, name in zip(uses, names, strict=True):
             panel.set_ylim(top=1.02)
             panel.yaxis.set_major_formatter(PercentFormatter(1))
