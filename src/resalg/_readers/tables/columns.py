@@ -131,7 +131,8 @@ class Table:
         if "cpus" not in columns and not self.has_text:
             raise ParseError(
                 f"there is no cpus or resources column: {self._listing()}. Map them, as in "
-                "--column cpus=cpu_milli/1000 (--task-column for tasks), or in Python "
+                "--column cpus=cpu_milli/1000 (--task-column for tasks, --machine-column for "
+                "machine types, --trace-column for a trace), or in Python "
                 "columns={'cpus': 'cpu_milli/1000'}"
             )
         if "mem" not in columns and not self.has_text:
