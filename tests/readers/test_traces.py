@@ -133,6 +133,21 @@ def test_a_mapping_says_whether_numbers_are_days(factor, apart):
     assert second - first == apart
 
 
+def test_gpus_that_dont_divide_are_rounded_up():
+    with pytest.warns(SnapshotWarning, match="rounded up.*row 2"):
+        trace = read("\n".join(SACCT.splitlines()[:2]).replace("gpu=2", "gpu=3"))
+    assert trace.tasks[0] == Request(cpus=4, mem="768Gi", gpus=2)
+
+
+def test_an_account_is_checked_where_it_is_given():
+    table = "cpus,mem,submit,runtime,account\n1,1,0,1,Data  Science\n"
+    assert list(read(table).account) == ["Data_Science"]
+    with pytest.raises(ParseError, match="row 3: '-x' is not a valid account"):
+        read(table + "1,1,0,1,-x\n")
+    with pytest.raises(ValueError, match="job 2: 'a b' is not a valid account"):
+        Trace([ONE] * 3, 0, 1, account=["a", "a", "a b"])
+
+
 PODS = """name,cpu_milli,mib,num_gpu,gpu_milli,class,made,gone
 a,500,1,1,460,2,0,9000
 b,500,1,2,1000,0,1000,2000

@@ -25,6 +25,7 @@ from resalg._engine import Rule as Rule
 from resalg._engine import Running as Running
 from resalg._engine import Sought as Sought
 from resalg._engine import attribute_text as attribute_text
+from resalg._engine import checked_path as checked_path
 from resalg._engine import core_count as core_count
 from resalg._engine import is_monotone as is_monotone
 from resalg._helpers.requirements import Selector

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from resalg._api.task import Task
 from resalg._core import Request
-from resalg._errors import LimitExceeded, ResourceError, shown, wrong_type
+from resalg._engine import checked_path
+from resalg._errors import LimitExceeded, ResourceError, located, shown, wrong_type
 from resalg._pickling import reduced, register
 
 MAX_JOBS = 50_000_000
@@ -110,14 +111,19 @@ class Trace:
         self._account_codes = np.zeros(size, np.int32)
         if account is not None:
             self._accounts, self._account_codes = _coded(account, "an account", (str, type(None)))
-            self._accounts = [
-                path and str(path) for path in self._accounts
-            ]  # NumPy has its own str
+            self._check_accounts()
         if (listed := len(self._account_codes)) != size:
             raise ResourceError(f"account has {listed:,} entries, but there are {size:,} jobs")
         # What a reader knows besides:
         self._names: list[str] | None = None
         self._processors: int | None = None
+
+    def _check_accounts(self) -> None:
+        for code, path in enumerate(self._accounts):
+            try:
+                self._accounts[code] = None if path is None else checked_path(path)
+            except ResourceError as error:
+                raise located(error, f"job {np.argmax(self._account_codes == code)}") from None
 
     def __len__(self) -> int:
         return len(self._submit)

@@ -6,12 +6,14 @@ from array import array
 
 import numpy as np
 
+from resalg._api.internals import checked_path
 from resalg._api.task import Task
 from resalg._api.trace import MAX_COUNT, MAX_SECONDS, Trace, check_size, with_source
 from resalg._core import Request
 from resalg._errors import LimitExceeded, ParseError
 from resalg._helpers.wording import counted
 from resalg._readers.notes import Notes
+from resalg._readers.tables.columns import Cell
 from resalg._readers.traces.times import Moments
 
 
@@ -27,7 +29,7 @@ class Jobs:
         self.accounts: list[str | None] = []
         self.processors: int | None = None
         self.without_a_runtime = self.without_processors = 0
-        self._paths: dict[str, str] = {}
+        self._paths: dict[str, str | None] = {}
 
     def add(
         self,
@@ -43,13 +45,16 @@ class Jobs:
         check_size(len(self.rows) + 1)
         if count > MAX_COUNT:
             raise LimitExceeded(f"row {row}: a job may have {MAX_COUNT:,} copies")
+        if account not in self._paths:
+            with Cell(row):
+                self._paths[account] = checked_path("_".join(account.split())) or None
         self.rows.append(row)
         self.names.append(name)
         self.tasks.append(task)
         self.counts.append(count)
         self.runtimes.append(runtime)
         self.estimates.append(estimate)
-        self.accounts.append(self._paths.setdefault(account, account) or None)
+        self.accounts.append(self._paths[account])
 
     def trace(self, notes: Notes) -> Trace:
         moments = self.moments.seconds().reshape(len(self.rows), -1 if self.rows else 1)

@@ -57,8 +57,9 @@ def _amount(text: str, bare_unit: str) -> tuple[Fraction, str]:
 
 
 @lru_cache(1 << 12)
-def _shape(tres: str, cpus: str, nodes: str, memory: str) -> tuple[Request, int] | None:
-    """One node's part of a job, and how many nodes; or None if it has no cpus."""
+def _shape(tres: str, cpus: str, nodes: str, memory: str) -> tuple[Request, int, bool] | None:
+    """One node's part of a job, how many nodes, and whether its GPUs were rounded up; or None if it
+    has no cpus."""
     listed = dict(item.partition("=")[::2] for item in tres.split(","))
     count = max(int(_amount(listed.get("node") or nodes or "1", " ")[0]), 1)
     amounts = {"cpus": _amount(listed.get("cpu") or cpus or "0", " ")[0]}
@@ -66,13 +67,15 @@ def _shape(tres: str, cpus: str, nodes: str, memory: str) -> tuple[Request, int]
     amounts["mem"] = total * {"c": amounts["cpus"], "n": Fraction(count)}.get(each, Fraction(1))
     typed = [text for key, text in listed.items() if key.startswith("gres/gpu:")]
     gpus = [listed["gres/gpu"]] if "gres/gpu" in listed else typed
-    amounts["gpus"] = sum((_amount(text, " ")[0] for text in gpus), Fraction())
+    asked = sum((_amount(text, " ")[0] for text in gpus), Fraction())
+    amounts["gpus"] = Fraction(math.ceil(asked / count) * count)
     parts = {name: amount_text(int(amount * 1000 / count)) for name, amount in amounts.items()}
-    return (Request(parts), count) if amounts["cpus"] else None
+    return (Request(parts), count, amounts["gpus"] != asked) if amounts["cpus"] else None
 
 
 class _Reader:
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: Sheet, notes: Notes) -> None:
+        self.notes = notes
         self.separator, self.jobs = sheet.separator, Jobs(sheet.separator)
         self.headings = {
             key: next((heading for heading in headings if heading in sheet.header), "")
@@ -105,9 +108,13 @@ class _Reader:
         for key in ("submit",) if has_elapsed else ("submit", "start", "end"):
             with Cell(row, key):
                 jobs.moments.add(row, cells[key])
-        jobs.add(
-            row, cells["id"], *shape, runtime, self._limit(row, cells["limit"]), cells["account"]
-        )
+        request, count, is_rounded = shape
+        if is_rounded:
+            self.notes.add(
+                "GPUs that don't divide among a job's nodes were rounded up", f"row {row}"
+            )
+        limit = self._limit(row, cells["limit"])
+        jobs.add(row, cells["id"], request, count, runtime, limit, cells["account"])
 
     def _limit(self, row: int, cell: str) -> float:
         if cell.lower() in _NO_LIMIT:
@@ -120,7 +127,7 @@ class _Reader:
 
 
 def read_sacct(sheet: Sheet, notes: Notes) -> Jobs:
-    reader, width = _Reader(sheet), len(sheet.header)
+    reader, width = _Reader(sheet, notes), len(sheet.header)
     places = {key: sheet.header.index(h) for key, h in reader.headings.items() if h}
     blank = dict.fromkeys(_HEADINGS, "")
     if "tres" not in places and "memory" not in places:
