@@ -3,6 +3,7 @@
 import _thread
 import math
 import pickle
+import signal
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -124,7 +125,10 @@ def test_bad_input_names_its_cause(error, cause, call):
         call()
 
 
-def test_ctrl_c_ends_a_replay_and_leaves_the_cluster_as_it_was():
+def test_ctrl_c_ends_a_replay_and_leaves_the_cluster_as_it_was(request):
+    # A job that a shell starts in the background ignores SIGINT.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     cluster = Cluster({str(n): "cpus:1000" for n in range(100)})
     endless, before = Trace([ONE] * 50_000, 0, 1, count=100_000), pickle.dumps(cluster)
     timer = threading.Timer(0.1, _thread.interrupt_main)
