@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import argparse
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice, repeat
+from typing import Any
 
 from resalg._api.cluster import Policy
 from resalg._api.internals import task_of
@@ -62,6 +63,16 @@ def lines_in(table: TaskTable, inputs: Inputs) -> Iterator[Line]:
     inputs.check_names(table.wanted_names)
 
 
+def _by_priority(lines: Iterable[Line]) -> Iterator[Line]:
+    """The highest first. They wait in flat lists, which are smaller than a tuple for each."""
+    levels: defaultdict[int, list[Any]] = defaultdict(list)
+    for line in lines:
+        levels[getattr(line[2], "priority", 0)] += line
+    for priority in sorted(levels, reverse=True):
+        parts = iter(levels.pop(priority))
+        yield from zip(parts, parts, parts, strict=True)
+
+
 class _Assignments:
     """Where each task went, in a few bytes a task. A row's last unplaced tasks are only counted."""
 
@@ -81,7 +92,10 @@ class _Assignments:
                 tried = count if count <= _BATCH else self._add_many(name, count, shape)
                 self.names.append(name)
                 self.tried.append(tried)
-                if count <= _BATCH:
+                if count == 1:
+                    self.batch.append(shape)
+                    self.batch_names.append(name)
+                elif count <= _BATCH:
                     self.batch += [shape] * count
                     self.batch_names += [name] * count
                 if len(self.batch) >= _BATCH:
@@ -136,7 +150,7 @@ def run(args: argparse.Namespace) -> int:
     inputs = Inputs(args, keeps_tasks=table.has_rules)
     lines: Iterable[Line] = lines_in(table, inputs)
     if table.has_rules:
-        lines = sorted(lines, key=lambda line: -getattr(line[2], "priority", 0))
+        lines = _by_priority(lines)
     policy = args.policy.replace("-", "_")
     if policy == "pack":  # the table is the expected mix
         lines, mix = list(lines), Counter[Request | Task]()

@@ -61,9 +61,9 @@ def write_json_with_pairs(
 ) -> None:
     """What `write_json` would with a last key that lists the pairs, without holding them all."""
     start, _, end = json.dumps({**document, key: []}, indent=2).rpartition("]")
-    item = '\n    {\n      "%s": %%s,\n      "%s": %%s\n    }' % names  # noqa: UP031
+    before, between = f'\n    {{\n      "{names[0]}": ', f',\n      "{names[1]}": '
     texts = (
-        item % (quoted(first), "null" if second is None else quoted(second))
+        f"{before}{quoted(first)}{between}{'null' if second is None else quoted(second)}\n    }}"
         for first, second in pairs
     )
     sys.stdout.write(start)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from resalg._errors import ParseError, shown
 
 _SEPARATORS = ",;\t|"
+_SPACES = " \t\v\f\x1c\x1d\x1e\x1f"  # all that `strip` takes from a line of ASCII
 _HEADER_SEARCH_LINES, _HEADER_SEARCH_SIZE = 100, 1 << 20
 _VALUE = re.compile(r"^[.,+-]?\d|^[\[{]|:\s*[\d.\[{]")  # a number, members, or resource text
 _RULE = re.compile(r"(:?--[-+]*:?)?")  # under the header, as Markdown and databases draw it
@@ -59,11 +60,16 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str], Sequence[
     # A StringIO would copy the text at four bytes a character.
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    has_open_quote, number, line = text.count('"') % 2, 0, 0
+    quotes, number, line = text.count('"'), 0, 0
+    has_spaces = not text.isascii() or any(c in text for c in _SPACES if c != separator)
     try:
         for number, cells in enumerate(reader, 1):
+            if not quotes and not has_spaces:  # as programs write their largest tables
+                if any(cells):
+                    yield number, cells, ()
+                continue
             # The csv module lets a quote that is never closed swallow the rest of the file.
-            if has_open_quote and _ends_in_quote(text, cells):
+            if quotes % 2 and _ends_in_quote(text, cells):
                 raise ParseError(f"row {number}: a quote is never closed; is the file truncated?")
             spanning = (
                 [cell for cell in cells if "\n" in cell] if reader.line_num > line + 1 else ()

@@ -6,11 +6,10 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from resalg._api.internals import changed, exact_value, wanted_names, without
+from resalg._api.internals import changed, wanted_names, without
 from resalg._api.task import Task
-from resalg._core import Quantities, Request, Resource
+from resalg._core import Quantities, Request, Resource, Resources
 from resalg._errors import INPUT_FAULTS, LimitExceeded, ParseError, located, shown
-from resalg._helpers.notation import amount_text
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
 from resalg._readers.sources import Source, load, name_of
@@ -111,9 +110,13 @@ class TaskTable:
             number: int, values: list[Resource], extras: dict[str, str]
         ) -> tuple[Request | Task, Quantities]:
             with Cell(number):
-                wants = [{item.name: _want(item)} for item in values]
-                listed = self._spellings.our_spec(extras.get("resources", ""), own_names)
-                request = Request(*wants, listed, role=extras.get("role") or "*")
+                wants: list[Any] = [
+                    {i.name: i.value} for i in values if not isinstance(i.value, float)
+                ]
+                if listed := extras.get("resources"):
+                    wants.append(self._spellings.our_spec(listed, own_names))
+                amounts = Resources(values).scalars().quantities()
+                request = Request(amounts, *wants, role=extras.get("role") or "*")
             self.wanted_names.update(wanted_names(request))
             if not self.has_rules:
                 return request, request.quantities()
@@ -123,11 +126,6 @@ class TaskTable:
 
     def messages(self) -> list[str]:
         return self.notes.messages(self.name)
-
-
-def _want(item: Resource) -> Any:
-    value = exact_value(item)
-    return amount_text(value) if isinstance(value, int) else value
 
 
 def _task(number: int, request: Request, cells: dict[str, str], shares_replace: bool) -> Task:

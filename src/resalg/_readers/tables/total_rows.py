@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 from resalg._api.internals import thousandths
 from resalg._core import Quantities
@@ -12,9 +12,18 @@ from resalg._errors import ParseError
 _SURELY = re.compile(r"(grand |sub-?)?totals?:?|.* total", re.IGNORECASE)
 # Only a whole word counts: all-in-one and sum-01 are names.
 _PERHAPS = re.compile(r"(totals?|totale|sum|summe|somme|gesamt|all)([\s:(].*)?", re.IGNORECASE)
-_may_be_a_label = re.compile(r"[TtSsGgAa][OoUuRrEeLl]|.* [Tt]").match  # a quick first look
+# For a quick first look: a label without a space starts with one of these, in any letter case.
+_STARTS = {first + second for first in "TtSsGgAa" for second in "OoUuEeLl"}
 _NUMBER = re.compile(r"[\d.,\s]*")
 _MAX_UNSUMMED = 1 << 14
+
+
+def _sum_of(rows: list[Quantities]) -> Counter[str]:
+    """In thousandths, however large."""
+    try:
+        return Counter(thousandths(Quantities.sum(rows)))
+    except OverflowError:
+        return _sum_of(rows[::2]) + _sum_of(rows[1::2])
 
 
 class _Sums:
@@ -24,10 +33,10 @@ class _Sums:
         self.plain: Counter[str] = Counter()
         self.counted: Counter[str] = Counter()
 
-    def add(self, amounts: Quantities, rows: int, count: int) -> None:
-        for name, amount in thousandths(amounts).items():
-            self.plain[name] += amount * rows
-            self.counted[name] += amount * rows * count
+    def add(self, amounts: Counter[str], count: int) -> None:
+        for name, amount in amounts.items():
+            self.plain[name] += amount
+            self.counted[name] += amount * count
 
     def include(self, amounts: Quantities) -> bool:
         pairs = thousandths(amounts).items()
@@ -40,15 +49,15 @@ class Totals:
     def __init__(self, id_at: int, blank_id_is_a_label: bool) -> None:
         self.id_at, self.blank_id_is_a_label = id_at, blank_id_is_a_label
         self.in_all, self.in_group = _Sums(), _Sums()
-        self.unsummed: list[tuple[Quantities, int]] = []
+        self.unsummed: defaultdict[int, list[Quantities]] = defaultdict(list)  # by the rows' count
         self.rows = 0
 
     def are_stated_by(self, number: int, cells: list[str], amounts: Quantities, count: int) -> bool:
         """If not, the row is added to the sums."""
         id_cell = None if self.id_at < 0 else cells[self.id_at]
-        may_be = (
-            not id_cell or _may_be_a_label(id_cell) or (self.id_at and _may_be_a_label(cells[0]))
-        )
+        may_be = not id_cell or id_cell[:2] in _STARTS or " " in id_cell
+        if self.id_at and not may_be:
+            may_be = cells[0][:2] in _STARTS or " " in cells[0]
         if may_be and self._is_labelled(id_cell, cells[0]):
             self._sum_up()
             if self.in_all.include(amounts) or self.in_group.include(amounts):
@@ -58,16 +67,16 @@ class Totals:
                 raise ParseError(
                     f"row {number}: the row looks like a total, but isn't the sum of the rows above"
                 )
-        self.unsummed.append((amounts, count))
+        self.unsummed[count].append(amounts)
         self.rows += 1
-        if len(self.unsummed) > _MAX_UNSUMMED:
+        if not self.rows % _MAX_UNSUMMED:
             self._sum_up()
         return False
 
     def _sum_up(self) -> None:
-        for (amounts, count), rows in Counter(self.unsummed).items():
-            self.in_all.add(amounts, rows, count)
-            self.in_group.add(amounts, rows, count)
+        for count, rows in self.unsummed.items():
+            self.in_all.add(amounts := _sum_of(rows), count)
+            self.in_group.add(amounts, count)
         self.unsummed.clear()
 
     def _is_labelled(self, id_cell: str | None, first_cell: str) -> bool:
