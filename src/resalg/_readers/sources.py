@@ -35,6 +35,7 @@ _KUBECTL_ERROR = re.compile(
 )
 _JSON_FAULTS = (RecursionError, msgspec.DecodeError, UnicodeError)
 _SUFFIXES = (".json", ".jsonl", ".yaml", ".yml")
+_TAR_MARKS = (b"ustar\x0000", b"ustar  \x00")  # POSIX's and GNU's
 # Files that get saved in place of a snapshot, and what to say about each.
 _MISTAKES = (
     (re.compile(r"\s*<"), "this is an HTML or XML page, perhaps an error page, not a snapshot"),
@@ -73,6 +74,8 @@ class Content:
 
     def check_is_no_mistake(self) -> None:
         start = self._start()
+        if self.data[257:265] in _TAR_MARKS:
+            raise ParseError("this is a tar archive: unpack it, and name its files or their folder")
         if _KUBECTL_ERROR.match(start):
             raise ParseError(f"this is a message from kubectl, not data: {shown(start.strip())}")
         for pattern, mistake in _MISTAKES:
