@@ -1,4 +1,5 @@
 import io
+import tarfile
 
 import pytest
 
@@ -261,6 +262,26 @@ def test_a_spare_task_column_is_not_taken_for_names_in_silence(heading, cell):
         read_tasks(io.StringIO(f"cpus,mem,{heading}\n1,1,{cell}\n"))
     assert read_tasks(io.StringIO("job,cpus,mem\nweb,1,1\n"))[0].name == "web"
     assert read_tasks(io.StringIO("job_id,cpus,mem\n17,1,1\n"))[0].name == "17"
+
+
+@pytest.mark.parametrize("reader", [read_cluster, read_tasks])
+def test_values_under_a_blank_heading_get_a_warning(reader):
+    with pytest.warns(SnapshotWarning, match="values but no heading.*: column 4$"):
+        assert len(reader(io.StringIO("name,,cpus,,mem\na,,1,,8\nb,,1,2,8\n"))) == 2
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+@pytest.mark.parametrize("form", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_a_tar_archive_is_named_as_one(mode, form):
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode=mode, format=form) as archive:
+        archive.addfile(tarfile.TarInfo("nodes.json"))
+    with pytest.raises(ParseError, match="tar archive: unpack it"):
+        read(packed.getvalue())
+
+
+def test_rows_whose_sum_is_past_int64_are_still_read():
+    table = "name,cpus,mem\na,1,9e15\nb,1,9e15\nc,1,9e15\nall,1,1\n"
+    assert read(table, columns={"cpus": "cpus", "mem": "mem*1"}).ids == ("a", "b", "c", "all")
 
 
 def racks(column):

@@ -159,6 +159,8 @@ class Table:
             -1 if h is None else index(h) for h in (self.id_heading, self.count_heading)
         )
         totals = Totals(id_at, blank_id_is_a_label=self.is_id_sure or id_at == 0)
+        # The first column of a data frame's CSV is its index, which has no heading either.
+        unnamed = [at for at, heading in enumerate(self.sheet.header) if at and not heading]
         shapes: dict[object, tuple[Shape, Quantities, list[str]]] = {}
         for ordinal, (number, cells) in enumerate(self.sheet.rows(), first_ordinal):
             if len(cells) < width:
@@ -179,7 +181,17 @@ class Table:
                 )
             for name in blanks:
                 self.notes.add(f"a blank {name} cell was read as none", f"row {number}")
+            if unnamed:
+                unnamed = self._note_those_with_values(unnamed, cells)
             yield number, own_id or str(ordinal), count, shape, cells
+
+    def _note_those_with_values(self, unnamed: list[int], cells: list[str]) -> list[int]:
+        """Gives the others."""
+        for at in filter(cells.__getitem__, unnamed):
+            self.notes.add(
+                "a column has values but no heading, so it isn't counted", self.headings[at]
+            )
+        return [at for at in unnamed if not cells[at]]
 
     def _padded(self, number: int, cells: list[str], last_needed: int) -> list[str]:
         if len(cells) <= last_needed:
