@@ -8,10 +8,12 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from snapshots import container, listing, node, pod
 
+import resalg
 from resalg import __version__
 from resalg._cli.main import main
 
@@ -67,6 +69,24 @@ def test_capacity(run):
     assert [run(*task, "--require", count)[0] for count in "23"] == [0, 1]
     rows = list(csv.DictReader(io.StringIO(run(*task, "--by", "rack", "--format", "csv")[1])))
     assert [(row["group"], row["copies"]) for row in rows] == [("1", "2"), ("2", "0")]
+
+
+@pytest.mark.parametrize("form", ["table", "json", "csv"])
+@pytest.mark.parametrize("words", [["summary"], ["capacity", "--task", "mem:0.001"]])
+def test_no_limit_on_pods_is_shown_as_no_number(run, tmp_path, words, form):
+    (tmp_path / "p.csv").write_text("id,cpus,mem,pods,rack\na,4,8,10,1\nb,4,8,,2\n")
+    status, out, _ = run(*words, "p.csv", "--by", "rack", "--format", form)
+    assert status == 0 and "mem" in out and not re.search(r"\d{9}|\d{3},\d{3},\d{3}", out)
+    assert run("capacity", "p.csv", "--task", "pods:1")[1].startswith("Any number more fit")
+
+
+def test_groups_that_dont_add_up_say_so(run):
+    samples = Path(resalg.__file__).parent / "_cli/samples"
+    cluster, by = str(samples / "cluster.json.gz"), ("--by", "zone")
+    assert (
+        "add up to 3, not 32" in run("capacity", cluster, "-f", str(samples / "web.yaml"), *by)[1]
+    )
+    assert "add up" not in run("capacity", cluster, "--task", "cpus:1", *by)[1]
 
 
 def test_a_name_that_no_agent_has(run):

@@ -9,7 +9,7 @@ from resalg._api.internals import anonymous_use, facts_of, priority_of, wanted_n
 from resalg._api.records import Explanation
 from resalg._api.task import Task
 from resalg._cli import flags
-from resalg._cli.figures import Answer
+from resalg._cli.figures import Answer, is_unlimited, limited
 from resalg._cli.inputs import Inputs, group_label, show_unmodelled
 from resalg._cli.pages import Page, page_for
 from resalg._cli.plotting import plotting
@@ -178,7 +178,7 @@ def _figures(answer: Answer, found: Explanation) -> dict[str, object]:
         "agents": found.agents,
         "pooled": found.pooled,
         "limited_by": dict(found.limited_by),
-        "stranded": dict(found.stranded),
+        "stranded": dict(limited(found.stranded)),
     }
     if isinstance(answer.task, Task):
         figures |= {
@@ -202,7 +202,9 @@ def _write_json(inputs: Inputs, answers: list[Answer], notes: list[str]) -> None
 
 def _write_csv(inputs: Inputs, answers: list[Answer]) -> None:
     def cells(answer: Answer, part: Explanation) -> list[object]:
-        return [*(_figures(answer, part) | {"stranded": str(part.stranded or "")}).values()]
+        return [
+            *(_figures(answer, part) | {"stranded": str(limited(part.stranded) or "")}).values()
+        ]
 
     headings = list(_figures(answers[0], answers[0].overall))
     if inputs.args.by:
@@ -219,15 +221,29 @@ def _show(inputs: Inputs, answers: list[Answer], notes: list[str]) -> None:
         if answer.groups:
             page.heading(f"By {args.by}" + ", each counted alone" * isinstance(answer.task, Task))
             rows = [
-                [group_label(value), _main_limits(part), f"{agents:,}", f"{part.copies:,}"]
+                [group_label(value), _main_limits(part), f"{agents:,}", _copies(inputs, part)]
                 for value, (agents, part) in answer.groups.items()
             ]
             page.table([args.by, "mostly short of", f"{inputs.noun}s", "copies"], rows, texts=2)
+            if (apart := sum(p.copies for _, p in answer.groups.values())) != answer.overall.copies:
+                page.line(
+                    f"these add up to {apart:,}, not {answer.overall.copies:,}: each is what fits "
+                    f"if no other {args.by} gets a copy"
+                )
     inputs.show_excluded(page)
     show_unmodelled(page, notes)
     if not any(isinstance(answer.task, Task) for answer in answers):
         page.heading("An upper bound")
         page.line("Only resources count: with --task, affinity and spread aren't modelled.")
+
+
+def _is_endless(inputs: Inputs, found: Explanation) -> bool:
+    """Only a limit on pods could stop this task, and some agent has none."""
+    return is_unlimited(min(found.copies, inputs.cluster.total().get("pods", 0)))
+
+
+def _copies(inputs: Inputs, found: Explanation) -> str:
+    return "any number" if _is_endless(inputs, found) else f"{found.copies:,}"
 
 
 def _main_limits(found: Explanation) -> str:
@@ -238,6 +254,10 @@ def _main_limits(found: Explanation) -> str:
 def _show_answer(page: Page, inputs: Inputs, answer: Answer) -> None:
     args, found, noun = inputs.args, answer.overall, inputs.noun
     role = "" if args.role == "*" else f" as role {args.role}"
+    if _is_endless(inputs, found):
+        page.heading(f"Any number more fit: {answer.label}{role}")
+        page.line(f"some {noun}s have no limit on pods")
+        return
     page.heading(
         f"{found.copies:,} more {'fits' if found.copies == 1 else 'fit'}: {answer.label}{role}"
     )
@@ -246,11 +266,12 @@ def _show_answer(page: Page, inputs: Inputs, answer: Answer) -> None:
     if answer.reason:
         page.line(answer.reason)
     withheld = inputs.cluster.free() - inputs.cluster.available(args.role)
+    endless = found.stranded.keys() - limited(found.stranded).keys()
     rows = [
         [
             name,
             counted(found.limited_by.get(name, 0), noun),
-            readable(name, found.stranded.get(name, 0.0)),
+            "no limit" if name in endless else readable(name, found.stranded.get(name, 0.0)),
             readable(name, withheld.get(name, 0.0)) if withheld else "",
         ]
         for name in dict.fromkeys([*found.limited_by, *found.stranded])

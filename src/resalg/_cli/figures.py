@@ -12,7 +12,7 @@ from resalg._api.internals import Running, summed_names
 from resalg._api.plans import Scenario
 from resalg._api.records import Explanation
 from resalg._api.task import Task
-from resalg._core import Request
+from resalg._core import Quantities, Request
 from resalg._planning.losses.scenarios import badness_of
 from resalg._readers.loader import UNLIMITED_PODS
 
@@ -51,22 +51,31 @@ class Scheduler(NamedTuple):
         }
 
 
+def is_unlimited(pods: float) -> bool:
+    """Whether the figure comes from agents with no limit on pods, whatever has been taken of it."""
+    return pods > UNLIMITED_PODS / 2
+
+
+def limited(found: Quantities) -> Quantities:
+    """Without the pods, if their number only stands for "any"."""
+    return found - Quantities(pods=found["pods"]) if is_unlimited(found.get("pods", 0)) else found
+
+
 def amounts(cluster: Cluster) -> Iterator[tuple[str, float, float, float]]:
     """Each name with its total, used and free."""
-    total, used, free = cluster.total(), cluster.used(), cluster.free()
-    for name, amount in total.items():
+    used, free = cluster.used(), cluster.free()
+    for name, amount in limited(cluster.total()).items():
         yield name, amount, used.get(name, 0.0), free.get(name, 0.0)
 
 
 def by_importance(cluster: Cluster) -> list[str]:
     """The names for people: the usual ones first, then the fullest. A GPU is under one name."""
-    total, used = cluster.total(), cluster.used()
+    total, used = limited(cluster.total()), cluster.used()
     makers = [name for name in summed_names(cluster)[1] if name in total]
     hidden = ["gpus"] if len(makers) > 1 else makers
     leading = [name for name in (*_LEADING, *makers) if name in total]
     others = sorted(set(total) - set(leading), key=lambda n: (-used.get(n, 0) / total[n], n))
-    unlimited = ["pods"] * (total.get("pods", 0) >= UNLIMITED_PODS)
-    return [name for name in (*leading, *others) if name not in (*hidden, *unlimited)]
+    return [name for name in (*leading, *others) if name not in hidden]
 
 
 def is_a_yes(scenario: Scenario) -> bool:

@@ -72,6 +72,7 @@ def _show_groups(page: Page, inputs: Inputs, groups: dict[str | None, Cluster]) 
 def _as_json(cluster: Cluster) -> dict[str, object]:
     rows = list(amounts(cluster))
     books = {book: {row[0]: row[at] for row in rows} for at, book in enumerate(_BOOKS, 1)}
+    books["used"] |= {name: cluster.used().get(name, 0.0) for name in cluster.total()}
     return {"agents": len(cluster), "excluded": dict(cluster.excluded), **books}
 
 
