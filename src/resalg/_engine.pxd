@@ -110,6 +110,7 @@ include "_scheduler/replay/forecast.pxd"
 include "_scheduler/replay/counting.pxd"
 include "_scheduler/replay/loop.pxd"
 
+include "_scheduler/arguments.pxd"
 include "_scheduler/engine.pxd"
 include "_scheduler/cluster_base.pxd"
 include "_scheduler/accounts_base.pxd"

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from resalg import _engine
 from resalg._api.cluster import Cluster, Policy
 from resalg._api.rules import bound
 from resalg._api.task import Facts, Task
@@ -51,7 +52,7 @@ def attribute_values(cluster: Cluster, name: str) -> list[str | None]:
 
 def values_among(cluster: Cluster, name: str, among: Flags) -> list[str]:
     """The distinct values that some agents have."""
-    return cluster._engine.values_among(name, among)
+    return _engine.values_among(cluster._engine, name, among)
 
 
 def matching(cluster: Cluster, selector: Selector) -> Flags:
@@ -75,7 +76,7 @@ def excluded_attributes(cluster: Cluster) -> dict[str, dict[str, str]]:
 
 def anonymous_use(cluster: Cluster, agent: str) -> Resources:
     """What is in use on an agent, and belongs to no task."""
-    return cluster._engine.claimed(agent)
+    return _engine.anonymous_use(cluster._engine, agent)
 
 
 def summed_names(cluster: Cluster) -> tuple[str | None, tuple[str, ...]]:
@@ -105,7 +106,7 @@ def steady_amounts(cluster: Cluster, task: Task | Request) -> dict[str, int]:
 
 def eligible(cluster: Cluster, task: Task) -> Flags:
     """The agents that pass its selector, tolerations and volumes, whether or not they have room."""
-    return cluster._engine.eligible(task)
+    return _engine.eligible(cluster._engine, task)
 
 
 class Test(NamedTuple):
@@ -118,7 +119,7 @@ class Test(NamedTuple):
 
 def tests_of(cluster: Cluster, task: Task) -> list[Test]:
     """In the order of blame. The one for resources has the reason NO_ROOM."""
-    return [Test(*found) for found in cluster._engine.tests(task)]
+    return [Test(*found) for found in _engine.tests_for(cluster._engine, task)]
 
 
 class Count(NamedTuple):
@@ -132,7 +133,7 @@ class Count(NamedTuple):
 
 def leeway_of(cluster: Cluster, task: Task | Request) -> tuple[Flags, list[Count]]:
     """The agents that would take it if its counts all passed, and those counts."""
-    flags, counts = cluster._engine.leeway(task)
+    flags, counts = _engine.leeway_for(cluster._engine, task)
     return flags, [Count(*found) for found in counts]
 
 
@@ -141,12 +142,12 @@ def order_among(cluster: Cluster, tasks: Iterable[Task]) -> tuple[list[bool], bo
 
     Then whether trying every order and agent finds every way for the tasks' resources to fit.
     """
-    return cluster._engine.order_among(tasks)
+    return _engine.order_for(cluster._engine, tasks)
 
 
 def holds_giving_way(cluster: Cluster, tasks: Iterable[Task]) -> list[Running]:
     """The holds that starting one of the tasks could end."""
-    return cluster._engine.holds_giving_way(tasks)
+    return _engine.holds_that_give_way(cluster._engine, tasks)
 
 
 def by_chance(seed: int, usual: Policy, care: float) -> Policy:
@@ -159,7 +160,7 @@ def by_chance(seed: int, usual: Policy, care: float) -> Policy:
 
 def end_all(cluster: Cluster, tasks: list[Running], remains: list[Task | None]) -> None:
     """Stop each. Where `remains` has a task, that one takes its place, whatever the rules."""
-    cluster._engine.end_all(tasks, remains)
+    _engine.end_all(cluster._engine, tasks, remains)
 
 
 def start_each(
@@ -170,7 +171,7 @@ def start_each(
     refused: set[Task | Request] | None,
 ) -> list[Running | None]:
     """`Cluster.start` for each. Those in `refused` aren't tried, and those that fail join it."""
-    return cluster._engine.start_each(tasks, policy, among, refused)
+    return _engine.start_each(cluster._engine, tasks, policy, among, refused)
 
 
 def place_group(
@@ -189,7 +190,7 @@ def place_group(
     task, `counts` has how many copies to place, and `on` the only agent to try. `atomic` is as for
     `Cluster.place`.
     """
-    return cluster._engine.place_group(tasks, counts, on, policy, among, atomic)
+    return _engine.place_group(cluster._engine, tasks, counts, on, policy, among, atomic)
 
 
 # Tasks and values

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from resalg import _engine
 from resalg._api.cluster import Cluster, Policy
 from resalg._api.replay_result import Replay
 from resalg._api.trace import Floats, Trace, numbers_of
@@ -65,8 +66,8 @@ def replay_with_reports(
     members = queue[np.argsort(shape[queue], kind="stable")] if backfill else None
     times = trace.submit[arrivals], np.minimum(trace.runtime[arrivals], estimate), estimate
     total, starts = engine.sum("total"), np.empty(len(trace))
-    starts[arrivals] = engine.replay(
-        tasks, shapes, times, shape, rank, members, policy, is_fair, backfill, report
+    starts[arrivals] = _engine.replay(
+        engine, tasks, shapes, times, shape, rank, members, policy, is_fair, backfill, report
     )
     amounts = [
         engine.completed(task).quantities() + Quantities(getattr(task, "shares", None) or {})

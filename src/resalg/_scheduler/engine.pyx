@@ -1,47 +1,6 @@
 # Implements engine.pxd.
 
 
-cdef inline str checked_id(object agent_id):
-    return exact_text(agent_id, "an agent's id")
-
-
-cdef inline object checked_flags(object among):
-    if among is None or type(among) is Selection:
-        return among
-    flags = np.asarray(among)
-    if flags.ndim != 1 or flags.dtype != np.bool_ and len(flags):
-        raise wrong_type("among", "a selector, or an array with a bool for each agent", among)
-    return flags.astype(np.bool_, copy=False)
-
-
-cdef inline Mask mask_in(Store store, object flags):
-    if type(flags) is Selection:
-        word = (<Selection>flags).bare_word
-        if word and store.agents.find(word) >= 0 and word not in attributes_to_remember(store):
-            raise TypeError(f"among takes a selector or a mask, not an agent's id: {shown(word)}")
-        return scheduler_of(store).masks.selected((<Selection>flags).selector)
-    return None if flags is None else mask_of(store.agents.by_slot(flags, "among"))
-
-
-cdef inline Account account_in(Store store, str path):
-    """Within a savepoint, since it may be new."""
-    return None if path is None else open_account(store, path)
-
-
-cdef object about_agent(object error, str agent_id):
-    error.args = (f"agent {shown(agent_id)}: {error}",)
-    return error
-
-
-@cython.final
-@cython.no_gc
-cdef class Selection:
-    def __cinit__(self, tuple selector not None):
-        self.selector = selector
-        if selector and len(selector[0]) == 1 and selector[0][0][1] == "exists":
-            self.bare_word = selector[0][0][0]
-
-
 @cython.final
 cdef class Engine:
     def __cinit__(self, per_task=None):
@@ -141,13 +100,6 @@ cdef class Engine:
             attributes = store.agents.attributes_at(slot)
             return row.total, used_of(row), row.free, attributes, row.taints
 
-    def claimed(self, agent_id):
-        """An agent's anonymous use."""
-        cdef Store store
-        agent_id = checked_id(agent_id)
-        with self.guard as store:
-            return claimed_of(store.agents.row_at(store.agents.slot_of(agent_id)))
-
     def add(self, agent_id, total, used, attributes, taints):
         cdef Store store
         agent_id = checked_id(agent_id)
@@ -191,41 +143,6 @@ cdef class Engine:
             stopped = tuple(sorted(store.tasks.on(slot), key=by_id))
             store.remove(slot)
             return stopped
-
-    def exclude(self, agent_id, reason, attributes):
-        """Note an agent that a snapshot left out. Only for an engine that nobody shares yet."""
-        self.guard.store.excluded[checked_id(agent_id)] = reason, checked_attributes(attributes)
-
-    def set_conventions(self, per_task, sum_name, parts, omissions):
-        """Only for an engine that nobody shares yet."""
-        self.guard.store.conventions = Conventions(per_task, sum_name, parts, omissions)
-        self.hold(self.guard.store)
-
-    def load(self, agent_id, Resources total not None, claimed, attributes, taints, tasks):
-        """Add an agent with its (name, task, taken), whatever the rules and the room.
-
-        Only for an engine that nobody shares yet.
-        """
-        cdef Store store = self.guard.store
-        cdef Py_ssize_t slot = store.agents.slots()
-        agent_id = checked_id(agent_id)
-        try:
-            claimed = matched(coerced(claimed, "used"), total, True)
-            row = new_row(total, claimed, checked_attributes(attributes), checked_taints(taints))
-            handles = [
-                new_running(
-                    task_id, name, checked_task(task, "a task"), agent_id,
-                    as_resources(taken, "taken"), None,
-                )
-                for task_id, (name, task, taken) in enumerate(tasks, store.next_task_id)
-            ]
-            row = after_adopting(row, [each.taken for each in handles]) if handles else row
-        except INPUT_FAULTS as error:
-            raise about_agent(error, agent_id)
-        store.add(agent_id, row)
-        for running in handles:
-            store.enrol(slot, running)
-        store.next_task_id += len(handles)
 
     def trial(self):
         return Trial(self.guard)
@@ -322,41 +239,6 @@ cdef class Engine:
                 store.stop(checked_record(store.tasks, id_of(handle), handle))
                 check_interrupt(step)
 
-    def end_all(self, list handles not None, list remains not None):
-        """Stop each; or where `remains` has a task, give that one its name and all it has taken."""
-        cdef Running running
-        cdef Store store
-        remains = [task and checked_task(task, "what remains") for task in remains]
-        with self.guard as store, AllOrNothing(store):
-            for handle, task in zip(handles, remains, strict=True):
-                running = <Running?>handle
-                record = checked_record(store.tasks, running.id, running)
-                if task is None:
-                    store.stop(record)
-                else:
-                    store.exchange(record, task)
-
-    def start_each(self, list tasks not None, policy, among, set refused):
-        """A handle or None for each. A task that is in `refused` isn't tried, and joins it if it
-        fits nowhere."""
-        cdef Policy chooser = checked_policy(policy)
-        cdef list handles = [], requests
-        cdef Py_ssize_t i
-        cdef Store store
-        tasks, requests = self.with_requests(tasks)
-        among = checked_flags(among)
-        with self.guard as store, AllOrNothing(store):
-            mask = mask_in(store, among)
-            for i, task in enumerate(tasks):
-                check_interrupt(i)
-                running = None
-                if not refused or task not in refused:
-                    running = start_task(store, task, requests[i], None, -1, mask, chooser, None)
-                    if running is None and refused is not None:
-                        refused.add(task)
-                handles.append(running)
-        return handles
-
     def running(self, agent_id, account):
         cdef Store store
         account = optional_text(account, "an account")
@@ -391,26 +273,6 @@ cdef class Engine:
                     placer.go_once(None, chooser)
                 return finish(*placer.by_task())
 
-    def place_group(self, tasks, list counts, list agents, policy, among, bint atomic):
-        """(index, agent id) for each start, in order. _api/internals.py explains the rest."""
-        cdef Policy chooser = checked_policy(policy)
-        cdef Store store
-        tasks, requests = self.with_requests(tasks)
-        among = checked_flags(among)
-        with self.guard as store:
-            placer = placer_of(store, tasks, requests, mask_in(store, among), chooser)
-            if counts is not None:
-                placer.counts = ints_of([min(count, MAX_SLOTS) for count in counts], len(tasks))
-            if agents is not None:
-                slots = [store.agents.slot_of(agent_id) for agent_id in agents]
-                placer.targets = ints_of(slots, len(tasks))
-            with AllOrNothing(store):
-                if atomic:
-                    placer.place_all()
-                else:
-                    placer.go_round(None, chooser)
-                return placer.starts()
-
     def victims(self, task, among):
         cdef Request request = self.request_of(task)
         cdef Store store, seen
@@ -436,17 +298,6 @@ cdef class Engine:
         cdef Store store
         with self.guard as store:
             return has_limits(store)
-
-    def replay(
-        self, tasks, list shapes not None, tuple times not None, shape, rank, members, policy,
-        bint is_fair, backfill, report,
-    ):
-        """Only for an engine that nobody shares. It is of no more use if this raises."""
-        tasks, requests = self.with_requests(tasks)
-        return replayed(
-            self.guard.store, tasks, requests, shapes, times, shape, rank, members,
-            checked_policy(policy), is_fair, backfill, report,
-        )
 
     # All agents
 
@@ -481,13 +332,6 @@ cdef class Engine:
                 store.agents.attribute_at(slot, name) for slot in range(store.agents.slots())
                 if not store.agents.is_vacant(slot)
             ]
-
-    def values_among(self, str name not None, among):
-        """The distinct values that some agents have for an attribute."""
-        cdef Store store
-        among = checked_flags(among)
-        with self.guard as store:
-            return store.caches().attributes.column(name).values_in(mask_in(store, among))
 
     def sum(self, book):
         cdef Book chosen = TOTAL if book == "total" else USED if book == "used" else FREE
@@ -542,34 +386,8 @@ cdef class Engine:
     def explain(self, task, overhead, among):
         return self.ask(explanation_of, task, overhead, among)
 
-    def tests(self, task):
-        return self.ask(each_test, task, None, None)
-
-    def leeway(self, task):
-        return self.ask(leeway_of, task, None, None)
-
     def completed(self, task):
         return self.request_of(task)
-
-    def order_among(self, tasks):
-        cdef Store store
-        tasks, requests = self.with_requests(tasks)
-        with self.guard as store:
-            return order_among(store, tasks, requests)
-
-    def holds_giving_way(self, tasks):
-        cdef Store store
-        tasks, _ = self.with_requests(tasks)
-        with self.guard as store:
-            return holds_giving_way(store, tasks)
-
-    def eligible(self, task):
-        """Whether each agent passes a task's selector, tolerations and volumes."""
-        cdef Store store
-        task = checked_task(task, "a task")
-        with self.guard.closing_gaps() as store:
-            gate = filter_for(store, task, None).gate or new_mask(store.agents.slots(), True)
-            return store.agents.by_position((<Mask?>gate).flags())
 
     def total_capacities(self, tasks, overhead, among, Py_ssize_t threads):
         cdef Store store

@@ -80,3 +80,15 @@ cdef object replayed(
     loop.starts = <double*>data_of(starts)
     loop.run(report)
     return starts
+
+
+def replay(
+    Engine engine not None, tasks, list shapes not None, tuple times not None, shape, rank, members, policy,
+    bint is_fair, backfill, report,
+):
+    """Only for an engine that nobody shares. It is of no more use if this raises."""
+    tasks, requests = engine.with_requests(tasks)
+    return replayed(
+        engine.guard.store, tasks, requests, shapes, times, shape, rank, members,
+        checked_policy(policy), is_fair, backfill, report,
+    )

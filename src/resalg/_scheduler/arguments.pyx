@@ -1,0 +1,42 @@
+# Implements arguments.pxd, and checks what the calls behind Cluster are given.
+
+
+cdef inline str checked_id(object agent_id):
+    return exact_text(agent_id, "an agent's id")
+
+
+cdef inline object checked_flags(object among):
+    if among is None or type(among) is Selection:
+        return among
+    flags = np.asarray(among)
+    if flags.ndim != 1 or flags.dtype != np.bool_ and len(flags):
+        raise wrong_type("among", "a selector, or an array with a bool for each agent", among)
+    return flags.astype(np.bool_, copy=False)
+
+
+cdef inline Mask mask_in(Store store, object flags):
+    if type(flags) is Selection:
+        word = (<Selection>flags).bare_word
+        if word and store.agents.find(word) >= 0 and word not in attributes_to_remember(store):
+            raise TypeError(f"among takes a selector or a mask, not an agent's id: {shown(word)}")
+        return scheduler_of(store).masks.selected((<Selection>flags).selector)
+    return None if flags is None else mask_of(store.agents.by_slot(flags, "among"))
+
+
+cdef inline Account account_in(Store store, str path):
+    """Within a savepoint, since it may be new."""
+    return None if path is None else open_account(store, path)
+
+
+cdef object about_agent(object error, str agent_id):
+    error.args = (f"agent {shown(agent_id)}: {error}",)
+    return error
+
+
+@cython.final
+@cython.no_gc
+cdef class Selection:
+    def __cinit__(self, tuple selector not None):
+        self.selector = selector
+        if selector and len(selector[0]) == 1 and selector[0][0][1] == "exists":
+            self.bare_word = selector[0][0][0]
