@@ -129,6 +129,6 @@ cdef class Guard:
     cdef int close_gaps(self) except -1:
         """The lock must be held. The journal refers to slots, so a trial keeps them as they are."""
         if not self.trials:
-            self.store, self.gaps_paid_for = self.store.copy(), 0
+            self.store, self.gaps_paid_for = copy_of_store(self.store), 0
             self.store.tasks.correct_guesses()
         return 0

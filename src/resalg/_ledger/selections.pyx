@@ -1,6 +1,22 @@
 # Independent stores of some of the agents.
 
 
+cdef Store subset_of(Store store, Ints slots, dict excluded, frozenset known_attributes):
+    """An independent store of some occupied slots, which ascend."""
+    cdef Store part = store_of(store.agents.subset(slots), store.conventions)
+    part.tasks, part.next_task_id = store.tasks.subset(slots), store.next_task_id
+    part.excluded, part.known_attributes, part.holds = excluded, known_attributes, store.holds
+    restore_accounts(part, account_states(store.accounts))
+    if store.accounts is not None:  # its tasks may name the root
+        book_in(part)
+    return part
+
+
+cdef Store copy_of_store(Store store):
+    """It has no vacant slots."""
+    return subset_of(store, store.agents.occupied(), store.exclusions(), store.known_attributes)
+
+
 cdef frozenset attributes_known_to(Store store):
     cdef set names = set(store.agents.attribute_names())
     for _, texts in store.exclusions().values():
@@ -35,7 +51,7 @@ cdef Store selection(Store store, Mask mask, dict excluded):
             slot = 64 * run + scan.pop_lowest(&bits)
             if not store.agents.is_vacant(slot):
                 slots.append(slot)
-    return store.subset(slots, excluded, attributes_to_remember(store))
+    return subset_of(store, slots, excluded, attributes_to_remember(store))
 
 
 cdef Store having_attributes(Store store, list pairs):
@@ -73,4 +89,6 @@ cdef dict groups_by(Store store, str name):
     for agent_id, why in store.exclusions().items():
         excluded.setdefault(why[1].get(name), {})[agent_id] = why
     known = attributes_to_remember(store)
-    return {value: store.subset(slots[value], excluded.get(value, {}), known) for value in slots}
+    return {
+        value: subset_of(store, slots[value], excluded.get(value, {}), known) for value in slots
+    }

@@ -48,19 +48,4 @@ cdef class Store:
     cdef int enrol(self, Py_ssize_t slot, Running running) except -1
     cdef void roll_back(self, Py_ssize_t depth) noexcept
     cdef void undo(self, Note note, object subject) noexcept
-
-    # The next two are for a twin, which follows another store and shares its ids. They bypass the
-    # journal, and leave the store half changed if they raise.
-    cdef int overwrite(self, Py_ssize_t slot, Row row, list tasks) except -1
-    cdef int drop_last_slot(self) except -1
     cdef dict exclusions(self)
-    cdef Store subset(self, Ints slots, dict excluded, frozenset known_attributes)
-    cdef Store copy(self)
-
-
-@cython.final
-cdef class AllOrNothing:
-    # For `with`: the changes inside are kept, unless it ends in an error.
-
-    cdef Store store
-    cdef Py_ssize_t depth

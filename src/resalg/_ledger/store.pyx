@@ -254,69 +254,8 @@ cdef class Store:
                 self.agents.ids.pop(note.detail)
             self.tell_caches(note.slot, current, VACANT if subject is None else <Row>subject, True)
 
-    # The next two are for a twin, which follows another store and shares its ids. They bypass the
-    # journal, and leave the store half changed if they raise.
-
-    cdef int overwrite(self, Py_ssize_t slot, Row row, list tasks) except -1:
-        """Give a slot, or the next new one, this row and these tasks. None is the table's row."""
-        cdef Row old = self.agents.row_at(slot)
-        cdef dict arriving = {running.id: running for running in tasks}
-        for running in self.tasks.on(slot):
-            if arriving.pop(running.id, None) is None:
-                self.remove_task(self.tasks.record_of(running), 0)
-        self.agents.rows.reserve(1)
-        self.agents.vacated.reserve(1)
-        if slot < self.agents.slots() and old is VACANT:
-            self.agents.vacated.remove(slot)
-        if row is VACANT:
-            self.agents.vacated.insert(slot)
-        self.agents.set_row(slot, row)
-        self.tell_caches(slot, old, self.agents.row_at(slot), True)
-        for running in arriving.values():
-            self.tasks.reserve(slot)
-            self.add_task(slot, running, 0)
-        return 0
-
-    cdef int drop_last_slot(self) except -1:
-        cdef Py_ssize_t slot = self.agents.slots() - 1
-        self.overwrite(slot, VACANT, [])
-        self.agents.vacated.remove(slot)
-        self.agents.rows.pop()
-        return 0
-
     cdef dict exclusions(self):
         return {agent_id: why for agent_id, why in self.excluded.items() if why is not None}
-
-    cdef Store subset(self, Ints slots, dict excluded, frozenset known_attributes):
-        """An independent store of some occupied slots, which ascend."""
-        cdef Store part = store_of(self.agents.subset(slots), self.conventions)
-        part.tasks, part.next_task_id = self.tasks.subset(slots), self.next_task_id
-        part.excluded, part.known_attributes, part.holds = excluded, known_attributes, self.holds
-        restore_accounts(part, account_states(self.accounts))
-        if self.accounts is not None:  # its tasks may name the root
-            book_in(part)
-        return part
-
-    cdef Store copy(self):
-        """It has no vacant slots."""
-        return self.subset(self.agents.occupied(), self.exclusions(), self.known_attributes)
-
-
-@cython.final
-@cython.no_gc
-@cython.internal
-cdef class AllOrNothing:
-    def __cinit__(self, Store store not None):
-        self.store = store
-
-    def __enter__(self):
-        self.depth = self.store.journal.open()
-
-    def __exit__(self, error_type, _error, _traceback):
-        if error_type is None:
-            self.store.journal.keep(self.depth)
-        else:
-            self.store.roll_back(self.depth)
 
 
 cdef Store store_of(Agents agents, Conventions conventions):

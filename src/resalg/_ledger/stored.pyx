@@ -4,7 +4,7 @@
 
 cdef dict state_of(Store store):
     if store.agents.vacated.length:
-        store = store.copy()
+        store = copy_of_store(store)
     cdef Agents agents = store.agents
     cdef Table table = agents.table
     cdef Ids ids = agents.ids

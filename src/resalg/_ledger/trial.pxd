@@ -9,3 +9,11 @@ cdef class Trial:
 
     cdef int lock(self) except -1
     cdef void end(self) noexcept
+
+
+@cython.final
+cdef class AllOrNothing:
+    # For `with`: the changes inside are kept, unless it ends in an error.
+
+    cdef Store store
+    cdef Py_ssize_t depth

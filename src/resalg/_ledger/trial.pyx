@@ -80,3 +80,20 @@ cdef class Trial:
             raise RuntimeError(
                 "trials ended out of order: the outer one has ended those that began inside it"
             )
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class AllOrNothing:
+    def __cinit__(self, Store store not None):
+        self.store = store
+
+    def __enter__(self):
+        self.depth = self.store.journal.open()
+
+    def __exit__(self, error_type, _error, _traceback):
+        if error_type is None:
+            self.store.journal.keep(self.depth)
+        else:
+            self.store.roll_back(self.depth)

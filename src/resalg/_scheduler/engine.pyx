@@ -407,7 +407,7 @@ cdef class Engine:
     def copy(self):
         cdef Store store
         with self.guard as store:
-            return Engine().hold(store.copy())
+            return Engine().hold(copy_of_store(store))
 
     def where(self, pairs):
         cdef Store store

@@ -11,7 +11,7 @@ cdef class Twin:
         cdef View view = original.caches().views.base_view()
         cdef Py_ssize_t slots = original.agents.slots(), slot
         while self.store.agents.slots() > slots:
-            self.store.drop_last_slot()
+            drop_last_slot(self.store)
             self.copied.pop()
         for slot in range(self.store.agents.slots(), slots):
             self.copied.append(None)
@@ -43,7 +43,7 @@ cdef class Twin:
                 row = after_stopping(row, running)
             else:
                 kept.append(running)
-        return self.store.overwrite(slot, row, kept)
+        return overwrite_slot(self.store, slot, row, kept)
 
     cdef int lift_below(self, Store original, int64_t priority, Py_ssize_t lifted) except -1:
         """It must have caught up."""
