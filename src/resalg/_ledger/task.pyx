@@ -115,3 +115,20 @@ cdef inline int64_t priority_of(object task) noexcept:
 
 cdef inline tuple shares_wanted(object task):
     return None if type(task) is Request else (<TaskBase>task).wanted_shares
+
+
+cdef dict amounts_wanted(Request request):
+    return {
+        (<Want>want).plain: (<Want>want).floor for want in request.wants
+        if (<Want>want).floor and not (<Want>want).revocable
+    }
+
+
+cdef dict shares_by_name(object task):
+    return {(<Share?>share).plain: (<Share?>share).amount for share in shares_wanted(task) or ()}
+
+
+cdef Request so_much_of(Request request, Want want, wide amount):
+    name = want.plain.name
+    less = Request({name: amount_text(int_of(amount))}, revocable=[name] * want.revocable)
+    return with_wants(request, less.wants)

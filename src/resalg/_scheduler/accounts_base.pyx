@@ -1,10 +1,6 @@
 # Implements accounts_base.pxd.
 
 
-cdef inline str path_text(object path):
-    return exact_text(path, "an account")
-
-
 cdef class AccountsBase:
     def __cinit__(self, Engine engine not None, *_rest):
         self.guard = engine.guard
@@ -99,15 +95,3 @@ cdef class AccountsBase:
                 )
                 for account in ranked_book(store).accounts()
             ]
-
-
-cdef list tasks_under(Store store, str path):
-    cdef AccountBook book = book_in(store)
-    cdef Account account = book.named(path), each
-    if not book.lists_tasks:
-        book.lists_tasks, book.is_counted = True, False
-    counted_book(store)
-    return [
-        running for each in account.with_descendants() if each.handles
-        for running in each.handles.values()
-    ]

@@ -33,12 +33,6 @@ cdef Resources one_name_anyway(Row row, Request part, Want want):
     return first + take(left_free(row.total, first), so_much_of(part, want, want.amount - free))[0]
 
 
-cdef Request so_much_of(Request request, Want want, wide amount):
-    name = want.plain.name
-    less = Request({name: amount_text(int_of(amount))}, revocable=[name] * want.revocable)
-    return with_wants(request, less.wants)
-
-
 cdef Resources beyond_the_total(Row row, Want want):
     cdef Builder taken = Builder()
     cdef Traits traits = traits_of_tier(want)

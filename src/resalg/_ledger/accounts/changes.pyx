@@ -128,3 +128,19 @@ cdef bint has_limits(Store store) except -1:
     if store.accounts is None:
         return False
     return any([(<Account?>account).limit for account in store.accounts.accounts()])
+
+
+cdef inline str path_text(object path):
+    return exact_text(path, "an account")
+
+
+cdef list tasks_under(Store store, str path):
+    cdef AccountBook book = book_in(store)
+    cdef Account account = book.named(path), each
+    if not book.lists_tasks:
+        book.lists_tasks, book.is_counted = True, False
+    counted_book(store)
+    return [
+        running for each in account.with_descendants() if each.handles
+        for running in each.handles.values()
+    ]

@@ -23,17 +23,6 @@ cdef class PackBase:
         self.shapes = shapes
 
 
-cdef dict amounts_wanted(Request request):
-    return {
-        (<Want>want).plain: (<Want>want).floor for want in request.wants
-        if (<Want>want).floor and not (<Want>want).revocable
-    }
-
-
-cdef dict shares_by_name(object task):
-    return {(<Share?>share).plain: (<Share?>share).amount for share in shares_wanted(task) or ()}
-
-
 cdef list by_scarcity(Store store, list shapes):
     """The names that are asked for: those with shares first, then by demand over supply."""
     cdef dict demand = {}
