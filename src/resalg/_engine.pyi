@@ -339,9 +339,9 @@ def anonymous_use(engine: Engine, agent_id: str) -> Resources: ...
 def replay(
     engine: Engine,
     tasks: Iterable[Task | Request],
-    shapes: list[tuple[int, int, str | None]],
+    described: list[tuple[int, int, str | None]],
     times: tuple[NDArray[np.float64], ...],
-    shape: NDArray[Any],
+    shape_codes: NDArray[Any],
     rank: NDArray[Any],
     members: NDArray[Any] | None,
     policy: object,

@@ -69,11 +69,11 @@ cdef class ForecastByCount(Forecast):
         self.shift_all(self.bookings[job], 1)
         return Forecast.release(self, job)
 
-    cdef int hold(self, int32_t job) except -1:
+    cdef int unrelease(self, int32_t job) except -1:
         for running in <list>self.bookings[job]:
             self.note_release(<Running>running, -1)
         self.shift_all(self.bookings[job], -1)
-        return Forecast.hold(self, job)
+        return Forecast.unrelease(self, job)
 
     @cython.final
     cdef int count_for(self, Unit unit) except -1:
@@ -98,12 +98,12 @@ cdef class ForecastByCount(Forecast):
                 self.recount(self.floor.found.items[i])
         return 0
 
-    cdef double promise(self, Gang head) except? -1:
-        cdef Gang last
+    cdef double promise(self, JobShape head) except? -1:
+        cdef JobShape last
         if head.unit is not self.counted:
             self.count_for(head.unit)
         while self.total >= head.count:
-            last = self.jobs.gang_of(self.released.items[0].job)
+            last = self.jobs.shape_of(self.released.items[0].job)
             if last.unit is head.unit and head.unit.merges and self.is_additive:
                 if self.total - last.count < head.count:
                     return self.split()
@@ -112,12 +112,12 @@ cdef class ForecastByCount(Forecast):
             self.advance()
         return self.split()
 
-    cdef bint spares(self, Gang head, Gang gang) except -1:
-        if gang.unit is head.unit and head.unit.merges and self.is_additive:
-            return self.total - gang.count >= head.count
-        if not self.floor.fits(gang):
+    cdef bint spares(self, JobShape head, JobShape shape) except -1:
+        if shape.unit is head.unit and head.unit.merges and self.is_additive:
+            return self.total - shape.count >= head.count
+        if not self.floor.fits(shape):
             return False
-        cdef list bookings = self.floor.book(gang, None)
+        cdef list bookings = self.floor.book(shape, None)
         self.shift_all(bookings, -1)
         cdef bint fits = self.total >= head.count
         self.floor.unbook(bookings)

@@ -24,15 +24,15 @@ cdef class Floor:
     cdef Unit found_for  # None unless first fit would fill them in that order
     cdef Mask is_found  # while several layers are walked
 
-    cdef inline bint is_counted(self, Gang gang) noexcept
-    cdef inline bint may_fit(self, Gang gang) except -1
+    cdef inline bint is_counted(self, JobShape shape) noexcept
+    cdef inline bint may_fit(self, JobShape shape) except -1
     cdef int bring_up_to_date(self, Unit unit) except -1
-    cdef inline bint fits(self, Gang gang) except -1
+    cdef inline bint fits(self, JobShape shape) except -1
     cdef int64_t count(self, Unit unit, int64_t enough) except -1
     cdef inline int64_t note_found(self, Unit unit, Py_ssize_t slot) except -1
-    cdef list book(self, Gang gang, Account account)
-    cdef list attempt(self, Gang gang)
-    cdef bint would_start(self, Gang gang) except -1
+    cdef list book(self, JobShape shape, Account account)
+    cdef list attempt(self, JobShape shape)
+    cdef bint would_start(self, JobShape shape) except -1
     cdef inline int unbook(self, list bookings) except -1
-    cdef list start(self, Gang gang)
+    cdef list start(self, JobShape shape)
     cdef int stop(self, list bookings) except -1

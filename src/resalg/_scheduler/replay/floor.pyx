@@ -14,17 +14,17 @@ cdef class Floor:
 
     # Whether a job fits
 
-    cdef inline bint is_counted(self, Gang gang) noexcept:
-        return gang.unit.is_local and not self.has_limits
+    cdef inline bint is_counted(self, JobShape shape) noexcept:
+        return shape.unit.is_local and not self.has_limits
 
-    cdef inline bint may_fit(self, Gang gang) except -1:
+    cdef inline bint may_fit(self, JobShape shape) except -1:
         """Without a search."""
-        if gang.unit.is_local:
-            if gang.unit.version != self.version:
-                self.bring_up_to_date(gang.unit)
-            if gang.unit.at_most < gang.count:
+        if shape.unit.is_local:
+            if shape.unit.version != self.version:
+                self.bring_up_to_date(shape.unit)
+            if shape.unit.at_most < shape.count:
                 return False
-        return gang.fit_at != self.version or gang.fits
+        return shape.fit_at != self.version or shape.fits
 
     cdef int bring_up_to_date(self, Unit unit) except -1:
         """Only the agents where something has ended can hold more than they did."""
@@ -38,24 +38,24 @@ cdef class Floor:
         unit.growths_seen = self.growths
         return 0
 
-    cdef inline bint fits(self, Gang gang) except -1:
-        cdef Unit unit = gang.unit
-        if not self.may_fit(gang):
+    cdef inline bint fits(self, JobShape shape) except -1:
+        cdef Unit unit = shape.unit
+        if not self.may_fit(shape):
             return False
-        if not self.is_counted(gang):
-            if gang.fit_at != self.version:
-                gang.fits, gang.fit_at = self.would_start(gang), self.version
-            return gang.fits
-        if unit.at_least >= gang.count:
+        if not self.is_counted(shape):
+            if shape.fit_at != self.version:
+                shape.fits, shape.fit_at = self.would_start(shape), self.version
+            return shape.fits
+        if unit.at_least >= shape.count:
             return True
-        if gang.count == 1 and self.store.agents.slots() > 1:
+        if shape.count == 1 and self.store.agents.slots() > 1:
             unit.choice = choose(self.store, unit.task, unit.request, None, self.policy)
             unit.at_least = unit.choice.slot >= 0
         else:
-            unit.at_least = self.count(unit, gang.count)
-        if unit.at_least < gang.count:
+            unit.at_least = self.count(unit, shape.count)
+        if unit.at_least < shape.count:
             unit.at_most = unit.at_least
-        return unit.at_least >= gang.count
+        return unit.at_least >= shape.count
 
     cdef int64_t count(self, Unit unit, int64_t enough) except -1:
         """The copies of a local unit that fit; but it stops once it has found enough."""
@@ -89,11 +89,11 @@ cdef class Floor:
 
     # Booking
 
-    cdef list book(self, Gang gang, Account account):
+    cdef list book(self, JobShape shape, Account account):
         """For a job that `is_counted` and `fits`."""
-        cdef Unit unit = gang.unit
+        cdef Unit unit = shape.unit
         cdef list bookings = []
-        cdef int64_t left = gang.count, copies
+        cdef int64_t left = shape.count, copies
         cdef bint is_known = self.found_for is unit and unit.merges
         cdef Choice choice
         while left:
@@ -115,24 +115,24 @@ cdef class Floor:
             check_interrupt(len(bookings))
         return bookings
 
-    cdef list attempt(self, Gang gang):
+    cdef list attempt(self, JobShape shape):
         """For any job. It starts whole, or gives None."""
-        cdef Unit unit = gang.unit
-        if gang.count == 1:
+        cdef Unit unit = shape.unit
+        if shape.count == 1:
             running = start_task(
-                self.store, unit.task, unit.request, None, -1, None, self.policy, gang.account
+                self.store, unit.task, unit.request, None, -1, None, self.policy, shape.account
             )
             return None if running is None else [running]
         cdef Placer placer = placer_of(self.store, [unit.task], [unit.request], None, self.policy)
-        placer.counts, placer.account = ints_of([gang.count], 1), gang.account
+        placer.counts, placer.account = ints_of([shape.count], 1), shape.account
         placer.starts_requests = True
         return placer.results if placer.place_all() else None
 
-    cdef bint would_start(self, Gang gang) except -1:
-        if gang.unit.is_local and gang.count > 1 and self.count(gang.unit, gang.count) < gang.count:
+    cdef bint would_start(self, JobShape shape) except -1:
+        if shape.unit.is_local and shape.count > 1 and self.count(shape.unit, shape.count) < shape.count:
             return False
         cdef Py_ssize_t depth = self.store.journal.open()
-        cdef bint starts = self.attempt(gang) is not None
+        cdef bint starts = self.attempt(shape) is not None
         self.store.roll_back(depth)
         return starts
 
@@ -141,12 +141,12 @@ cdef class Floor:
             self.store.stop(self.store.tasks.record_of(<Running>running))
         return 0
 
-    cdef list start(self, Gang gang):
+    cdef list start(self, JobShape shape):
         """For a job that `fits`."""
-        bookings = self.book(gang, gang.account) if self.is_counted(gang) else self.attempt(gang)
-        if gang.account is not None:  # its turn depends on the copies, however they were booked
-            gang.account.count_starts(gang.count - len(bookings))
-            gang.account.restand()
+        bookings = self.book(shape, shape.account) if self.is_counted(shape) else self.attempt(shape)
+        if shape.account is not None:  # its turn depends on the copies, however they were booked
+            shape.account.count_starts(shape.count - len(bookings))
+            shape.account.restand()
         self.version, self.found_for = self.version + 1, None
         return bookings
 

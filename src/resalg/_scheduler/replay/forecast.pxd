@@ -16,9 +16,9 @@ cdef class Forecast:
     cdef int note_start(self, int32_t job, double due) except -1
     cdef int note_end(self, int32_t job) except -1
     cdef int release(self, int32_t job) except -1
-    cdef int hold(self, int32_t job) except -1
-    cdef double promise(self, Gang head) except? -1
-    cdef bint spares(self, Gang head, Gang gang) except -1
+    cdef int unrelease(self, int32_t job) except -1
+    cdef double promise(self, JobShape head) except? -1
+    cdef bint spares(self, JobShape head, JobShape shape) except -1
 
     @cython.final
     cdef inline double split(self) noexcept

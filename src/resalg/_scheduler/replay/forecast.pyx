@@ -30,7 +30,7 @@ cdef class Forecast:
         self.is_released.add(job)
         return 0
 
-    cdef int hold(self, int32_t job) except -1:
+    cdef int unrelease(self, int32_t job) except -1:
         self.is_released.discard(job)
         return 0
 
@@ -52,14 +52,14 @@ cdef class Forecast:
         while self.split() == due:
             job = self.released.pop()
             self.later.push(due, 0, job)
-            self.hold(job)
+            self.unrelease(job)
         return 0
 
-    cdef double promise(self, Gang head) except? -1:
+    cdef double promise(self, JobShape head) except? -1:
         """The head doesn't fit now. The split is left at the time that this gives."""
         raise NotImplementedError
 
-    cdef bint spares(self, Gang head, Gang gang) except -1:
+    cdef bint spares(self, JobShape head, JobShape shape) except -1:
         """Whether the head would fit at the split, beside a job that fits now and is due later."""
         raise NotImplementedError
 
@@ -73,7 +73,7 @@ cdef class ForecastByTrial(Forecast):
             self.floor.unbook(self.bookings[job])
         return Forecast.release(self, job)
 
-    cdef double promise(self, Gang head) except? -1:
+    cdef double promise(self, JobShape head) except? -1:
         """From the start, since with rules the head may fit at one time and not at a later one."""
         cdef Py_ssize_t depth = self.floor.store.journal.open()
         while self.released.length:
@@ -87,9 +87,9 @@ cdef class ForecastByTrial(Forecast):
         self.floor.found_for = None
         return self.split()
 
-    cdef bint spares(self, Gang head, Gang gang) except -1:
+    cdef bint spares(self, JobShape head, JobShape shape) except -1:
         cdef Py_ssize_t depth = self.floor.store.journal.open(), i
-        self.floor.attempt(gang)
+        self.floor.attempt(shape)
         for i in range(self.released.length):
             self.floor.unbook(self.bookings[self.released.items[i].job])
         cdef bint fits = self.floor.would_start(head)

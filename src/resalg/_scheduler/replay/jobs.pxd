@@ -26,8 +26,8 @@ cdef class Unit:
 
 
 @cython.final
-cdef class Gang:
-    # The jobs of one *shape*: so many copies of one unit, for one account. Wherever one of
+cdef class JobShape:
+    # The jobs that are so many copies of one unit, for one account. Wherever one of
     # them would go, so would any other.
 
     cdef Unit unit
@@ -36,7 +36,7 @@ cdef class Gang:
     cdef int32_t line  # in which they wait
     cdef bint can_start  # with no other job there
 
-    # The next four are the Backlog's.
+    # These are the Backlog's.
     cdef const int32_t* members  # in the order that backfilling tries them
     cdef Py_ssize_t size
     cdef double* estimates  # owned: a tree of the least estimate among the members that wait
@@ -59,7 +59,7 @@ cdef class Jobs:
     cdef const double* runtime  # at most the estimate
     cdef const double* estimate
     cdef const int32_t* rank  # in the queue's order; with fair order, among its account's jobs
-    cdef const int32_t* shape
-    cdef list gangs  # by shape
+    cdef const int32_t* shape_codes
+    cdef list shapes  # by their codes
 
-    cdef inline Gang gang_of(self, int32_t job)
+    cdef inline JobShape shape_of(self, int32_t job)

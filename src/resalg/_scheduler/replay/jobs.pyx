@@ -52,7 +52,7 @@ cdef Unit new_unit(Store store, task, Request request, bint has_rules):
 @cython.final
 @cython.no_gc
 @cython.internal
-cdef class Gang:
+cdef class JobShape:
     def __dealloc__(self):
         PyMem_Free(self.estimates)
 
@@ -61,8 +61,8 @@ cdef class Gang:
 @cython.no_gc
 @cython.internal
 cdef class Jobs:
-    cdef inline Gang gang_of(self, int32_t job):
-        return <Gang>PyList_GET_ITEM(self.gangs, self.shape[job])
+    cdef inline JobShape shape_of(self, int32_t job):
+        return <JobShape>PyList_GET_ITEM(self.shapes, self.shape_codes[job])
 
 
 def likeness_of(task):

@@ -26,22 +26,22 @@ cdef class Loop:
 
     # The last promise, and what it was made for:
     cdef double promise
-    cdef Gang promised_to
+    cdef JobShape promised_to
     cdef int64_t promised_at  # the floor's version
-    cdef int64_t outlook  # changes with the promise or the floor
+    cdef int64_t promise_version  # changes with the promise or the floor
 
     cdef int run(self, object report) except -1
     cdef int arrive(self, int32_t job) except -1
     cdef int end(self, int32_t job) except -1
     cdef int start(self, int32_t job) except -1
-    cdef int set_waiting(self, Gang gang, bint is_waiting) except -1
+    cdef int set_waiting(self, JobShape shape, bint is_waiting) except -1
     cdef inline int32_t head(self) except -1
     cdef int start_waiting(self, int32_t job) except -1
     cdef int make_a_pass(self) except -1
     cdef int fill_in_behind(self, int32_t head) except -1
-    cdef int prepare_to_fill(self, Gang head) except -1
+    cdef int prepare_to_fill(self, JobShape head) except -1
     cdef inline bint is_tried_before(self, int32_t job, int32_t other) noexcept
-    cdef inline Py_ssize_t first_after(self, Gang gang, int32_t job) noexcept
+    cdef inline Py_ssize_t first_after(self, JobShape shape, int32_t job) noexcept
     cdef inline int32_t candidate(
-        self, Gang gang, int32_t head, int32_t last, int32_t best
+        self, JobShape shape, int32_t head, int32_t last, int32_t best
     ) except -2

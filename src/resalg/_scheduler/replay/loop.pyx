@@ -34,11 +34,11 @@ cdef class Loop:
         return 0
 
     cdef int arrive(self, int32_t job) except -1:
-        cdef Gang gang = self.jobs.gang_of(job)
-        if not gang.can_start:
+        cdef JobShape shape = self.jobs.shape_of(job)
+        if not shape.can_start:
             return 0
         self.backlog.add(job)
-        return self.set_waiting(gang, True)
+        return self.set_waiting(shape, True)
 
     cdef int end(self, int32_t job) except -1:
         """It may have been stopped already."""
@@ -52,23 +52,23 @@ cdef class Loop:
     cdef int start(self, int32_t job) except -1:
         cdef double end = self.now + self.jobs.runtime[job]
         cdef double due = self.now + self.jobs.estimate[job]
-        self.bookings[job], self.starts[job] = self.floor.start(self.jobs.gang_of(job)), self.now
+        self.bookings[job], self.starts[job] = self.floor.start(self.jobs.shape_of(job)), self.now
         self.started += 1
         self.ends.push(end, self.started, job)
         if end == due:
             self.expiries.push(due, self.started, job)
         return 0 if self.forecast is None else self.forecast.note_start(job, due)
 
-    cdef int set_waiting(self, Gang gang, bint is_waiting) except -1:
-        if self.lines is not None and gang.account.is_waiting != is_waiting:
-            gang.account.is_waiting = is_waiting
-            self.floor.store.accounts.configure(gang.account, None)
+    cdef int set_waiting(self, JobShape shape, bint is_waiting) except -1:
+        if self.lines is not None and shape.account.is_waiting != is_waiting:
+            shape.account.is_waiting = is_waiting
+            self.floor.store.accounts.configure(shape.account, None)
         return 0
 
     cdef int start_waiting(self, int32_t job) except -1:
-        cdef Gang gang = self.jobs.gang_of(job)
+        cdef JobShape shape = self.jobs.shape_of(job)
         self.backlog.remove(job)
-        self.set_waiting(gang, self.backlog.line_lengths.items[gang.line] > 0)
+        self.set_waiting(shape, self.backlog.line_lengths.items[shape.line] > 0)
         return self.start(job)
 
     cdef inline int32_t head(self) except -1:
@@ -80,7 +80,7 @@ cdef class Loop:
         cdef int32_t head
         while self.backlog.length:
             head = self.head()
-            if not self.floor.fits(self.jobs.gang_of(head)):
+            if not self.floor.fits(self.jobs.shape_of(head)):
                 is_done = self.backfill == NO_BACKFILL or self.backlog.length == 1
                 return 0 if is_done else self.fill_in_behind(head)
             self.start_waiting(head)
@@ -93,24 +93,24 @@ cdef class Loop:
         asked only for its first job after the last start that would get in."""
         cdef int32_t last = -1, best
         cdef bint is_prepared = False
-        cdef PyObject* gang
+        cdef PyObject* shape
         cdef Py_ssize_t i
         while True:
             best = -1
             for i in range(len(self.backlog.active)):
-                gang = PyList_GET_ITEM(self.backlog.active, i)
-                if self.floor.may_fit(<Gang>gang):
+                shape = PyList_GET_ITEM(self.backlog.active, i)
+                if self.floor.may_fit(<JobShape>shape):
                     if not is_prepared:
-                        self.prepare_to_fill(self.jobs.gang_of(head))
+                        self.prepare_to_fill(self.jobs.shape_of(head))
                         is_prepared = True
-                    best = self.candidate(<Gang>gang, head, last, best)
+                    best = self.candidate(<JobShape>shape, head, last, best)
             if best < 0:
                 return 0
-            self.floor.fits(self.jobs.gang_of(best))  # which finds where it goes
+            self.floor.fits(self.jobs.shape_of(best))  # which finds where it goes
             self.start_waiting(last := best)
-            self.outlook += 1
+            self.promise_version += 1
 
-    cdef int prepare_to_fill(self, Gang head) except -1:
+    cdef int prepare_to_fill(self, JobShape head) except -1:
         cdef Account account
         if self.lines is not None:
             for turn, account in enumerate(ranked_book(self.floor.store).waiting_in_order()):
@@ -120,7 +120,7 @@ cdef class Loop:
         elif head is not self.promised_to or self.promised_at != self.floor.version:
             self.promise = self.forecast.promise(head)
             self.promised_to, self.promised_at = head, self.floor.version
-            self.outlook += 1
+            self.promise_version += 1
         return 0
 
     cdef inline bint is_tried_before(self, int32_t job, int32_t other) noexcept:
@@ -128,44 +128,44 @@ cdef class Loop:
         if self.backfill == SHORTEST_FIRST and self.jobs.estimate[job] != self.jobs.estimate[other]:
             return self.jobs.estimate[job] < self.jobs.estimate[other]
         if self.lines is not None:
-            turn = self.turns.items[self.jobs.gang_of(job).line]
-            other_turn = self.turns.items[self.jobs.gang_of(other).line]
+            turn = self.turns.items[self.jobs.shape_of(job).line]
+            other_turn = self.turns.items[self.jobs.shape_of(other).line]
             if turn != other_turn:
                 return turn < other_turn
         return self.jobs.rank[job] < self.jobs.rank[other]
 
-    cdef inline Py_ssize_t first_after(self, Gang gang, int32_t job) noexcept:
+    cdef inline Py_ssize_t first_after(self, JobShape shape, int32_t job) noexcept:
         """The first member that waits, and is tried after a job; or the shape's size."""
-        cdef Py_ssize_t low = gang.first, high = gang.size, middle
-        if job < 0 or self.is_tried_before(job, gang.members[low]):
+        cdef Py_ssize_t low = shape.first, high = shape.size, middle
+        if job < 0 or self.is_tried_before(job, shape.members[low]):
             return low
         while low < high:
             middle = (low + high) >> 1
-            if self.is_tried_before(job, gang.members[middle]):
+            if self.is_tried_before(job, shape.members[middle]):
                 high = middle
             else:
                 low = middle + 1
-        return first_due_by(gang, low, 0, DBL_MAX)
+        return first_due_by(shape, low, 0, DBL_MAX)
 
     cdef inline int32_t candidate(
-        self, Gang gang, int32_t head, int32_t last, int32_t best
+        self, JobShape shape, int32_t head, int32_t last, int32_t best
     ) except -2:
         """The shape's first job after `last` that would start, if it comes before `best`."""
-        cdef Py_ssize_t member = self.first_after(gang, last)
-        if member < gang.size and gang.members[member] == head:
-            member = first_due_by(gang, member + 1, 0, DBL_MAX)
-        if member == gang.size or best >= 0 and self.is_tried_before(best, gang.members[member]):
+        cdef Py_ssize_t member = self.first_after(shape, last)
+        if member < shape.size and shape.members[member] == head:
+            member = first_due_by(shape, member + 1, 0, DBL_MAX)
+        if member == shape.size or best >= 0 and self.is_tried_before(best, shape.members[member]):
             return best
-        if self.now + self.jobs.estimate[gang.members[member]] > self.promise:
-            if gang.spared_at != self.outlook:
-                gang.spares_the_head = self.forecast.spares(self.promised_to, gang)
-                gang.spared_at = self.outlook
-            while not gang.spares_the_head:
-                member = first_due_by(gang, member + 1, self.now, self.promise)
-                if member == gang.size:
+        if self.now + self.jobs.estimate[shape.members[member]] > self.promise:
+            if shape.spared_at != self.promise_version:
+                shape.spares_the_head = self.forecast.spares(self.promised_to, shape)
+                shape.spared_at = self.promise_version
+            while not shape.spares_the_head:
+                member = first_due_by(shape, member + 1, self.now, self.promise)
+                if member == shape.size:
                     return best
-                if gang.members[member] != head:
+                if shape.members[member] != head:
                     break
-        if best >= 0 and self.is_tried_before(best, gang.members[member]):
+        if best >= 0 and self.is_tried_before(best, shape.members[member]):
             return best
-        return gang.members[member] if self.floor.fits(gang) else best
+        return shape.members[member] if self.floor.fits(shape) else best

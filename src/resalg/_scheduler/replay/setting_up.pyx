@@ -9,36 +9,38 @@ cdef object own_array(object values, object dtype, Py_ssize_t size, int64_t belo
     return array
 
 
-cdef Jobs jobs_of(tuple times, object rank, object shape, list gangs):
+cdef Jobs jobs_of(tuple times, object rank, object shape_codes, list shapes):
     cdef Jobs jobs = Jobs.__new__(Jobs)
-    jobs.size, jobs.gangs = len(shape), gangs
+    jobs.size, jobs.shapes = len(shape_codes), shapes
     jobs.arrays = (
         *[own_array(each, np.float64, jobs.size, 0) for each in times],
-        own_array(rank, np.int32, jobs.size, 0), own_array(shape, np.int32, jobs.size, len(gangs)),
+        own_array(rank, np.int32, jobs.size, 0),
+        own_array(shape_codes, np.int32, jobs.size, len(shapes)),
     )
     jobs.submit = <double*>data_of(jobs.arrays[0])
     jobs.runtime = <double*>data_of(jobs.arrays[1])
     jobs.estimate = <double*>data_of(jobs.arrays[2])
-    jobs.rank, jobs.shape = <int32_t*>data_of(jobs.arrays[3]), <int32_t*>data_of(jobs.arrays[4])
+    jobs.rank = <int32_t*>data_of(jobs.arrays[3])
+    jobs.shape_codes = <int32_t*>data_of(jobs.arrays[4])
     return jobs
 
 
-cdef list gangs_of(Floor floor, list units, list shapes, dict lines):
-    """`shapes` has (unit, count, account). This fills `lines`, unless that is None."""
-    cdef list gangs = []
-    cdef Gang gang
-    for unit, count, path in shapes:
-        gang = Gang.__new__(Gang)
-        gang.unit, gang.count = <Unit?>units[unit], whole_number(count, "a count", 1, PLENTY)
+cdef list shapes_of(Floor floor, list units, list described, dict lines):
+    """`described` has (unit, count, account). This fills `lines`, unless that is None."""
+    cdef list shapes = []
+    cdef JobShape shape
+    for unit, count, path in described:
+        shape = JobShape.__new__(JobShape)
+        shape.unit, shape.count = <Unit?>units[unit], whole_number(count, "a count", 1, PLENTY)
         if path is not None or lines is not None:
-            gang.account = open_account(floor.store, path_text(path or ""))
+            shape.account = open_account(floor.store, path_text(path or ""))
         if lines is not None:
-            gang.line = lines.setdefault(gang.account.path, len(lines))
-        gang.fit_at = gang.spared_at = -1
-        gang.can_start = floor.fits(gang)
-        gangs.append(gang)
-        check_interrupt(len(gangs))
-    return gangs
+            shape.line = lines.setdefault(shape.account.path, len(lines))
+        shape.fit_at = shape.spared_at = -1
+        shape.can_start = floor.fits(shape)
+        shapes.append(shape)
+        check_interrupt(len(shapes))
+    return shapes
 
 
 cdef type forecast_for(Floor floor, list units):
@@ -53,11 +55,13 @@ cdef type forecast_for(Floor floor, list units):
     return ForecastByAmounts if is_simple else ForecastByRows
 
 
-cdef object replayed(
-    Store store, list tasks, list requests, list shapes, tuple times, shape, rank, members,
-    Policy policy, bint is_fair, backfill, report,
+def replay(
+    Engine engine not None, tasks, list described not None, tuple times not None, shape_codes, rank,
+    members, policy, bint is_fair, backfill, report,
 ):
-    """When each job started, or NaN. The store is a copy that nobody else has."""
+    """When each job started, or NaN. Nobody may share the engine, nor use it if this raises."""
+    cdef Store store = engine.guard.store
+    tasks, requests = engine.with_requests(tasks)
     cdef Loop loop = Loop.__new__(Loop)
     cdef Account account
     cdef bint has_rules = store.tasks.imposing or any([getattr(t, "rules", ()) for t in tasks])
@@ -65,9 +69,10 @@ cdef object replayed(
     for account in book_in(store).accounts() if is_fair else ():
         account.is_waiting = False
         store.accounts.configure(account, None)
-    loop.floor, loop.backfill = Floor(store, policy), BACKFILLS[backfill]
+    loop.floor, loop.backfill = Floor(store, checked_policy(policy)), BACKFILLS[backfill]
     loop.lines, loop.turns = {} if is_fair else None, Ints()
-    loop.jobs = jobs_of(times, rank, shape, gangs_of(loop.floor, units, shapes, loop.lines))
+    shapes = shapes_of(loop.floor, units, described, loop.lines)
+    loop.jobs = jobs_of(times, rank, shape_codes, shapes)
     loop.turns.pad(len(loop.lines or ()), 0)
     loop.backlog = Backlog(loop.jobs, max(loop.turns.length, 1))
     loop.bookings, loop.ends, loop.expiries = [None] * loop.jobs.size, Heap(), Heap()
@@ -80,15 +85,3 @@ cdef object replayed(
     loop.starts = <double*>data_of(starts)
     loop.run(report)
     return starts
-
-
-def replay(
-    Engine engine not None, tasks, list shapes not None, tuple times not None, shape, rank, members, policy,
-    bint is_fair, backfill, report,
-):
-    """Only for an engine that nobody shares. It is of no more use if this raises."""
-    tasks, requests = engine.with_requests(tasks)
-    return replayed(
-        engine.guard.store, tasks, requests, shapes, times, shape, rank, members,
-        checked_policy(policy), is_fair, backfill, report,
-    )
