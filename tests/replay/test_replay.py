@@ -9,8 +9,19 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from snapshots import container, listing, node, pod
 
-from resalg import Cluster, LimitExceeded, Request, ResourceError, Task, Trace, replay, replay_each
+from resalg import (
+    Cluster,
+    LimitExceeded,
+    Request,
+    ResourceError,
+    Task,
+    Trace,
+    read_snapshot,
+    replay,
+    replay_each,
+)
 from resalg._api import trace as traces
 
 ONE = Request(cpus=1)
@@ -150,3 +161,21 @@ def test_many_replays_on_an_executor(pool):
         replay(larger, trace),
     ]
     assert found[0] != found[1]
+
+
+def test_a_makers_gpus_and_their_sum_show_the_same_use():
+    nodes = listing(node("n", {"nvidia.com/gpu": "2"}))
+    cluster = read_snapshot(nodes, assume_empty=True).cluster
+    for task, share in (Task(ONE, shares={"nvidia.com/gpu": 0.5}), 0.25), (Request(gpus=1), 0.5):
+        use = replay(cluster, Trace([task], 0, 10)).summary()["utilisation"]
+        assert use["gpus"] == use["nvidia.com/gpu"] == share
+
+
+@pytest.mark.parametrize("wrapped", [Task, lambda request: request])
+def test_the_room_that_a_nominated_pod_gives_up_is_found(wrapped):
+    status = {"phase": "Pending", "nominatedNodeName": "b"}
+    nodes = node("a", {"cpu": "4"}), node("b", {"cpu": "8", "x.io/only-here": "9"})
+    snapshot = read_snapshot(listing(*nodes, pod(container("4"), on="", status=status)))
+    job = wrapped(Request({"cpus": 4, "x.io/only-here": 1}))
+    trace = Trace([job, job, *snapshot.pending, Request(cpus=99)], [0, 0, 1, 2], [100, 5, 200, 1])
+    assert replay(snapshot.cluster, trace, backfill="greedy").start[:3].tolist() == [0, 2, 1]

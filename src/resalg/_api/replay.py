@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from resalg import _engine
 from resalg._api.cluster import Cluster, Policy
 from resalg._api.replay_result import Replay
+from resalg._api.task import Task
 from resalg._api.trace import Floats, Trace, numbers_of
-from resalg._core import Quantities
+from resalg._core import Quantities, Request
 from resalg._engine import likeness_of
 from resalg._errors import ResourceError, shown, wrong_type
 
@@ -69,11 +70,18 @@ def replay_with_reports(
     starts[arrivals] = _engine.replay(
         engine, tasks, shapes, times, shape, rank, members, policy, is_fair, backfill, report
     )
-    amounts = [
-        engine.completed(task).quantities() + Quantities(getattr(task, "shares", None) or {})
-        for task in trace._tasks
-    ]
+    amounts = [_use_of(engine, task, total) for task in trace._tasks]
     return Replay(trace, starts.astype("<f8", copy=False).tobytes(), total, amounts)
+
+
+def _use_of(engine: _engine.Engine, task: Task | Request, total: Quantities) -> Quantities:
+    """Of one copy. A sum such as `gpus` goes with its part, wherever it is clear which that is."""
+    use = engine.completed(task).quantities() + _engine.shares_as_use(engine, task)
+    whole, parts = engine.summed_names
+    present = [part for part in parts if part in total]
+    if whole in use and len(present) == 1:
+        return use + (Quantities({present[0]: use[whole]}) - use)
+    return use
 
 
 def _queue(trace: Trace, order: Order, arrivals: Indexes) -> Indexes:

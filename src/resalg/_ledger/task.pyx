@@ -132,3 +132,8 @@ cdef Request so_much_of(Request request, Want want, wide amount):
     name = want.plain.name
     less = Request({name: amount_text(int_of(amount))}, revocable=[name] * want.revocable)
     return with_wants(request, less.wants)
+
+
+cdef bint counts_by_agent(Request request) except -1:
+    """Whether an agent's room alone says how many copies it holds, and less never holds more."""
+    return request.monotone and not any([(<Want?>want).volumes for want in request.wants])

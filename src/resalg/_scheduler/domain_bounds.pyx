@@ -24,7 +24,7 @@ cdef list commonest_kinds(Placer placer):
     cdef dict kinds = {}
     cdef Request request
     for (task, request), count in Counter(zip(placer.tasks, placer.requests)).items():
-        if request.monotone and not any([(<Want?>want).volumes for want in request.wants]):
+        if counts_by_agent(request):
             if type(task) is not Request:
                 kinds.setdefault((<TaskBase?>task).likeness(), [0, task, request])[0] += count
             kinds.setdefault(request, [0, None, request])[0] += count

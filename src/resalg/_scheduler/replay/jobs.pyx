@@ -39,11 +39,10 @@ cdef class Unit:
 cdef Unit new_unit(Store store, task, Request request, bint has_rules):
     """`has_rules` is whether any task of the trace or the cluster has one."""
     cdef Unit unit = Unit.__new__(Unit)
-    cdef bint is_unseen = type(task) is Request or not has_rules and store.holds is None
+    cdef bint is_unseen = store.holds is None and (type(task) is Request or not has_rules)
     unit.task, unit.request, unit.multiples = task, request, {}
     unit.gate = filter_for(store, task, None).gate
-    unit.is_local = is_unseen and request.monotone
-    unit.is_local &= not any([(<Want?>want).volumes for want in request.wants])
+    unit.is_local = is_unseen and counts_by_agent(request)
     unit.merges = unit.is_local and request.simple and shares_wanted(task) is None
     unit.version, unit.at_most = -1, INT64_MAX
     return unit

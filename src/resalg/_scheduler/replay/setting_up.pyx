@@ -85,3 +85,12 @@ def replay(
     loop.starts = <double*>data_of(starts)
     loop.run(report)
     return starts
+
+
+def shares_as_use(Engine engine not None, task):
+    """A task's shares, under each name that an account would be charged for them."""
+    return Quantities.sum([
+        Quantities({(<Kind?>charged).name: amount_text(amount)})
+        for plain, amount in shares_by_name(checked_task(task, "a task")).items()
+        for charged in engine.conventions.names_charged_for(plain)
+    ])
