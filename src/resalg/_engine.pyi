@@ -98,8 +98,6 @@ class Reason:
     @property
     def name(self) -> str: ...
     @property
-    def rank(self) -> int: ...
-    @property
     def refusal(self) -> str: ...
     @property
     def state(self) -> str: ...
@@ -113,6 +111,7 @@ class Reason:
     def evens_out(self) -> bool: ...
 
 NO_ROOM: Reason
+TAINTED: Reason
 
 class Bound(IntEnum):
     NO_BOUND = 0

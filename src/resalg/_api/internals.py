@@ -19,6 +19,7 @@ from resalg._api.rules import bound
 from resalg._api.task import Facts, Task
 from resalg._core import Quantities, Ranges, Request, Resource, Resources
 from resalg._engine import NO_ROOM as NO_ROOM
+from resalg._engine import TAINTED as TAINTED
 from resalg._engine import Bound as Bound
 from resalg._engine import Chance, whole_number
 from resalg._engine import Reason as Reason

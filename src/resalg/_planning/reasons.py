@@ -11,6 +11,7 @@ import numpy as np
 from resalg._api.cluster import Cluster
 from resalg._api.internals import (
     NO_ROOM,
+    TAINTED,
     Flags,
     Reason,
     Test,
@@ -44,6 +45,7 @@ class _Inquiry:
     task: Task
     noun: str
     tests: list[Test]
+    which: str = "with room"  # the agents that the rules after resources are asked about
 
     def last_obstacle(self, among: Flags) -> tuple[Test | None, Flags]:
         """The first test that leaves no agent, if any, and the agents that got as far."""
@@ -63,7 +65,9 @@ class _Inquiry:
             which = "" if is_first or left.sum() == among.sum() else " that would take it"
             return f"every {self.noun}{which} is {self.shortage(left)}"
         by = short_key(test.key, self.noun)
-        refusal = test.reason.refusal.format(agent=self.noun, agents=agents, by=by)
+        refusal = test.reason.refusal.format(
+            agent=self.noun, agents=agents, by=by, which=self.which
+        )
         if test.reason.evens_out:
             return f"{refusal}, since {self.why_lagging(test.key, test.passing & among)}"
         return refusal
@@ -118,8 +122,8 @@ def why_not(
 def why_not_with_any_room(cluster: Cluster, task: Task, noun: str, lost: Flags) -> str:
     """The rule that would stop a task however much room the other agents had."""
     tests = [test for test in tests_of(cluster, task) if test.reason is not NO_ROOM]
-    inquiry = _Inquiry(cluster, task, noun, [Test(_LOST, None, ~lost), *tests])
-    return inquiry.sentence(np.ones(len(cluster), bool)).replace(" with room", " left")
+    inquiry = _Inquiry(cluster, task, noun, [Test(_LOST, None, ~lost), *tests], which="left")
+    return inquiry.sentence(np.ones(len(cluster), bool))
 
 
 def obstacles(cluster: Cluster, task: Task, noun: str, among: Flags | None = None) -> list[str]:
@@ -136,7 +140,7 @@ def obstacles(cluster: Cluster, task: Task, noun: str, among: Flags | None = Non
         what = test.reason.name + f" by {short_key(test.key, noun)}" * (test.key is not None)
         if test.reason is NO_ROOM:
             what = inquiry.shortage(telling)
-        elif test.reason.name == "taint":
+        elif test.reason is TAINTED:
             taints = untolerated(task.tolerate, cluster[agents[0]].taints)
             what = f"taint, such as {a_few(taints)}"
         only = f"; nothing else keeps it off {a_few(agents)}" * bool(alone.any())

@@ -11,11 +11,10 @@ def set_conventions(Engine engine not None, per_task, sum_name, parts, omissions
     engine.hold(engine.guard.store)
 
 
-def load_agent(Engine engine not None, agent_id, Resources total not None, claimed, attributes, taints, tasks):
-    """Add an agent with its (name, task, taken), whatever the rules and the room.
-
-   
-    """
+def load_agent(
+    Engine engine not None, agent_id, Resources total not None, claimed, attributes, taints, tasks
+):
+    """Add an agent with its (name, task, taken), whatever the rules and the room."""
     cdef Store store = engine.guard.store
     cdef Py_ssize_t slot = store.agents.slots()
     agent_id = checked_id(agent_id)

@@ -9,7 +9,7 @@ cdef class Reason:
     # and {by} is the attribute that the rule goes by.
 
     cdef readonly str name  # as `explain` gives it
-    cdef readonly int rank  # an agent is put down to its refusal of the lowest rank
+    cdef int rank  # an agent is put down to its refusal of the lowest rank
     cdef readonly str refusal  # what to say when it refuses the last agents
     cdef readonly str state  # what to call a domain that it keeps the task out of
     cdef readonly bint may_lift  # starting other tasks can end the refusal

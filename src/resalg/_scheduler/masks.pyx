@@ -11,7 +11,7 @@ cdef class Masks:
         self.attributes, self.taint_indexes = attributes, {}
 
     cdef int catch_up(self) except -1:
-        cdef Py_ssize_t most = 16 + (1 << 28) // (self.attributes.agents.slots() + 16384)
+        cdef Py_ssize_t most = most_masks(self.attributes.agents.slots())
         if self.attribute_changes != self.attributes.attribute_changes:
             self.of_attributes = None
         if self.of_attributes is None or len(self.of_attributes) > most:
@@ -101,3 +101,8 @@ cdef class Masks:
             found = domains_of(self.attributes, key, taking_part)
             known[key, all_keys, selector, tolerations] = found
         return <Domains>found
+
+
+cdef inline Py_ssize_t most_masks(Py_ssize_t slots) noexcept:
+    """So many take about 32 MiB, with 2 KiB each for what goes with them."""
+    return 16 + (1 << 28) // (slots + 16384)

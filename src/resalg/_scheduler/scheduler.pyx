@@ -35,7 +35,7 @@ cdef Filter prepared_filter(Store store, TaskBase task):
     if found is None or not is_current(found, scheduler.masks.attributes, census):
         scheduler.masks.has_holds = store.holds is not None
         found = new_filter(scheduler.masks, census, task)
-        if len(scheduler.filters) > 16 + (1 << 28) // (store.agents.slots() + 16384):
+        if len(scheduler.filters) > most_masks(store.agents.slots()):
             scheduler.filters.clear()
         scheduler.filters[task] = found
     found.refresh()

@@ -38,7 +38,9 @@ def start_each(Engine engine not None, list tasks not None, policy, among, set r
     return handles
 
 
-def place_group(Engine engine not None, tasks, list counts, list agents, policy, among, bint atomic):
+def place_group(
+    Engine engine not None, tasks, list counts, list agents, policy, among, bint atomic
+):
     """(index, agent id) for each start, in order. _api/internals.py explains the rest."""
     cdef Policy chooser = checked_policy(policy)
     cdef Store store

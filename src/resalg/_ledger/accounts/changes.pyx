@@ -95,7 +95,7 @@ cdef tuple checked_settings(weight, guarantee, limit, waiting):
     if weight is not None:
         if isinstance(weight, bool) or not isinstance(weight, Real):
             raise wrong_type("weight", "a number", weight)
-        if not 1 / MAX_WEIGHT <= weight <= MAX_WEIGHT:
+        if not 1e-12 <= weight <= 1e12:
             raise InvalidResource(f"weight must be from 1e-12 to 1e12, not {shown(weight)}")
         weight = float(weight)
     if waiting is not None and type(waiting) is not bool:

@@ -129,7 +129,8 @@ cdef class Floor:
         return placer.results if placer.place_all() else None
 
     cdef bint would_start(self, JobShape shape) except -1:
-        if shape.unit.is_local and shape.count > 1 and self.count(shape.unit, shape.count) < shape.count:
+        cdef Unit unit = shape.unit
+        if unit.is_local and shape.count > 1 and self.count(unit, shape.count) < shape.count:
             return False
         cdef Py_ssize_t depth = self.store.journal.open()
         cdef bint starts = self.attempt(shape) is not None
@@ -143,7 +144,8 @@ cdef class Floor:
 
     cdef list start(self, JobShape shape):
         """For a job that `fits`."""
-        bookings = self.book(shape, shape.account) if self.is_counted(shape) else self.attempt(shape)
+        is_counted = self.is_counted(shape)
+        bookings = self.book(shape, shape.account) if is_counted else self.attempt(shape)
         if shape.account is not None:  # its turn depends on the copies, however they were booked
             shape.account.count_starts(shape.count - len(bookings))
             shape.account.restand()

@@ -1,7 +1,7 @@
 # Implements apart.pxd.
 
 cdef Reason ANTI_AFFINITY = Reason(
-    "anti-affinity", 80, "anti-affinity by {by} rules out the {agents} with room"
+    "anti-affinity", 80, "anti-affinity by {by} rules out the {agents} {which}"
 )
 
 

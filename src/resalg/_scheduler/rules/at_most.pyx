@@ -1,6 +1,6 @@
 # Implements at_most.pxd.
 
-cdef Reason AT_MOST = Reason("at most", 90, "its limit by {by} rules out the {agents} with room")
+cdef Reason AT_MOST = Reason("at most", 90, "its limit by {by} rules out the {agents} {which}")
 
 
 @cython.final

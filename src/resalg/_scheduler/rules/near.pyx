@@ -1,7 +1,7 @@
 # Implements near.pxd.
 
 cdef Reason AFFINITY = Reason(
-    "affinity", 70, "its affinity by {by} rules out the {agents} with room", may_lift=True
+    "affinity", 70, "its affinity by {by} rules out the {agents} {which}", may_lift=True
 )
 
 

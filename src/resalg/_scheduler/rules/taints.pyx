@@ -1,7 +1,7 @@
 # Taints: an agent refuses a task that doesn't tolerate them all. No start or stop changes that.
 
 cdef Reason CORDONED = Reason("cordoned", 10, "every {agent} is cordoned", state="cordoned")
-cdef Reason TAINTED = Reason(
+TAINTED = Reason(
     "taint", 20, "every {agent} has a taint that it doesn't tolerate", state="tainted"
 )
 

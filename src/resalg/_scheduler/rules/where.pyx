@@ -4,7 +4,7 @@ cdef Reason NOT_SELECTED = Reason(
     "selector", 30, "its selector matches no {agent} that it tolerates", sets_the_scope=True
 )
 cdef Reason OUT_OF_REACH = Reason(
-    "volume", 60, "its volume is out of reach of the {agents} with room"
+    "volume", 60, "its volume is out of reach of the {agents} {which}"
 )
 
 
