@@ -36,7 +36,8 @@ class Accounts(AccountsBase):
         """What each account should have, if each wants what `demands` says. Paths may be new.
 
         A demand is for the account's own tasks, and includes those that run: one that is lower or
-        missing counts as what they use. The answer has every account, each with its descendants.
+        missing counts as what they use. The answer has every account but the root, each with its
+        descendants.
         """
         if not isinstance(demands, Mapping):
             raise wrong_type("demands", "a mapping of account to amounts", demands)

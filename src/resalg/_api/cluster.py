@@ -396,7 +396,7 @@ class Cluster(ClusterBase):
         """An agent, and the tasks of lower priority to stop there so that `task` fits; or None.
 
         None of them could be spared, and no agent would do with victims of lower priority.
-        It stops nothing.
+        It stops nothing, and ignores accounts' limits.
         """
         return self._engine.victims(task, _among(among))
 

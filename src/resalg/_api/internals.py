@@ -1,7 +1,7 @@
-"""All that planning, the readers and the commands may ask beyond the public API.
+"""What planning, the readers and the commands may ask of the engine beyond the public API.
 
-Nothing above `_api/` imports the engine or reads another object's private members. When one of
-them needs more, it is declared here. `building.py` has the calls that fill a new cluster.
+Nothing above `_api/` imports the engine or reads another object's private members. What they need
+of a cluster or a task is declared here. `building.py` has the calls that fill a new cluster.
 """
 
 from __future__ import annotations

@@ -61,11 +61,11 @@ class Placement(Record):
     ids: tuple[str | None, ...]
     _positions: bytes  # little-endian int64
     _takens: tuple[Resources, ...]
-    _running: tuple[Running | None, ...] = ()  # empty if there was no Task
+    _running: tuple[Running | None, ...] = ()  # empty if there are no handles
 
     @property
     def running(self) -> tuple[Running | None, ...]:
-        """Each Task's handle; None for one that fitted nowhere, and for a bare Request."""
+        """Each handle; None for what fitted nowhere, and for a bare Request with no account."""
         return self._running or (None,) * len(self.ids)
 
     @property

@@ -9,7 +9,9 @@ cdef class Twin:
     cdef Store store  # it shares the original's table and ids, and never adds an id itself
     cdef Py_ssize_t lifted  # how many holds it is without, from the lowest priority up
     cdef int64_t below  # a priority above just those
-    cdef list copied  # for each slot, the original's row when it was last copied
+    # For each slot, the original's row when it was last copied. Holding it keeps the original from
+    # changing it in place, so every change there gives another row.
+    cdef list copied
     cdef View view  # the original's base view, whose log says what has changed
     cdef int64_t changes_seen
 

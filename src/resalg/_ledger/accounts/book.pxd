@@ -1,4 +1,5 @@
-# AccountBook: a store's accounts. Only Store calls the methods that change it.
+# AccountBook: a store's accounts. Store tells it of tasks and rollbacks, and changes.pyx has the
+# journalled changes to its tree. A replay changes its own copy directly.
 
 
 @cython.final

@@ -1,4 +1,4 @@
-# Census: which tasks run where, as rules see them. peers.pyx explains peers, groups and tags.
+# Census: which tasks run where, as rules see them. peers.pxd explains peers, groups and tags.
 #
 # A group is matched against each distinct peer once, and tags keep that from being every group
 # against every peer. After that, a start or a stop only adds to the tallies that its cohort knows.

@@ -12,7 +12,7 @@ cdef class Heap:
     cdef Timed* items  # owned; the least is first
     cdef Py_ssize_t length
     cdef Py_ssize_t room
-    cdef Ints places  # where each job is, if `remove` is needed; else None. Heaps may share it.
+    cdef Ints places  # where each job is, for `remove_at`; else None. Heaps may share it.
 
     cdef inline void put(self, Py_ssize_t at, Timed item) noexcept
     cdef inline int push(self, double key, int32_t tie, int32_t job) except -1

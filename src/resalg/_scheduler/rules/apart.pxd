@@ -13,7 +13,7 @@ cdef class HalfOfApart(CeilingRule):
 
 @cython.final
 cdef class ApartRule(HalfOfApart):
-    cdef tuple exempting_labels  # see sought.pyx
+    cdef tuple exempting_labels  # see sought.pxd
 
 
 @cython.final

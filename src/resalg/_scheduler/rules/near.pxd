@@ -11,5 +11,5 @@ cdef class NearRule(Rule):
     # All of a task's Near rules as one, since a peer must match them all.
 
     cdef tuple keys
-    cdef Group wide_group  # this and the next are explained in sought.pyx
+    cdef Group wide_group  # this and the next are explained in sought.pxd
     cdef Group exempt
