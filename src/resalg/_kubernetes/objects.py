@@ -205,7 +205,6 @@ class Header(Part):
     """Any object."""
 
     kind: str | None = None
-    metadata: Metadata | None = None
 
 
 NO_METADATA, NO_SPEC, NO_STATUS = FullMetadata(), FullSpec(), Status()

@@ -39,12 +39,12 @@ class Script:
     cluster: Cluster
     among: Flags | None  # the agents that remain
     movers: Sequence[Mover]  # by priority
-    rivals: Collection[Mover] = ()  # they wait already, and may go on waiting
-    have_left: bool = True  # the movers, before the run begins
-    most_waves: int = 1  # that can make a difference
-    start_by_priority: bool = False
-    lowest_priority: float = float("inf")  # that could be preempted
-    fate_of_victim: Callable[[Running], Fate] = lambda _: Fate(None)
+    rivals: Collection[Mover]  # they wait already, and may go on waiting
+    have_left: bool  # the movers, before the run begins
+    most_waves: int  # that can make a difference
+    start_by_priority: bool
+    lowest_priority: float  # that could be preempted
+    fate_of_victim: Callable[[Running], Fate]
     _sizes: dict[Any, float] = field(default_factory=dict)
 
     def size_of(self, mover: Mover) -> float:
