@@ -15,6 +15,11 @@ from resalg._readers.notes import Notes
 from resalg._readers.sources import Content
 
 _LOGS = re.compile(rb"^==== START logs for .*?(?:^==== END logs for [^\n]*|\Z)", re.M | re.S)
+_KEYS = re.compile(rb'\b(?:metadata|apiVersion|allocatable|containers)"?\s*:|(?:Node|Pod)List')
+
+
+def may_have_objects(content: Content) -> bool:
+    return _KEYS.search(content.as_utf8()) is not None
 
 
 def documents_in(content: Content, notes: Notes, is_handwritten: bool = False) -> list[Document]:

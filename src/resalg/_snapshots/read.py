@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, overload
@@ -13,7 +12,7 @@ from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ParseError, located, wrong_type
 from resalg._helpers.taints import normal_tolerations
-from resalg._kubernetes.documents import documents_in, is_kubernetes
+from resalg._kubernetes.documents import documents_in, is_kubernetes, may_have_objects
 from resalg._kubernetes.names import SPELLINGS
 from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.reader import SumsReader, TasksReader
@@ -25,10 +24,6 @@ from resalg._readers.sources import Content, Source, expanded, load, name_of, na
 from resalg._readers.tables.agents import read_agents
 from resalg._readers.tables.tasks import open_task_table
 from resalg._snapshots.snapshot import Snapshot
-
-_KUBERNETES_KEYS = re.compile(
-    rb'\b(?:metadata|apiVersion|allocatable|containers)"?\s*:|(?:Node|Pod)List'
-)
 
 
 def checked_options(
@@ -79,7 +74,7 @@ class _Reading:
         content.check_is_no_mistake()
         if not (content.is_json() or content.is_yaml()):
             return True
-        return not _KUBERNETES_KEYS.search(content.as_utf8())
+        return not may_have_objects(content)
 
     def _kubernetes(self) -> SumsReader:
         if self.kubernetes is None:
