@@ -22,7 +22,9 @@ from resalg._kubernetes.objects import (
     ClaimTemplate,
     FullContainer,
     FullMetadata,
+    FullRequirements,
     FullSpec,
+    containers_of,
     is_set,
     labels_in,
 )
@@ -251,9 +253,11 @@ def likeness(spec: FullSpec) -> Hashable:
         *(claims(spec), has_local_data(spec), any(v.ephemeral for v in spec.volumes or ())),
         *(spec.priority_class_name, spec.preemption_policy, spec.active_deadline_seconds is None),
         *(bool(spec.node_name), bool(spec.workload_ref)),
-        *[
-            (*c.resources.limits.items(),)
-            for c in spec.containers or ()
-            if c.resources and c.resources.limits
-        ],
+        *(_stated(spec.resources), len(spec.containers or ())),
+        *[(c.name, c.restart_policy, _stated(c.resources)) for c in containers_of(spec)],
     )
+
+
+def _stated(resources: FullRequirements | None) -> Hashable:
+    """What a quota sees, besides the sum of the requests."""
+    return resources and ((*(resources.requests or ()),), *(resources.limits or {}).items())

@@ -1,0 +1,30 @@
+"""Planning on inputs whose small differences once changed the answer."""
+
+
+import pytest
+from snapshots import container, listing, node, pod
+
+from resalg import planning, read_snapshot
+
+
+def named(name, item):
+    return item | {"metadata": {"name": name, "namespace": "default"}}
+
+
+def limited(name, cpu):
+    return {"name": name, "resources": {"requests": {"cpu": "1"}, "limits": {"cpu": cpu}}}
+
+
+def deployment(replicas):
+    template = {"metadata": {"labels": {"app": "w"}}, "spec": {"containers": [limited("c", "1")]}}
+    return named("w", {"kind": "Deployment", "spec": {"replicas": replicas, "template": template}})
+
+
+@pytest.mark.parametrize(
+    ("limits", "verdict"), [("14", "short"), ("41", "short"), ("13", "fits"), ("31", "fits")]
+)
+def test_each_pod_counts_against_a_quota_with_its_own_limits(limits, verdict):
+    pods = [named(f"p{n}", pod(container("1"), initContainers=[limited("i", n)])) for n in limits]
+    quota = named("q", {"kind": "ResourceQuota", "spec": {"hard": {"limits.cpu": "5"}}})
+    snapshot = read_snapshot(listing(node(), *pods, quota))
+    assert planning.fit(snapshot, deployment(1)).verdict == verdict
