@@ -1,6 +1,5 @@
 """Planning on inputs whose small differences once changed the answer."""
 
-
 import pytest
 from snapshots import container, listing, node, pod
 
@@ -28,3 +27,13 @@ def test_each_pod_counts_against_a_quota_with_its_own_limits(limits, verdict):
     quota = named("q", {"kind": "ResourceQuota", "spec": {"hard": {"limits.cpu": "5"}}})
     snapshot = read_snapshot(listing(node(), *pods, quota))
     assert planning.fit(snapshot, deployment(1)).verdict == verdict
+
+
+def test_a_limit_on_the_root_is_left_out_with_a_warning():
+    cluster = Cluster({"a": "cpus:8", "b": "cpus:8"})
+    cluster.place([Task(Request(cpus=2))] * 3)
+    cluster.accounts.set("", limit="cpus:4")
+    with pytest.warns(SnapshotWarning, match="root account's limit"):
+        assert planning.fit(cluster, deployment(6)).verdict == "fits"
+        assert planning.drain(cluster, ["a"]).verdict == "fits"
+    assert cluster.start(Request(cpus=1)) is None

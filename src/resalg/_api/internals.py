@@ -37,6 +37,10 @@ Flags = NDArray[np.bool_]  # one for each agent
 # Agents
 
 
+def has_a_root_limit(cluster: Cluster) -> bool:
+    return cluster._engine.has_limits() and bool(cluster.accounts.headroom(""))
+
+
 def attribute_names(cluster: Cluster) -> frozenset[str]:
     return cluster._engine.attribute_names()
 

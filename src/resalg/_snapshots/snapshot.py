@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import has_a_root_limit
 from resalg._api.records import Workload
 from resalg._api.task import Task
-from resalg._errors import wrong_type
+from resalg._errors import SnapshotWarning, wrong_type
 from resalg._kubernetes.orders import Choices
 from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.release import Release
@@ -55,7 +57,13 @@ class Snapshot:
 def snapshot_of(subject: Snapshot | Cluster) -> Snapshot:
     if not isinstance(subject, (Snapshot, Cluster)):
         raise wrong_type("what is planned for", "a Snapshot or a Cluster", subject)
-    return subject if isinstance(subject, Snapshot) else Snapshot(subject)
+    snapshot = subject if isinstance(subject, Snapshot) else Snapshot(subject)
+    if has_a_root_limit(snapshot.cluster):  # the only one that binds a task with no account
+        message = "planning goes by the agents' room, and leaves out the root account's limit"
+        warnings.warn(message, SnapshotWarning, stacklevel=3)
+        snapshot = replace(snapshot, cluster=snapshot.cluster.copy())
+        snapshot.cluster.accounts.set("", limit="")
+    return snapshot
 
 
 def platform_of(snapshot: Snapshot) -> KubernetesPlatform:
