@@ -87,7 +87,10 @@ def purchase_for(
 ) -> Purchase:
     platform: Platform = platform_of(snapshot)
     base, tasks = snapshot.cluster.copy(), Counter[Task]()
-    _stop_replaced(base, workloads)
+    owners = {_owner_of(w.task, f"{w.task.namespace}/{w.name}") for w in workloads}
+    for running in base.running():  # the workloads replace the tasks that they already have
+        if isinstance(running.task, Task) and _owner_of(running.task, running.name) in owners:
+            base.stop(running)
     daemons = {(task.namespace, task.owner): task for task in platform.daemons(snapshot.cluster)}
     unplaced = [(item.task, item.refused, item.refusal or "") for item in workloads if item.refused]
     staying = Counter[Task]()  # they are for the agents that are there, so no machine helps them
@@ -116,9 +119,8 @@ def purchase_for(
     market = Market(base, list(daemons.values()), types, platform)
     purchase = Sizing(market, +tasks, platform, survive).purchase(clock, allows_pinned)
     notes = purchase.unmodelled
-    owners = {(item.task.namespace, item.task.owner) for item in workloads if item.task.owner}
     rivals = [
-        t for t in snapshot.pending if t not in counted and (t.namespace, t.owner) not in owners
+        t for t in snapshot.pending if t not in counted and _owner_of(t, t.name) not in owners
     ]
     if rivals:
         waiting = wording.counted(len(rivals), f"pending {platform.task_noun}")
@@ -126,13 +128,6 @@ def purchase_for(
     return replace(purchase, unplaced=(*unplaced, *purchase.unplaced), unmodelled=notes)
 
 
-def _stop_replaced(cluster: Cluster, workloads: Sequence[Workload]) -> None:
-    """Stop the tasks that the workloads already have. One without an owner goes by its name."""
-    owners = {
-        (item.task.namespace, item.task.owner or f"{item.task.namespace}/{item.name}")
-        for item in workloads
-    }
-    for running in cluster.running():
-        task = running.task
-        if isinstance(task, Task) and (task.namespace, task.owner or running.name) in owners:
-            cluster.stop(running)
+def _owner_of(task: Task, name: str | None) -> tuple[str | None, str | None]:
+    """A task without one goes by its name."""
+    return task.namespace, task.owner or name
