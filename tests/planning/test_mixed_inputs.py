@@ -45,3 +45,21 @@ def test_a_pending_pod_is_no_rival_of_its_own_manifest():
     types = io.StringIO("name,cpus,mem,price\nm,16,1,1\n")
     purchase = planning.size(snapshot, types, snapshot.workloads(waiting), time_limit=0.5)
     assert purchase.buy == {"m": 1} and not any("compete" in n for n in purchase.unmodelled)
+
+
+def priced(price):
+    cluster = Cluster(
+        {"a": "cpus:8", "b": "cpus:8"}, attributes={"a": {"price": price}, "b": {"price": "900"}}
+    )
+    cluster.start(Task(Request(cpus=2)))
+    return cluster
+
+
+@pytest.mark.parametrize(("price", "goes"), [("1,200.50", "a"), ("$3", "b"), ("900,5", "a")])
+def test_the_dearest_goes_however_its_price_is_written(price, goes):
+    assert planning.removable(priced(price)).lost == (goes,)
+
+
+def test_an_ambiguous_price_is_refused():
+    with pytest.raises(ParseError, match="agent 'a': '1,200' is ambiguous"):
+        planning.removable(priced("1,200"))

@@ -13,13 +13,14 @@ import numpy as np
 from resalg._api.internals import attribute_values, eligible, task_of
 from resalg._api.plans import Scenario
 from resalg._api.task import Task
-from resalg._errors import ParseError, shown
+from resalg._errors import ParseError, located, shown
 from resalg._helpers.read_only import ReadOnly
 from resalg._planning.losses.loss import Ending, Loss, Losses, Playing
 from resalg._planning.losses.pinning import Spares
 from resalg._planning.losses.pooled_room import PooledRoom
 from resalg._planning.losses.scenarios import badness_of, scenario_of
 from resalg._planning.losses.survival import failures_by, states_to_fail_in
+from resalg._readers.tables.numbers import price_in
 from resalg._simulation.evacuation import successor_of
 from resalg._simulation.loss import Mover
 
@@ -42,9 +43,9 @@ def _dearest_first(losses: Losses, candidates: list[str]) -> list[str]:
         agent = losses.cluster[agent_id]
         text = agent.attributes.get("price", "0")
         try:
-            price = float(text.replace(",", "."))
-        except ValueError:
-            price = math.nan
+            price = price_in(text, None)
+        except ParseError as error:
+            raise located(error, f"agent {shown(agent_id)}") from None
         if not 0 <= price < math.inf:
             raise ParseError(f"agent {shown(agent_id)}: the price {shown(text)} is no amount")
         scalars = agent.total.scalars().quantities().items()

@@ -16,7 +16,7 @@ from resalg._readers.options import Options
 from resalg._readers.sources import Source, load, name_of
 from resalg._readers.tables.agents import Line, lines_of, listed_in
 from resalg._readers.tables.columns import Cell, Table
-from resalg._readers.tables.numbers import plain_number
+from resalg._readers.tables.numbers import plain_number, price_in
 from resalg._readers.tables.wanted_columns import amounts_in_labels
 
 _SPECIAL = ("price", "max", "taints")  # the columns that are neither resources nor labels
@@ -39,10 +39,7 @@ def _number(line: Line, heading: str, separator: str, default: float, is_count: 
     with Cell(line.number, heading):
         if (cell := line.attributes.pop(heading, None)) is None:
             return default
-        try:
-            number = float(plain_number(cell.strip("$€£ "), separator, is_count))
-        except ValueError:
-            number = math.nan
+        number = price_in(plain_number(cell, separator, True) if is_count else cell, separator)
         if not 0 <= number < 1e15 or (is_count and number % 1):
             what = "a whole number" if is_count else "a number"
             raise ParseError(f"expected {what} that isn't negative, found {shown(cell)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from resalg._errors import ParseError, shown
@@ -42,3 +43,16 @@ def plain_number(cell: str, separator: str, is_large: bool) -> str:
             number = number.replace(".", "")
         number = number.replace(",", ".")
     return number + unit
+
+
+def price_in(cell: str, separator: str | None) -> float:
+    """NaN if it is none. Without the file's separator, a lone comma is a decimal mark."""
+    text = plain_number(cell.strip("$€£ "), separator or ",", is_large=False)
+    if separator is None:
+        if _COMMAS.fullmatch(text):
+            raise ParseError(f"{shown(cell)} is ambiguous: write it with a decimal point")
+        text = text.replace(",", ".")
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
