@@ -11,10 +11,9 @@ from resalg._api.internals import (
     facts_of,
     holds_giving_way,
     priority_of,
-    task_of,
 )
 from resalg._api.task import Task
-from resalg._planning.proofs import is_short, relaxed_for
+from resalg._planning.proofs import is_short, without_those_going
 from resalg._planning.search import Search
 from resalg._simulation.change import Change, Goal
 from resalg._simulation.stage import Setting
@@ -35,7 +34,7 @@ def _can_reach(goal: Goal, rivals: Collection[Task], setting: Setting) -> bool |
     """The proof has every task gone that could go, and so errs only towards room."""
     cluster = setting.cluster
     among = np.ones(len(cluster), bool) if setting.among is None else setting.among
-    gone = {running.id: running for running in goal.leaving}
+    gone = {running.id for running in goal.leaving}
     lower = [
         running
         for running in cluster.running()
@@ -44,17 +43,14 @@ def _can_reach(goal: Goal, rivals: Collection[Task], setting: Setting) -> bool |
     if goal.is_refused(lower):
         return False
     holds = holds_giving_way(cluster, [*goal.starting, *rivals])
-    gone |= {running.id: running for running in (*lower, *holds)}
-    # A rule may have let a task in because of one of these, which has since come or gone.
-    passing = {*goal.passing, *rivals, *map(task_of, {running.task for running in gone.values()})}
+    passing = {*goal.passing, *rivals}
     passing |= {task for task in goal.starting if task.priority <= goal.highest_victim}
-    starting = relaxed_for(goal.starting, passing)
     with cluster.trial():
-        for running in gone.values():
-            cluster.stop(running)
+        going = *goal.leaving, *lower, *holds
+        starting, is_relaxed = without_those_going(cluster, goal.starting, going, passing)
         if is_short(cluster, starting, list(starting), among):
             return False
         found = Search(cluster, starting, among).run()
-    if found and not (goal.is_exact and not gone and starting == goal.starting):
+    if found and (is_relaxed or not goal.is_exact):
         return None
     return found

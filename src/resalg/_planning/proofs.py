@@ -7,7 +7,7 @@ proof assumes that a start only ever uses room up, so first stop the holds that 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Set
 from functools import reduce
 from operator import and_
 
@@ -18,6 +18,7 @@ from resalg._api.internals import (
     Bound,
     Flags,
     Rule,
+    Running,
     changed,
     facts_of,
     is_monotone,
@@ -25,6 +26,7 @@ from resalg._api.internals import (
     rules_of,
     selector_in,
     steady_amounts,
+    task_of,
     under,
     without_liftable_rules,
 )
@@ -128,3 +130,17 @@ def _look_alike(cluster: Cluster, family: list[Task]) -> bool:
     """Whether the rules of running tasks leave each of them the same agents."""
     admitted = (cluster.fits(under(_asking(task, Request()), ())) for task in family)
     return len({flags.tobytes() for flags in admitted}) == 1
+
+
+def without_those_going(
+    cluster: Cluster, counts: Mapping[Task, int], going: Iterable[Running], passing: Set[Task]
+) -> tuple[dict[Task, int], bool]:
+    """Within a trial, stop the tasks that could go, so that a proof errs only towards room.
+
+    Gives the tasks that must start, as relaxed, and whether any of this made a difference.
+    """
+    gone = {running.id: running for running in going}
+    cluster.stop(gone.values())
+    # A rule may have let a task in because of one of these, which has since come or gone.
+    starting = relaxed_for(counts, {*passing, *map(task_of, {r.task for r in gone.values()})})
+    return starting, bool(gone) or starting != counts

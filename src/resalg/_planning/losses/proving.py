@@ -17,7 +17,12 @@ from resalg._api.internals import (
 from resalg._api.task import Task
 from resalg._core import Quantities
 from resalg._planning.losses.loss import Ending, Playing
-from resalg._planning.proofs import demand_of, exceeds_the_room, is_short, relaxed_for
+from resalg._planning.proofs import (
+    demand_of,
+    exceeds_the_room,
+    is_short,
+    without_those_going,
+)
 from resalg._planning.search import Search
 from resalg._simulation.evacuation import priority_in, successor_of
 from resalg._simulation.loss import Mover
@@ -53,12 +58,8 @@ class Prover:
         with self.playing.all_left():
             ending = (item for item in self.losses.terminating if item.agent not in self.loss.lost)
             holds = holds_giving_way(self.cluster, self.counts)
-            gone = {running.id: running for running in (*ending, *holds, *victims)}
-            for running in gone.values():
-                self.cluster.stop(running)
-            passing = self.passing.union(map(task_of, {item.task for item in gone.values()}))
-            starting = relaxed_for(self.counts, passing)
-            yield starting, bool(gone) or starting != self.counts
+            going = *ending, *holds, *victims
+            yield without_those_going(self.cluster, self.counts, going, self.passing)
 
     def exceeds_the_room(self, more: Quantities) -> bool:
         """Preemption makes no room, since those who give way must start again too."""
