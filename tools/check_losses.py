@@ -7,20 +7,26 @@ and a purchase really added; half of those must then survive the failure of a zo
 """
 
 import contextlib
-import gzip
 import io
-import json
 import random
 import sys
-import tempfile
 import time
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from control_plane import NOW, ControlPlane, Json, path_of, running
-from stand_ins import AT_ONCE, QUIET_SECONDS, belonging_to, listed, settle
+from control_plane import NOW, ControlPlane, Json, path_of
+from stand_ins import (
+    AT_ONCE,
+    QUIET_SECONDS,
+    belonging_to,
+    fresh_plane,
+    listed,
+    save_records,
+    settle,
+    start_cases,
+)
 
 import resalg
 from resalg import planning
@@ -43,12 +49,7 @@ def snapshots(plane: ControlPlane, cases: list[LossCase]) -> list[Json]:
 
 
 def set_up(plane: ControlPlane, cases: list[LossCase]) -> list[Json]:
-    for item in CLASSES:
-        plane.create(item)
-    for case in cases:
-        for item in (thing("Namespace", case.name), *case.nodes, *case.before):
-            plane.create(item)
-    settle(plane, QUIET_SECONDS)
+    start_cases(plane, cases)
     return snapshots(plane, cases)
 
 
@@ -193,17 +194,12 @@ def main(programs: str, what: str, count: str, first_seed: str = "", recording: 
     first, outcomes = int(first_seed or time.time()), list[Outcome]()
     seeds = range(first, first + int(count))
     for at in range(0, len(seeds), AT_ONCE):
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            running(Path(programs).resolve(), Path(folder), has_controllers=True) as plane,
-        ):
+        with fresh_plane(programs) as plane:
             outcomes += check(plane, seeds[at : at + AT_ONCE])
         for line, is_wrong, record in outcomes[at:]:
             if is_wrong:
                 print(f"{record['case']}: {line}: {record['down']}", flush=True)
-        if recording:
-            lines = "".join(f"{json.dumps(record)}\n" for _, _, record in outcomes)
-            Path(recording).write_bytes(gzip.compress(lines.encode(), mtime=0))
+        save_records(recording, [record for _, _, record in outcomes])
     for line, cases_seen in sorted(Counter(line for line, _, _ in outcomes).items()):
         print(f"{line}: {cases_seen}")
     return int(any(is_wrong for _, is_wrong, _ in outcomes))

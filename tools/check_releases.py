@@ -5,24 +5,30 @@ usage: check_releases.py PROGRAMS COUNT [FIRST_SEED [RECORDING.jsonl.gz]]
 PROGRAMS is a folder with etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 """
 
-import gzip
-import json
 import sys
-import tempfile
 import time
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from control_plane import ControlPlane, Json, path_of, running
-from stand_ins import AT_ONCE, QUIET_SECONDS, belonging_to, listed, settle
+from control_plane import ControlPlane, Json, path_of
+from stand_ins import (
+    AT_ONCE,
+    QUIET_SECONDS,
+    belonging_to,
+    fresh_plane,
+    listed,
+    save_records,
+    settle,
+    start_cases,
+)
 
 import resalg
 from resalg import planning
 
 sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
-from random_releases import CLASSES, Case, thing
+from random_releases import CLASSES, Case
 
 WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job")
 POLICIES = ("HorizontalPodAutoscaler", "ResourceQuota", "LimitRange")
@@ -44,12 +50,7 @@ def is_rolled_out(item: Json, case: Case) -> bool:
 
 
 def played(plane: ControlPlane, cases: list[Case]) -> Iterator[Json]:
-    for item in CLASSES:
-        plane.create(item)
-    for case in cases:
-        for item in (thing("Namespace", case.name), *case.nodes, *case.before):
-            plane.create(item)
-    settle(plane, QUIET_SECONDS)
+    start_cases(plane, cases)
     pods = listed(plane, "Pod")
     for case in cases:
         for item in case.policies(list(filter(belonging_to(case), pods))):
@@ -84,10 +85,7 @@ def main(programs: str, count: str, first_seed: str = "", recording: str = "") -
     seeds = range(first, first + int(count))
     for at in range(0, len(seeds), AT_ONCE):
         cases = [Case(seed) for seed in seeds[at : at + AT_ONCE]]
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            running(Path(programs).resolve(), Path(folder), has_controllers=True) as plane,
-        ):
+        with fresh_plane(programs) as plane:
             records += played(plane, cases)
         for record in records[at:]:
             snapshot = resalg.read_snapshot(record["snapshot"], assume_empty=True)
@@ -95,9 +93,7 @@ def main(programs: str, count: str, first_seed: str = "", recording: str = "") -
             tally[record["ok"], verdict] += 1
             if (record["ok"], verdict) in ((False, "fits"), (True, "short")):
                 print(f"{record['case']}: wrongly {verdict}: {record['statuses']}", flush=True)
-        if recording:
-            lines = "".join(f"{json.dumps(record)}\n" for record in records)
-            Path(recording).write_bytes(gzip.compress(lines.encode(), mtime=0))
+        save_records(recording, records)
     for (has_rolled_out, verdict), cases_seen in sorted(tally.items()):
         print(f"{'rolled out' if has_rolled_out else 'stalled'}, {verdict}: {cases_seen}")
     return int(bool(tally[False, "fits"] or tally[True, "short"]))

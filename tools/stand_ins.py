@@ -1,17 +1,20 @@
 """What a control plane lacks here. No container runs: a bound pod is ready at once, and a claim
-gets a volume in its node's zone."""
+gets a volume in its node's zone. Also what the checks that use these share."""
 
 import contextlib
+import gzip
+import json
 import sys
+import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
-from control_plane import NOW, ControlPlane, Json, collection_of, path_of
+from control_plane import NOW, ControlPlane, Json, collection_of, path_of, running
 
 sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
-from random_releases import ZONE, Case, thing
+from random_releases import CLASSES, ZONE, Case, thing
 
 AT_ONCE = 25  # cases on one control plane
 _LONGEST_BACKOFF = 330  # seconds that a Job is waited for
@@ -117,3 +120,28 @@ def belonging_to(case: Case) -> Callable[[Json], bool]:
         return case.name in homes
 
     return belongs
+
+
+@contextlib.contextmanager
+def fresh_plane(programs: str) -> Iterator[ControlPlane]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running(Path(programs).resolve(), Path(folder), has_controllers=True) as plane,
+    ):
+        yield plane
+
+
+def start_cases(plane: ControlPlane, cases: Iterable[Case]) -> None:
+    for item in CLASSES:
+        plane.create(item)
+    for case in cases:
+        for item in (thing("Namespace", case.name), *case.nodes, *case.before):
+            plane.create(item)
+    settle(plane, QUIET_SECONDS)
+
+
+def save_records(path: str, records: Iterable[Json]) -> None:
+    """Unless the path is empty."""
+    if path:
+        lines = "".join(f"{json.dumps(record)}\n" for record in records)
+        Path(path).write_bytes(gzip.compress(lines.encode(), mtime=0))
