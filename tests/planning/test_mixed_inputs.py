@@ -1,9 +1,13 @@
 """Planning on inputs whose small differences once changed the answer."""
 
+import io
+
 import pytest
 from snapshots import container, listing, node, pod
 
-from resalg import planning, read_snapshot
+from resalg import Cluster, ParseError, Request, SnapshotWarning, Task, planning, read_snapshot
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*one namespace")
 
 
 def named(name, item):

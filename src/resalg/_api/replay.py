@@ -79,7 +79,7 @@ def _use_of(engine: _engine.Engine, task: Task | Request, total: Quantities) -> 
     use = engine.completed(task).quantities() + _engine.shares_as_use(engine, task)
     whole, parts = engine.summed_names
     present = [part for part in parts if part in total]
-    if whole in use and len(present) == 1:
+    if whole is not None and whole in use and len(present) == 1:
         return use + (Quantities({present[0]: use[whole]}) - use)
     return use
 
