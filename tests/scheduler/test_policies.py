@@ -43,6 +43,24 @@ def test_the_tree_chooses_what_a_scan_does(seed, policy):
     assert decisions(True) == decisions(False)
 
 
+@pytest.mark.parametrize("policy", ["best_fit", "spread", {"cpus": 2, "mem": -1}])
+def test_the_tree_chooses_what_a_scan_does_where_no_two_agents_are_alike(policy):
+    def decisions(with_trees):
+        chance, made = random.Random(0), []
+        sizes = np.random.default_rng(0).integers(0, 5000, (2, 1500))
+        cluster = Cluster.from_columns({"cpus": sizes[0], "mem": sizes[1]})
+        with trees(with_trees):
+            for n in range(900):
+                wants = Request(cpus=chance.randrange(1, 2000), mem=chance.randrange(1, 2000))
+                made.append(cluster.start(wants, policy=policy))
+                if n % 3 == 0:
+                    cluster.stop(chance.choice(cluster.running()))
+                    cluster.add(f"new{n}", f"cpus:{n * 20}; mem:{chance.randrange(9000)}")
+        return made
+
+    assert decisions(True) == decisions(False)
+
+
 @given(seeds, st.sampled_from(["first_fit", "best_fit", "pack"]))
 def test_a_cluster_decides_as_its_fresh_copy_and_never_overfills_a_device(seed, name):
     chance = random.Random(seed)

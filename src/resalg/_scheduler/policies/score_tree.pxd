@@ -11,6 +11,7 @@ cdef enum:
     TREE_TERMS = 6
     NO_NODE = -1
     CLASS_BITS = 8  # of a key, for the agent's totals
+    MANY_CLASSES = 192  # which takes some 350 sizes
 
 
 cdef struct Best:
@@ -50,6 +51,10 @@ cdef class ScoreTree:
     cdef int32_t spare
     cdef int count
     cdef int position_bits
+    # With few sizes of agent, each size has its own part of the tree. With many, similar sizes must
+    # lie together instead, so a key has each total as a part of the largest.
+    cdef bint has_many_sizes
+    cdef double least_reciprocals[TREE_TERMS]
     cdef int64_t floors[TREE_TERMS]  # agents with less are left out, so it serves no smaller want
 
     cdef inline Node* node(self, Py_ssize_t number) noexcept
@@ -58,6 +63,7 @@ cdef class ScoreTree:
     cdef void drop(self) noexcept
     cdef int build(self, Layer layer) except -1
     cdef void catch_up(self, View view, Query* query) noexcept
+    cdef void survey(self, Query* query, Py_ssize_t size) noexcept
     cdef inline uint64_t key_of(self, Query* query, int32_t position) noexcept
     cdef inline bint bound_both(self, Node* node, const Node* a, const Node* b) noexcept
     cdef inline void attach(self, int32_t node, int32_t parent, int32_t instead_of) noexcept

@@ -8,6 +8,16 @@ cdef inline bint beats(double score, Py_ssize_t slot, Best* best) noexcept:
     return score < best.score or score == best.score and slot < best.slot
 
 
+cdef inline uint64_t size_class(Query* query, Py_ssize_t position) noexcept:
+    """Agents whose totals are within about a tenth of each other mostly share one."""
+    cdef uint64_t state = 0
+    cdef int k
+    for k in range(query.count):
+        if query.terms[k].weight:
+            state = mixed(state, scan.bits_of_double(query.terms[k].reciprocals[position]) >> 49)
+    return state >> 64 - CLASS_BITS
+
+
 @cython.final
 @cython.no_gc
 @cython.internal
@@ -53,6 +63,7 @@ cdef class ScoreTree:
         self.root, self.spare = NO_NODE, NO_NODE
         for i in reversed(range(self.room, 2 * self.room)):
             self.node(i).children[0], self.spare = self.spare, <int32_t>i
+        self.survey(&layer.query, layer.size)
         for i in range(layer.size):
             self.insert(&layer.query, <int32_t>i)
         self.changes_seen = layer.view.changes
@@ -69,20 +80,37 @@ cdef class ScoreTree:
                 self.insert(query, position)
             previous = position
 
+    cdef void survey(self, Query* query, Py_ssize_t size) noexcept:
+        cdef bint is_seen[1 << CLASS_BITS]
+        cdef Py_ssize_t classes = 0, i
+        cdef int k
+        memset(is_seen, 0, sizeof(is_seen))
+        for i in range(size):
+            classes += not is_seen[size_class(query, i)]
+            is_seen[size_class(query, i)] = True
+        self.has_many_sizes = classes > MANY_CLASSES
+        for k in range(self.count if self.has_many_sizes else 0):
+            self.least_reciprocals[k] = DBL_MAX
+            for i in range(size):
+                if 0 < query.terms[k].reciprocals[i] < self.least_reciprocals[k]:
+                    self.least_reciprocals[k] = query.terms[k].reciprocals[i]
+
     cdef inline uint64_t key_of(self, Query* query, int32_t position) noexcept:
-        cdef uint64_t coordinates[TREE_TERMS]
-        cdef uint64_t key = 0
-        cdef int weighted = 0, bits, bit, k
-        cdef double reciprocal, free
+        cdef uint64_t coordinates[2 * TREE_TERMS]
+        cdef uint64_t key = 0 if self.has_many_sizes else size_class(query, position)
+        cdef int weighted = 0, bits = 64 - self.position_bits, bit, k
+        cdef double reciprocal, free, size
         for k in range(self.count):
             if query.terms[k].weight:
                 reciprocal = query.terms[k].reciprocals[position]
-                key = mixed(key, scan.bits_of_double(reciprocal) >> 49)
                 free = min(query.terms[k].amounts[position] * reciprocal, 1.0)
                 coordinates[weighted] = <uint64_t>(free * 1023)
                 weighted += 1
-        key >>= 64 - CLASS_BITS
-        bits = min((64 - CLASS_BITS - self.position_bits) // max(weighted, 1), 10)
+                if self.has_many_sizes:
+                    size = self.least_reciprocals[k] / max(reciprocal, self.least_reciprocals[k])
+                    coordinates[weighted] = <uint64_t>(sqrt(size) * 1023)
+                    weighted += 1
+        bits = min((bits - (0 if self.has_many_sizes else CLASS_BITS)) // max(weighted, 1), 10)
         for bit in range(9, 9 - bits, -1):
             for k in range(weighted):
                 key = key << 1 | coordinates[k] >> bit & 1
