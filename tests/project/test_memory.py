@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import resalg
+import resalg.planning
 from resalg import (
     Block,
     Cluster,
@@ -165,7 +166,57 @@ def decisions(number):
     assert cluster.victims(Task(request, where="k", priority=1))
 
 
-@pytest.mark.parametrize("work", [fresh_values, failures, ledger_changes, decisions])
+SHARED_OUT = Cluster({"a": "cpus:8; ports:[1-9]; gpus:1", "b": "cpus:8; ports:[1-9]"})
+
+
+def accounts_and_rows_in_place(number):
+    cluster, team, request = SHARED_OUT, f"team{number}", Request(cpus=3, ports=1 + number % 3)
+    cluster.accounts.set(team, weight=2, guarantee={f"n{number}": 1}, limit="cpus:15")
+    cluster.accounts.set(f"{team}/queue", waiting=True)
+    first = cluster.start(request, account=cluster.accounts.fairest())
+    seen, copy = cluster["a"].free, cluster.copy()
+    with cluster.trial() as outer:
+        second = cluster.adopt(Task(request, shares={"gpus": 0.5}), "a", account=f"{team}/new")
+        with cluster.trial():
+            cluster.stop([first, second])
+        outer.commit()
+    assert cluster.make_room([Request(cpus=8)] * 2, cluster.running(account=team))
+    assert cluster.accounts.deserved({team: "cpus:99"})[team]["cpus"] == 15
+    cluster.stop([first, second])
+    cluster.accounts.remove(team)
+    assert copy["a"].free == seen != cluster["a"].free
+
+
+REPLAYED = [
+    [Request(cpus=1), Request(cpus=2, ports=1)],
+    [Task(Request(cpus=1), shares={"gpus": 0.4}), Request(cpus=3)],
+    [Task(Request(cpus=1), labels={"a": "b"}, rules=[resalg.Spread(None)]), Request(cpus=2)],
+]
+
+
+def queued_up(tasks, account="u"):
+    """Some jobs wait, and some pass them."""
+    times = {"submit": range(6), "runtime": [9, 9, 9, 1, 9, 1], "estimate": [9, 12, 9, 1, 30, 2]}
+    return resalg.Trace(tasks * 3, **times, count=[2, 2, 5, 1, 1, 2], account=[account, "v"] * 3)
+
+
+def replays(number):
+    trace = queued_up(REPLAYED[number % 3], f"user{number}")
+    order, backfill = ("fcfs", "fair")[number % 2], ("easy", "shortest", "greedy", None)[number % 4]
+    assert resalg.replay(SHARED_OUT, trace, order=order, backfill=backfill).start[0] == 0
+
+
+def what_ifs(number):
+    cluster = Cluster(dict.fromkeys("abc", "cpus:4"))
+    task = Task(Request(cpus=2), labels={"n": number}, rules=[resalg.Apart(None)])
+    cluster.place([task, task])
+    assert resalg.planning.drain(cluster, ["a", "b"]).verdict == "short"
+
+
+WORK = [fresh_values, failures, ledger_changes, decisions, accounts_and_rows_in_place, replays]
+
+
+@pytest.mark.parametrize("work", [*WORK, pytest.param(what_ifs, marks=pytest.mark.heavy)])
 def test_memory_stays_flat(work):
     numbers = itertools.count(10**9)
     with traced() as held:
@@ -214,6 +265,18 @@ def tried(cluster):
         resalg._engine.Trial.__exit__(trial, None, None, None)
 
 
+def committed(cluster):
+    trial = cluster.trial()
+    trial.__enter__()
+    try:
+        cluster.stop(2)
+        taken = cluster.start(Request(cpus=2, ports=2), on="simple", account="x/y").taken
+        resalg._engine.Trial.commit(trial)
+        return taken
+    finally:
+        resalg._engine.Trial.__exit__(trial, None, None, None)
+
+
 ALLOCATING = {
     "parse": lambda _: Resources(OFFER_TEXT + "; fresh(role):1"),
     "arithmetic": lambda _: (OFFER + OFFER - OFFER) & Resources.sum([OFFER, OFFER.take(TASK)[1]]),
@@ -244,6 +307,9 @@ ALLOCATING = {
     "set": lambda cluster: cluster.accounts.set("x/z", limit="d:1; e:1; f:1", waiting=True),
     "remove account": lambda cluster: cluster.accounts.remove("idle"),
     "make room": lambda cluster: cluster.make_room([URGENT], [2, 1]),
+    "commit": lambda cluster: committed(cluster),
+    "fair order": lambda cluster: (cluster.accounts.fairest(), cluster.accounts.share("x")),
+    "gang for an account": lambda cluster: cluster.place([TASK] * 2, atomic=True, account="n").ids,
     "stop": lambda cluster: cluster.stop(1),
     "update": lambda cluster: cluster.update("s", total="cpus:1", attributes={"k": 1}, taints="k"),
     "trial": lambda cluster: tried(cluster),
@@ -255,8 +321,10 @@ ALLOCATING = {
 }
 
 
+@pytest.mark.parametrize("in_a_row", [1, 12])
 @pytest.mark.parametrize("case", ALLOCATING)
-def test_a_failed_allocation_raises_and_changes_nothing(case):
+def test_a_failed_allocation_raises_and_changes_nothing(case, in_a_row):
+    """With several in a row, there is no memory to report the first one either."""
     testcapi = pytest.importorskip("_testcapi")
     action, failed = ALLOCATING[case], 0
 
@@ -278,7 +346,7 @@ def test_a_failed_allocation_raises_and_changes_nothing(case):
     for nth in range(400):
         cluster = new_cluster()
         state(cluster)
-        testcapi.set_nomemory(nth, nth + 1)
+        testcapi.set_nomemory(nth, nth + in_a_row)
         try:
             result = action(cluster)
         except MemoryError:
@@ -288,3 +356,29 @@ def test_a_failed_allocation_raises_and_changes_nothing(case):
         failed += result is MemoryError
         assert (result, state(cluster)) in ((MemoryError, before), (expected, after))
     assert failed and Resources(OFFER_TEXT) == OFFER
+
+
+@pytest.mark.parametrize("in_a_row", [1, 12])
+@pytest.mark.parametrize("tasks", REPLAYED)
+def test_a_failed_allocation_in_a_replay_gives_no_other_answer(tasks, in_a_row, monkeypatch):
+    testcapi = pytest.importorskip("_testcapi")
+    trace, compiled, failed = queued_up(tasks), resalg._engine.replay, 0
+
+    def starts():
+        return resalg.replay(SHARED_OUT, trace, order="fair", backfill="easy").start.tobytes()
+
+    def failing(*arguments):
+        testcapi.set_nomemory(nth, nth + in_a_row)
+        try:
+            return compiled(*arguments)
+        finally:
+            testcapi.remove_mem_hooks()
+
+    expected = starts()
+    monkeypatch.setattr(resalg._engine, "replay", failing)
+    for nth in range(1500):  # noqa: B007
+        try:
+            assert starts() == expected
+        except MemoryError:
+            failed += 1
+    assert 0 < failed < 1500

@@ -74,7 +74,7 @@ cdef tuple repeated(dict fields, str key):
 
 cdef str enum_name(dict fields, str key, str owner, tuple names):
     value = required(fields, key, owner)
-    if type(value) is int and 0 <= value < len(names) and names[value] is not None:
+    if type(value) is int and value >= 0 and value < len(names) and names[value] is not None:
         return names[value]
     if not isinstance(value, str) or value not in names:
         raise InvalidResource(

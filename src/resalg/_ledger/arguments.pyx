@@ -9,7 +9,7 @@ cpdef int64_t whole_number(object value, str what, int64_t least, int64_t most) 
     if type(value) is bool or not PyIndex_Check(value):
         raise wrong_type(what, "an integer", value)
     number = PyNumber_Index(value)
-    if not least <= number <= most:
+    if number < least or number > most:
         raise InvalidResource(f"{what} must be from {least:,} to {most:,}, not {shown(number)}")
     return number
 

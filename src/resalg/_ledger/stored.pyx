@@ -80,7 +80,7 @@ cdef int restore_shares(Row row, Running running, dict held) except -1:
     cdef int64_t used
     for share, index in zip(shares_wanted(running.task), indexes_of_devices(running)):
         listed = held.get(share.plain.name, ())
-        if not 0 <= index < len(listed):
+        if index < 0 or index >= len(listed):
             raise damaged()
         device = device_at(row, share.plain, index)
         used = share.amount + (0 if device is None else (<Device>device).used)
@@ -109,7 +109,7 @@ cdef Ids stored_ids(object numbered, list names):
         return ids
     ids.numbered, ids.numbers, last = len(numbered), Ints(), -1
     for number in numbered:
-        if not last < number < MAX_SLOTS:
+        if number <= last or number >= MAX_SLOTS:
             raise damaged()
         ids.numbers.append(last := number)
     return ids
@@ -124,7 +124,7 @@ cdef Store store_from_state(dict state):
     cdef Py_ssize_t count = ids.numbered + ids.names.length, slot = -1
     cdef dict taints = state["taints"]
     cdef Row row
-    if not 0 <= ids.numbered <= size <= count:
+    if ids.numbered < 0 or ids.numbered > size or size > count:
         raise damaged()
     agents.rows.reserve(count - size)
     for attributes in state["attributes"]:

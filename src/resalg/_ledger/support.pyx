@@ -1,5 +1,10 @@
 # Small helpers that every part of the engine uses.
 
+cdef extern from "with_exit.h":
+    int resalg_prepare_with_exit() except -1
+
+resalg_prepare_with_exit()
+
 cdef extern from "Python.h":
     void Py_INCREF(PyObject*)
     int PyByteArray_Resize(object, Py_ssize_t) except -1

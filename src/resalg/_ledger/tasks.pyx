@@ -150,7 +150,7 @@ cdef inline int64_t id_of(object running) except? -1:
     if isinstance(running, bool) or not PyIndex_Check(running):
         raise wrong_type("what is stopped", "a Running or its id", running)
     number = PyNumber_Index(running)
-    if not 0 <= number <= INT64_MAX:
+    if number < 0 or number > INT64_MAX:
         raise KeyError(running)
     return number
 

@@ -94,6 +94,6 @@ cdef str amount_text(wide amount):
 
 cdef int64_t stored_amount(object amount) except -1:
     """Thousandths or copies from a pickle."""
-    if type(amount) is not int or not 0 <= amount <= INT64_MAX:
+    if type(amount) is not int or amount < 0 or amount > INT64_MAX:
         raise ParseError(f"a pickle holds the impossible amount {shown(amount)}")
     return amount

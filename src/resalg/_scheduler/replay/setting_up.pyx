@@ -2,9 +2,14 @@
 
 
 cdef object own_array(object values, object dtype, Py_ssize_t size, int64_t below):
-    """A private copy. With `below` above 0 it holds indexes, which must be within that."""
+    """A private copy. With `below` above 0 it holds int32 indexes, which must be within that."""
     array = np.array(values, dtype)
-    if array.shape != (size,) or below and size and not 0 <= array.min() <= array.max() < below:
+    cdef bint is_sound = array.shape == (size,)
+    cdef const uint32_t* indexes = <uint32_t*>data_of(array)
+    cdef Py_ssize_t i
+    for i in range(size if is_sound and below else 0):
+        is_sound &= indexes[i] < below
+    if not is_sound:
         raise ValueError("a trace's arrays don't match")
     return array
 
