@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -177,3 +178,56 @@ def test_threads_never_overfill_a_device_or_split_a_gang(eager_switching):
     sizes = [size for sizes in run_together(*[fill] * 4) for size in sizes]
     assert set(sizes) == {0, 7} and sum(sizes) == len(cluster.running()) == 175
     assert cluster.shares("gpus").max() == 0.9
+
+
+def busy_allocator(cluster, name, rounds):
+    """Rows change in place here, unless somebody holds them."""
+    for _ in range(rounds):
+        pair = cluster.place([Request(cpus=1, ports=1)] * 2, atomic=True, account=name)
+        with cluster.trial() as trial:
+            cluster.stop(pair)
+            pair = cluster.place([Request(cpus=1, ports=1)] * 2, account=name)
+            trial.commit()
+        cluster.stop(pair)
+
+
+def has_sound_books(cluster):
+    held = Resources.sum([running.taken for running in cluster.running()])
+    in_accounts = cluster.accounts.used("").get("cpus", 0)
+    in_pairs = len(cluster.running()) % 2 == 0
+    return in_pairs and cluster["s"].free == cluster["s"].total - held and in_accounts == held.cpus
+
+
+def test_no_value_or_copy_changes_under_a_thread_that_holds_it(eager_switching):
+    cluster = Cluster({"s": "cpus:9; ports:[1-9]"})
+    trace = resalg.Trace([TASK] * 20, range(20), 3)
+
+    def look():
+        for _ in range(150):
+            free, copy = cluster["s"].free, cluster.copy()
+            text, state = str(free), pickle.dumps(copy)
+            assert resalg.replay(cluster, trace, order="fair", backfill="easy").start[0] == 0
+            assert has_sound_books(copy) and (str(free), pickle.dumps(copy)) == (text, state)
+
+    run_together(look, *(partial(busy_allocator, cluster, name, 1500) for name in "abc"))
+    assert not cluster.used() and not cluster.accounts.used("")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_never_sees_half_a_change_in_place(eager_switching):
+    cluster, done = Cluster({"s": "cpus:9; ports:[1-9]"}), threading.Event()
+
+    def keep_allocating():
+        while not done.is_set():
+            busy_allocator(cluster, "a/b", 10)
+
+    def goes_on():
+        return has_sound_books(cluster) and not busy_allocator(cluster, "child", 3)
+
+    def fork():
+        try:
+            return [status_of_child(goes_on) for _ in range(25)]
+        finally:
+            done.set()
+
+    assert run_together(keep_allocating, fork)[1] == [0] * 25
