@@ -112,6 +112,7 @@ class Reason:
 
 NO_ROOM: Reason
 TAINTED: Reason
+MAX_ACCOUNTS: int
 
 class Bound(IntEnum):
     NO_BOUND = 0

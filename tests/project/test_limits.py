@@ -7,13 +7,18 @@ a case needs, and far below what a quadratic algorithm or an unchecked input wou
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+SUPPORT = Path(__file__).parent.parent / "support"
 PRELUDE = """
 import gzip, io, pickle, resource, sys
 import pytest
 from resalg import *
+from resalg import planning
+
+sys.path.append({support!r})
 
 def refused(action):
     with pytest.raises(LimitExceeded):
@@ -65,6 +70,31 @@ refused(lambda: read_cluster(io.StringIO('{"x": ' + "[" * 10**6)))
 """,
     "tasks": """
 refused(lambda: read_tasks(io.StringIO("cpus,mem,count\\n1,1,60000000\\n1,1,40000001")))
+""",
+    "accounts": """
+from resalg import _engine
+cluster, _engine.MAX_ACCOUNTS = Cluster({"a": "cpus:1"}), 64  # the real one takes gigabytes
+cluster.accounts.set("/".join("a" * 63))
+refused(lambda: cluster.start(Request(cpus=1), account="b/c"))
+cluster.accounts.set("b" * 4096)
+assert not cluster.used() and "b" not in cluster.accounts.to_columns()["path"]
+refused(lambda: Cluster({}).accounts.set("a/" * 10**7))
+""",
+    "runs": """
+from releases import autoscaler, running, snapshot_of, spec, workload
+from snapshots import node
+roomy = [node(f"n{n}", {"pods": "1e9"}) for n in range(2)]
+snapshot = snapshot_of(*roomy, *running([0], pod=spec(0)), autoscaler(1, 2**31 - 1))
+refused(lambda: planning.drain(snapshot, ["n0"], peak=True))
+refused(lambda: planning.fit(snapshot, workload(name="other"), peak=True))
+refused(lambda: planning.fit(snapshot, workload(pod=spec(0), replicas=10**6 + 1, name="other")))
+for cluster, cpus in (Cluster({}), 10**6), (Cluster({"a": "cpus:1e6"}), 0):
+    types = io.StringIO(f"name,cpus,mem\\nm,{cpus},1")
+    refused(lambda: planning.size(cluster, types, {Request(cpus=0.001): 10**9}))
+""",
+    "traces": """
+refused(lambda: Trace(range(50_000_001), 0, 1))
+refused(lambda: read_trace(io.StringIO("cpus,mem,count,submit,runtime\\n1,1,100000001,0,1")))
 """,
     "blocks": """
 request = Request(Block("p", 4, align=1 << 20), Block("p", 1, align=2))
@@ -125,6 +155,27 @@ cluster.apply("s", *steps)
 assert cluster["s"].total == held.apply(*steps) == Resources(disk=N // 2).allocate("a")
 assert cluster.claim("t", held.unallocate()) == held
 """,
+    "many accounts": """
+cluster, paths = Cluster({"a": {"cpus": N}}), [f"team/queue{i}" for i in range(N)]
+for path in paths:
+    cluster.accounts.set(path, waiting=True)
+while cluster.start(Request(cpus=1), account=cluster.accounts.fairest()):
+    pass
+deserved = pickle.loads(pickle.dumps(cluster)).accounts.deserved(dict.fromkeys(paths, "cpus:2"))
+assert {deserved[path]["cpus"] for path in paths} == {1} and len(cluster.accounts.order()) == N
+""",
+    "a peak with no room": """
+from releases import autoscaler, nodes, running, snapshot_of, workload
+snapshot = snapshot_of(*nodes(4, 4), *running([0]), autoscaler(1, 2**31 - 1))
+assert planning.drain(snapshot, ["n0"], peak=True).verdict == "short"
+assert not planning.fit(snapshot, workload(name="other"), peak=True).fits
+""",
+    "long queues": """
+cluster, jobs = Cluster({"a": "cpus:4"}), [Request(cpus=3)] * 3 * N
+assert replay(cluster, Trace(jobs, 0, 1), backfill="easy").start.max() == 3 * N - 1
+users = Trace(jobs[:N], 0, 1, account=[f"user{i}" for i in range(N)])
+assert replay(cluster, users, order="fair").start.max() == N - 1
+""",
     "churn": """
 cluster = Cluster({})
 for i in range(3 * N):
@@ -143,7 +194,8 @@ CASES = PAST_A_LIMIT | BELOW_THE_LIMITS
 @pytest.mark.parametrize("case", CASES)
 def test_under_a_cap(case, tmp_path):
     # AddressSanitizer reserves far more address space than any cap would allow.
-    code = PRELUDE.format(cap_memory="ASAN_OPTIONS" not in os.environ) + "N = 100_000" + CASES[case]
+    prelude = PRELUDE.format(cap_memory="ASAN_OPTIONS" not in os.environ, support=str(SUPPORT))
+    code = prelude + "N = 100_000" + CASES[case]
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )

@@ -90,6 +90,7 @@ class Release:
             if scaling.autoscalers[owner] not in saved.catalog.autoscalers.values():
                 label = "/".join(map(str, owner))
                 caveats.doubts.append(("an autoscaler adds pods outside the release", label))
+        self.growth = counts_by_task(self._growing.items())
         self.rivals = {blueprint.task for blueprint in (*self._waiting, *self._growing)}
         self.doubts, self.footnotes, self.unseen = caveats.worded()
 
@@ -110,9 +111,12 @@ class Release:
             for member in self.members
             if member.phases != {"before"} or not self._has_room_now(member.workload)
         ]
-        added = counts_by_task(self._growing.items())
         surging = [m.label for m in self.members if m.order.old and m.order.update.surge]
-        return workloads, added, [*self.doubts, *footnotes((_SURGE, label) for label in surging)]
+        return (
+            workloads,
+            self.growth,
+            [*self.doubts, *footnotes((_SURGE, label) for label in surging)],
+        )
 
     def _has_room_now(self, workload: Workload) -> bool:
         with self.cluster.trial():

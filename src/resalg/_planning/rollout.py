@@ -20,8 +20,6 @@ from resalg._planning.runs import Run
 from resalg._simulation.change import Change, Standing
 from resalg._simulation.stage import Setting
 
-MAX_TASKS = 1_000_000
-
 
 def rollout_of(
     cluster: Cluster, change: Change, platform: Platform, among: Flags | None
@@ -32,8 +30,9 @@ def rollout_of(
     setting = Setting(cluster, among, min(priorities, default=0))
     size = sum(member.workload.replicas for member in change.members)
     is_short = size > runs.PROVED_FIRST and can_be_reached(change, setting) is False
-    if size > MAX_TASKS and not is_short:
-        raise LimitExceeded(f"a release may have {MAX_TASKS:,} pods")
+    if size > runs.MAX_TASKS and not is_short:
+        raise LimitExceeded(f"a release may have {runs.MAX_TASKS:,} pods")
+    runs.check_peak(cluster, change.growth)
     count = 1 if is_short else runs.run_count(change)
     played = [runs.played(change, setting, number) for number in range(count)]
     stalls = Counter(index for run in played for index in run.missing)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from resalg._api.cluster import Cluster
+from resalg._api.task import Task
+from resalg._errors import LimitExceeded
 from resalg._simulation.change import Change
 from resalg._simulation.scheduler import Manner
 from resalg._simulation.stage import Setting, Stage
 
+MAX_TASKS = 1_000_000  # that a release or a peak may start
 RUNS, LEAST_RUNS = 64, 32
 MANY_TASKS = 250  # past this, a change gets the least number of runs
 CAREFUL_RUNS = 8
@@ -60,3 +64,16 @@ def always_ends_well(change: Change, setting: Setting) -> bool:
 
 def can_end_well_with_care(change: Change, setting: Setting) -> bool:
     return not all(played(change, setting, -1 - n).missing for n in range(CAREFUL_RUNS))
+
+
+def may_start_more_than(most: int, cluster: Cluster, counts: Mapping[Task, int]) -> bool:
+    """By resources alone. Tasks that have no room cost nothing, however many they are."""
+    if sum(counts.values()) <= most:
+        return False
+    room = cluster.total_capacities([task.request for task in counts]).tolist()
+    return sum(map(min, counts.values(), room)) > most
+
+
+def check_peak(cluster: Cluster, added: Mapping[Task, int]) -> None:
+    if may_start_more_than(MAX_TASKS, cluster, added):
+        raise LimitExceeded(f"a peak may add {MAX_TASKS:,} pods")

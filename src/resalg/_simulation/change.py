@@ -64,6 +64,10 @@ class Change(Protocol):
         """The tasks that may start meanwhile, and are no part of it."""
 
     @property
+    def growth(self) -> Mapping[Task, int]:
+        """How many copies of those are added while it is played."""
+
+    @property
     def doubts(self) -> Sequence[str]:
         """What isn't modelled, and could turn a yes into a no."""
 

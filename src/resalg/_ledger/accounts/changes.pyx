@@ -1,5 +1,7 @@
 # Changing a store's accounts, through its journal, and copying them.
 
+MAX_ACCOUNTS = 10_000_000  # besides the root
+
 
 cdef inline AccountBook book_in(Store store):
     if store.accounts is None:
@@ -30,6 +32,8 @@ cdef Account open_account(Store store, str path):
     if account is not None:
         return account
     parent = open_account(store, checked_path(path).rpartition("/")[0])
+    if book.count > MAX_ACCOUNTS:
+        raise LimitExceeded(f"a cluster may have {MAX_ACCOUNTS:,} accounts")
     if parent.own is None:
         parent.become_a_parent()
     parent.children.reserve()

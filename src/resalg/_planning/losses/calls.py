@@ -208,6 +208,7 @@ def _scenarios_on(
 def _grow_to_the_peak(cluster: Cluster, platform: Platform, number: int) -> list[str]:
     """Gives the owners whose added tasks didn't all fit."""
     added, policy = platform.peak(cluster), by_chance(number, *runs.manner_of(number))
+    runs.check_peak(cluster, added)
     tasks = sorted(added, key=lambda task: -task.priority)
     starts = place_group(cluster, tasks, counts=[added[task] for task in tasks], policy=policy)
     started = Counter(tasks[index] for index, _ in starts)

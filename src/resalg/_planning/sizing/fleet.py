@@ -13,11 +13,12 @@ from resalg._api.cluster import Cluster
 from resalg._api.internals import Flags, place_group
 from resalg._api.task import Task
 from resalg._errors import InsufficientResources, LimitExceeded
+from resalg._planning.runs import may_start_more_than
 from resalg._planning.sizing.clock import Clock
 from resalg._planning.sizing.market import Market
 from resalg._readers.tables.machines import MachineType
 
-MAX_MACHINES = 100_000
+MAX_MACHINES, MAX_TASKS = 100_000, 20_000_000
 
 
 def too_many_machines() -> LimitExceeded:
@@ -25,7 +26,7 @@ def too_many_machines() -> LimitExceeded:
 
 
 def check_is_in_reach(market: Market, tasks: Mapping[Task, int]) -> None:
-    """Refuse a demand for too many machines before buying them one by one."""
+    """Refuse too large a demand before buying or placing for it one by one."""
     if sum(tasks.values()) <= MAX_MACHINES or not market.types:
         return
     is_plentiful = np.array([kind.most > MAX_MACHINES for kind in market.types])
@@ -33,6 +34,8 @@ def check_is_in_reach(market: Market, tasks: Mapping[Task, int]) -> None:
     endless = {t: n for t, n in tasks.items() if market.copies_of(t)[1][is_plentiful].any()}
     if any(need > room.max() * MAX_MACHINES for need, room in market.needs_of(endless)):
         raise too_many_machines()
+    if sum(endless.values()) > MAX_TASKS or may_start_more_than(MAX_TASKS, market.base, tasks):
+        raise LimitExceeded(f"a plan may place {MAX_TASKS:,} tasks")
 
 
 class Fleet:
