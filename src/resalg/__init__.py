@@ -51,7 +51,7 @@ if _typing.TYPE_CHECKING:
     from resalg._snapshots.traces import read_trace
     from resalg._sweep import replay_each, sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Accounts",
