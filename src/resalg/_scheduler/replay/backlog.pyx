@@ -77,7 +77,7 @@ cdef class Backlog:
         if self.member_at is not None:
             set_estimate(shape, self.member_at.items[job], INFINITY)
             shape.first = first_due_by(shape, shape.first, 0, DBL_MAX)
-            if shape.first == shape.size and (last := self.active.pop()) is not shape:
+            if shape.first == shape.size and (last := self.active.pop()) is not <object>shape:
                 self.active[shape.place], last.place = last, shape.place
         return 0
 
