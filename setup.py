@@ -13,7 +13,11 @@ C_FLAGS = {
     "quick": ["-O0", "-g0"],
     "sanitize": ["-O0", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
     "coverage": ["-O0", "-g0", "-DCYTHON_TRACE_NOGIL=1", "-DCYTHON_USE_SYS_MONITORING=0"],
-    "fuzz": ["-O1", "-g1", "-fsanitize=address,fuzzer-no-link"],
+    # Older clangs count NULL + 0 as an overflow. The gcc of `make sanitize` keeps that check.
+    "fuzz": [
+        *("-O1", "-g1", "-fsanitize=address,undefined,fuzzer-no-link"),
+        *("-fno-sanitize=pointer-overflow", "-fno-sanitize-recover=all"),
+    ],
 }
 MODULES = ("_core", "_engine", "_formats.dicts", "_formats.proto", "_readers.mesos.summaries")
 build = os.environ.get("RESALG_BUILD", "release")

@@ -245,12 +245,20 @@ def wire(data: bytes) -> None:
         except (ResourceError, OverflowError) as error:
             return str(error)
 
-    with contextlib.suppress(DecodeError, UnicodeDecodeError):
+    with contextlib.suppress(DecodeError, UnicodeDecodeError, ResourceError, OverflowError):
         offer = Offer.FromString(data)
         forget_kinds()
         by_protobuf = outcome(offer)
         resalg.from_proto(OFFER)
         assert outcome(offer) == outcome(offer) == by_protobuf
+        held = resalg.from_proto(offer)
+        if len(held) < 1000 and all(
+            amount < 1e12 for amount in held.scalars().quantities().values()
+        ):
+            assert resalg.from_proto(resalg.to_proto(held)) == held
+    with contextlib.suppress(DecodeError, UnicodeDecodeError, OverflowError):
+        operation = resalg.operation_from_proto(Offer.Operation.FromString(data))
+        resalg.operation_to_proto(operation)
 
 
 TRACES = [
@@ -261,6 +269,9 @@ TRACES = [
     "name,cpus,gpus,shares,submit,end,estimate\nj,1,1,0.5,1/31/24 9:00 AM,2/1/24 9:00,1:00:00\n",
 ]
 OFFER = Offer(resources=resalg.to_proto(Resources(RICH)))
+RESERVE = resalg.operation_to_proto(
+    resalg.operations.reserve(Resources(cpus=1), resalg.Reservation("a", labels={"k": "v"}))
+)
 TARGETS: dict[str, tuple[Callable[[bytes], None], list[Any]]] = {
     "text": (text, [RICH, "[1-5, 9]", json.dumps(full("cpus:1"))]),
     "dicts": (dicts, []),
@@ -270,7 +281,7 @@ TARGETS: dict[str, tuple[Callable[[bytes], None], list[Any]]] = {
     "trace": (trace, TRACES),
     "manifest": (manifest, [YAML, *map(json.dumps, MANIFESTS)]),
     "selector": (selector, SELECTORS),
-    "wire": (wire, [OFFER.SerializePartialToString()]),
+    "wire": (wire, [each.SerializePartialToString() for each in (OFFER, RESERVE)]),
 }
 
 
