@@ -18,7 +18,7 @@ CLUSTERS ?= 1000
 # into the intern tables, which a real build never does.
 COVERED_TESTS := not (concurrency or sweep or memory or examples or numpy or long_full or many_roles)
 
-.PHONY: demo quick test lint bench sanitize fuzz coverage scheduler releases losses oldest protos stubs clean
+.PHONY: demo quick test lint bench sanitize fuzz arm coverage scheduler releases losses oldest protos stubs clean
 
 demo: $(VENV)/.built
 	@$(BIN)/resalg demo
@@ -59,6 +59,9 @@ fuzz: $(VENV)/.group-fuzz instrumented-fuzz
 	    $(BIN)/python tools/fuzz.py $$target -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 	        -artifact_prefix=build/ || exit 1; \
 	done
+
+arm: $(VENV)/.built
+	tools/arm.sh $(BIN)/python $(ARM_TESTS)
 
 # Cython's plugin looks for the generated C beside its source, so this works on a copy of the tree.
 coverage: $(VENV)/.built $(VENV)/.group-test $(VENV)/.group-coverage
