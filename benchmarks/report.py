@@ -166,6 +166,10 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
                 for r in runs["readers"]
             ],
         ),
+        "task tables": table(
+            ["distinct shapes of task", "resalg"],
+            [[f"{r['shapes']:,}", *cells(r)] for r in runs["task_table"]],
+        ),
         "unseen": "With two labels that it has never seen, the allocated offer takes "
         "{} to read and {} to write.".format(*(cells(r)[0] for r in runs["unseen_labels"])),
         "tenfold": table(
