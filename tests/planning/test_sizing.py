@@ -48,7 +48,9 @@ def test_size_finds_the_optimum_of_small_cases(seed):
     text = "name,cpus,mem,price\n" + "".join(
         f"t{n},{c},{m},{p}\n" for n, (c, m, p) in enumerate(types)
     )
-    purchase = planning.size(Cluster({}), table(text), [Request(cpus=c, mem=m) for c, m in tasks])
+    requests = [Request(cpus=c, mem=m) for c, m in tasks]
+    # It ends once it has the optimum. The default limit would make this depend on the machine.
+    purchase = planning.size(Cluster({}), table(text), requests, time_limit=600)
     assert purchase.lower_bound <= optimum(tasks, types) + 1e-6 and not purchase.unplaced
     assert purchase.cost == pytest.approx(optimum(tasks, types))
 
