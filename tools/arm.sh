@@ -21,7 +21,8 @@ fi
 # Python takes this script for sys.executable, so the tests' child processes are emulated too.
 cat >"$arm/bin/emulated" <<END
 #!/bin/sh
-exec qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu neoverse-n1 -0 "\$0" "$arm/bin/python$version" "\$@"
+exec qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH="$arm/lib" -cpu neoverse-n1 \\
+    -0 "\$0" "$arm/bin/python$version" "\$@"
 END
 chmod +x "$arm/bin/emulated"
 
@@ -34,4 +35,6 @@ export PYTHONHASHSEED=0
 diff <("$host" tools/fingerprints.py) <("$arm/bin/emulated" tools/fingerprints.py | tee "$arm/seen")
 test -s "$arm/seen"
 echo "The same on both: $(wc -l <"$arm/seen") fingerprints of decisions and pickles"
-"$arm/bin/emulated" -m pytest -q -m 'not heavy' "$@"
+# qemu itself aborts when the forked child of a threaded process starts a thread, as one test's does.
+"$arm/bin/emulated" -m pytest -q -m 'not heavy' \
+    --deselect tests/ledger/test_concurrency.py::test_a_fork_during_another_threads_scan "$@"
