@@ -108,7 +108,7 @@ def test_cluster(race, memory, flavour, size, job):
             for index in np.flatnonzero(placement.placed).tolist():
                 ledger.release(placement.ids[index], placement.taken(index))
 
-        for _ in range(0 if job == "first_fit" else 30):  # until best fit has built its indexes
+        for _ in range(0 if job == "first_fit" else 100):  # until best fit has built its indexes
             place_and_release()
         race(place_and_release, per=len(batch), turns=3)
 

@@ -53,7 +53,9 @@ def churning(agents, policy, shapes):
 )
 def test_decisions(race, policy, shapes):
     peers = {"10,000": churning(10_000, policy, shapes)}
-    race(churning(100_000, policy, shapes), peers, turns=15, label=f"{policy}, {shapes:,} shapes")
+    turns, min_calls = (3, 1000) if policy == "Pack" else (15, 10_000)
+    label = f"{policy}, {shapes:,} shapes"
+    race(churning(100_000, policy, shapes), peers, turns=turns, min_calls=min_calls, label=label)
 
 
 @pytest.mark.parametrize(("teams", "queues"), [(8, 6), (100, 100), (1, 10_000)])
@@ -97,4 +99,4 @@ def test_victims(race):
     def place():
         idle.stop(idle.start(chance.choice(tasks)))
 
-    race(evict, {"placement": place}, turns=20)
+    race(evict, {"placement": place}, turns=20, min_calls=1000)

@@ -23,9 +23,14 @@ def race(benchmark):
 
     pytest-benchmark times our turns, and every peer takes a turn before each of them. The fastest
     turn of each side goes into `extra_info`, in nanoseconds for one of `per` units of work.
+
+    Where calls differ in cost, as an index's hits and misses do, the fastest short turn is one of
+    hits alone. `min_calls` makes each turn long enough to hold the true mix.
     """
 
-    def run(ours, peers=None, *, per=1, turns=TURNS, collect_garbage=False, **extra_info):
+    def run(
+        ours, peers=None, *, per=1, turns=TURNS, min_calls=1, collect_garbage=False, **extra_info
+    ):
         setup = gc.enable if collect_garbage else "pass"
         timers = {
             name: timeit.Timer(side, setup)
@@ -33,7 +38,7 @@ def race(benchmark):
             else timeit.Timer(side[0], globals=side[1])
             for name, side in {"resalg": ours, **(peers or {})}.items()
         }
-        calls = {name: _calls_per_turn(timer) for name, timer in timers.items()}
+        calls = {name: max(min_calls, _calls_per_turn(timer)) for name, timer in timers.items()}
         times = {name: [] for name in timers}
 
         def take_turns(names):
