@@ -31,6 +31,8 @@ flags = [
     "-fno-wrapv",
     "-fvisibility=hidden",
 ]
+if build in ("sanitize", "fuzz"):  # a block that is kept for reuse would hide a use after free
+    flags.append("-DCYTHON_USE_FREELISTS=0")
 if sys.platform == "linux":
     flags.append("-fno-plt")
 headers = [str(path) for path in Path("src/resalg/_kernels").glob("*.h")]

@@ -241,6 +241,22 @@ def test_reference_counts_return():
     assert [sys.getrefcount(value) for value in (name, ports, items)] == before
 
 
+@pytest.mark.parametrize("size", range(1, 11))
+def test_a_dropped_value_lends_its_memory_to_one_successor_of_any_class(size):
+    names = [f"n{n}" for n in range(size)]
+    one, none = Resources(dict.fromkeys(names, 1)), Resources()
+    kept = [none]
+    for _ in range(20):
+        assert Resources(one) == one  # its entries lie outside its block
+        assert (one + one).quantities() == Quantities(dict.fromkeys(names, 2))
+        with pytest.raises(ResourceError):
+            Resources([one, Resources("n0:[1]")])
+        kept.append(kept[-1] + one)
+    assert [dict(value.quantities()) for value in kept[1:]] == [
+        dict.fromkeys(names, count) for count in range(1, 21)
+    ]
+
+
 OFFER_TEXT = (
     "; ".join(f"cpus(a/r{n}):1" for n in range(12))
     + "; cpus:4; ports:[1-9, 20-29]; d:{a, b}; cards:1"

@@ -13,6 +13,23 @@ cdef class Packed:
         return sizeof(Packed) + self.room * sizeof(Entry)
 
 
+cdef extern from *:
+    const bint CYTHON_USE_FREELISTS  # off under the sanitizers, which must see every free
+
+
+# Most results are small and soon dropped, so the last block that was freed with each small room is
+# kept for the next draft. This array owns those blocks, which hold no entries. The GIL guards it.
+cdef enum:
+    MAX_SPARE_ROOM = 8
+
+cdef void* spare_blocks[MAX_SPARE_ROOM + 1]
+
+
+cdef inline bint has_spare_place(Py_ssize_t room) noexcept:
+    # An object whose `__cinit__` failed has no room, and its block isn't a draft's.
+    return CYTHON_USE_FREELISTS and 0 < room <= MAX_SPARE_ROOM
+
+
 cdef void free_packed(PyObject* instance) noexcept:
     """The destructor of the three final classes.
 
@@ -21,12 +38,16 @@ cdef void free_packed(PyObject* instance) noexcept:
     """
     cdef Entry* entries = (<Packed>instance).entries
     cdef PyTypeObject* cls = instance.ob_type
-    cdef Py_ssize_t i
+    cdef Py_ssize_t room = (<Packed>instance).room, i
     for i in range((<Packed>instance).length):
         release_entry(entries + i)
     if (<Packed>instance).separate:
         PyMem_Free(entries)
-    PyObject_Free(instance)
+        PyObject_Free(instance)
+    elif has_spare_place(room) and spare_blocks[room] == NULL:
+        spare_blocks[room] = instance
+    else:
+        PyObject_Free(instance)
     if cls.tp_flags & Py_TPFLAGS_HEAPTYPE:
         Py_XDECREF(<PyObject*>cls)
 
@@ -123,9 +144,14 @@ cdef uint64_t entry_hash(Entry* entry) except? 0:
 
 
 cdef inline Packed new_draft(type cls, Py_ssize_t room):
-    cdef void* block = PyObject_Malloc(sizeof(Packed) + room * sizeof(Entry))
-    if block == NULL:
-        raise MemoryError()
+    cdef void* block
+    if has_spare_place(room) and spare_blocks[room] != NULL:
+        block = spare_blocks[room]
+        spare_blocks[room] = NULL
+    else:
+        block = PyObject_Malloc(sizeof(Packed) + room * sizeof(Entry))
+        if block == NULL:
+            raise MemoryError()
     cdef Packed draft = <Packed>as_object(block, cls)
     draft.entries = <Entry*>(<char*>block + sizeof(Packed))
     draft.length = 0
