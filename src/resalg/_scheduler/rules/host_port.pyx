@@ -17,7 +17,9 @@ cdef class UsingPort(Group):
         for mark in peer.marks:
             if type(mark) is HostPortRule:
                 other = (<HostPortRule>mark).counted
-                if other.tag == self.tag and (None in (self.ip, other.ip) or self.ip == other.ip):
+                if other.tag == self.tag and (
+                    self.ip is None or other.ip is None or self.ip == other.ip
+                ):
                     return 1
         return 0
 
