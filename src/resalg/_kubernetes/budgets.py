@@ -24,14 +24,22 @@ class Cover(NamedTuple):
     needs: float = 1
 
 
-class Budgets:
-    def __init__(self, catalog: Catalog, pods: Counter[Task], healthy: Mapping[Task, int]) -> None:
-        """`pods` has those that wait too."""
-        self._catalog = catalog
+class BudgetIndex:
+    def __init__(self, catalog: Catalog) -> None:
         self._index: dict[tuple[str | None, ...], list[DisruptionBudget]] = defaultdict(list)
         for budget in catalog.budgets.values():
             for key in _keys_of(budget):
                 self._index[key].append(budget)
+
+    def over(self, task: Task) -> list[DisruptionBudget]:
+        keys = [(task.namespace,), *((task.namespace, *label) for label in task.labels.items())]
+        return [b for key in keys for b in self._index.get(key, ()) if b.pods.selects(task)]
+
+
+class Budgets:
+    def __init__(self, catalog: Catalog, pods: Counter[Task], healthy: Mapping[Task, int]) -> None:
+        """`pods` has those that wait too."""
+        self._catalog, self._over = catalog, BudgetIndex(catalog).over
         covered: dict[str, list[Task]] = defaultdict(list)
         self._owners = Counter[tuple[str | None, str | None]]()
         for task, count in pods.items():
@@ -47,10 +55,6 @@ class Budgets:
             )
             for name, budget in catalog.budgets.items()
         }
-
-    def _over(self, task: Task) -> list[DisruptionBudget]:
-        keys = [(task.namespace,), *((task.namespace, *label) for label in task.labels.items())]
-        return [b for key in keys for b in self._index.get(key, ()) if b.pods.selects(task)]
 
     def _scale_of(self, tasks: Iterable[Task]) -> int:
         """The replicas that their controllers want; or 0 if one of them can't say."""

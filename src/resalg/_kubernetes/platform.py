@@ -7,8 +7,9 @@ cluster or a table too. `_planning/platform.py` says what planning expects of it
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from resalg._api.cluster import Cluster
 from resalg._api.internals import (
@@ -24,6 +25,7 @@ from resalg._api.internals import (
 from resalg._api.task import Task
 from resalg._core import Resources
 from resalg._errors import wrong_type
+from resalg._kubernetes.budgets import BudgetIndex
 from resalg._kubernetes.evictions import Evictions
 from resalg._kubernetes.manifests import Manifests
 from resalg._kubernetes.names import FAILURE_TAINTS, GPU_MAKERS, STANDARD_LABELS, with_gpus_summed
@@ -79,6 +81,10 @@ class KubernetesPlatform:
 
     def controllers(self, cluster: Cluster, event: Event) -> Controllers:
         return Evictions(cluster, self.saved, event) if self.is_native else SimpleControllers()
+
+    def budget_test(self) -> Callable[[Task], bool]:
+        index = BudgetIndex(self.saved.catalog)
+        return cache(lambda task: bool(index.over(task)))
 
     def daemons(self, cluster: Cluster) -> list[Task]:
         """Each DaemonSet's, from its object or else a pod, and the static pods of every node."""

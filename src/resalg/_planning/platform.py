@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
 from resalg._api.cluster import Cluster
@@ -42,6 +42,9 @@ class Platform(Protocol):
         """The attribute that a user means by a name such as `zone`."""
 
     def controllers(self, cluster: Cluster, event: Event) -> Controllers: ...
+
+    def budget_test(self) -> Callable[[Task], bool]:
+        """Tells whether a task has a budget, for which preemption may spare it."""
 
     def waiting(self) -> Sequence[Waiting]: ...
 

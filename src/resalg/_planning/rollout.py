@@ -27,7 +27,7 @@ def rollout_of(
     """If other threads use the cluster, call this in a trial, so that none changes it."""
     tasks = [*change.rivals, *(member.workload.task for member in change.members)]
     priorities = {*map(priority_of, cluster.running()), *(task.priority for task in tasks)}
-    setting = Setting(cluster, among, min(priorities, default=0))
+    setting = Setting(cluster, among, min(priorities, default=0), platform.budget_test())
     size = sum(member.workload.replicas for member in change.members)
     is_short = size > runs.PROVED_FIRST and can_be_reached(change, setting) is False
     if size > runs.MAX_TASKS and not is_short:

@@ -24,7 +24,7 @@ from resalg._api.internals import (
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._simulation.loss import Budget, Fate, Mover
-from resalg._simulation.scheduler import Manner, Scheduler, Victims
+from resalg._simulation.scheduler import Manner, Scheduler
 
 MANY_AGENTS = 100  # past this, a task preempts only where its rules between agents pass already
 MANY_MOVERS = 250  # past this, the copies of a task that has failed wait for the next round
@@ -44,6 +44,7 @@ class Script:
     most_waves: int  # that can make a difference
     start_by_priority: bool
     lowest_priority: float  # that could be preempted
+    has_budget: Callable[[Task], bool]
     fate_of_victim: Callable[[Running], Fate]
     _sizes: dict[Any, float] = field(default_factory=dict)
 
@@ -77,7 +78,7 @@ class Evacuation(Scheduler):
     """Run 0 goes by priority, and evicts as many at once as it may."""
 
     def __init__(self, script: Script, number: int, manner: Manner) -> None:
-        super().__init__(script.cluster, script.among, number, manner)
+        super().__init__(script.cluster, script.among, script.has_budget, number, manner)
         self.script, self.number = script, number
         self.started: dict[Mover, Running] = {}  # in order
         self.stranded: list[Mover] = []
@@ -209,7 +210,8 @@ class Evacuation(Scheduler):
         if self._refused and (running := self.bind(task, None)):  # it wasn't tried
             self._note_start(mover, running)
             return True
-        if (found := self._victims_for(task)) is None:
+        among = self._worth_trying(task)
+        if not among.any() or (found := self.victims(task, among)) is None:
             hopeless.add(task)
             return False
         agent, victims = found
@@ -219,16 +221,6 @@ class Evacuation(Scheduler):
         assert running is not None
         self._note_start(mover, running)
         return True
-
-    def _victims_for(self, task: Task) -> Victims | None:
-        """A real scheduler spares the tasks whose budgets are spent, where it can."""
-        among = self._worth_trying(task)
-        if not among.any() or (found := self.victims(task, among)) is None:
-            return None
-        budgets = [each for victim in found[1] for each in self._mover_of(victim).fate.budgets]
-        if any(each.spare <= self._spent[each] for each in budgets) and self.chance.random() < 0.5:
-            return self.victims(task, among & ~self.only(found[0])) or found
-        return found
 
     def _worth_trying(self, task: Task) -> Flags:
         """Else the search would stop every lower task on each agent that such a rule refuses."""

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
 from resalg._api.cluster import Cluster, Policy
-from resalg._api.internals import Flags, Running, by_chance, has_liftable_rule, priority_of
+from resalg._api.internals import Flags, Running, by_chance, has_liftable_rule, priority_of, task_of
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import InsufficientResources
 
 Victims = tuple[str, tuple[Running, ...]]  # with their agent
+_SPENT_BUDGETS = (0.0, 0.5, 1.0)  # the share of them, in one preemption
 
 
 class Manner(NamedTuple):
@@ -22,9 +24,17 @@ class Manner(NamedTuple):
 
 
 class Scheduler:
-    def __init__(self, cluster: Cluster, among: Flags | None, seed: int, manner: Manner) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        among: Flags | None,
+        has_budget: Callable[[Task], bool],
+        seed: int,
+        manner: Manner,
+    ) -> None:
         self.cluster, self.among = cluster, among  # the agents that new tasks may go to
         self.policy, self.chance = by_chance(seed, *manner), Random(seed)
+        self._has_budget = has_budget
 
     def everywhere(self) -> Flags:
         return np.ones(len(self.cluster), bool)
@@ -43,23 +53,40 @@ class Scheduler:
             return None
 
     def victims(self, task: Task, among: Flags | None) -> Victims | None:
-        """Often another agent is as good as the one that the cluster names, so one is tried too."""
+        """The cluster names the cheapest. A real scheduler spares first the tasks whose budgets are
+        spent, then higher priorities, then older tasks. Budgets and ages change, so both are drawn.
+        """
         if (best := self.cluster.victims(task, among=among)) is None or not best[1]:
             return best
-        dice = np.frombuffer(self.chance.randbytes(len(self.cluster)), np.uint8) < 128
-        other = self.cluster.victims(task, among=dice if among is None else dice & among)
-        if other is not None and _highest(other[1]) == _highest(best[1]):
-            best = other
-        return best if self._needs_no_lower_peer(task, best[0]) else None
+        spent = self.chance.choice(_SPENT_BUDGETS)
 
-    def _needs_no_lower_peer(self, task: Task, agent: str) -> bool:
+        def is_spared(running: Running) -> bool:
+            return self._has_budget(task_of(running.task)) and self.chance.random() < spent
+
+        other = self.cluster.victims(task, among=self._some_of(among))
+        if other and (_highest(other[1]) == _highest(best[1]) or any(map(is_spared, best[1]))):
+            best = other
+        agent, cheapest = best
+        lower = [each for each in self.cluster.running(agent) if priority_of(each) < task.priority]
+        if not self._needs_none_of(lower, task, agent):
+            return None
+        if len(lower) == len(cheapest):
+            return best
+        lower.sort(key=lambda each: (is_spared(each), priority_of(each), self.chance.random()))
+        return agent, self.cluster.make_room(task, lower, among=self.only(agent)) or cheapest
+
+    def _some_of(self, among: Flags | None) -> Flags:
+        """Half of those from some agent on, since the earliest agent wins a tie."""
+        dice = np.frombuffer(self.chance.randbytes(len(self.cluster)), np.uint8) < 128
+        dice[: self.chance.randrange(len(dice))] = False
+        return dice if among is None else dice & among
+
+    def _needs_none_of(self, lower: list[Running], task: Task, agent: str) -> bool:
         """A real scheduler asks only whether the task fits with every lower priority gone."""
         if not has_liftable_rule(task):
             return True
         with self.cluster.trial():
-            for running in self.cluster.running(agent):
-                if priority_of(running) < task.priority:
-                    self.cluster.stop(running)
+            self.cluster.stop(lower)
             return self.bind(task, agent) is not None
 
 

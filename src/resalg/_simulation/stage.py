@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from resalg._api.cluster import Cluster
@@ -19,11 +20,12 @@ class Setting(NamedTuple):
     cluster: Cluster
     among: Flags | None  # the agents that new tasks may go to
     lowest_priority: int  # of any task that runs or may start
+    has_budget: Callable[[Task], bool]
 
 
 class Stage(Scheduler):
     def __init__(self, setting: Setting, seed: int, manner: Manner) -> None:
-        super().__init__(setting.cluster, setting.among, seed, manner)
+        super().__init__(setting.cluster, setting.among, setting.has_budget, seed, manner)
         self.lowest_priority = setting.lowest_priority
         self.agenda = Agenda(self.chance)
         self.owners: dict[int, Replicas] = {}  # by the id of each task that an actor looks after

@@ -62,6 +62,7 @@ class Losses:
     def __init__(self, cluster: Cluster, platform: Platform, terms: Terms) -> None:
         self.cluster, self.platform, self.terms = cluster, platform, terms
         self.controllers = platform.controllers(cluster, terms.event)
+        self.has_budget = platform.budget_test()
         self.positions = {agent: position for position, agent in enumerate(cluster.ids)}
         self.running = cluster.running()
         tasks = {task_of(task) for task in {item.task for item in self.running}}
@@ -150,6 +151,7 @@ class Loss:
                 self._most_waves,
                 losses.controllers.start_by_priority or not self.lost,  # arrivals come together
                 losses.lowest_priority,
+                losses.has_budget,
                 lambda victim: losses.controllers.fate(victim, self.lost),
             )
             yield Playing(self, script, self._pins(among))
