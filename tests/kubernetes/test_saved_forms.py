@@ -9,7 +9,7 @@ import yaml
 from snapshots import container, listing, node, pod
 
 from resalg import ParseError, Quantities, SnapshotWarning, read_cluster, read_snapshot
-from resalg._readers.yaml_dumps import LEAST_BYTES, dumped_documents
+from resalg._cli.main import main
 
 
 def named(item, name, namespace):
@@ -76,11 +76,26 @@ def test_a_support_bundle_has_other_files(tmp_path):
 
 @pytest.mark.parametrize("more", ["", "x: &a 1\ny: *a\n", "x: [\n  a\n]\n", f"# {'- ' * 99}\n"])
 def test_a_large_dump_in_yaml(more):
-    text = yaml.safe_dump(listing(*NODES, *PODS)) + f"# {'x' * LEAST_BYTES}\n"
-    assert dumped_documents(text.encode()) is not None
+    text = yaml.safe_dump(listing(*NODES, *PODS)) + f"# {'x' * 2**18}\n"
     check((text + more).encode())
     with pytest.raises(ParseError, match=r"line \d+: invalid YAML: [a-z ']+"):
         check(f"{text}x: [1".encode())
+
+
+@pytest.mark.parametrize("padding", [0, 1 << 18])
+def test_the_size_of_a_file_changes_no_scalar(padding):
+    text = yaml.safe_dump(listing(node("n", {"cpu": "CPU"}, labels={"commit": "HASH"})))
+    text = text.replace("CPU", "010").replace("HASH", "482e917") + f"# {'x' * padding}\n"
+    agent = read_cluster(io.StringIO(text), assume_empty=True)["n"]
+    assert (agent.total.cpus, agent.attributes["commit"]) == (8, "482e917")
+
+
+@pytest.mark.parametrize(("padding", "is_advised"), [(0, False), (4 << 20, True)])
+def test_a_large_yaml_file_brings_advice(tmp_path, capsys, padding, is_advised):
+    path = tmp_path / "cluster.yaml"
+    path.write_text(yaml.safe_dump(listing(*NODES, *PODS)) + f"# {'x' * padding}\n")
+    assert main(["summary", str(path)]) == 0
+    assert ("-o json" in capsys.readouterr().err) == is_advised
 
 
 def test_one_object_a_file():

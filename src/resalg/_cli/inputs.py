@@ -6,7 +6,8 @@ import argparse
 import difflib
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -36,7 +37,7 @@ from resalg._helpers.wording import a_few, counted
 from resalg._kubernetes.names import NAMES, our_spec
 from resalg._kubernetes.release import Release
 from resalg._readers.loader import note_idle_tolerations
-from resalg._readers.notes import Notes
+from resalg._readers.notes import Notes, unwatched
 from resalg._readers.options import Options
 from resalg._readers.sources import Source
 from resalg._readers.tables.amounts import note_if_implausible
@@ -44,6 +45,7 @@ from resalg._snapshots.read import checked_options, read_with_notes
 from resalg._snapshots.snapshot import id_headings_of, platform_of, provide, release_of
 
 _LEAST_MIB_A_CPU = 32
+_LARGE_YAML = 4 << 20  # bytes, which take over a second
 
 
 def source_of(file: str) -> Source:
@@ -55,6 +57,13 @@ def source_of(file: str) -> Source:
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         complain("warning", message)
+
+
+def _watch_yaml(name: str, size: int) -> AbstractContextManager[Callable[[int], None]]:
+    if size < _LARGE_YAML:
+        return unwatched(name, size)
+    complain("advice", f"{name}: JSON is read many times as quickly as YAML: save with -o json")
+    return progress("Parsing YAML", size)
 
 
 def table_options(columns: list[tuple[str, str]], flag: str) -> Options:
@@ -79,7 +88,7 @@ class Inputs:
         )
         with progress("Reading"):
             sources = [source_of(file) for file in args.files]
-            self.snapshot, messages = read_with_notes(sources, options, keeps_tasks)
+            self.snapshot, messages = read_with_notes(sources, options, keeps_tasks, _watch_yaml)
         warn(messages)
         self.args, self.cluster, self.tolerate = args, self.snapshot.cluster, options.tolerate
         self.platform = platform_of(self.snapshot)

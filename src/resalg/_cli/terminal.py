@@ -8,7 +8,8 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from itertools import islice
 from json.encoder import encode_basestring_ascii as quoted
 
@@ -117,6 +118,17 @@ def progress(what: str, total: int | None = None) -> Iterator[Callable[[int], No
     if sys.stderr is None or not sys.stderr.isatty():
         yield lambda _: None
         return
-    with Progress(console=PlainConsole(stderr=True), transient=True, redirect_stdout=False) as bar:
+    bar = _bars()
+    with ExitStack() as stack:
+        if not bar.task_ids:  # else it is shown already, and this one goes under the others
+            stack.enter_context(bar)
         task = bar.add_task(what, total=total)
-        yield lambda steps: bar.advance(task, steps)
+        try:
+            yield lambda steps: bar.advance(task, steps)
+        finally:
+            bar.remove_task(task)
+
+
+@cache
+def _bars() -> Progress:
+    return Progress(console=PlainConsole(stderr=True), transient=True, redirect_stdout=False)

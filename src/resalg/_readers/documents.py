@@ -49,11 +49,11 @@ _WRAPPERS = {"items", "slaves", "get_state", "getState", "get_agents", "getAgent
 def documents_in(content: Content, notes: Notes, is_handwritten: bool = False) -> list[Document]:
     """A file that people write is YAML unless it looks like JSON."""
     if content.is_yaml() or (is_handwritten and not content.is_json()):
-        from resalg._readers.yaml_dumps import dumped_documents
         from resalg._readers.yaml_text import json_documents
 
         data = content.as_utf8()
-        texts = (not is_handwritten and dumped_documents(data)) or json_documents(data, notes)
+        with notes.watch_yaml(content.name, len(data)) as advance:
+            texts = json_documents(data, notes, advance)
         if any(text.startswith(b'"') for text in texts):
             raise ParseError("expected Kubernetes objects in YAML or JSON, but found plain text")
         return _numbered(texts)

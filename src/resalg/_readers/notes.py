@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from resalg._errors import SnapshotWarning
 
 REPEATED_KEY = "a key is repeated, and only its last value counts"
 
+# From a file's name and size, a block in which it is read. That gives a call for each part read.
+Watch = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+
+
+def unwatched(_name: str, _size: int) -> AbstractContextManager[Callable[[int], None]]:
+    return nullcontext(lambda _: None)
+
 
 @dataclass
 class Notes:
     """Each message once, however often it was noted, with a few examples."""
 
+    watch_yaml: Watch = unwatched
     examples: dict[str, dict[str, None]] = field(default_factory=dict)
 
     def add(self, message: str, example: str | None = None) -> None:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -56,18 +56,25 @@ class _Node(NamedTuple):
 
 
 class _Builder:
-    def __init__(self, text: bytes, notes: Notes) -> None:
+    def __init__(self, text: bytes, notes: Notes, advance: Callable[[int], None]) -> None:
         self.events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
         self.notes, self.aliases, self.added = notes, 0, 0
         self.anchored: dict[str, _Node] = {}
+        self.advance, self.position = advance, 0
 
     def documents(self) -> Iterator[object]:
         for event in self.events:
             if isinstance(event, yaml.DocumentStartEvent):
                 self.anchored = {}
+                self.report(event)
                 yield self.node(next(self.events), 0).value
 
-    def node(self, event: Any, depth: int) -> _Node:
+    def report(self, event: Any) -> None:
+        self.advance(event.start_mark.index - self.position)
+        self.position = event.start_mark.index
+
+    def node(self, event: Any, depth: int, is_the_bulk: bool = False) -> _Node:
+        """The bulk of a saved list is its `items`."""
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event, depth)
         self.anchored.pop(event.anchor, None)  # so that an alias inside can't mean a namesake
@@ -78,7 +85,7 @@ class _Builder:
         elif depth >= MAX_DEPTH:
             raise LimitExceeded(_TOO_DEEP)
         elif isinstance(event, yaml.SequenceStartEvent):
-            node = self.sequence(depth + 1)
+            node = self.sequence(depth + 1, is_the_bulk and not event.anchor)
         else:
             node = self.mapping(depth + 1)
         if event.anchor:
@@ -96,11 +103,15 @@ class _Builder:
             raise LimitExceeded(_TOO_DEEP)
         return node
 
-    def sequence(self, depth: int) -> _Node:
+    def sequence(self, depth: int, is_the_bulk: bool) -> _Node:
         items, size, height = [], 8, 0
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             item = self.node(event, depth)
-            items.append(item.value)
+            if is_the_bulk:
+                self.report(event)
+                items.append(msgspec.Raw(_as_json(item.value)))  # a fraction of the memory
+            else:
+                items.append(item.value)
             size, height = size + item.size, max(height, item.height)
         return _Node(items, size, height + 1)
 
@@ -108,7 +119,8 @@ class _Builder:
         pairs: dict[str, object] = {}
         written, size, height = set(), 8, 0
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
-            key, item = self.node(event, depth), self.node(next(self.events), depth)
+            key = self.node(event, depth)
+            item = self.node(next(self.events), depth, depth == 1 and key.value == "items")
             size, height = size + key.size + item.size, max(height, item.height)
             if key.height:
                 raise _invalid(event, "a key must be text")
@@ -148,10 +160,12 @@ def _invalid(event: Any, cause: str) -> _Invalid:
 _as_json = msgspec.json.encode
 
 
-def json_documents(text: bytes, notes: Notes) -> list[bytes]:
-    """Each document of some UTF-8, with an empty one as null."""
+def json_documents(
+    text: bytes, notes: Notes, advance: Callable[[int], None] = lambda _: None
+) -> list[bytes]:
+    """Each document of some UTF-8, with an empty one as null. `advance` hears of progress."""
     try:
-        return [_as_json(document) for document in _Builder(text, notes).documents()]
+        return [_as_json(document) for document in _Builder(text, notes, advance).documents()]
     except _Invalid as error:
         message = str(error)
     except yaml.MarkedYAMLError as error:

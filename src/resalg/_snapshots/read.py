@@ -18,7 +18,7 @@ from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.reader import SumsReader, TasksReader
 from resalg._readers.loader import Loader
 from resalg._readers.mesos.documents import read_mesos
-from resalg._readers.notes import warn
+from resalg._readers.notes import Notes, Watch, unwatched, warn
 from resalg._readers.options import Options
 from resalg._readers.sources import Content, Source, expanded, load, name_of, names_of
 from resalg._readers.tables.agents import read_agents
@@ -40,11 +40,10 @@ def checked_options(
 class _Reading:
     """One call's worth of sources."""
 
-    def __init__(self, options: Options, keeps_tasks: bool) -> None:
+    def __init__(self, options: Options, keeps_tasks: bool, notes: Notes) -> None:
         self.options = options
-        self.loader = Loader(
-            keeps_tasks, options.spellings, () if keeps_tasks else options.tolerate
-        )
+        tolerate = () if keeps_tasks else options.tolerate
+        self.loader = Loader(keeps_tasks, options.spellings, tolerate, notes)
         self.kubernetes: SumsReader | None = None
         self.has_other_formats = False
 
@@ -104,12 +103,13 @@ def _placed(source: Source) -> Iterator[None]:
 
 
 def read_with_notes(
-    sources: Sequence[Source], options: Options, keeps_tasks: bool
+    sources: Sequence[Source], options: Options, keeps_tasks: bool, watch_yaml: Watch = unwatched
 ) -> tuple[Snapshot, list[str]]:
     """With the warnings that are due. Without `keeps_tasks`, its cluster is `read_cluster`'s."""
     if not sources:
         raise TypeError("at least one source is needed")
-    place, files, reading = names_of(sources), expanded(sources), _Reading(options, keeps_tasks)
+    place, files = names_of(sources), expanded(sources)
+    reading = _Reading(options, keeps_tasks, Notes(watch_yaml))
     given, strangers = {id(source) for source in sources}, []
     for source in files:
         with _placed(source):
