@@ -119,7 +119,7 @@ def _outputs() -> dict[str, Any]:
     keys: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "table.csv")
-        table.write_text("id,cpus,mem,rack\na,1,1,r\n")
+        table.write_text("id,cpus,mem (MiB),rack\na,1,1,r\n")
         for command, *flags in (
             ["summary", "--by", "rack"],
             ["capacity", "--task", "cpus:1", "--by", "rack"],

@@ -28,7 +28,7 @@ def run(tmp_path, monkeypatch, capsys):
         "id,cpus,mem,rack,used\na,4,8Gi,1,cpus:1\nb,3,1Gi,1,\nc,1,64Gi,2,\n"
     )
     (tmp_path / "t.csv").write_text("name,cpus,mem,count\nweb,2,1Gi,3\n")
-    (tmp_path / "evil.csv").write_text(f"id,cpus,mem,rack\n{HOSTILE},1,1,{HOSTILE}\n")
+    (tmp_path / "evil.csv").write_text(f"id,cpus,mem (MiB),rack\n{HOSTILE},1,1,{HOSTILE}\n")
 
     def run(*arguments):
         status = main(arguments)
@@ -74,7 +74,7 @@ def test_capacity(run):
 @pytest.mark.parametrize("form", ["table", "json", "csv"])
 @pytest.mark.parametrize("words", [["summary"], ["capacity", "--task", "mem:0.001"]])
 def test_no_limit_on_pods_is_shown_as_no_number(run, tmp_path, words, form):
-    (tmp_path / "p.csv").write_text("id,cpus,mem,pods,rack\na,4,8,10,1\nb,4,8,,2\n")
+    (tmp_path / "p.csv").write_text("id,cpus,mem (MiB),pods,rack\na,4,8,10,1\nb,4,8,,2\n")
     status, out, _ = run(*words, "p.csv", "--by", "rack", "--format", form)
     assert status == 0 and "mem" in out and not re.search(r"\d{9}|\d{3},\d{3},\d{3}", out)
     assert run("capacity", "p.csv", "--task", "pods:1")[1].startswith("Any number more fit")
@@ -104,9 +104,8 @@ def test_place(run):
     assert run("place", "c.csv", "--tasks", "t.csv")[1].startswith(
         "2 of 3 tasks placed, 1 unplaced"
     )
-    halved = run(
-        "place", "c.csv", "--tasks", "t.csv", "--task-column", "cpus=cpus/2", "--format", "csv"
-    )
+    mapping = "--task-column=cpus=cpus/2", "--task-column=ignore=mem"
+    halved = run("place", "c.csv", "--tasks", "t.csv", *mapping, "--format", "csv")
     assert halved[:2] == (0, "task,agent\nweb,a\nweb,a\nweb,a\n")
 
 
@@ -192,7 +191,7 @@ def test_plot(run, tmp_path):
 
 
 def test_standard_input_and_a_closed_pipe():
-    table = gzip.compress(b"cpus,mem\n1,1\n")
+    table = gzip.compress(b"cpus,mem (MiB)\n1,1\n")
     done = subprocess.run([*RESALG, "summary", "-"], input=table, capture_output=True, check=True)
     assert done.stdout.startswith(b"1 agent") and not done.stderr
     for output in ("table", "json"):
@@ -235,7 +234,7 @@ def test_kubernetes_words_and_their_warnings(run, tmp_path):
 def test_the_id_column_selects_and_a_large_count_stays_a_count(run, tmp_path):
     out = run("summary", "c.csv", "--where", "id=b", "--by", "id", "--format", "json")[1]
     assert [group["value"] for group in json.loads(out)["groups"]] == ["b"]
-    (tmp_path / "many.csv").write_text("name,cpus,mem,count\nweb,1,1,50000000\n")
+    (tmp_path / "many.csv").write_text("name,cpus,mem (MiB),count\nweb,1,1,50000000\n")
     status, out, _ = run("place", "c.csv", "--tasks", "many.csv")
     assert status == 1 and "7 of 50,000,000 tasks placed" in out
 
@@ -314,10 +313,10 @@ def test_capacity_counts_lower_priorities_as_free(tmp_path, capsys):
         assert json.loads(capsys.readouterr().out)["tasks"][0]["copies"] == copies
 
 
-def test_place_packs_shares_from_a_table_and_warns_of_idle_taints(tmp_path, capsys):
+def test_place_packs_shares_from_a_table_and_heeds_its_taints(tmp_path, capsys):
     (agents := tmp_path / "agents.csv").write_text("id,cpus,gpus,taints\na,8,1,\nb,8,0,spot\n")
     (tasks := tmp_path / "tasks.csv").write_text("name,cpus,shares,count\nt,1,0.4,3\n")
     assert main(["place", str(agents), f"--tasks={tasks}", "--policy=pack", "--format=json"]) == 1
     assert json.loads(capsys.readouterr().out)["placed"] == 2
     main(["capacity", str(agents), "--task=cpus:1"])
-    assert "'taints' keeps no task off" in capsys.readouterr().err
+    assert capsys.readouterr().out.startswith("8 more fit")

@@ -7,14 +7,14 @@ import pytest
 
 from resalg._cli.main import main
 
-JOBS = "name,cpus,mem,count,submit,runtime,account\n"
+JOBS = "name,cpus,mem (MiB),count,submit,runtime,account\n"
 JOBS += "long,1,1,3,0,100,x\nwide,1,1,4,10,50,y\n=late,1,1,1,20.0005,4,x\n"
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "nodes.csv").write_text("name,cpus,mem,zone\na,2,1Gi,x\nb,2,1Gi,y\n")
+    (tmp_path / "nodes.csv").write_text("name,cpus,mem (MiB),zone\na,2,1Gi,x\nb,2,1Gi,y\n")
     (tmp_path / "jobs.csv").write_text(JOBS)
 
     def run(*words, files=("nodes.csv",)):

@@ -143,9 +143,9 @@ def test_a_pod_list_that_looks_incomplete(pods, message):
 @pytest.mark.parametrize(
     "text",
     [
-        "id|cpus|mem\na|1|2\n",
-        "| id | cpus | mem |\n|:---|---:|---|\n| a | 1 | 2 |\n",
-        " id | cpus | mem\n----+------+-----\n a  |    1 |   2\n",
+        "id|cpus|mem (MiB)\na|1|2\n",
+        "| id | cpus | mem (MiB) |\n|:---|---:|---|\n| a | 1 | 2 |\n",
+        " id | cpus | mem (MiB)\n----+------+-----\n a  |    1 |   2\n",
     ],
 )
 def test_bars_between_cells(text):

@@ -46,7 +46,7 @@ def test_a_limit_on_the_root_is_left_out_with_a_warning():
 def test_a_pending_pod_is_no_rival_of_its_own_manifest():
     waiting = pod(container("10"), on="", status={"phase": "Pending"})
     snapshot = read_snapshot(listing(node(), named("big", pod(container("10"))), waiting))
-    types = io.StringIO("name,cpus,mem,price\nm,16,1,1\n")
+    types = io.StringIO("name,cpus,mem (MiB),price\nm,16,1,1\n")
     purchase = planning.size(snapshot, types, snapshot.workloads(waiting), time_limit=0.5)
     assert purchase.buy == {"m": 1} and not any("compete" in n for n in purchase.unmodelled)
 

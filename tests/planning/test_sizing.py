@@ -45,7 +45,7 @@ def test_size_finds_the_optimum_of_small_cases(seed):
     chance = random.Random(seed)
     types = [(8, 16, 1.0), (16, 16, chance.uniform(1.2, 2)), (chance.randint(8, 20), 48, 2.1)]
     tasks = [(chance.randint(1, 8), chance.randint(1, 16)) for _ in range(9)]
-    text = "name,cpus,mem,price\n" + "".join(
+    text = "name,cpus,mem (MiB),price\n" + "".join(
         f"t{n},{c},{m},{p}\n" for n, (c, m, p) in enumerate(types)
     )
     requests = [Request(cpus=c, mem=m) for c, m in tasks]
@@ -77,7 +77,7 @@ def test_a_types_gpus_serve_under_either_name(column, wanted, is_kubernetes):
 
 
 def test_size_heeds_rules_limits_and_taints_and_says_what_no_type_holds():
-    types = "name,cpus,mem,price,max,taints,pool\nbig,64,1,1,1,,x\n"
+    types = "name,cpus,mem (MiB),price,max,taints,pool\nbig,64,1,1,1,,x\n"
     types += "spot,64,1,0.1,,spot,x\nsmall,2,1,2,,,y\n"
     apart = cpus(1, labels={"app": "x"}, rules=[Apart(None)])
     purchase = planning.size(
@@ -88,7 +88,7 @@ def test_size_heeds_rules_limits_and_taints_and_says_what_no_type_holds():
 
 
 def test_size_survives_the_loss_of_a_zone():
-    types = "name,cpus,mem,zone\n" + "".join(f"{zone},4,1,{zone}\n" for zone in "abc")
+    types = "name,cpus,mem (MiB),zone\n" + "".join(f"{zone},4,1,{zone}\n" for zone in "abc")
     purchase = planning.size(Cluster({}), table(types), [cpus(4)] * 6, survive="zone")
     assert not purchase.unsurvivable and sum(purchase.buy.values()) <= 10
     assert all(sum(purchase.buy.values()) - count >= 6 for count in purchase.buy.values())
@@ -124,7 +124,7 @@ def test_the_price_and_the_limit_may_be_in_any_column():
     columns = {"price": "Hourly", "max": "stock"}
     assert planning.size(Cluster({}), table(types), [cpus(4)], columns=columns).cost == 0.2
     assert planning.size(Cluster({}), table(types), [cpus(4)] * 2, columns=columns).cost == 4
-    with pytest.warns(resalg.SnapshotWarning, match="no `price` column"):
+    with pytest.raises(ParseError, match="'hourly' looks like price"):
         planning.size(Cluster({}), table(types), [cpus(4)])
     with pytest.raises(ParseError, match="no column 'daily'"):
         planning.size(Cluster({}), table(types), [], columns={"price": "Daily"})

@@ -69,7 +69,7 @@ refused(lambda: parse("[" * 10**6))
 refused(lambda: read_cluster(io.StringIO('{"x": ' + "[" * 10**6)))
 """,
     "tasks": """
-refused(lambda: read_tasks(io.StringIO("cpus,mem,count\\n1,1,60000000\\n1,1,40000001")))
+refused(lambda: read_tasks(io.StringIO("cpus,mem (MiB),count\\n1,1,60000000\\n1,1,40000001")))
 """,
     "accounts": """
 from resalg import _engine
@@ -89,12 +89,12 @@ refused(lambda: planning.drain(snapshot, ["n0"], peak=True))
 refused(lambda: planning.fit(snapshot, workload(name="other"), peak=True))
 refused(lambda: planning.fit(snapshot, workload(pod=spec(0), replicas=10**6 + 1, name="other")))
 for cluster, cpus in (Cluster({}), 10**6), (Cluster({"a": "cpus:1e6"}), 0):
-    types = io.StringIO(f"name,cpus,mem\\nm,{cpus},1")
+    types = io.StringIO(f"name,cpus,mem (MiB)\\nm,{cpus},1")
     refused(lambda: planning.size(cluster, types, {Request(cpus=0.001): 10**9}))
 """,
     "traces": """
 refused(lambda: Trace(range(50_000_001), 0, 1))
-refused(lambda: read_trace(io.StringIO("cpus,mem,count,submit,runtime\\n1,1,100000001,0,1")))
+refused(lambda: read_trace(io.StringIO("cpus,mem (MiB),count,submit,runtime\\n1,1,100000001,0,1")))
 """,
     "blocks": """
 request = Request(Block("p", 4, align=1 << 20), Block("p", 1, align=2))
@@ -140,7 +140,7 @@ assert Cluster({"s": Resources(names)}).capacity(Request(names)).tolist() == [1]
 """,
     "readers": """
 rows = "".join(f"a{i},1,{i + 1},r{i}\\n" for i in range(N))
-assert len(read_cluster(io.StringIO("id,cpus,mem,rack\\n" + rows)).group_by("rack")) == N
+assert len(read_cluster(io.StringIO("id,cpus,mem (MiB),rack\\n" + rows)).group_by("rack")) == N
 roles = {f"r{i}": {"cpus": 1, "ports": f"[{i}]"} for i in range(N)}
 used = to_dicts(Resources(";".join(f"cpus(reservations: [(DYNAMIC,r{i})]):1" for i in range(N))))
 slave = {"id": "s", "reserved_resources": roles, "used_resources_full": used}

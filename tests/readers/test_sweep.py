@@ -6,7 +6,7 @@ import pytest
 from resalg import Cluster, ParseError, Request, SnapshotWarning, sweep
 
 REQUESTS = [Request(cpus=1), Request(cpus=2, mem=3)]
-COLUMNS = {"cpus": "milli/1000", "mem": "mem"}
+COLUMNS = {"cpus": "milli/1000", "mem": "mem*1"}
 
 
 @pytest.fixture(scope="module", params=["none", "threads", "processes", "dask"])

@@ -58,11 +58,17 @@ def test_a_table_as_people_save_it(content):
 
 def test_the_id_is_a_known_column_or_the_first_other_or_the_row_number():
     assert (
-        read("rack,node,cpus,mem\nr,n,1,1").ids == read("cpus,mem,sn,rack\n1,1,n,r").ids == ("n",)
+        read("rack,node,cpus,mem (MiB)\nr,n,1,1").ids
+        == read("cpus,mem (MiB),sn,rack\n1,1,n,r").ids
+        == ("n",)
     )
-    assert read("title\ncpus,mem\n1,1\n\n2,2").ids == ("1", "2")
-    assert read(",cpus,mem,rack\nm,1,1,r\nn,1,1,r\n").ids == ("m", "n")
-    assert read(",host,cpus,mem\n0,n,1,1\n").ids == read(",host,cpus,mem\n,n,1,1\n").ids == ("n",)
+    assert read("title\ncpus,mem (MiB)\n1,1\n\n2,2").ids == ("1", "2")
+    assert read(",cpus,mem (MiB),rack\nm,1,1,r\nn,1,1,r\n").ids == ("m", "n")
+    assert (
+        read(",host,cpus,mem (MiB)\n0,n,1,1\n").ids
+        == read(",host,cpus,mem (MiB)\n,n,1,1\n").ids
+        == ("n",)
+    )
 
 
 def test_ports_resource_text_and_use():
@@ -70,13 +76,12 @@ def test_ports_resource_text_and_use():
         'id,cpus,ports,gpus,resources,used\na,4,[1-9],,"cpus(w):2; mem:8",cpus(w):1; ports:[1]'
     )
     assert cluster["a"].free == Resources("cpus:4; cpus(w):1; mem:8; ports:[2-9]")
-    assert read("cpus,mem,ports\n1,1,100")["1"].total.types()["ports"] == "SCALAR"
+    assert read("cpus,mem (MiB),ports\n1,1,100")["1"].total.types()["ports"] == "SCALAR"
 
 
 def test_mapped_columns_are_the_only_resources():
     columns = {"cpus": "Milli / 1000", "mem": "gb*1024", "gpus": "x/2"}
-    with pytest.warns(SnapshotWarning, match="not counted: 'disk'$"):
-        found = agents("sn,milli,gb,x/2,disk,gpu\na,1500,0.5,3,big,T4", columns=columns)
+    found = agents("sn,milli,gb,x/2,disk,gpu\na,1500,0.5,3,big,T4", columns=columns)
     assert found == [("a", "cpus:1.5; gpus:3; mem:512", {"disk": "big", "gpu": "T4"})]
 
 
@@ -85,15 +90,15 @@ def test_mapped_columns_are_the_only_resources():
     "text", ["€5", "EPYC™", "\x1b[32mup\x1b[0m", "✅✅✅✅✅✅ ≥2 ✓✓✓✓✓✓", "plain"]
 )
 def test_symbols_are_not_mistaken_for_another_encoding(text, encoding):
-    content = f"id,cpus,mem,note\nn,4,8,{text}\n".encode(encoding)
+    content = f"id,cpus,mem (MiB),note\nn,4,8,{text}\n".encode(encoding)
     assert read(content)["n"].attributes == {"note": text}
 
 
 @pytest.mark.parametrize(
     "content",
     [
-        ",cpus,mem\nn1,4,8\nn2,4,8\nTotal,8,16\n",
-        "rack,name,cpus,mem\na,n1,4,8\na,n2,4,8\nTotal,2,8,16\n",
+        ",cpus,mem (MiB)\nn1,4,8\nn2,4,8\nTotal,8,16\n",
+        "rack,name,cpus,mem (MiB)\na,n1,4,8\na,n2,4,8\nTotal,2,8,16\n",
         "name,resources\nn1,cpus:4; ports:[1]\nn2,cpus(a):4\nSum,cpus:8\n",
     ],
 )
@@ -105,17 +110,19 @@ def test_a_total_is_skipped_wherever_its_label_and_amounts_are(content):
 @pytest.mark.parametrize("total", ["Total,3,20,5", "Sum,8,50,5"])
 def test_a_total_of_tasks_may_take_their_counts_into_account(total):
     with pytest.warns(SnapshotWarning, match="totals was skipped: row 4"):
-        tasks = read_tasks(io.StringIO(f"name,cpus,mem,count\na,1,10,2\nb,2,10,3\n{total}\n"))
+        tasks = read_tasks(io.StringIO(f"name,cpus,mem (MiB),count\na,1,10,2\nb,2,10,3\n{total}\n"))
     assert [task.name for task in tasks] == list("aabbb")
 
 
 def test_warnings():
-    with pytest.warns(SnapshotWarning, match="no mem column.*'ram'"):
-        read("cpus,ram\n1,2")
+    with pytest.warns(SnapshotWarning, match="no mem column.*'rack'"):
+        read("cpus,rack\n1,2")
     with pytest.warns(SnapshotWarning, match="blank cpus cell.*row 4"):
         read(f"{CLEAN}c,,1,r")
     with pytest.warns(SnapshotWarning, match="row 3, row 5, row 6"):
-        assert len(read("id,cpus,mem\na,1,1\nr1 Total,1,1\nb,2,2\nSubtotal,2,2\nTotal,3,3")) == 2
+        assert (
+            len(read("id,cpus,mem (MiB)\na,1,1\nr1 Total,1,1\nb,2,2\nSubtotal,2,2\nTotal,3,3")) == 2
+        )
     for label in ("Total", "Gesamt", "Total (2 nodes)", ""):
         with pytest.warns(SnapshotWarning, match="totals was skipped: row 4"):
             assert len(read(f"{CLEAN}{label},16.5,,")) == 2
@@ -144,7 +151,7 @@ def test_warnings():
         (CLEAN + "Total,99,1,", "row 4.*isn't the sum"),
         (CLEAN + "checked in May,,,", "row 4 has no resources"),
         ("resources,used\ncpus:1,cpus", "row 2, column 'used'"),
-        (b"PK\x03\x04....", "save the sheet as CSV"),
+        (b"PK\x03\x04....", "a zip file, but no .xlsx workbook"),
     ],
 )
 def test_what_is_ambiguous_or_broken_says_where(content, message):
@@ -158,18 +165,18 @@ def test_what_is_ambiguous_or_broken_says_where(content, message):
 )
 def test_bad_mappings(spec, message):
     with pytest.raises(ParseError, match=message):
-        read(CLEAN, columns={"cpus": spec})
+        read(CLEAN, columns={"cpus": spec, "mem": "mem"})
 
 
 def test_tasks():
-    table = "Backlog\nJob;CPUs;Mem;Ports;Role;Count;resources\n"
+    table = "Backlog\nJob;CPUs;Mem (MiB);Ports;Role;Count;resources\n"
     table += "web;0,5;1Gi;2;a;2,0;\nx;1;0;[80];;;d:{k}\nno;1;1;;;0;"
     tasks = read_tasks(io.StringIO(table))
     assert tasks == [Request(cpus=0.5, mem=1024, ports=2, role="a")] * 2 + [
         Request("d:{k}", cpus=1, ports=[80])
     ]
     assert [task.name for task in tasks] == ["web", "web", "x"]
-    assert len(read_tasks(io.StringIO('cpus,mem,count\n1,1,"1,000"\n'))) == 1000
+    assert len(read_tasks(io.StringIO('cpus,mem (MiB),count\n1,1,"1,000"\n'))) == 1000
 
 
 @pytest.mark.parametrize(
@@ -183,22 +190,24 @@ def test_tasks():
 )
 def test_bad_tasks(row, message):
     with pytest.raises(ParseError, match=f"row 2.*{message}"):
-        read_tasks(io.StringIO(f"cpus,mem,gpus,count,role\n{row}"))
+        read_tasks(io.StringIO(f"cpus,mem (MiB),gpus,count,role\n{row}"))
 
 
 def test_real_rows_are_taken_for_neither_totals_nor_headers():
-    assert read("cpus,mem,note\n4,8,old\n4,8,\n").ids == ("old", "2")
-    assert read("name,cpus,mem\nmap,1,8\nsum,1,8\n").ids == ("map", "sum")
-    assert len(read("name,cpus,mem\nweb,1,8\napi,1,8\nall-in-one,2,16\nsum-01,4,32\n")) == 4
-    assert len(read("client,name,cpus,mem\nAcme,a,1,8\nTotal,b,2,8\n")) == 2
-    assert read('id,cpus,mem,note\nh,4,8,"owners:\nb, c, d, e"\n').ids == ("h",)
-    assert read("host,cpus,mem,a,b,c\nh,4,8,cpu,gpu,disk\n").ids == ("h",)
-    assert read('id,cpus,mem,note\nh,4,8,"two\nlines"\n')["h"].attributes == {"note": "two\nlines"}
-    assert read_cluster(*(io.StringIO("cpus,mem\n4,8") for _ in "ab")).ids == ("1", "2")
+    assert read("cpus,mem (MiB),note\n4,8,old\n4,8,\n").ids == ("old", "2")
+    assert read("name,cpus,mem (MiB)\nmap,1,8\nsum,1,8\n").ids == ("map", "sum")
+    assert len(read("name,cpus,mem (MiB)\nweb,1,8\napi,1,8\nall-in-one,2,16\nsum-01,4,32\n")) == 4
+    assert len(read("client,name,cpus,mem (MiB)\nAcme,a,1,8\nTotal,b,2,8\n")) == 2
+    assert read('id,cpus,mem (MiB),note\nh,4,8,"owners:\nb, c, d, e"\n').ids == ("h",)
+    assert read("host,cpus,mem (MiB),a,b,c\nh,4,8,cpu,gpu,disk\n").ids == ("h",)
+    assert read('id,cpus,mem (MiB),note\nh,4,8,"two\nlines"\n')["h"].attributes == {
+        "note": "two\nlines"
+    }
+    assert read_cluster(*(io.StringIO("cpus,mem (MiB)\n4,8") for _ in "ab")).ids == ("1", "2")
 
 
 def test_counts_repeat_agents_and_pods_limit_tasks():
-    cluster = read("id,cpus,mem,count,pods\na,8,8,2,3\nb,8,8,,\nc,8,8,1,0\nd,8,8,0,1\n")
+    cluster = read("id,cpus,mem (MiB),count,pods\na,8,8,2,3\nb,8,8,,\nc,8,8,1,0\nd,8,8,0,1\n")
     assert cluster.ids == ("a-1", "a-2", "b", "c")
     assert cluster.capacity(Request(cpus=1)).tolist() == [3, 3, 8, 0]
 
@@ -231,16 +240,16 @@ def test_a_chosen_id_and_a_factor_that_beats_the_headings_unit():
 
 
 def test_an_implausible_bare_number():
-    with pytest.warns(SnapshotWarning, match="looks like bytes: 17179869184"):
+    with pytest.raises(ParseError, match=r"row 2: 17179869184 .* to 'mem \(bytes\)'"):
         read("id,cpus,mem\na,1,17179869184\n")
 
 
 @pytest.mark.parametrize(
     "content",
     [
-        "id,cpus,mem\na,1,1\nb,1,1\nsum-01,2,2\n",
-        "group,id,cpus,mem\nx,a,1,1\nx,b,1,1\nall,c,2,2\n",
-        "cpus,mem,note\n1,1,old\n1,1,new\n2,2,\n",
+        "id,cpus,mem (MiB)\na,1,1\nb,1,1\nsum-01,2,2\n",
+        "group,id,cpus,mem (MiB)\nx,a,1,1\nx,b,1,1\nall,c,2,2\n",
+        "cpus,mem (MiB),note\n1,1,old\n1,1,new\n2,2,\n",
     ],
 )
 def test_a_row_that_only_happens_to_add_up(content):
@@ -248,7 +257,9 @@ def test_a_row_that_only_happens_to_add_up(content):
 
 
 def test_rules_in_a_task_table():
-    text = "name,cpus,mem,replicas,where,tolerate,priority\nweb,1,2,2,zone=a,k=v:NoSchedule,-5\n"
+    text = (
+        "name,cpus,mem (MiB),replicas,where,tolerate,priority\nweb,1,2,2,zone=a,k=v:NoSchedule,-5\n"
+    )
     options = {"where": "zone=a", "tolerate": ["k=v:NoSchedule"], "priority": -5}
     expected = Task(Request(cpus=1, mem=2), name="web", **options)
     assert read_tasks(io.StringIO(text), as_tasks=True) == [expected] * 2
@@ -256,18 +267,20 @@ def test_rules_in_a_task_table():
         assert [type(task) for task in read_tasks(io.StringIO(text))] == [Request] * 2
 
 
-@pytest.mark.parametrize(("heading", "cell"), [("num_gpus", "4"), ("where", "zone=a")])
+@pytest.mark.parametrize(("heading", "cell"), [("licences", "4"), ("where", "zone=a")])
 def test_a_spare_task_column_is_not_taken_for_names_in_silence(heading, cell):
     with pytest.warns(SnapshotWarning, match=f"only to name the tasks.*'{heading}'"):
-        read_tasks(io.StringIO(f"cpus,mem,{heading}\n1,1,{cell}\n"))
-    assert read_tasks(io.StringIO("job,cpus,mem\nweb,1,1\n"))[0].name == "web"
-    assert read_tasks(io.StringIO("job_id,cpus,mem\n17,1,1\n"))[0].name == "17"
+        read_tasks(io.StringIO(f"cpus,mem (MiB),{heading}\n1,1,{cell}\n"))
+    assert read_tasks(io.StringIO("job,cpus,mem (MiB)\nweb,1,1\n"))[0].name == "web"
+    assert read_tasks(io.StringIO("job_id,cpus,mem (MiB)\n17,1,1\n"))[0].name == "17"
 
 
 @pytest.mark.parametrize("reader", [read_cluster, read_tasks])
-def test_values_under_a_blank_heading_get_a_warning(reader):
-    with pytest.warns(SnapshotWarning, match="values but no heading.*: column 4$"):
-        assert len(reader(io.StringIO("name,,cpus,,mem\na,,1,,8\nb,,1,2,8\n"))) == 2
+def test_a_number_under_a_blank_heading_is_refused(reader):
+    table = "name,,cpus,,mem (MiB)\na,,1,,8\nb,,1,2,8\n"
+    with pytest.raises(ParseError, match="row 3: column 4 has a number but no heading"):
+        reader(io.StringIO(table))
+    assert len(reader(io.StringIO(table), columns={"ignore": "column 4"})) == 2
 
 
 @pytest.mark.parametrize("mode", ["w", "w:gz"])

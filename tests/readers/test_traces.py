@@ -104,12 +104,12 @@ def test_sacct(text, gpus):
 @pytest.mark.parametrize(
     "text",
     [
-        "name,cpus,mem,submit,runtime\na,1,1,0,90000\nb,1,1,45000,1.5\n",
-        "Jobs;;\n\nName;CPUs;Mem;Submit;End\na;1;1;0;90 000\n;;\nb;1;1;45 000;45.001,5\n",
-        'name,cpus,mem,submit,runtime\na,1,1,0,25:00:00\nb,1,1,"45,000",0 days 00:00:01.5\n',
-        "name,cpus,mem,submit,start,end\na,1,1,0,10,90010\nb,1,1,4.5E+04,50000,50001.5\n",
+        "name,cpus,mem (MiB),submit,runtime\na,1,1,0,90000\nb,1,1,45000,1.5\n",
+        "Jobs;;\n\nName;CPUs;Mem (MiB);Submit;End\na;1;1;0;90 000\n;;\nb;1;1;45 000;45.001,5\n",
+        'name,cpus,mem (MiB),submit,runtime\na,1,1,0,25:00:00\nb,1,1,"45,000",0 days 00:00:01.5\n',
+        "name,cpus,mem (MiB),submit,start,end\na,1,1,0,10,90010\nb,1,1,4.5E+04,50000,50001.5\n",
         *(
-            f"name\tcpus\tmem\tsubmit\truntime\na\t1\t1\t{a}\t1-01:00:00\nb\t1\t1\t{b}\t1.5\n"
+            f"name\tcpus\tmem (MiB)\tsubmit\truntime\na\t1\t1\t{a}\t1-01:00:00\nb\t1\t1\t{b}\t1.5\n"
             for a, b in [
                 ("2024-03-12", "2024-03-12 12:30"),
                 ("2024-03-12T00:00:00Z", "2024-03-12T07:00:00-05:30"),
@@ -128,7 +128,7 @@ def test_a_table_as_it_is_saved(text):
 
 @pytest.mark.parametrize(("factor", "apart"), [(86_400, 5400), (1, 0.0625)])
 def test_a_mapping_says_whether_numbers_are_days(factor, apart):
-    text = "name,cpus,mem,submit,runtime\na,1,1,45321.5,5\nb,1,1,45321.5625,5\n"
+    text = "name,cpus,mem (MiB),submit,runtime\na,1,1,45321.5,5\nb,1,1,45321.5625,5\n"
     first, second = read(text, submit=f"submit*{factor}").submit
     assert second - first == apart
 
@@ -140,7 +140,7 @@ def test_gpus_that_dont_divide_are_rounded_up():
 
 
 def test_an_account_is_checked_where_it_is_given():
-    table = "cpus,mem,submit,runtime,account\n1,1,0,1,Data  Science\n"
+    table = "cpus,mem (MiB),submit,runtime,account\n1,1,0,1,Data  Science\n"
     assert list(read(table).account) == ["Data_Science"]
     with pytest.raises(ParseError, match="row 3: '-x' is not a valid account"):
         read(table + "1,1,0,1,-x\n")
@@ -173,7 +173,7 @@ def test_a_mapped_share_replaces_the_whole_count():
         read_tasks(io.StringIO(PODS), columns=MAPPING)
 
 
-HEAD = "name,cpus,mem,submit,runtime\n"
+HEAD = "name,cpus,mem (MiB),submit,runtime\n"
 
 
 @pytest.mark.parametrize(
@@ -188,7 +188,7 @@ HEAD = "name,cpus,mem,submit,runtime\n"
         ("JobID|Submit|AllocTRES\n1|2024-01-01T00:00:00|cpu=1\n", "--format=JobID,"),
         (SACCT.replace("500M", "lots"), "row 4: expected an amount"),
         (SACCT[:-30], "row 6 .* truncated"),
-        ("name,cpus,mem,submit\na,1,1,0\n", "runtime or end"),
+        ("name,cpus,mem (MiB),submit\na,1,1,0\n", "runtime or end"),
         (HEAD + "a,1,1,,5\n", "row 2, column 'submit'"),
         (HEAD + "a,1,1,nan,5\n", "row 2, column 'submit'"),
         (HEAD + "a,1,1,0,-5\n", "row 2, column 'runtime': .* negative"),
@@ -201,7 +201,7 @@ HEAD = "name,cpus,mem,submit,runtime\n"
         (HEAD + "a,1,1,2024-02-30,5\n", "no such date"),
         (HEAD + "a,1,1,01/02/2024,5\n", "row 2: .* the day or the month"),
         (HEAD + "a,1,1,13/02/2024,5\nb,1,1,02/13/2024,5\n", "row 2: .* the day or the month"),
-        ("name,cpus,mem,submit,end\na,1,1,9,5\n", "row 2: the job ends before it begins"),
+        ("name,cpus,mem (MiB),submit,end\na,1,1,9,5\n", "row 2: the job ends before it begins"),
     ],
 )
 def test_a_job_that_cant_be_read_gets_its_row_and_cause(text, cause):

@@ -36,7 +36,8 @@ def add_pairs(parser: argparse.ArgumentParser, flag: str, metavar: str, purpose:
 
 def add_columns(parser: argparse.ArgumentParser, flag: str, table: str) -> None:
     purpose = f"read the resource NAME, the id or the count from this column of {table}"
-    add_pairs(parser, flag, "NAME=COLUMN[/N]", f"{purpose}, divided by N (or *N: times N)")
+    purpose += ", divided by N (or *N: times N); ignore=COLUMN leaves one out"
+    add_pairs(parser, flag, "NAME=COLUMN[/N]", purpose)
 
 
 def add_reading(
@@ -46,7 +47,7 @@ def add_reading(
         "files",
         nargs="+" if needs_files else "*",
         metavar="FILE",
-        help="saved Mesos or Kubernetes state, a folder of it, or a CSV or TSV table; may be "
+        help="saved Mesos or Kubernetes state, a folder of it, or a table; may be "
         "gzipped; - is standard input",
     )
     parser.set_defaults(where=[], select=None, tolerate=[], manifests=[], tasks=None, machines=None)

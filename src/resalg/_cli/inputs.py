@@ -8,6 +8,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,6 +34,7 @@ from resalg._cli.terminal import complain, progress
 from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ResourceError, located, shown
 from resalg._helpers.requirements import Requirement, Selector, keys_in, term_holds, term_of
+from resalg._helpers.taints import normal_tolerations
 from resalg._helpers.wording import a_few, counted
 from resalg._kubernetes.names import NAMES, our_spec
 from resalg._kubernetes.release import Release
@@ -44,7 +46,6 @@ from resalg._readers.tables.amounts import note_if_implausible
 from resalg._snapshots.read import checked_options, read_with_notes
 from resalg._snapshots.snapshot import id_headings_of, platform_of, provide, release_of
 
-_LEAST_MIB_A_CPU = 32
 _LARGE_YAML = 4 << 20  # bytes, which take over a second
 
 
@@ -67,7 +68,10 @@ def _watch_yaml(name: str, size: int) -> AbstractContextManager[Callable[[int], 
 
 
 def table_options(columns: list[tuple[str, str]], flag: str) -> Options:
-    return checked_options(columns=mapping_of(columns, flag))
+    ignored = [heading for name, heading in columns if name == "ignore"]
+    mapping = mapping_of([pair for pair in columns if pair[0] != "ignore"], flag)
+    mapping |= {"ignore": ",".join(ignored)} if ignored else {}
+    return replace(checked_options(columns=mapping), columns_flag=flag)
 
 
 def check_standard_input(args: argparse.Namespace) -> None:
@@ -81,9 +85,9 @@ class Inputs:
 
     def __init__(self, args: argparse.Namespace, keeps_tasks: bool) -> None:
         check_standard_input(args)
-        options = checked_options(
-            tolerate=args.tolerate,
-            columns=mapping_of(args.column, "--column"),
+        options = replace(
+            table_options(args.column, "--column"),
+            tolerate=normal_tolerations(args.tolerate),
             assume_empty=args.assume_empty,
         )
         with progress("Reading"):
@@ -95,18 +99,14 @@ class Inputs:
         self.noun = self.platform.agent_noun
         self.among: Flags | None = None
         self.names = list(self.cluster.total())  # that a task may ask for
-        self._check_plausible(keeps_tasks)
+        if keeps_tasks and self.tolerate:
+            self._check_tolerations()
         if args.where or args.select is not None:
             self._narrow(keeps_tasks)
 
-    def _check_plausible(self, keeps_tasks: bool) -> None:
-        notes, total = Notes(), self.cluster.total()
-        if keeps_tasks and self.tolerate:
-            taints = {taint for agent in self.cluster for taint in self.cluster[agent].taints}
-            note_idle_tolerations(self.tolerate, taints, notes)
-        cpus = total.get("cpus", 0)
-        if cpus > 2 * len(self.cluster) and 0 < total.get("mem", 0) < _LEAST_MIB_A_CPU * cpus:
-            notes.add("a bare number for mem is read as MiB, but these look like GiB")
+    def _check_tolerations(self) -> None:
+        taints = {taint for agent in self.cluster for taint in self.cluster[agent].taints}
+        note_idle_tolerations(self.tolerate, taints, notes := Notes())
         warn(notes.messages(a_few(self.args.files)))
 
     def _narrow(self, keeps_tasks: bool) -> None:

@@ -37,9 +37,7 @@ Line = tuple[str, int, Request | Task]  # name, count and shape
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_reading(parser)
-    parser.add_argument(
-        "--tasks", required=True, metavar="FILE", help="a CSV or TSV table of tasks"
-    )
+    parser.add_argument("--tasks", required=True, metavar="FILE", help="a table of tasks")
     parser.add_argument("--policy", choices=flags.POLICIES, default="first-fit")
     flags.add_columns(parser, "--task-column", "the table of tasks")
 

@@ -45,7 +45,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_replicas(parser)
     flags.add_peak(parser)
     flags.add_strict(parser)
-    parser.add_argument("--tasks", metavar="FILE", help="a CSV or TSV table of tasks")
+    parser.add_argument("--tasks", metavar="FILE", help="a table of tasks")
     flags.add_columns(parser, "--task-column", "the table of tasks")
     parser.add_argument(
         "--survive", metavar="ATTRIBUTE", help="the loss of each value must fit too"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
@@ -30,3 +31,11 @@ class Options:
     columns: Mapping[str, str]
     assume_empty: bool
     spellings: Spellings
+    columns_flag: str | None = None  # that gave `columns`, on the command line
+
+    def spelt(self, mapping: Mapping[str, str]) -> str:
+        """Some columns' mapping, as this user would write it."""
+        if self.columns_flag is None:
+            return f"columns={dict(mapping)!r}"
+        pairs = (shlex.quote(f"{name}={heading}") for name, heading in mapping.items())
+        return " ".join(f"{self.columns_flag} {pair}" for pair in pairs)

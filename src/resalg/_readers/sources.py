@@ -19,6 +19,7 @@ import charset_normalizer
 import msgspec
 
 from resalg._errors import LimitExceeded, ParseError, shown, wrong_type
+from resalg._readers.binary_tables import as_csv, is_a_binary_table
 
 Source = str | os.PathLike[str] | IO[bytes] | IO[str] | Mapping[str, Any] | Sequence[Any]
 Decoded = TypeVar("Decoded")
@@ -39,14 +40,13 @@ _TAR_MARKS = (b"ustar\x0000", b"ustar  \x00")  # POSIX's and GNU's
 # Files that get saved in place of a snapshot, and what to say about each.
 _MISTAKES = (
     (re.compile(r"\s*<"), "this is an HTML or XML page, perhaps an error page, not a snapshot"),
-    (re.compile(r"PK\x03\x04"), "this is a zip file or a workbook: save the sheet as CSV"),
     (
-        re.compile(r"PAR1|ARROW1"),
-        "this is a Parquet or Arrow file: save it as CSV, or load it and use Cluster.from_columns",
+        re.compile(r"ARROW1"),
+        "this is an Arrow file: save it as Parquet, or load it and use Cluster.from_columns",
     ),
     (
         re.compile(r"\ufffd\ufffd\x11\ufffd|\ufffd\x11\u0871"),
-        "this is an old Excel workbook: save the sheet as CSV",
+        "this is an old Excel workbook: save it as .xlsx or CSV",
     ),
     (
         re.compile(r"BZh\d1AY|\ufffd7zXZ|\(\ufffd/\ufffd"),
@@ -179,7 +179,9 @@ def load(source: Source) -> Content:
         data = _encoded(source)
     else:
         data = _drained(source)
-    return Content(name_of(source), _unzipped(data) if data.startswith(b"\x1f\x8b") else data)
+    if data.startswith(b"\x1f\x8b"):
+        data = _unzipped(data)
+    return Content(name_of(source), as_csv(data) if is_a_binary_table(data) else data)
 
 
 def _check_size(size: int) -> None:

@@ -142,7 +142,7 @@ def read_cluster(
     columns: Mapping[str, str] | None = None,
     assume_empty: bool = False,
 ) -> Cluster:
-    """A Cluster of sums from saved Mesos or Kubernetes state, or CSV or TSV tables, gzipped or not.
+    """A Cluster of sums from saved Mesos or Kubernetes state, or tables, gzipped or not.
 
     A source is a path, a folder, an open file, decoded JSON or a Kubernetes client's object.
     Agents that would refuse a task are left out, but for those whose taints are in `tolerate`.
@@ -180,7 +180,7 @@ def read_tasks(
 def read_tasks(
     source: Source, *, columns: Mapping[str, str] | None = None, as_tasks: bool = False
 ) -> list[Request] | list[Task]:
-    """A Request for each task in a CSV or TSV table, which may have `role` and `count` columns.
+    """A Request for each task in a table, which may have `role` and `count` columns.
 
     With `as_tasks` each is a Task, and `where`, `tolerate`, `priority` and `shares` are read too.
     """

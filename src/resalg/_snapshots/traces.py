@@ -39,7 +39,7 @@ def trace_with_notes(
 
 
 def read_trace(source: Source, *, columns: Mapping[str, str] | None = None) -> Trace:
-    """A Trace from the Standard Workload Format, `sacct -P` or a CSV or TSV table, gzipped or not.
+    """A Trace from the Standard Workload Format, `sacct -P` or a table, gzipped or not.
 
     A table has the columns of `read_tasks`, with `submit`, and `runtime` or `end`; and optionally
     `start`, `estimate`, `count` and `account`. `columns` maps any name to another heading.

@@ -51,6 +51,8 @@ def lines_of(table: Table, first_ordinal: int = 1) -> Iterator[Line]:
 
 def read_agents(content: Content, options: Options, loader: Loader) -> None:
     table = Table(content.as_text(), options, ("used",), loader.notes)
+    table.refuse_unread_resources(of_agents=True)
+    table.refuse_an_unread_count()
     lines = list(lines_of(table, len(loader.cluster) + 1))
     if sum(line.count for line in lines) > max(MAX_AGENTS, len(lines)):
         raise LimitExceeded(f"the counts may add up to {MAX_AGENTS:,} agents")
@@ -61,15 +63,9 @@ def read_agents(content: Content, options: Options, loader: Loader) -> None:
         if line.count != 1:
             ids = [f"{line.id}-{n}" for n in range(1, line.count + 1)]
             attributes[table.id_heading or "id"] = line.id
-        if attributes.get("taints") and not loader.keeps_tasks:
-            loader.notes.add(
-                "the column 'taints' keeps no task off here: select agents by it, or use "
-                "read_snapshot or a manifest"
-            )
         with Cell(line.number, "taints"):
-            taints = (
-                normal_taints(listed_in(attributes.get("taints", ""))) if loader.keeps_tasks else ()
-            )
+            listed = "" if "taints" in table.ignored else attributes.get("taints", "")
+            taints = normal_taints(listed_in(listed)) if listed else ()
         for agent_id in ids:
             with Cell(line.number, table.id_heading if loader.knows(agent_id) else None):
                 loader.add_from_table(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import NamedTuple
 
 from resalg._api.internals import exact_value
 from resalg._core import Resource
@@ -26,15 +27,25 @@ _IN_BRACKETS = re.compile(r"(.*?) ?[(\[] ?(?:in )?(\w+) ?[)\]]")
 _LAST_WORD = re.compile(r"(?<![a-z])([a-z]+) ?[)\]]?\Z")
 _SCALED = re.compile(r"(.*)([/*])\s*(\d{1,20}(?:\.\d{1,20})?)", re.ASCII)
 _HUGE_PAGES = re.compile(r"hugepages-(\d+)([kmg])i")
-# A bare number from here up was probably meant in a smaller unit.
-_IMPLAUSIBLE = {"mem": (2**25, "MiB", "bytes"), "disk": (2**31, "MiB", "bytes")}
-_IMPLAUSIBLE["cpus"] = 4000, "cpus", "millicores"
 _MAX_KNOWN = 1 << 16
 
 
+class Implausible(NamedTuple):
+    least: int  # a bare number from here up was probably meant in a smaller unit
+    unit: str
+    likely_unit: str
+
+
+IMPLAUSIBLE = {
+    "cpus": Implausible(4000, "cpus", "millicores"),
+    "mem": Implausible(2**25, "MiB", "bytes"),
+    "disk": Implausible(2**31, "MiB", "bytes"),
+}
+
+
 def note_if_implausible(name: str, text: str, notes: Notes) -> None:
-    if name in _IMPLAUSIBLE and re.fullmatch(r"\d+(\.\d*)?([eE]\+?\d{1,2})?", text, re.ASCII):
-        least, unit, likely = _IMPLAUSIBLE[name]
+    if name in IMPLAUSIBLE and re.fullmatch(r"\d+(\.\d*)?([eE]\+?\d{1,2})?", text, re.ASCII):
+        least, unit, likely = IMPLAUSIBLE[name]
         if float(text) >= least:
             notes.add(
                 f"a bare number for {name} is read as {unit}, but looks like {likely}", text[:30]
@@ -50,20 +61,23 @@ class Column:
     word: str = ""  # the name in the other system's spelling, if the heading uses that
     known: dict[str, Resource] = field(default_factory=dict)
 
-    def read(self, cell: str, separator: str, spellings: Spellings, notes: Notes) -> Resource:
+    def read(self, cell: str, separator: str, spellings: Spellings) -> Resource:
         if cell not in self.known:
             if self.name == "ports" and cell[0].isdigit() and ("," in cell or "-" in cell):
                 raise ParseError(f"write ports in brackets, as in [80, 90-99], not {shown(cell)}")
             is_large = self.name in ("mem", "disk") or (self.scale or self.unit or 1) < 1
             text = plain_number(cell, separator, is_large)
             scale = self.scale or (self.unit if text[-1].isdigit() else None)
-            if scale is None:
-                note_if_implausible(self.name, text, notes)
-                text = spellings.our_text(self.word, text) if self.word else text
+            if scale is None and self.word:
+                text = spellings.our_text(self.word, text)
             if len(self.known) > _MAX_KNOWN:
                 self.known.clear()
             self.known[cell] = Resource(self.name, text if scale is None else _scaled(text, scale))
         return self.known[cell]
+
+    def is_bare(self, cell: str) -> bool:
+        """Whether nothing says what unit it is in."""
+        return not (self.scale or self.unit or cell[-1].isalpha())
 
     def scaled(self, cell: str, separator: str) -> str:
         """For a column that is no resource."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from operator import itemgetter
 from typing import TypeVar
 
@@ -13,15 +14,21 @@ from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
 from resalg._readers.tables.amounts import Column, mapped_columns, standard_column
+from resalg._readers.tables.lookalikes import COUNT, looks_like, unread_resource
 from resalg._readers.tables.numbers import plain_number
 from resalg._readers.tables.rows import open_sheet
 from resalg._readers.tables.total_rows import Totals
+from resalg._readers.tables.units import UnitCheck
 
 Shape = TypeVar("Shape")
 
 _ID_HEADINGS = ("id", "name", "hostname", "agent", "node")
 _COUNT_HEADINGS = ("count", "replicas")
 _COUNT = re.compile(r"(\d{1,30})(?:[.,]0{0,2})?", re.ASCII)
+_NUMBER = re.compile(r"[$€£ ]*\.?\d")
+_WITH_A_DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)+/[\w.-]+")
+_NO_RESOURCES = ("count", "price", "max")
+_CELLS_SAMPLED = 1000  # to tell whether a column holds numbers
 _MAX_SHAPES = 1 << 15  # remembered at once
 
 
@@ -53,12 +60,14 @@ class Table:
         notes: Notes,
         per_row: Collection[str] = (),
         maps_them: bool = False,
+        has_counts: bool = True,
     ) -> None:
-        self.notes, self._spellings = notes, options.spellings
+        self.notes, self._options = notes, options
         readings = {
             name: mapped_columns(name, spec, options.spellings)
             for name, spec in options.columns.items()
         }
+        ignored = readings.pop("ignore")[0].heading if "ignore" in readings else ""
         special = {name: readings.pop(name)[:1] for name in ("id", "count") if name in readings}
         mappable = (*extras, *per_row) if maps_them else ()
         mapped = {name: readings.pop(name) for name in mappable if name in readings}
@@ -66,39 +75,88 @@ class Table:
         self.sheet = open_sheet(text, wanted.__contains__ if wanted else self._is_standard)
         header = self.sheet.header
         self.headings = [heading or f"column {n}" for n, heading in enumerate(header, 1)]
+        self.ignored = self._listed(ignored)
+        header = [heading for heading in header if heading not in self.ignored]
+        self._is_mapped = bool(readings)
         self.has_text = not readings and "resources" in header
-        self.columns = [*map(self._chosen, readings.values())] or self._standard_columns()
+        self.columns = [*map(self._chosen, readings.values())] or self._standard_columns(header)
         self.extras = self._named((*extras, *["resources"] * self.has_text), mapped)
         self.per_row = self._named(per_row, mapped)
         chosen = {name: self._chosen(ways).heading for name, ways in special.items()}
         meant = {c.heading for c in (*self.columns, *self.extras.values(), *self.per_row.values())}
-        counts = [
-            heading for heading in _COUNT_HEADINGS if heading in header and heading not in meant
-        ]
+        counts = [h for h in _COUNT_HEADINGS if has_counts and h in header and h not in meant]
         if len(counts) > 1 and "count" not in chosen:
             raise ParseError("'count' and 'replicas' both say how many: choose with count=HEADING")
+        if "count" in chosen and not has_counts:
+            raise ParseError("a row of this table has no count: map `max` to limit a type")
         self.count_heading = chosen.get("count", counts[0] if counts else None)
         self.meant = meant | {self.count_heading}
         self.id_heading = chosen.get("id") or self._id_heading()
         self.is_id_sure = "id" in chosen or self.id_heading in _ID_HEADINGS
         self.others = [h for h in self.headings if h not in self.meant and h != self.id_heading]
-        if not readings:
+
+    def _listed(self, text: str) -> set[str]:
+        """Headings with commas between them, though one may itself hold a comma."""
+        headings = [text] if text in self.headings else [part.strip() for part in text.split(",")]
+        for heading in filter(None, headings):
+            if heading not in self.headings:
+                raise ParseError(f"there is no column {shown(heading)}: {self._listing()}")
+        return {*filter(None, headings)}
+
+    def unread(self) -> list[str]:
+        """The headings that no word of the user's accounts for."""
+        guessed = [self.id_heading] if self.id_heading and not self.is_id_sure else []
+        return [heading for heading in (*guessed, *self.others) if heading not in self.ignored]
+
+    def refuse_if_numeric(self, heading: str, name: str) -> None:
+        """For an unread column that looks like `name`, which is a resource or a mapping's key."""
+        at = self.headings.index(heading)
+        cells = (row[at] for _, row in self.sheet.rows() if at < len(row) and row[at])
+        if not any(_NUMBER.match(cell) for cell in islice(cells, _CELLS_SAMPLED)):
             return
-        for heading in self.others:
-            if (column := self._standard(heading)) and column.name not in readings:
-                notes.add(
-                    "only mapped columns are resources, so one is not counted", shown(heading)
-                )
+        mapping = {name: heading}
+        if name not in _NO_RESOURCES:  # once one resource is mapped, the others must be too
+            mapping = {
+                **{c.name: c.heading for c in self.columns},
+                **self._options.columns,
+                **mapping,
+            }
+        ignoring = {"ignore": ",".join([*sorted(self.ignored), heading])}
+        raise ParseError(
+            f"the column {shown(heading)} looks like {name}, but isn't read as that: read it with "
+            f"{self._options.spelt(mapping)}, or leave it out with {self._options.spelt(ignoring)}"
+        )
+
+    def refuse_unread_resources(self, of_agents: bool, own_names: Collection[str] = ()) -> None:
+        """`own_names` are the cluster's. An agent's `example.com/fpga` is read if it is wanted."""
+        read = {column.name for column in self.columns}
+        read |= {"gpus"} if read.intersection(self._options.spellings.gpu_makers) else set()
+        read |= {"cpus", "mem"} if self.has_text else set()
+        by_heading = {name.lower(): name for name in own_names}
+        for heading in self.unread():
+            standard, has_domain = self._standard(heading), _WITH_A_DOMAIN.fullmatch(heading)
+            name = standard.name if standard else by_heading.get(heading)
+            if name is None and has_domain:
+                name = None if of_agents else heading
+            elif name is None or name in read:
+                name = unread_resource(heading, read, of_agents)
+            if name is not None:
+                self.refuse_if_numeric(heading, name)
+
+    def refuse_an_unread_count(self) -> None:
+        for heading in self.unread() if self.count_heading is None else ():
+            if looks_like(COUNT, heading):
+                self.refuse_if_numeric(heading, "count")
 
     def _named(self, names: Collection[str], mapped: dict[str, list[Column]]) -> dict[str, Column]:
         return {
             name: self._chosen(mapped[name]) if name in mapped else Column(name, name)
             for name in names
-            if name in mapped or name in self.sheet.header
+            if name in mapped or (name in self.sheet.header and name not in self.ignored)
         }
 
     def _standard(self, heading: str) -> Column | None:
-        return standard_column(heading, self._spellings)
+        return standard_column(heading, self._options.spellings)
 
     def _is_standard(self, heading: str) -> bool:
         return heading == "resources" or self._standard(heading) is not None
@@ -123,9 +181,9 @@ class Table:
                 return column
         raise ParseError(f"there is no column {shown(ways[-1].heading)}: {self._listing()}")
 
-    def _standard_columns(self) -> list[Column]:
+    def _standard_columns(self, header: list[str]) -> list[Column]:
         columns: dict[str, Column] = {}
-        for column in filter(None, map(self._standard, self.sheet.header)):
+        for column in filter(None, map(self._standard, header)):
             if (first := columns.setdefault(column.name, column)) is not column:
                 raise ParseError(f"{first.heading!r} and {column.heading!r} both mean {first.name}")
         if "cpus" not in columns and not self.has_text:
@@ -161,6 +219,8 @@ class Table:
         totals = Totals(id_at, blank_id_is_a_label=self.is_id_sure or id_at == 0)
         # The first column of a data frame's CSV is its index, which has no heading either.
         unnamed = [at for at, heading in enumerate(self.sheet.header) if at and not heading]
+        unnamed = [at for at in unnamed if self.headings[at] not in self.ignored]
+        units = UnitCheck(self.columns, self._is_mapped)
         shapes: dict[object, tuple[Shape, Quantities, list[str]]] = {}
         for ordinal, (number, cells) in enumerate(self.sheet.rows(), first_ordinal):
             if len(cells) < width:
@@ -168,7 +228,8 @@ class Table:
             if (known := shapes.get(key := key_of(cells))) is None:
                 if len(shapes) > _MAX_SHAPES:
                     shapes.clear()
-                known = shapes[key] = self._shape(number, [cells[at] for at in shaping], read)
+                own = [cells[at] for at in shaping]
+                known = shapes[key] = self._shape(number, own, read, units)
             shape, amounts, blanks = known
             count = 1 if count_at < 0 else self._count(number, cells[count_at])
             if totals.are_stated_by(number, cells, amounts, count):
@@ -182,16 +243,18 @@ class Table:
             for name in blanks:
                 self.notes.add(f"a blank {name} cell was read as none", f"row {number}")
             if unnamed:
-                unnamed = self._note_those_with_values(unnamed, cells)
+                self._refuse_numbers(number, unnamed, cells)
             yield number, own_id or str(ordinal), count, shape, cells
+        units.finish()
 
-    def _note_those_with_values(self, unnamed: list[int], cells: list[str]) -> list[int]:
-        """Gives the others."""
-        for at in filter(cells.__getitem__, unnamed):
-            self.notes.add(
-                "a column has values but no heading, so it isn't counted", self.headings[at]
-            )
-        return [at for at in unnamed if not cells[at]]
+    def _refuse_numbers(self, number: int, unnamed: list[int], cells: list[str]) -> None:
+        for at in unnamed:
+            if _NUMBER.match(cells[at]):
+                ignoring = self._options.spelt({"ignore": self.headings[at]})
+                raise ParseError(
+                    f"row {number}: {self.headings[at]} has a number but no heading: give it one, "
+                    f"or leave it out with {ignoring}"
+                )
 
     def _padded(self, number: int, cells: list[str], last_needed: int) -> list[str]:
         if len(cells) <= last_needed:
@@ -206,6 +269,7 @@ class Table:
         number: int,
         cells: list[str],
         read: Callable[[int, list[Resource], dict[str, str]], tuple[Shape, Quantities]],
+        units: UnitCheck,
     ) -> tuple[Shape, Quantities, list[str]]:
         """With the names whose blank cell deserves a warning."""
         values, blanks = [], []
@@ -214,11 +278,10 @@ class Table:
                 values.append(column.known[cell])
             elif cell:
                 with Cell(number, column.heading):
-                    values.append(
-                        column.read(cell, self.sheet.separator, self._spellings, self.notes)
-                    )
+                    values.append(column.read(cell, self.sheet.separator, self._options.spellings))
             elif column.name in ("cpus", "mem"):
                 blanks.append(column.name)
+        units.look_at(number, cells, values)
         extras = dict(zip(self.extras, cells[len(self.columns) :], strict=True))
         for name, column in self.extras.items():
             if column.scale and extras[name]:

@@ -16,6 +16,7 @@ from resalg._readers.options import Options
 from resalg._readers.sources import Source, load, name_of
 from resalg._readers.tables.agents import Line, lines_of, listed_in
 from resalg._readers.tables.columns import Cell, Table
+from resalg._readers.tables.lookalikes import PRICE, STOCK, looks_like
 from resalg._readers.tables.numbers import plain_number, price_in
 from resalg._readers.tables.wanted_columns import amounts_in_labels
 
@@ -31,7 +32,8 @@ class MachineType:
     attributes: Mapping[str, str]
     taints: tuple[str, ...]
     has_pod_limit: bool
-    price: float
+    price: float  # 1 if the table has none, so that the fewest machines are the cheapest
+    has_price: bool
     most: float  # that may be bought; infinite if there is no limit
 
 
@@ -48,9 +50,12 @@ def _number(line: Line, heading: str, separator: str, default: float, is_count: 
 
 def _machine_type(line: Line, table: Table, headings: Mapping[str, str]) -> MachineType:
     """`headings` has the column for each of `_SPECIAL`."""
+    for heading in table.ignored:
+        line.attributes.pop(heading, None)
     if not line.total:
         raise ParseError(f"row {line.number}: the type {shown(line.id)} has no resources")
-    if headings["price"] in table.others and headings["price"] not in line.attributes:
+    has_price = headings["price"] in table.unread()
+    if has_price and headings["price"] not in line.attributes:
         raise ParseError(f"row {line.number}: the type {shown(line.id)} has no price")
     price = _number(line, headings["price"], table.sheet.separator, 1, is_count=False)
     most = _number(line, headings["max"], table.sheet.separator, math.inf, is_count=True)
@@ -58,8 +63,18 @@ def _machine_type(line: Line, table: Table, headings: Mapping[str, str]) -> Mach
         taints = normal_taints(listed_in(line.attributes.pop(headings["taints"], "")))
     total = line.total if line.has_pod_limit else line.total + Resources(pods=UNLIMITED_PODS)
     return MachineType(
-        line.id, line.id, total, line.use, line.attributes, taints, line.has_pod_limit, price, most
+        *(line.id, line.id, total, line.use, line.attributes, taints, line.has_pod_limit),
+        *(price, has_price, most),
     )
+
+
+def _refuse_lookalikes(table: Table, headings: Mapping[str, str]) -> None:
+    table.refuse_unread_resources(of_agents=True)
+    unread = table.unread()
+    for key, pattern in (("price", PRICE), ("max", STOCK)):
+        for heading in () if headings[key] in unread else unread:
+            if looks_like(pattern, heading) and heading not in headings.values():
+                table.refuse_if_numeric(heading, key)
 
 
 def _named_apart(types: list[MachineType]) -> list[MachineType]:
@@ -94,17 +109,13 @@ def read_types(source: Source, options: Options) -> tuple[list[MachineType], lis
     try:
         content = load(source)
         content.check_is_no_mistake()
-        table = Table(content.as_text(), replace(options, columns=columns), ("used",), notes)
+        options = replace(options, columns=columns)
+        table = Table(content.as_text(), options, ("used",), notes, has_counts=False)
         for key, heading in chosen.items():
             if heading not in table.others:
                 raise ParseError(f"there is no column {shown(heading)} to read `{key}` from")
+        _refuse_lookalikes(table, headings)
         types = _named_apart([_machine_type(line, table, headings) for line in lines_of(table)])
     except INPUT_FAULTS as error:
         raise located(error, name) from None
-    if table.count_heading:
-        notes.add(f"the column {shown(table.count_heading)} is ignored: `max` limits a type")
-    if headings["price"] not in table.others:
-        notes.add(
-            "there is no `price` column, so each machine costs 1: map one, as in price=Hourly"
-        )
     return types, notes.messages(name)

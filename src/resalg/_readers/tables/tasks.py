@@ -24,7 +24,7 @@ def text_of_a_table(source: Source) -> str:
     content = load(source)
     content.check_is_no_mistake()
     if content.is_json() or content.is_yaml():
-        raise ParseError("tasks are read from a CSV or TSV table, not from JSON or YAML")
+        raise ParseError("tasks are read from a table, not from JSON or YAML")
     return content.as_text()
 
 
@@ -56,8 +56,9 @@ class TaskTable:
         self.table = Table(text, options, extras, notes, per_row, maps_them=True)
         self._shares_replace = bool(per_row) or "shares" in options.columns
         self.has_rules = any(heading in _TASK_HEADINGS for heading in self.table.extras)
-        header = self.table.sheet.header
-        if ignored := [heading for heading in self.table.others if heading in header]:
+        self.table.refuse_an_unread_count()
+        unread = set(self.table.unread()).intersection(self.table.sheet.header)
+        if ignored := [heading for heading in self.table.others if heading in unread]:
             self.notes.add(f"these columns are ignored: {', '.join(map(shown, ignored))}")
         if self._names_may_be_wants():
             self.notes.add(
@@ -70,7 +71,7 @@ class TaskTable:
         table, heading = self.table, self.table.id_heading
         if table.is_id_sure or heading is None or heading not in table.sheet.header:
             return False
-        if heading.endswith("id"):
+        if heading.endswith("id") or heading in table.ignored:
             return False
         at = table.sheet.header.index(heading)
         try:
@@ -97,6 +98,7 @@ class TaskTable:
         self, own_names: Collection[str]
     ) -> Iterator[tuple[int, str, int, Request | Task, list[str]]]:
         """As `Table.entries` gives them."""
+        self.table.refuse_unread_resources(of_agents=False, own_names=own_names)
         for column in self.table.columns:
             if column.word:
                 column.name = self._spellings.our_name(column.word, own_names)
