@@ -271,3 +271,17 @@ def test_use_without_a_role_warns_even_where_the_unreserved_holds_it():
     with pytest.warns(resalg.SnapshotWarning, match="estimated"):
         cluster = resalg.read_cluster({"slaves": [slave | {"used_resources": {"cpus": 2}}]})
     assert cluster["s"].free == Resources("cpus:1; cpus(a):1")
+
+
+@pytest.mark.parametrize(
+    ("used", "sure"), [(2, (8, 4)), (5, (5, 1)), (9, (1, 0)), (12, (0, 0)), (14, (0, 0))]
+)
+def test_a_role_gets_the_figure_that_is_sure_whoever_uses_the_rest(used, sure):
+    found = estimated(
+        resources={"cpus": 14},
+        unreserved_resources={"cpus": 2},
+        reserved_resources={"db": {"cpus": 8}, "web": {"cpus": 4}},
+        used_resources={"cpus": used},
+    )
+    assert tuple(found.free.allocatable_to(role).cpus for role in ("db", "web")) == sure
+    assert (found.total.cpus, found.used.cpus) == (14, used)

@@ -133,11 +133,35 @@ class StateReader:
                 return
             agent = AgentRecord(slave.id, self._total(slave), _attributes(slave), *self._use(slave))
             agent.unusable = reason
+            if slave.reserved_resources_full or len(slave.reserved_resources or ()) > 1:
+                self._hide_what_may_be_in_use(agent)
             if self._loader.keeps_tasks:
                 self._finder.attach(agent)
             self._loader.add(agent)
         except INPUT_FAULTS as error:
             raise located(error, f"{place} ({shown(slave.id)})") from None
+
+    def _hide_what_may_be_in_use(self, agent: AgentRecord) -> None:
+        """Use beyond the unreserved may be of any reservation, so no role can count on that much.
+
+        With `cpus(a):8; cpus(b):8` and 3 in use, a and b are each sure of 5. The other 6 go to the
+        hidden role, and the use with them.
+        """
+        if not agent.use_without_roles:
+            return
+        free = (agent.total - agent.use.unallocate()).non_revocable().scalars()
+        use = agent.use_without_roles.non_revocable().scalars()
+        reserved = free.reserved()
+        for name, amount in (use.quantities() - free.unreserved().quantities()).items():
+            held = reserved.named(name)
+            if len(held) < 2 or amount >= held.quantities()[name]:
+                continue
+            doubtful = Resources([item.shrink(amount) or item for item in held])
+            hidden = Resources(doubtful.quantities()).push_reservation(_HIDDEN)
+            agent.total = agent.total - doubtful + hidden
+            agent.use += (charged := Resources({name: amount})).push_reservation(_HIDDEN)
+            agent.use_without_roles -= charged
+            self._loader.estimate_use()
 
     def _total(self, slave: Slave) -> Resources:
         parts = (
