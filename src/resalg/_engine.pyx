@@ -59,7 +59,7 @@ from resalg._errors import (
 )
 from resalg._helpers import reprs
 from resalg._helpers.notation import amount_text
-from resalg._helpers.omissions import Omission, warn_of
+from resalg._helpers.omissions import Omission, check_omissions
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import term_holds
 from resalg._helpers.taints import CORDON, normal_taints, parts_of, untolerated

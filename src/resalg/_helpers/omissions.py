@@ -1,12 +1,12 @@
-"""What `read_cluster` doesn't keep, and the warning for a Task whose answer could depend on it."""
+"""What `read_cluster` doesn't keep, and what becomes of a Task whose answer could depend on it."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection
 from enum import Enum
 
-from resalg._errors import SnapshotWarning
+from resalg._errors import ResourceError, SnapshotWarning
 
 
 class Omission(Enum):
@@ -17,17 +17,18 @@ class Omission(Enum):
     TAINTED_AGENTS = "tainted agents"
 
 
-def warn_of(omissions: Iterable[Omission], rules: object, labels: object, tolerate: object) -> None:
+def check_omissions(
+    omissions: Collection[Omission], rules: object, labels: object, tolerate: object
+) -> None:
     """For a task with these rules, labels and tolerations."""
-    matters = {
-        Omission.TASKS: rules,
-        Omission.APART_RULES: labels,
-        Omission.TAINTED_AGENTS: tolerate,
-    }
-    if missed := [omission.value for omission in omissions if matters[omission]]:
-        warnings.warn(
-            f"read_cluster left out {' and '.join(missed)}, which could change the answer for "
-            "this Task: use read_snapshot",
-            SnapshotWarning,
-            stacklevel=3,
+    for omission, matters in ((Omission.TASKS, rules), (Omission.APART_RULES, labels)):
+        if matters and omission in omissions:
+            raise ResourceError(
+                f"read_cluster left out {omission.value}, which could keep this Task out: use "
+                "read_snapshot"
+            )
+    if tolerate and Omission.TAINTED_AGENTS in omissions:
+        message = (
+            "read_cluster left out tainted agents, which may hold this Task: use read_snapshot"
         )
+        warnings.warn(message, SnapshotWarning, stacklevel=3)

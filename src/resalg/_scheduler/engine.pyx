@@ -46,7 +46,9 @@ cdef class Engine:
         base = <TaskBase>checked_task(task, "a request")
         if base.completed_by is not self.conventions:
             if self.conventions.omissions:
-                warn_of(self.conventions.omissions, base.rules, base.label_dict, base.tolerations)
+                check_omissions(
+                    self.conventions.omissions, base.rules, base.label_dict, base.tolerations
+                )
             completed = self.conventions.completed(base.request)
             if base.wanted_shares is not None:
                 self.conventions.check_shares(completed, base.wanted_shares)
