@@ -15,7 +15,7 @@ from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._helpers.wording import footnotes
 from resalg._kubernetes import hooks
-from resalg._kubernetes.caveats import Caveats, note_nominations
+from resalg._kubernetes.doubts import Caveats, note_nominations
 from resalg._kubernetes.controllers.controller import Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Growth
 from resalg._kubernetes.controllers.updates import controller_for, remedies_for
