@@ -37,7 +37,7 @@ def node(name: str, rack: str, cpus: int, gib: int) -> dict[str, Any]:
 
 def pod(name: str, kind: str, app: str, on: str, cpus: int, gib: int) -> dict[str, Any]:
     container = {"name": app, "resources": {"requests": {"cpu": cpus, "memory": f"{gib}Gi"}}}
-    owners = [{"kind": kind, "name": app}]
+    owners = [{"kind": kind, "name": app, "controller": True}]
     return {
         "kind": "Pod",
         "metadata": {"name": name, "namespace": app, "ownerReferences": owners},
@@ -51,7 +51,9 @@ def write_snapshots(folder: Path, months: int = 6, nodes: int = 60) -> list[Path
     racks = rng.choices("abcde", [3, 2, 2, 2, 1], k=nodes)
     paths = [folder / f"month-{month}.json" for month in range(1, months + 1)]
     for month, path in enumerate(paths):
-        items = []
+        items: list[Any] = [
+            {"kind": "Namespace", "metadata": {"name": app}} for app in (*SHAPES, "logs")
+        ]
         for number, rack in enumerate(racks):
             name = f"node-{number}"
             items += [
@@ -96,8 +98,8 @@ def machines_to_buy(snapshot: Snapshot, backlog: dict[str, int]) -> tuple[dict[s
     """With their cost. Each new machine runs the cluster's DaemonSets before any of the backlog."""
     tasks = [TASKS[name] for name, count in backlog.items() for _ in range(count)]
     purchase = size(snapshot, io.StringIO(MACHINES), tasks, time_limit=2)
-    if purchase.unplaced:
-        raise ValueError(f"no machine helps: {purchase.unplaced[0][2]}")
+    if not purchase.ok:
+        raise ValueError(f"the plan doesn't hold it all: {purchase}")
     return dict(purchase.buy), purchase.cost
 
 

@@ -11,6 +11,7 @@ from resalg import Ranges, Request, Reservation, Resources, Volume, operations, 
 SAMPLE = Path(__file__).parent.parent / "src/resalg/_cli/samples/sample.json.gz"
 KUBERNETES_SAMPLE = SAMPLE.with_name("cluster.json.gz")
 
+READY = [{"type": "Ready", "status": "True"}]
 PORTS = "ports:[31000-32000]"
 GENERAL = f"cpus:32; mem:128Gi; disk:900Gi; {PORTS}"
 RACKS = {
@@ -82,49 +83,83 @@ def sample() -> dict[str, Any]:
     return {"slaves": slaves}
 
 
+def saved(kind: str, name: str, namespace: str | None = None, **fields: Any) -> dict[str, Any]:
+    version = "v1" if kind in ("Namespace", "Node", "Pod") else "apps/v1"
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    metadata |= fields.pop("metadata", {})
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, **fields}
+
+
+def saved_node(name: str, cpu: str, labels: dict[str, str]) -> dict[str, Any]:
+    amounts = {"cpu": cpu, "memory": "30Gi", "pods": "110"}
+    status = {"allocatable": amounts, "conditions": READY}
+    labels = {**labels, "kubernetes.io/hostname": name}
+    return saved("Node", name, metadata={"labels": labels}, status=status)
+
+
+def saved_workload(
+    kind: str, path: str, nodes: list[str], requests: dict[str, str], **rules: Any
+) -> list[dict[str, Any]]:
+    """With a pod on each of the nodes. `path` is like shop/api."""
+    namespace, name = path.split("/")
+    labels, owner = {"app": name}, {"kind": kind, "name": name, "controller": True}
+    containers = [{"name": name, "image": f"{name}:1", "resources": {"requests": requests}}]
+    template = {"metadata": {"labels": labels}, "spec": {"containers": containers, **rules}}
+    spec: dict[str, Any] = {"selector": {"matchLabels": labels}, "template": template}
+    spec |= {} if kind == "DaemonSet" else {"replicas": len(nodes)}
+    if kind == "Deployment":
+        labels = {**labels, "pod-template-hash": "7d4b9"}
+        owner |= {"kind": "ReplicaSet", "name": f"{name}-7d4b9"}
+    pods = [
+        saved(
+            *("Pod", f"{owner['name']}-{number if kind == 'StatefulSet' else node}", namespace),
+            metadata={"labels": labels, "ownerReferences": [owner]},
+            spec={**template["spec"], "nodeName": node},
+            status={"phase": "Running", "conditions": READY},
+        )
+        for number, node in enumerate(nodes)
+    ]
+    return [saved(kind, name, namespace, spec=spec), *pods]
+
+
+def saved_list(items: list[dict[str, Any]]) -> dict[str, Any]:
+    """As `kubectl get -A -o json` gives it, with the namespaces too."""
+    names = sorted({item["metadata"].get("namespace") for item in items} - {None})
+    namespaces = [saved("Namespace", name) for name in names]
+    return {"apiVersion": "v1", "kind": "List", "items": [*items, *namespaces]}
+
+
 def kubernetes_sample() -> dict[str, Any]:
     """Three zones, of which c is the smallest, and an API that must spread over them."""
     zone = "topology.kubernetes.io/zone"
     spread = {"topologyKey": zone, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
     spread |= {"labelSelector": {"matchLabels": {"app": "api"}}}
-    items: list[dict[str, Any]] = []
-
-    def add_pod(node: str, owner: str, namespace: str, cpu: str, **spec: object) -> None:
-        kind, app = owner.split("/")
-        metadata = {"name": f"{app}-{len(items)}", "namespace": namespace, "labels": {"app": app}}
-        metadata["ownerReferences"] = [{"kind": kind, "name": app, "controller": True}]
-        containers = [{"name": app, "resources": {"requests": {"cpu": cpu, "memory": "2Gi"}}}]
-        spec |= {"nodeName": node, "containers": containers}
-        items.append({"kind": "Pod", "metadata": metadata, "spec": spec})
-
-    for name in [
-        f"{letter}{n}" for letter, count in zip("abc", (5, 5, 3), strict=True) for n in range(count)
-    ]:
-        metadata = {"name": name, "labels": {zone: name[0], "kubernetes.io/hostname": name}}
-        amounts = {"cpu": "7910m", "memory": "30Gi", "pods": "110"}
-        items.append({"kind": "Node", "metadata": metadata, "status": {"allocatable": amounts}})
-        add_pod(name, "DaemonSet/logs", "system", "250m")
-        add_pod(name, "StatefulSet/queue", "data", "1")
-        if name[1] in "01":
-            add_pod(name, "ReplicaSet/api", "shop", "1", topologySpreadConstraints=[spread])
-    return {"kind": "List", "items": items}
+    nodes = [
+        f"{letter}{n}" for letter, count in {"a": 5, "b": 5, "c": 3}.items() for n in range(count)
+    ]
+    whole, some = {"cpu": "1", "memory": "2Gi"}, [name for name in nodes if name[1] in "01"]
+    return saved_list(
+        [
+            *(saved_node(name, "7910m", {zone: name[0]}) for name in nodes),
+            *saved_workload("DaemonSet", "system/logs", nodes, whole | {"cpu": "250m"}),
+            *saved_workload("StatefulSet", "data/queue", nodes, whole),
+            *saved_workload(
+                "Deployment", "shop/api", some, whole, topologySpreadConstraints=[spread]
+            ),
+        ]
+    )
 
 
 def small_sample() -> dict[str, Any]:
     """Three nodes, each with a pod of the Deployment in api.yaml."""
-    items = []
-    for n in range(3):
-        metadata: dict[str, Any] = {"name": f"n{n}", "labels": {"kubernetes.io/hostname": f"n{n}"}}
-        amounts = {"cpu": "8", "memory": "30Gi", "pods": "110"}
-        items.append({"kind": "Node", "metadata": metadata, "status": {"allocatable": amounts}})
-        for namespace, app in (("shop", "api"), ("system", "dns")):
-            labels = {"app": app, "pod-template-hash": "1"}
-            metadata = {"name": f"{app}-1-{n}", "namespace": namespace, "labels": labels}
-            metadata["ownerReferences"] = [{"kind": "ReplicaSet", "name": f"{app}-1"}]
-            containers = [{"name": app, "resources": {"requests": {"cpu": "1"}}}]
-            spec = {"nodeName": f"n{n}", "containers": containers}
-            items.append({"kind": "Pod", "metadata": metadata, "spec": spec})
-    return {"kind": "List", "items": items}
+    nodes = ["n0", "n1", "n2"]
+    return saved_list(
+        [
+            *(saved_node(name, "8", {}) for name in nodes),
+            *saved_workload("Deployment", "shop/api", nodes, {"cpu": "1"}),
+            *saved_workload("Deployment", "system/dns", nodes, {"cpu": "1"}),
+        ]
+    )
 
 
 def trace_sample() -> str:
