@@ -34,13 +34,14 @@ COLLECTIONS = {
     "DaemonSet": "daemonsets",
     "Job": "jobs",
     "PodDisruptionBudget": "poddisruptionbudgets",
+    "VolumeAttachment": "volumeattachments",
 }
 IN_THE_WAY = ("ServiceAccount", "TaintNodesByCondition", "StorageObjectInUseProtection")
 # Not those that would act on nodes that never report.
 CONTROLLERS = (
     *("deployment", "replicaset", "statefulset", "daemonset", "job", "resourcequota"),
     *("horizontalpodautoscaling", "persistentvolume-binder", "disruption"),
-    "taint-eviction-controller",
+    *("taint-eviction-controller", "attachdetach"),
 )
 NOW = {"gracePeriodSeconds": 0}
 
@@ -165,7 +166,7 @@ def running(programs: Path, folder: Path, has_controllers: bool = False) -> Iter
                 "token-auth-file": "users.csv",
             }
             | {"service-account-issuer": "tester", "endpoint-reconciler-type": "none"}
-            | {"default-unreachable-toleration-seconds": 1}
+            | {"default-unreachable-toleration-seconds": 1, "allow-privileged": "true"}
             | {"disable-admission-plugins": ",".join(IN_THE_WAY)},
         )
         plane = _once_ready(port, folder, token)

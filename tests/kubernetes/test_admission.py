@@ -47,7 +47,6 @@ def limit_range(kind="Container", **bounds):
         (limit_range("Pod", max=2), spec(1, {"cpu": 2}), None),
         (limit_range(), spec(resources={"limits": {"cpu": 0.5}}), "the pod requests more cpu"),
         (thing("PriorityClass", "a"), spec(priorityClassName="b"), "class b doesn't exist"),
-        (limit_range(), spec(priorityClassName="b"), None),
     ],
 )
 def test_what_the_api_server_refuses(bounds, pod, refusal):
@@ -88,7 +87,7 @@ def scoped(operator, *values):
     ],
 )
 def test_quotas(limit, pod, placed):
-    rollout = fit([*nodes(9), limit], workload(pod=pod, replicas=3))
+    rollout = fit([*nodes(9), limit, thing("PriorityClass", "a")], workload(pod=pod, replicas=3))
     assert counts(rollout) == ("fits" if placed == 3 else "short", placed)
     assert placed == 3 or "the quota shop/team" in rollout.workloads[0].reason
 

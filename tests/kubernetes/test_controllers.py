@@ -18,7 +18,7 @@ from releases import (
     workload,
 )
 
-from resalg import Cluster, LimitExceeded, ParseError, Request, ResourceError, planning
+from resalg import Cluster, LimitExceeded, ParseError, Request, ResourceError, Task, planning
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
 
@@ -221,7 +221,7 @@ def test_a_namespace_is_given_to_the_objects_without_one():
     saved, web = [*nodes(3), *running([0, 0])], workload(replicas=2, namespace=None)
     homeless = quota(pods=1) | {"metadata": {"name": "team"}}
     with pytest.warns(match="pass -n shop"):
-        assert counts(fit(saved, web)) == ("short", 1)
+        assert counts(fit(saved, web)) == ("unknown", 1)
     assert fit(saved, web, namespace="shop").fits
     assert not fit(saved, web, homeless, namespace="shop").fits
 
@@ -235,7 +235,7 @@ def test_nothing_is_changed_and_the_answer_is_always_the_same():
 
 def test_a_plain_cluster_takes_manifests_too():
     cluster = Cluster({"a": "cpus:3"})
-    cluster.start(Request(cpus=2))
+    cluster.start(Task(Request(cpus=2), priority=-1))
     rollout = planning.fit(cluster, workload(pod=spec(priority=1), replicas=2))
     assert (rollout.fits, len(rollout.preempted), rollout.unseen) == (True, 1, ())
 
@@ -280,7 +280,8 @@ def test_a_hook_that_runs_first_doesnt_see_the_rest_of_the_release():
     high = thing("PriorityClass", "high")
     assert verdict(high, priorityClassName="high") == "short"
     high["metadata"]["annotations"] = {"helm.sh/hook": "pre-install"}
-    assert verdict(high, priorityClassName="high") == verdict(quota(pods=0)) == "fits"
+    assert verdict(high, priorityClassName="high") == "unknown"  # by the hooks' weights
+    assert verdict(quota(pods=0)) == "fits"
 
 
 def test_an_old_pod_that_a_hook_preempts_is_still_one_pod():
@@ -300,7 +301,10 @@ def test_the_peak_of_other_workloads_takes_quota_too():
 
 
 def test_a_priority_class_that_wasnt_saved():
-    saved, urgent = [*nodes(1, 0), *running([0], name="low")], spec(priorityClassName="high")
+    saved, urgent = (
+        [*nodes(1, 0), *running([0], name="low", pod=spec(priority=-1))],
+        spec(priorityClassName="high"),
+    )
     assert fit(saved, workload(pod=urgent)).verdict == "unknown"
     known = running([1], name="known", pod=spec(0, priorityClassName="high", priority=9))
     assert fit([*saved, *known], workload(pod=urgent)).fits

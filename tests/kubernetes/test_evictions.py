@@ -2,13 +2,12 @@
 
 import pytest
 from random_releases import HOSTNAME, ZONE, thing
-from releases import apart, claiming, nodes, quota, running, snapshot_of, spec, workload
+from releases import UNREADY, apart, claiming, nodes, quota, running, snapshot_of, spec, workload
 
 from resalg import ResourceError, planning
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
 UNREACHABLE = {"key": "node.kubernetes.io/unreachable", "operator": "Exists"}
-UNREADY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
 
 
 def budget(name="pdb", app="web", **limit):
@@ -186,19 +185,11 @@ def test_a_successor_may_be_drawn_to_the_old_pod_in_a_zone_that_is_drained():
     assert drain(*nodes(9, 9, 9, 9), *pods).verdict == "fits"
 
 
-def test_the_cautions():
-    def causes(scenario):
-        return [cause.split(",")[0] for cause in scenario.cautions]
-
-    job = running([0], "Job")
-    assert causes(drain(*nodes(9, 9), *job)) == ["its Job may not retry"]
-    assert causes(drain(*nodes(9, 9), *job, workload("Job", backoffLimit=0))) != []
-    assert causes(drain(*nodes(9, 9), *job, workload("Job"))) == []
-    tolerant = drain(*nodes(9, 9), *running([0], pod=spec(tolerations=[{"operator": "Exists"}])))
-    assert causes(tolerant) == ["may come back to the same node"] and tolerant.moved[0][1] == "n1"
+def test_when_most_of_a_zone_fails_the_answer_is_unknown():
     for lost, is_slow in (("n0,n3", False), ("n0,n3,n6", True), ("n0,n3,n6,n9,n12", False)):
-        scenario = fail(*nodes(*[9] * 13), *running([1]), where=f"{HOSTNAME} in ({lost})")
-        assert causes(scenario) == ["evictions slow or stop"] * is_slow
+        scenario = fail(*nodes(*[9] * 13), *running([0]), where=f"{HOSTNAME} in ({lost})")
+        assert [cause[:22] for cause in scenario.cautions] == ["evictions slow or stop"] * is_slow
+        assert scenario.verdict == ("unknown" if is_slow else "fits")
 
 
 def test_lost_agents_are_deleted_or_drained_and_not_both():
@@ -219,9 +210,9 @@ def test_a_removal_leaves_blocked_and_marked_pods_alone_and_names_their_nodes(ma
     items = *running([0]), budget(minAvailable=1), marked, *running([2], name="free")
     scenario = planning.removable(snapshot_of(*nodes(9, 9, 9), *items))
     assert (scenario.lost, scenario.verdict, scenario.blocked) == (("n2",), "fits", ())
-    assert scenario.cautions == {
-        "kept, since a budget blocks a pod": ("n0",),
-        "kept, since a pod is marked not to be evicted": ("n1",),
+    assert scenario.kept == {
+        "n0": "a budget blocks shop/web-0",
+        "n1": "a pod is marked not to be evicted",
     }
 
 
@@ -256,4 +247,4 @@ def test_a_removal_keeps_the_control_plane_and_a_node_that_a_pod_is_nominated_to
     items[0]["metadata"]["labels"]["node-role.kubernetes.io/control-plane"] = ""
     pod["status"] = {"phase": "Pending", "nominatedNodeName": "n1"}
     scenario = planning.removable(snapshot_of(*items, pod))
-    assert scenario.lost == ("n2",) and list(scenario.cautions.values()) == [("n0",), ("n1",)]
+    assert scenario.lost == ("n2",) and list(scenario.kept) == ["n0", "n1"]

@@ -131,9 +131,8 @@ def test_an_empty_manifest_has_no_workloads(read, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (f"{SMALL}---\n{SMALL}", "counted twice: 'default/Pod/web'"),
+        (f"{SMALL}---\n{SMALL}", "the last one counts: 'default/Pod/web'"),
         (POD % "{requests: {cpu: 1, cpu: 2}}", "repeated.*'cpu' on line 6"),
-        (SMALL.replace("Pod", "Rollout"), "unknown kind was skipped: 'Rollout'"),
     ],
 )
 def test_warnings(read, text, message):

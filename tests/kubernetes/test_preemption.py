@@ -71,8 +71,8 @@ def test_the_victim_may_be_on_the_last_of_many_nodes(event):
     assert stranded(scenario) == ("tight", ["shop/tied-0"])
 
 
-@pytest.mark.parametrize(("priority", "verdict"), [(0, "tight"), (1, "fits")])
+@pytest.mark.parametrize(("priority", "verdict"), [(-1, "tight"), (0, "fits")])
 def test_a_release_may_preempt_its_own_pod(priority, verdict):
-    saved = [*nodes(3), *running([0], name="free", pod=spec(2))]
+    saved = [*nodes(3), *running([0], name="free", pod=spec(2, priority=-1))]
     own = workload(pod=spec(priority=priority))
     assert fit(saved, own, workload(name="urgent", pod=spec(priority=9))).verdict == verdict

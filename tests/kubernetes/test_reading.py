@@ -1,5 +1,5 @@
 import pytest
-from snapshots import container, listing, node, pod
+from snapshots import container, listing, namespace, node, pod
 
 from resalg import ParseError, Quantities, Request, Resources, SnapshotWarning, read_cluster
 
@@ -29,10 +29,10 @@ def test_quantities_round_down_for_capacity(name, quantity, expected):
     assert total.named(expected.split(":")[0]) == Resources(expected)
 
 
-def test_a_request_rounds_up_in_cpu_and_down_in_bytes():
+def test_what_is_in_use_rounds_up():
     asking = {"resources": {"requests": {"cpu": "1n", "memory": "1G"}, "limits": {"cpu": "9"}}}
     assert read_cluster(listing(node(), pod(asking))).used() == Quantities(
-        cpus=0.001, mem=953.674, pods=1
+        cpus=0.001, mem=953.675, pods=1
     )
 
 
@@ -112,13 +112,14 @@ def test_items_without_a_kind_and_files_that_overlap():
         [{"items": [bare_pod, bare_node]}],
         [node(), pod(container("1")), listing(bare_pod)],
     ):
-        assert read_cluster(*sources).used() == Quantities(cpus=1, pods=1)
+        assert read_cluster(*sources, namespace("default")).used() == Quantities(cpus=1, pods=1)
 
 
 def test_nodes_need_a_pod_list():
     with pytest.raises(ParseError, match="assume_empty"):
         read_cluster(listing(node()), {"kind": "NodeList", "items": []})
-    assert len(read_cluster(listing(node()), listing())) == 1
+    with pytest.warns(SnapshotWarning, match="no pod at all"):
+        assert len(read_cluster(listing(node()), listing())) == 1
 
 
 @pytest.mark.parametrize(
@@ -153,6 +154,6 @@ def test_bad_input(sources, message):
 
 
 def test_a_bare_list_and_one_page_of_a_longer_one():
-    assert read_cluster([node(), pod()]).used() == Quantities(pods=1)
-    with pytest.warns(SnapshotWarning, match="one page"):
+    assert read_cluster([node(), pod(), namespace("default")]).used() == Quantities(pods=1)
+    with pytest.raises(ParseError, match="lacks its last page"):
         read_cluster(listing(node(), pod()) | {"metadata": {"continue": "abc"}})

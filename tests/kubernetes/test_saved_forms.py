@@ -129,18 +129,6 @@ def test_the_clients_own_objects():
 
 
 @pytest.mark.parametrize(
-    ("pods", "message"),
-    [
-        ([named(item, str(n), "shop") for n, item in enumerate(PODS)], "one namespace.*'shop'"),
-        ([named(pod(container("1"), on=""), n, n) for n in "ab"], "no pod is bound"),
-    ],
-)
-def test_a_pod_list_that_looks_incomplete(pods, message):
-    with pytest.warns(SnapshotWarning, match=message):
-        read_cluster(listing(*NODES, *pods))
-
-
-@pytest.mark.parametrize(
     "text",
     [
         "id|cpus|mem (MiB)\na|1|2\n",

@@ -1,7 +1,7 @@
 """Claims tie pods to zones."""
 
 import pytest
-from random_releases import ZONE, thing
+from random_releases import HOSTNAME, ZONE, thing
 from releases import (
     apart,
     claiming,
@@ -29,8 +29,17 @@ def storage_class(name="disks", zones=None, is_default=False, **fields):
     return item
 
 
+DISKS = storage_class(is_default=True)
+WITH_FILES = spec(volumes=claiming("files"))
+
+
 def claim(name, mode="ReadWriteOnce", **fields):
     return thing("PersistentVolumeClaim", name, "shop", spec={"accessModes": [mode], **fields})
+
+
+def claim_bounds(**bounds):
+    limits = [{"type": "PersistentVolumeClaim", **bounds}]
+    return thing("LimitRange", "r", "shop", spec={"limits": limits})
 
 
 def bound(name, zone):
@@ -47,12 +56,12 @@ def stateful(cpu=1, replicas=2, **fields):
 def test_an_ordinal_keeps_its_claim_and_so_its_zone():
     kept = [*nodes(1, 9), *bound("data-web-0", "a"), *bound("data-web-1", "a")]
     assert counts(fit(kept, stateful())) == ("short", 1)
-    assert counts(fit([*nodes(1, 9), *bound("data-web-0", "a")], stateful())) == ("fits", 2)
+    assert counts(fit([*nodes(1, 9), *bound("data-web-0", "a"), DISKS], stateful())) == ("fits", 2)
 
 
-def test_a_claim_that_wasnt_saved_is_where_its_pod_runs():
+def test_a_claim_that_wasnt_saved_is_a_doubt():
     saved = [*nodes(1, 9), *running([0], "StatefulSet")]
-    assert counts(fit(saved, stateful(2, replicas=1))) == ("unknown", 0)
+    assert counts(fit(saved, stateful(2, replicas=1))) == ("unknown", 1)
 
 
 NO_PROVISIONER = storage_class(provisioner="kubernetes.io/no-provisioner")
@@ -62,7 +71,7 @@ FREE = thing("PersistentVolume", "free", spec={"storageClassName": "disks"})
 @pytest.mark.parametrize(
     ("saved", "name", "expected", "words"),
     [
-        ([], "disks", ("fits", 2), "no storage class was saved"),
+        ([], "disks", ("unknown", 2), "storage class, which wasn't saved"),
         ([storage_class(zones=["b"])], "disks", ("fits", 2), ""),
         ([storage_class(zones=["a"])], "disks", ("short", 1), "its volume is out of reach"),
         ([storage_class(zones=["a"], is_default=True)], None, ("short", 1), "out of reach"),
@@ -72,7 +81,7 @@ FREE = thing("PersistentVolume", "free", spec={"storageClassName": "disks"})
         ([NO_PROVISIONER, *bound("other", "a")], "disks", ("short", 0), "no free volume"),
         ([NO_PROVISIONER, FREE], "disks", ("unknown", 2), "which free volume"),
         ([NO_PROVISIONER], "disks", ("unknown", 2), "has a free volume"),
-        ([thing("StorageClass", "disks")], "disks", ("fits", 2), "before its pod lands"),
+        ([thing("StorageClass", "disks")], "disks", ("unknown", 2), "before its pod lands"),
     ],
 )
 def test_a_new_claim_goes_by_its_class(saved, name, expected, words):
@@ -83,28 +92,31 @@ def test_a_new_claim_goes_by_its_class(saved, name, expected, words):
 
 def test_a_new_claim_that_replicas_share_stays_where_the_first_lands():
     web = workload(pod=spec(volumes=claiming("files"), affinity=apart()), replicas=2)
-    assert counts(fit(nodes(9, 9), web, claim("files"))) == ("unknown", 1)
-    assert fit(nodes(9, 9), web, claim("files", "ReadWriteMany")).fits
+    assert counts(fit([*nodes(9, 9), DISKS], web, claim("files"))) == ("unknown", 1)
+    assert fit([*nodes(9, 9), DISKS], web, claim("files", "ReadWriteMany")).fits
 
 
 def test_a_claim_must_exist_if_claims_were_saved():
     web = workload(pod=spec(volumes=claiming("files")))
-    assert "unlisted claim shop/files" in " ".join(fit(nodes(9), web).unmodelled)
+    assert "shop/files or its volume, which wasn't saved" in " ".join(fit(nodes(9), web).unmodelled)
     assert "doesn't exist" in fit([*nodes(9), claim("other")], web).workloads[0].reason
 
 
 def test_a_claim_for_one_node_or_one_pod_matters_only_where_pods_overlap():
     def found(mode, replicas):
         web = workload(pod=spec(volumes=claiming("files")), replicas=replicas)
-        rollout = fit(nodes(9), web, claim("files", mode))
-        return rollout.verdict, "one node at a time" in " ".join(rollout.unmodelled)
+        return fit([*nodes(9), DISKS], web, claim("files", mode)).verdict
 
-    assert found("ReadWriteOnce", 1) == found("ReadWriteOncePod", 1) == ("fits", False)
-    assert found("ReadWriteOnce", 2) == ("fits", True)
-    assert found("ReadWriteOncePod", 2) == ("unknown", False)
+    assert (
+        found("ReadWriteOnce", 1)
+        == found("ReadWriteOncePod", 1)
+        == found("ReadWriteOnce", 2)
+        == "fits"
+    )
+    assert found("ReadWriteOncePod", 2) == "unknown"
 
 
-def test_a_pod_waits_for_a_missing_class_but_one_that_runs_can_move():
+def test_a_pod_waits_for_a_missing_class_and_one_with_an_unsaved_claim_may_not_move():
     pod, saved = (
         spec(volumes=claiming("files")),
         (storage_class(), claim("files", storageClassName="fast")),
@@ -112,12 +124,15 @@ def test_a_pod_waits_for_a_missing_class_but_one_that_runs_can_move():
     (backlog,) = planning.pending(snapshot_of(*nodes(9), *saved, *running([None], pod=pod)))
     assert (backlog.placed, backlog.reason) == (0, "the storage class fast doesn't exist")
     snapshot = snapshot_of(*nodes(9, 9), claim("other"), *running([0], pod=pod))
-    assert planning.drain(snapshot, ["n0"]).verdict == "fits"
+    assert planning.drain(snapshot, ["n0"]).verdict == "unknown"
 
 
 def test_two_workloads_cant_share_a_claim_for_one_pod():
     both = [workload(name=name, pod=spec(volumes=claiming("files"))) for name in "ab"]
-    assert len(fit(nodes(9), *both, claim("files", "ReadWriteOncePod")).doubts) == 2
+    assert fit([*nodes(9), DISKS], *both, claim("files", "ReadWriteOncePod")).doubts == (
+        "that a ReadWriteOncePod claim serves one pod at a time: "
+        "shop/Deployment/a, shop/Deployment/b",
+    )
 
 
 def test_a_volume_that_wasnt_saved_is_where_the_old_pods_run():
@@ -131,7 +146,7 @@ def test_the_claims_of_a_template_exist_for_the_pods_that_name_them():
     db["spec"]["template"]["spec"]["volumes"] = [claiming("data")[0] | {"name": "data"}]
     for name, fits in (("data-web-1", True), ("data-web-2", False)):
         backup = workload("Job", "backup", spec(volumes=claiming(name)))
-        assert fit([*nodes(9), claim("other")], backup, db).fits is fits
+        assert fit([*nodes(9), claim("other"), DISKS], backup, db).fits is fits
 
 
 def test_a_volume_may_be_set_aside_for_a_claim():
@@ -144,9 +159,66 @@ def test_a_volume_may_be_set_aside_for_a_claim():
     assert counts(found) == ("short", 1)
 
 
-def test_limits_on_new_claims_are_footnotes():
-    bounds = thing("LimitRange", "r", "shop", spec={"limits": [{"type": "PersistentVolumeClaim"}]})
-    saved = [*nodes(9), bounds, quota(requests_storage="1Gi")]
-    notes = " ".join(fit(saved, stateful(mode="ReadWriteMany")).unmodelled)
-    assert "quota on requests.storage" in notes and "LimitRange shop/r" in notes
-    assert not fit(saved, workload()).unmodelled
+@pytest.mark.parametrize(
+    ("limit", "words"),
+    [
+        (quota(requests_storage="20Gi"), None),
+        (quota(requests_storage="19Gi"), "a quota on requests.storage"),
+        (quota(persistentvolumeclaims=1), "a quota on persistentvolumeclaims"),
+        (quota(**{"count/statefulsets.apps": 0}), "a quota on count/statefulsets.apps"),
+        (quota(**{"count/deployments.apps": 0}), None),
+        (claim_bounds(max={"storage": "10Gi"}), None),
+        (claim_bounds(max={"storage": "9Gi"}), "outside the bounds of a LimitRange: shop/r"),
+    ],
+)
+def test_a_limit_on_new_objects_is_a_doubt_only_where_it_may_bind(limit, words):
+    rollout = fit([*nodes(9), DISKS, limit], stateful(resources={"requests": {"storage": "10Gi"}}))
+    assert rollout.fits if words is None else words in rollout.doubts[0]
+
+
+def on_a_claim(mode="ReadWriteOnce", **volume):
+    """A pod of web runs on n0, and its volume could be attached to any node."""
+    volume = volume or {"csi": {"driver": "disks"}}
+    disk = thing("PersistentVolume", "disk", spec={"claimRef": {"uid": "1"}, **volume})
+    return disk, claim("files", mode, volumeName="disk"), *running([0], pod=WITH_FILES)
+
+
+def test_a_rolling_deployment_hangs_on_a_claim_for_one_node():
+    def rollout(cpus, saved=None, **fields):
+        return fit([*nodes(*cpus), *(saved or on_a_claim())], workload(pod=WITH_FILES, **fields))
+
+    (web,) = (found := rollout([9, 9])).workloads
+    assert found.verdict == "tight" and "n0" in web.reason and "Recreate" in web.remedy
+    assert rollout([1, 9]).good_runs == 0
+    assert rollout([9]).fits and rollout([9, 9], strategy={"type": "Recreate"}).fits
+    assert rollout([9, 9], on_a_claim("ReadWriteMany")).fits
+    assert rollout([9, 9], on_a_claim(nfs={})).fits
+
+
+def test_a_claim_for_one_node_stays_attached_to_a_node_that_fails():
+    snapshot = snapshot_of(*nodes(9, 9), *on_a_claim())
+    assert planning.drain(snapshot, ["n0"]).ok
+    assert planning.lose(snapshot, {HOSTNAME: "n0"}, deleted=True).ok
+    ((_, reason),) = planning.lose(snapshot, {HOSTNAME: "n0"}).stranded
+    assert "stays attached" in reason
+
+
+def test_pods_that_share_a_claim_for_one_node_may_not_move_together():
+    other = running([0], name="other", pod=WITH_FILES)
+    scenario = planning.drain(snapshot_of(*nodes(9, 9, 9), *on_a_claim(), *other), ["n0"])
+    assert scenario.verdict == "unknown" and "land together" in scenario.unmodelled[0]
+
+
+def test_limits_on_attached_volumes():
+    def limited(node, count):
+        drivers = [{"name": "disks", "allocatable": {"count": count}}]
+        return thing("CSINode", node, None, "storage.k8s.io/v1", spec={"drivers": drivers})
+
+    def rollout(replicas, *saved):
+        disks = storage_class(is_default=True, provisioner="disks")
+        return counts(fit([*nodes(99, 99), disks, *saved], stateful(replicas=replicas)))
+
+    limits = limited("n0", 3), limited("n1", 2)
+    assert rollout(5, *limits) == ("fits", 5) and rollout(6, *limits) == ("short", 5)
+    assert rollout(8) == ("fits", 8) and rollout(17) == ("unknown", 17)
+    assert rollout(17, limited("n0", 25), limited("n1", 25)) == ("fits", 17)

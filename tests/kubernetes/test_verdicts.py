@@ -1,13 +1,13 @@
-"""What makes a verdict unknown, what is only a footnote, and what `pending` says."""
+"""What makes a verdict unknown, and what `pending` says."""
 
 import json
 
 import pytest
 from random_releases import thing
-from releases import autoscaler, claiming, fit, nodes, running, snapshot_of, spec, workload
+from releases import UNREADY, autoscaler, fit, nodes, running, snapshot_of, spec, workload
 from snapshots import listing, node
 
-from resalg import ParseError, SnapshotWarning, planning
+from resalg import ParseError, ResourceError, SnapshotWarning, planning, read_snapshot
 from resalg._cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
@@ -34,6 +34,16 @@ def labelled(item, **metadata):
         custom("SparkApplication", "sparkoperator.k8s.io/v1beta2", template={"spec": spec()}),
         custom("AllowList", template={"spec": spec()}),
         custom("PodGroup", minMember=3),
+        custom("Alarm"),
+        custom("Namespace", anything=[1]),
+        custom("ServiceMonitor"),
+        custom("ScaledObject", "keda.sh/v1alpha1", minReplicaCount=99),
+        custom("NextYearsKind", "apps/v1"),
+        workload(name="thing", pod=spec(nextYearsField=1)),
+        workload(name="thing", pod=spec(schedulingGroup={"podGroupName": "g"})),
+        workload(name="thing", pod=spec(volumes=[{"name": "v", "nextYearsVolume": {}}])),
+        workload(name="thing", pod=spec(priorityClassName="unsaved")),
+        workload(name="thing", nextYearsField=1),
         workload(name="thing", pod=spec(schedulerName="other")),
         workload(name="thing", pod=spec(schedulingGates=[{"name": "g"}])),
         workload(name="thing", pod=spec(resourceClaims=[{"name": "c"}])),
@@ -52,9 +62,9 @@ def test_what_could_need_room_makes_the_verdict_unknown_and_is_named(item):
 @pytest.mark.parametrize(
     "item",
     [
-        custom("Alarm", resources=["pods"]),
-        custom("Alarm", resources={}),
-        custom("Namespace", anything=[1]),
+        custom("ServiceMonitor", "monitoring.coreos.com/v1", resources=["pods"]),
+        custom("Certificate", "cert-manager.io/v1"),
+        custom("HTTPRoute", "gateway.networking.k8s.io/v1"),
         custom("PersistentVolumeClaim", "v1", **ASKING),
         custom("ResourceClaimTemplate", "resource.k8s.io/v1", **ASKING),
         custom("PodTemplate", "v1", template={"spec": spec()}),
@@ -87,16 +97,15 @@ def test_a_kustomization_must_be_built_first(name, tmp_path):
         planning.fit(snapshot_of(*nodes(9)), tmp_path)
 
 
-def test_slips_get_warnings(tmp_path):
+def test_slips_dont_pass(tmp_path):
     snapshot, path = snapshot_of(*nodes(9)), tmp_path / "web.json"
-    for right, wrong, message in (
-        ('"requests"', '"request"', "no part of `resources`.*'request' in web"),
-        ('"resources"', '"Resources"', "no part of `resources`.*'Resources' in web"),
-        ('"limits"', '"requests"', "repeated.*'requests'"),
-    ):
+    for right, wrong in (("requests", "request"), ("resources", "Resources")):
         path.write_text(json.dumps(workload()).replace(right, wrong))
-        with pytest.warns(SnapshotWarning, match=message):
-            snapshot.workloads(path)
+        assert wrong in snapshot.workloads(path)[0].unmodelled[0]
+        assert planning.fit(snapshot, path).verdict == "unknown"
+    path.write_text(json.dumps(workload()).replace("limits", "requests"))
+    with pytest.warns(SnapshotWarning, match=r"repeated.*'requests'"):
+        snapshot.workloads(path)
 
 
 def test_a_saved_pod_may_have_any_toleration_operator():
@@ -122,15 +131,15 @@ def command(tmp_path, capsys):
     return run
 
 
-def test_strict_fails_on_a_footnote_but_not_on_a_kind_that_wasnt_saved(command):
-    noted = workload(pod=spec(volumes=claiming("files")))
+def test_strict_fails_on_a_warning_or_a_caution_but_not_on_a_kind_that_wasnt_saved(command):
     status, report = command("fit --strict", nodes(9), workload())
     assert (status, report["unseen"]) == (0, ["hpa", "limitranges", "resourcequotas"])
     assert command("fit", [*nodes(9), autoscaler(1, 1)], workload())[1]["unseen"][0] != "hpa"
     for name in ("fit", "capacity"):
-        assert command(name, nodes(9), noted)[0] == 0
-        status, report = command(f"{name} --strict", nodes(9), noted)
-        assert status == 1 and report["unmodelled"][0].endswith(": shop/Deployment/web")
+        statuses = [
+            command(name + flag, nodes(9), workload(), workload())[0] for flag in ("", " --strict")
+        ]
+        assert statuses == [0, 1]
     saved = [*nodes(9, 9), *running([0], pod=spec(volumes=[{"emptyDir": {}}]))]
     assert [command(f"drain --agents n0 {flag}", saved)[0] for flag in ("", "--strict")] == [0, 1]
 
@@ -180,13 +189,76 @@ def test_a_gpu_pod_that_only_its_resources_taint_refuses():
     assert not any("Extended" in text for text in reasons("nvidia.com/gpu", "other"))
 
 
-def test_an_injected_sidecar_is_a_footnote():
-    old = spec() | {"containers": [*spec()["containers"], {"name": "proxy"}]}
-    assert "container proxy" in fit([*nodes(9), *running([0], pod=old)], workload()).unmodelled[0]
+@pytest.fixture
+def types(tmp_path):
+    (path := tmp_path / "types.csv").write_text("name,cpus,mem\nm,9,4Gi\n")
+    return path
 
 
-def test_size_buys_nothing_for_a_hook_that_runs_alone_and_notes_the_surge(command, tmp_path):
-    (types := tmp_path / "types.csv").write_text("name,cpus,mem\nm,9,4Gi\n")
-    manifests = workload(replicas=2), workload("Job", "hook", hook="pre-upgrade")
-    _, report = command(f"size --machines {types}", [*nodes(2), *running([0])], *manifests)
-    assert report["buy"] == {} and "rolling update" in report["unmodelled"][0]
+def test_a_doubt_fails_every_command_until_its_kind_is_ignored(command, types):
+    for name in ("fit", "capacity", f"size --machines {types}"):
+        status, report = command(name, nodes(9), workload(), custom("Alarm"))
+        assert status == 1 and report["unmodelled"][0].endswith(": shop/Alarm/thing")
+        assert command(f"{name} --ignore-kind alarm", nodes(9), workload(), custom("Alarm"))[0] == 0
+    snapshot = read_snapshot(listing(*nodes(9)), assume_empty=True, ignore_kinds=["Alarm"])
+    assert planning.fit(snapshot, workload(), custom("Alarm")).fits
+    snapshot = snapshot_of(*nodes(9))
+    assert "Alarm" in snapshot.workloads(workload(), custom("Alarm"))[0].unmodelled[0]
+    assert not planning.size(snapshot, types, manifests=custom("Alarm")).ok
+    with pytest.raises(ResourceError, match="Alarm"):
+        snapshot.workloads(custom("Alarm"))
+
+
+def test_pods_that_wait_for_claimed_devices_are_in_doubt(command, types):
+    devices = {"driver": "gpu.example.com", "devices": [{"name": "0"}, {"name": "1"}]}
+    saved = [
+        *nodes(9),
+        *running([None], pod=spec(resourceClaims=[{"name": "gpu"}])),
+        thing("ResourceSlice", "s", None, "resource.k8s.io/v1", spec=devices),
+    ]
+    for name in ("pending", f"size --machines {types}"):
+        status, report = command(name, saved)
+        assert status == 1 and "resource claims" in report["unmodelled"][0]
+    status, report = command("summary", saved)
+    assert (status, report["uncounted"]) == (0, ["2 devices of gpu.example.com"])
+    assert [command(f"capacity --task {name}:1", saved)[0] for name in ("cpus", "gpus")] == [0, 1]
+
+
+def test_a_resource_that_a_device_class_supplies_isnt_short():
+    supply = {"extendedResourceName": "example.com/gpu"}
+    saved = [*nodes(9), thing("DeviceClass", "c", None, "resource.k8s.io/v1", spec=supply)]
+    asking = workload(pod=spec(1, {"example.com/gpu": 1}))
+    assert (fit(saved, asking).verdict, fit(nodes(9), asking).verdict) == ("unknown", "short")
+
+
+def test_size_buys_nothing_for_a_hook_that_runs_alone(command, types):
+    manifests = (
+        workload(replicas=2, strategy={"type": "Recreate"}),
+        workload("Job", "hook", hook="pre-upgrade"),
+    )
+    status, report = command(f"size --machines {types}", [*nodes(2), *running([0])], *manifests)
+    assert (status, report["buy"]) == (0, {})
+
+
+def test_size_buys_the_room_that_a_rollout_needs(types):
+    snapshot, web = snapshot_of(*nodes(2), *running([0, 0])), workload(replicas=2)
+    purchase = planning.size(snapshot, types, manifests=web)
+    assert (dict(purchase.buy), purchase.ok, purchase.is_priced) == ({"m": 1}, True, False)
+    unplayed = planning.size(snapshot, types, snapshot.workloads(web))
+    assert not unplayed.ok and "take the place of the old" in unplayed.unmodelled[0]
+
+
+def test_size_buys_nothing_for_a_rollout_that_no_machine_lets_through(types):
+    unready = [pod | {"status": UNREADY} for pod in running([0], "StatefulSet")]
+    saved = [*nodes(9), *unready, running([0, 0], "StatefulSet")[1]]
+    purchase = planning.size(snapshot_of(*saved), types, manifests=workload("StatefulSet"))
+    assert not purchase.buy and "isn't ready" in purchase.at_risk[0][1]
+
+
+def test_a_new_node_gets_the_usual_limit_on_pods(types):
+    full = [
+        node(name, {"cpu": "0", "pods": pods})
+        for name, pods in zip("abc", (5, 20, 20), strict=True)
+    ]
+    many = workload(pod=spec("1m"), replicas=41)
+    assert planning.size(snapshot_of(*full), types, manifests=many).buy == {"m": 3}

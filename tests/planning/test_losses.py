@@ -61,7 +61,7 @@ def test_each_value_on_an_executor(pool):
 
 def test_cautions_and_what_stays():
     def pod(name, owner=None, deleted=None, **spec):
-        owners = [{"kind": owner, "name": "o"}] * bool(owner)
+        owners = [{"kind": owner, "name": "o", "controller": True}] * bool(owner)
         metadata = {"name": name, "ownerReferences": owners, "labels": {"app": name}}
         metadata["deletionTimestamp"] = deleted
         return {"kind": "Pod", "metadata": metadata, "spec": {"nodeName": "n0", **spec}}
@@ -75,16 +75,15 @@ def test_cautions_and_what_stays():
         for n in ("n0", "n1")
     ]
     pods = [pod("bare"), pod("daemon", "DaemonSet"), pod("ending", "Job", "2026-01-01T00:00:00Z")]
-    pods += [pod("data", "Job", volumes=[{"emptyDir": {}}])]
+    pods += [pod("data", "ReplicaSet", volumes=[{"emptyDir": {}}])]
     budgets = budget("data", minAvailable="100%"), budget("bare", maxUnavailable=1)
     scenario = planning.drain(resalg.read_snapshot(listing(*nodes, *pods, *budgets)), ["n0"])
-    assert [item.name for item, _ in scenario.moved] == ["default/bare", "default/data"]
+    assert [item.name for item, _ in scenario.moved] == ["default/data"]
+    assert [item.name for item, _ in scenario.harmed] == ["default/bare"]
     assert scenario.cautions == {
-        "no controller": ("default/bare",),
         "local data": ("default/data",),
         "disruption budget": ("default/bare", "default/data"),
         "blocked": ("default/bare", "default/data"),
-        "its Job may not retry": ("default/data",),
     }
 
 
@@ -107,9 +106,10 @@ def test_verdicts_agree_with_an_exhaustive_search():
     verdicts = Counter()
     for seed in range(CASES):
         items = random_clusters.cluster(random.Random(seed), 0.7, most_nodes=5, pods_a_node=3)
-        # With a LimitRange, a pod's successor may ask for more than it does.
+        # With these, a pod's successor may ask for more than it does.
+        changing = "LimitRange", "PriorityClass", "RuntimeClass"
         items = [
-            item for item in (*random_clusters.CLASSES, *items) if item["kind"] != "LimitRange"
+            item for item in (*random_clusters.CLASSES, *items) if item["kind"] not in changing
         ]
         snapshot = resalg.read_snapshot(listing(*items), assume_empty=True)
         cluster, scenario = snapshot.cluster, planning.drain(snapshot, ["n0"])
@@ -117,7 +117,7 @@ def test_verdicts_agree_with_an_exhaustive_search():
         for item in (*cluster.running("n0"), *scenario.preempted):
             cluster.stop(item)
         cluster.update("n0", taints=[*cluster["n0"].taints, "node.kubernetes.io/unschedulable"])
-        tasks = [item.task for item, _ in scenario.moved + scenario.stranded]
+        tasks = [item.task for item in dict(scenario.moved + scenario.stranded + scenario.harmed)]
         among = [agent != "n0" for agent in cluster]
         if scenario.verdict == "short" and len(tasks) <= 6 and not scenario.preempted:
             assert not can_all_start(cluster, tasks, among, set()), seed

@@ -5,7 +5,7 @@ import io
 import pytest
 from snapshots import container, listing, node, pod
 
-from resalg import Cluster, ParseError, Request, SnapshotWarning, Task, planning, read_snapshot
+from resalg import Cluster, ParseError, Request, Task, planning, read_snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*one namespace")
 
@@ -33,13 +33,21 @@ def test_each_pod_counts_against_a_quota_with_its_own_limits(limits, verdict):
     assert planning.fit(snapshot, deployment(1)).verdict == verdict
 
 
-def test_a_limit_on_the_root_is_left_out_with_a_warning():
+def test_a_limit_on_the_root_binds_what_is_added():
     cluster = Cluster({"a": "cpus:8", "b": "cpus:8"})
     cluster.place([Task(Request(cpus=2))] * 3)
+    cluster.accounts.set("", limit="cpus:10")
+    assert planning.fit(cluster, deployment(4)).fits and planning.drain(cluster, ["a"]).ok
+    assert "root account's limit on cpus" in planning.fit(cluster, deployment(5)).doubts[0]
+    purchase = planning.size(
+        cluster, io.StringIO("name,cpus,mem\nm,8,8Gi\n"), {Request(cpus=1): 40}
+    )
+    assert not purchase.buy and purchase.unplaced[0][1:] == (
+        36,
+        "the root account's limit on cpus refuses it",
+    )
     cluster.accounts.set("", limit="cpus:4")
-    with pytest.warns(SnapshotWarning, match="root account's limit"):
-        assert planning.fit(cluster, deployment(6)).verdict == "fits"
-        assert planning.drain(cluster, ["a"]).verdict == "fits"
+    assert planning.drain(cluster, ["a"]).verdict == "unknown"
     assert cluster.start(Request(cpus=1)) is None
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from plans import CASES, cpus
-from snapshots import container, listing, node, pod
+from snapshots import container, listing, namespace, node, pod
 
 from resalg import (
     Apart,
@@ -121,7 +121,9 @@ def test_a_hold_that_gives_way_is_room():
         nominee = pod(container("6"), on="", priority=5, status=status)
         nodes = node("lost"), node("a", {"cpu": "6"}), node("b", {"cpu": "1"})
         movers = [running(f"p{n}", *size) for n, size in enumerate(sizes)]
-        return planning.drain(read_snapshot(listing(*nodes, nominee, *movers)), ["lost"]).verdict
+        return planning.drain(
+            read_snapshot(listing(*nodes, nominee, *movers, namespace("default"))), ["lost"]
+        ).verdict
 
     assert verdict((1, 9), (6, 8)) == "tight"
     assert verdict((1, 9), (4, 1), (2, 8)) in ("fits", "tight")

@@ -59,7 +59,7 @@ def test_room_is_kept_for_a_failure():
 def test_nothing_goes_if_a_failure_doesnt_fit_even_now():
     scenario = planning.removable(zoned([8, 4, 1], ("a0", cpus(5))), survive="zone")
     assert (scenario.lost, scenario.verdict) == ((), "short")
-    assert scenario.cautions == {removal.NO_SURVIVAL: ("zone a",)}
+    assert set(scenario.kept.values()) == {"losing zone a doesn't fit even now"}
 
 
 def test_a_removal_may_not_be_what_pins_a_pod():
@@ -71,7 +71,7 @@ def test_a_removal_may_not_be_what_pins_a_pod():
 def test_the_search_says_when_it_stops_at_its_limit(monkeypatch):
     monkeypatch.setattr(removal, "LEAST_WORK", 0)
     scenario = planning.removable(half_full(0, 18))
-    assert scenario.verdict == "fits" and removal.CUT_SHORT in scenario.unmodelled
+    assert scenario.ok and removal.CUT_SHORT in scenario.kept.values()
 
 
 def test_a_removal_at_the_peak_holds_wherever_the_added_pods_land():

@@ -89,7 +89,7 @@ refused(lambda: planning.drain(snapshot, ["n0"], peak=True))
 refused(lambda: planning.fit(snapshot, workload(name="other"), peak=True))
 refused(lambda: planning.fit(snapshot, workload(pod=spec(0), replicas=10**6 + 1, name="other")))
 for cluster, cpus in (Cluster({}), 10**6), (Cluster({"a": "cpus:1e6"}), 0):
-    types = io.StringIO(f"name,cpus,mem (MiB)\\nm,{cpus},1")
+    types = io.StringIO(f"name,cpus (cores),mem (MiB)\\nm,{cpus},1")
     refused(lambda: planning.size(cluster, types, {Request(cpus=0.001): 10**9}))
 """,
     "traces": """

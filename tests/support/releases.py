@@ -1,9 +1,11 @@
 """Small clusters and manifests for the tests of releases."""
 
 from random_releases import HOSTNAME, REQUIRED, ZONE, thing
-from snapshots import listing, node
+from snapshots import listing, namespace, node
 
 from resalg import planning, read_snapshot
+
+UNREADY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
 
 
 def nodes(*cpus, **more):
@@ -12,6 +14,17 @@ def nodes(*cpus, **more):
         node(f"n{n}", {"cpu": str(cpu)}, labels={HOSTNAME: f"n{n}", ZONE: "abc"[n % 3]}, **more)
         for n, cpu in enumerate(cpus)
     ]
+
+
+def unreachable(item):
+    taints = [
+        {"key": "node.kubernetes.io/unreachable", "effect": e} for e in ("NoSchedule", "NoExecute")
+    ]
+    conditions = [{"type": "Ready", "status": "Unknown"}]
+    return item | {
+        "spec": {"taints": taints},
+        "status": item["status"] | {"conditions": conditions},
+    }
 
 
 def spec(cpu=1, limits=None, port=None, **more):
@@ -65,7 +78,8 @@ def autoscaler(least, most, name="web"):
 
 
 def snapshot_of(*items):
-    return read_snapshot(listing(*items), assume_empty=True)
+    """With a Namespace, which shows that more than nodes and pods were asked for."""
+    return read_snapshot(listing(namespace("shop"), *items), assume_empty=True)
 
 
 def fit(saved, *manifests, **options):

@@ -32,5 +32,20 @@ def pod(*containers, on="n", status=None, **spec):
     }
 
 
+def namespace(name, **labels):
+    return {"kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+
+
 def listing(*items):
-    return {"kind": "List", "items": list(items)}
+    """With the pods' Namespace if they have just one, which shows that none is missing."""
+    found = [item for item in items if isinstance(item, dict)]
+    names = {
+        item["metadata"].get("namespace")
+        for item in found
+        if item.get("kind") == "Pod" and isinstance(item.get("metadata"), dict)
+    }
+    is_due = len(names) == 1 and not any(item.get("kind") == "Namespace" for item in found)
+    return {
+        "kind": "List",
+        "items": [*items, *(namespace(name) for name in names if is_due and name)],
+    }

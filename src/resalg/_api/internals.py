@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from resalg import _engine
 from resalg._api.cluster import Cluster, Policy
+from resalg._api.deserving import Line
 from resalg._api.rules import bound
 from resalg._api.task import Facts, Task
 from resalg._core import Quantities, Ranges, Request, Resource, Resources
@@ -37,8 +38,15 @@ Flags = NDArray[np.bool_]  # one for each agent
 # Agents
 
 
-def has_a_root_limit(cluster: Cluster) -> bool:
-    return cluster._engine.has_limits() and bool(cluster.accounts.headroom(""))
+def room_under_the_root(cluster: Cluster) -> dict[str, int]:
+    """In thousandths, what the root account's limit leaves of each name: below 0 if it is over."""
+    if not cluster._engine.has_limits():
+        return {}
+    _, (root, *_) = cluster.accounts._sheet()
+    line = Line(*root)
+    return {
+        name: round((most - line.used.get(name, 0)) * 1000) for name, most in line.limit.items()
+    }
 
 
 def attribute_names(cluster: Cluster) -> frozenset[str]:

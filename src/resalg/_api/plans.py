@@ -26,8 +26,12 @@ class Scenario(Record):
     `moved` has each task as it ran and its new agent, in an order in which they can start once the
     `preempted` have gone too. `stranded` has each other task and why. `pinned` has those of them
     that no added machine would help, and what would. These are from the worst run; but a "tight"
-    of tasks that aren't pods has the packing that fits. A budget refuses to evict the `blocked`.
-    `cautions` has, by cause, the names of what a real drain or failure may stop at.
+    of tasks that aren't pods has the packing that fits. The `blocked` can't be evicted.
+
+    The verdict is about room, so act on `ok`. `harmed` has each task that loses something whatever
+    the room, and what; none of them is in `moved`. `down` has (service, left, had) for each that is
+    left with under half of its tasks. From `removable`, `kept` says why each other agent stays.
+    `unmodelled` are the doubts, and `cautions` has by cause the names of what is worth a look.
     """
 
     lost: tuple[str, ...]
@@ -41,6 +45,16 @@ class Scenario(Record):
     preempted: tuple[Running, ...] = ()
     blocked: tuple[Running, ...] = ()
     pinned: tuple[tuple[Running, str], ...] = ()
+    harmed: tuple[tuple[Running, str], ...] = ()
+    kept: Mapping[str, str] = field(default_factory=lambda: ReadOnly({}))
+    down: tuple[tuple[str, int, int], ...] = ()
+    allows_harm: bool = False
+
+    @property
+    def ok(self) -> bool:
+        """Whether it fits, with no doubt, nothing blocked and no harm that wasn't allowed."""
+        is_harmful = bool(self.harmed) and not self.allows_harm
+        return self.verdict == "fits" and not (self.blocked or self.unmodelled or is_harmful)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +68,8 @@ class Purchase(Record):
     `ruled_out` says why of each type that can't even run the tasks that every machine runs.
 
     For pods it buys until they start in every run; `at_risk` has (task, reason) where that failed.
-    `packed_cost` is for a careful packing instead, with no room kept for a failure.
+    `packed_cost` is for a careful packing instead, with no room kept for a failure. `unmodelled`
+    are the doubts. Unless it `is_priced`, each cost is a number of machines.
     """
 
     buy: Mapping[str, int]
@@ -69,6 +84,12 @@ class Purchase(Record):
     at_risk: tuple[tuple[Task, str], ...] = ()
     packed_cost: float | None = None
     lacking_room: tuple[str, ...] = ()
+    is_priced: bool = True
+
+    @property
+    def ok(self) -> bool:
+        """Whether the plan holds all that was asked for, with no doubt."""
+        return not (self.unplaced or self.unsurvivable or self.at_risk or self.unmodelled)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,8 +114,9 @@ class Rollout(Record):
     """How a release fares in so many `runs`, each in another order.
 
     `verdict` is "fits" if all ended well, "tight" if some did or a careful packing would, "short"
-    if none can, and "unknown" otherwise. Any of `doubts` makes it "unknown", and `unmodelled` only
-    might matter. `preempted` gave way in the worst run. `unseen` are kinds that weren't saved.
+    if none can, and "unknown" otherwise, or if there are `doubts`. As in every result, those are
+    in `unmodelled` too. `unseen` are kinds that weren't saved. `preempted` gave way in the worst
+    run, and `stranded` has those of them that don't start again unharmed, and why.
     """
 
     verdict: Verdict
@@ -105,6 +127,7 @@ class Rollout(Record):
     doubts: tuple[str, ...]
     unmodelled: tuple[str, ...]
     unseen: tuple[str, ...]
+    stranded: tuple[tuple[Running, str], ...] = ()
 
     @property
     def fits(self) -> bool:
@@ -117,7 +140,8 @@ class Backlog(Record):
     """The waiting `pods` of one owner, of which `placed` would fit now.
 
     `reason` is what stops the next, and `obstacles` is everything that refuses it some agent.
-    `message` is what the scheduler itself last said.
+    `message` is what the scheduler itself last said. With anything `unmodelled`, it is unknown
+    whether the `placed` would start.
     """
 
     owner: str

@@ -10,7 +10,7 @@ from resalg._api.records import Explanation
 from resalg._api.task import Task
 from resalg._cli import flags
 from resalg._cli.figures import Answer, is_unlimited, limited
-from resalg._cli.inputs import Inputs, group_label, show_unmodelled
+from resalg._cli.inputs import Inputs, group_label, report_doubts
 from resalg._cli.pages import Page, page_for
 from resalg._cli.plotting import plotting
 from resalg._cli.terminal import complain, progress, write_csv, write_json
@@ -18,7 +18,8 @@ from resalg._core import Quantities, Request
 from resalg._errors import ResourceError, shown
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.wording import counted, readable
-from resalg._planning.reasons import footnotes_on, why_not
+from resalg._kubernetes.release import Release
+from resalg._planning.reasons import why_not
 
 PURPOSE = "count how many more copies of a task fit"
 EXAMPLES = [
@@ -68,10 +69,12 @@ def run(args: argparse.Namespace) -> int:
     )
     asked = _asked(inputs, keeps_tasks, overhead)
     release = inputs.release() if args.manifests else None
-    members = {member.workload.task: member for member in release.members} if release else {}
-    asked += [
-        (item.workload.name, item.workload.task) for item in (release.members if release else ())
-    ]
+    members = {}
+    for member in release.members if release else ():
+        workload = release.standalone(member) if release else member.workload
+        members[workload.task] = member
+        asked.append((workload.name, workload.task))
+    inputs.doubts += release.doubts_about_copies() if release else ()
     if args.priority is not None:
         _evict_below(inputs, args.priority)
     groups = {} if keeps_tasks else inputs.groups(args.by)
@@ -84,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
             for value, group in groups.items():
                 answer.groups[value] = len(group), group.explain(task, overhead=overhead)
             if isinstance(task, Task):
-                _finish_for_a_task(answer, task, inputs, overhead)
+                _finish_for_a_task(answer, task, inputs, overhead, release)
                 if release and task in members:
                     _hold_to(answer, *release.room_for(members[task], answer.overall.copies))
             answers.append(answer)
@@ -92,15 +95,13 @@ def run(args: argparse.Namespace) -> int:
     if args.plot:
         with plotting(args.plot) as plot:
             plot.capacity(args.plot, inputs, answers, overhead)
-    notes = footnotes_on(answer.task for answer in answers if isinstance(answer.task, Task))
-    notes = list(dict.fromkeys([*(release.doubts if release else ()), *notes]))
     if args.format == "json":
-        _write_json(inputs, answers, notes)
+        _write_json(inputs, answers)
     elif args.format == "csv":
         _write_csv(inputs, answers)
     else:
-        _show(inputs, answers, notes)
-    return _check_required(args, answers) or int(args.strict and bool(notes))
+        _show(inputs, answers)
+    return max(report_doubts(args.format, inputs.doubts), _check_required(args, answers))
 
 
 def _hold_to(answer: Answer, most: int, refusal: str | None) -> None:
@@ -144,14 +145,16 @@ def _asked(
 
 
 def _finish_for_a_task(
-    answer: Answer, task: Task, inputs: Inputs, overhead: Request | None
+    answer: Answer, task: Task, inputs: Inputs, overhead: Request | None, release: Release | None
 ) -> None:
     cluster = inputs.cluster
     for value, mask in inputs.masks(inputs.args.by):
         answer.groups[value] = int(mask.sum()), cluster.explain(task, overhead=overhead, among=mask)
     if overhead is None and answer.overall.copies <= _MAX_STARTED:
         with cluster.trial():
-            cluster.place([task] * answer.overall.copies, among=inputs.among)
+            placement = cluster.place([task] * answer.overall.copies, among=inputs.among)
+            starts = list(filter(None, placement.running))
+            inputs.doubts += release.doubts_about_starts(cluster, starts) if release else ()
             answer.reason = why_not(cluster, task, inputs.noun, inputs.among)
 
 
@@ -188,8 +191,8 @@ def _figures(answer: Answer, found: Explanation) -> dict[str, object]:
     return figures
 
 
-def _write_json(inputs: Inputs, answers: list[Answer], notes: list[str]) -> None:
-    by, tasks = inputs.args.by, []
+def _write_json(inputs: Inputs, answers: list[Answer]) -> None:
+    by, tasks, notes = inputs.args.by, [], list(dict.fromkeys(inputs.doubts))
     for answer in answers:
         parts = [{"value": v, **_figures(answer, part)} for v, (_, part) in answer.groups.items()]
         more = ({"groups": parts} if by else {}) | (
@@ -214,7 +217,7 @@ def _write_csv(inputs: Inputs, answers: list[Answer]) -> None:
         write_csv(["task", *headings], ([a.label, *cells(a, a.overall)] for a in answers))
 
 
-def _show(inputs: Inputs, answers: list[Answer], notes: list[str]) -> None:
+def _show(inputs: Inputs, answers: list[Answer]) -> None:
     page, args = page_for(inputs.args.format), inputs.args
     for answer in answers:
         _show_answer(page, inputs, answer)
@@ -231,7 +234,6 @@ def _show(inputs: Inputs, answers: list[Answer], notes: list[str]) -> None:
                     f"if no other {args.by} gets a copy"
                 )
     inputs.show_excluded(page)
-    show_unmodelled(page, notes)
     if not any(isinstance(answer.task, Task) for answer in answers):
         page.heading("An upper bound")
         page.line("Only resources count: with --task, affinity and spread aren't modelled.")
@@ -258,9 +260,8 @@ def _show_answer(page: Page, inputs: Inputs, answer: Answer) -> None:
         page.heading(f"Any number more fit: {answer.label}{role}")
         page.line(f"some {noun}s have no limit on pods")
         return
-    page.heading(
-        f"{found.copies:,} more {'fits' if found.copies == 1 else 'fit'}: {answer.label}{role}"
-    )
+    verb = "might fit" if inputs.doubts else "fits" if found.copies == 1 else "fit"
+    page.heading(f"{found.copies:,} more {verb}: {answer.label}{role}")
     overhead = f", after {args.overhead} on each" if args.overhead else ""
     page.line(f"on {found.agents:,} of {counted(inputs.size(), noun)}{overhead}")
     if answer.reason:

@@ -11,13 +11,14 @@ from resalg._api.internals import agents_by, matching, name_of
 from resalg._api.plans import Scenario
 from resalg._cli import flags
 from resalg._cli.drain_report import event_in, show
-from resalg._cli.figures import Scenarios, is_a_yes
-from resalg._cli.inputs import Inputs, show_unmodelled
+from resalg._cli.figures import Scenarios
+from resalg._cli.inputs import Inputs, report_doubts
 from resalg._cli.pages import page_for
 from resalg._cli.plotting import plotting
 from resalg._cli.terminal import progress, write_csv, write_json
 from resalg._errors import ResourceError, shown
 from resalg._helpers.requirements import Selector, keys_in
+from resalg._helpers.wording import merged
 from resalg._planning.losses.calls import removable, scenarios_of
 from resalg._planning.losses.loss import Terms
 
@@ -32,6 +33,7 @@ EXAMPLES = [
 _CSV_HEADINGS = [
     *("scenario", "verdict", "lost", "moved", "stranded", "stranded_tasks", "cautions"),
     *("unmodelled", "pinned", "blocked", "preempted", "runs", "good_runs"),
+    *("harmed", "down", "kept"),
 ]
 
 
@@ -46,6 +48,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     how.add_argument("--deleted", action="store_true", help="they are gone, as in a cloud")
     how.add_argument("--drained", action="store_true", help="they are drained, and don't fail")
     flags.add_allow_pinned(parser)
+    parser.add_argument(
+        "--allow-harm",
+        action="store_true",
+        help="accept that some tasks lose their data or their run, or aren't replaced",
+    )
     parser.add_argument(
         "--select", dest="pool", metavar="SELECTOR", help="with --removable: only these may go"
     )
@@ -99,7 +106,13 @@ def _removable(inputs: Inputs) -> Scenario:
     where: Any = None if args.pool is None else _selected(inputs, args.pool, "--select")[0]
     survive = None if args.survive is None else inputs.attribute(args.survive)
     with progress("Removing"):
-        return removable(inputs.snapshot, where=where, survive=survive, peak=args.peak)
+        return removable(
+            inputs.snapshot,
+            where=where,
+            survive=survive,
+            allow_harm=args.allow_harm,
+            peak=args.peak,
+        )
 
 
 def scenarios_for(inputs: Inputs) -> Scenarios:
@@ -115,7 +128,9 @@ def scenarios_for(inputs: Inputs) -> Scenarios:
         keys = [inputs.attribute(args.each)]
         if not (groups := agents_by(inputs.cluster, keys[0])):
             raise ResourceError(f"--each: no {inputs.noun} has the attribute {shown(args.each)}")
-    terms = Terms(event_in(args), args.allow_pinned, keys, losses=len(groups))
+    terms = Terms(
+        event_in(args), args.allow_pinned, keys, allows_harm=args.allow_harm, losses=len(groups)
+    )
     return scenarios_of(inputs.snapshot, groups, terms, args.peak, _with_progress)
 
 
@@ -125,6 +140,8 @@ def _as_json(label: str, scenario: Scenario) -> dict[str, object]:
         "scenario": label,
         "lost": scenario.lost,
         "verdict": scenario.verdict,
+        "ok": scenario.ok,
+        "down": [dict(zip(("service", "left", "had"), row, strict=True)) for row in scenario.down],
         "runs": scenario.runs,
         "good_runs": scenario.good_runs,
         "moved": [
@@ -140,6 +157,11 @@ def _as_json(label: str, scenario: Scenario) -> dict[str, object]:
             }
             for item, reason in scenario.stranded
         ],
+        "harmed": [
+            {"task": name_of(item), "owner": getattr(item.task, "owner", None), "reason": reason}
+            for item, reason in scenario.harmed
+        ],
+        "kept": dict(scenario.kept),
         "preempted": [name_of(item) for item in scenario.preempted],
         "blocked": [name_of(item) for item in scenario.blocked],
         "cautions": dict(scenario.cautions),
@@ -153,7 +175,8 @@ def _as_a_row(label: str, scenario: Scenario) -> list[object]:
     return [
         *(label, scenario.verdict, scenario.lost, len(scenario.moved), len(stranded), stranded),
         *(list(scenario.cautions), scenario.unmodelled, *map(len, counts)),
-        *(scenario.runs, scenario.good_runs),
+        *(scenario.runs, scenario.good_runs, len(scenario.harmed)),
+        *([name for name, _, _ in scenario.down], dict(scenario.kept)),
     ]
 
 
@@ -169,9 +192,9 @@ def run(args: argparse.Namespace) -> int:
     elif args.format == "csv":
         write_csv(_CSV_HEADINGS, (_as_a_row(*pair) for pair in scenarios.items()))
     else:
-        page = page_for(args.format)
-        show(page, inputs, scenarios)
-        show_unmodelled(page, (note for item in scenarios.values() for note in item.unmodelled))
-    if args.strict and any(item.cautions or item.unmodelled for item in scenarios.values()):
-        return 1
-    return 0 if all(map(is_a_yes, scenarios.values())) else 1
+        show(page_for(args.format), inputs, scenarios)
+    report_doubts(
+        args.format, merged(note for item in scenarios.values() for note in item.unmodelled)
+    )
+    is_cautioned = args.strict and any(item.cautions for item in scenarios.values())
+    return int(is_cautioned or not all(item.ok for item in scenarios.values()))

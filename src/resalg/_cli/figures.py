@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, summed_names
+from resalg._api.internals import Running, label_of, name_of, summed_names, task_of
 from resalg._api.plans import Scenario
 from resalg._api.records import Explanation
 from resalg._api.task import Task
 from resalg._core import Quantities, Request
+from resalg._helpers.wording import counted
 from resalg._planning.losses.scenarios import badness_of
 from resalg._readers.loader import UNLIMITED_PODS
 
 _DETAILS = re.compile(r"( \(|, since ).*")
 _NUMBERS = re.compile(r"[\d,]+ (node|agent|type)s?\b|ordinal \d+")
+_MAX_OWNERS = 10
 _LEADING = ("cpus", "mem", "gpus")
 
 Scenarios = dict[str, Scenario]  # by what is lost, in words
@@ -78,8 +81,19 @@ def by_importance(cluster: Cluster) -> list[str]:
     return [name for name in (*leading, *others) if name not in hidden]
 
 
-def is_a_yes(scenario: Scenario) -> bool:
-    return scenario.verdict == "fits" and not scenario.blocked
+def owner_of(running: Running) -> str:
+    task = task_of(running.task)
+    return label_of(task) if task.owner else name_of(running)
+
+
+def by_owner(reasons: Iterable[tuple[Running, str]], noun: str) -> list[str]:
+    """A line for each of the commonest owners and reasons."""
+    owners = Counter((owner_of(item), reason) for item, reason in reasons)
+    lines = [
+        f"{owner}, {counted(n, noun)}: {why}" for (owner, why), n in owners.most_common(_MAX_OWNERS)
+    ]
+    more = len(owners) - _MAX_OWNERS
+    return lines + [f"and {more:,} more owners, which --format json lists"] * (more > 0)
 
 
 def lacking_room(scenario: Scenario) -> list[tuple[Running, str]]:

@@ -7,7 +7,8 @@ import argparse
 from resalg._api.internals import name_of
 from resalg._api.plans import Outcome, Rollout
 from resalg._cli import flags
-from resalg._cli.inputs import Inputs, show_a_few, show_unmodelled
+from resalg._cli.figures import by_owner
+from resalg._cli.inputs import Inputs, show_a_few
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import progress, write_csv, write_json
 from resalg._helpers.wording import a_few, counted
@@ -17,7 +18,7 @@ PURPOSE = "check that a release rolls out"
 EXAMPLES = [
     "helm template shop ./chart | resalg fit cluster.json -f - -n shop",
     "resalg fit cluster.json -f manifests/ --replicas web=40",
-    "resalg fit cluster.json -f release.yaml --peak --strict --format markdown",
+    "resalg fit cluster.json -f release.yaml --peak --format markdown",
 ]
 _HEADINGS = ["name", "namespace", "wanted", "placed", "replaces", "reason", "unmodelled"]
 _HEADINGS += ["stalled_runs", "remedy"]
@@ -55,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
             "good_runs": rollout.good_runs,
             "workloads": [dict(zip(_HEADINGS, row, strict=True)) for row in rows],
             "preempted": [name_of(running) for running in rollout.preempted],
+            "stranded": [{"task": name_of(item), "reason": why} for item, why in rollout.stranded],
             "doubts": rollout.doubts,
             "unmodelled": rollout.unmodelled,
             "unseen": rollout.unseen,
@@ -69,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         )
     else:
         _show(page_for(args.format), rollout)
-    return 0 if rollout.fits and not (args.strict and rollout.unmodelled) else 1
+    return int(not rollout.fits)
 
 
 def _in_runs(count: int, runs: int) -> str:
@@ -77,6 +79,8 @@ def _in_runs(count: int, runs: int) -> str:
 
 
 def _stall(outcome: Outcome) -> str:
+    if outcome.placed == outcome.workload.replicas:
+        return f"{outcome.workload.name} crawls"
     return f"{outcome.workload.name} stalls at {outcome.placed:,} of {outcome.workload.replicas:,}"
 
 
@@ -87,7 +91,9 @@ def _headline(rollout: Rollout) -> str:
         return "Whether the release fits is unknown: part of it isn't modelled"
     if rollout.verdict in ("fits", "short"):
         return "The release " + ("fits" if rollout.fits else "doesn't fit") + f": {pods}"
-    first = next(outcome for outcome in rollout.workloads if outcome.reason)
+    if (first := next((item for item in rollout.workloads if item.reason), None)) is None:
+        harmed = counted(len(rollout.stranded), "other pod")
+        return f"The release is tight: it takes down {harmed} in the worst of {rollout.runs} runs"
     state = "is tight" if rollout.verdict == "tight" else "doesn't roll out"
     return f"The release {state}: {_stall(first)} {_in_runs(first.stalled_runs, rollout.runs)}"
 
@@ -111,12 +117,9 @@ def _show(page: Page, rollout: Rollout) -> None:
     if rollout.preempted:
         names = [name_of(running) for running in rollout.preempted]
         page.line(f"preempted: {counted(len(names), 'pod')} ({a_few(names, 10)})")
+    for line in by_owner(rollout.stranded, "pod"):
+        page.detail(line)
     if rollout.verdict != "short" and rollout.workloads:
-        restarts = any(outcome.replaces for outcome in rollout.workloads)
-        page.line(
-            f"{rollout.good_runs} of {rollout.runs} runs ended well"
-            + ", with every workload taken to restart" * restarts
-        )
+        page.line(f"{rollout.good_runs} of {rollout.runs} runs ended well")
     if rollout.unseen and rollout.verdict != "short":
         page.line(f"not in the snapshot, so not checked: {', '.join(rollout.unseen)}")
-    show_unmodelled(page, rollout.unmodelled)

@@ -69,6 +69,13 @@ def add_reading(
     parser.add_argument(
         "--assume-empty", action="store_true", help="accept Kubernetes nodes without a pod list"
     )
+    parser.add_argument(
+        "--ignore-kind",
+        action="append",
+        default=[],
+        metavar="KIND",
+        help="trust that objects of this custom kind start no pods of their own",
+    )
     add_columns(parser, "--column", "a table of agents")
     parser.add_argument("--format", choices=["table", "json", "csv", "markdown"], default="table")
 
@@ -102,7 +109,7 @@ def add_allow_pinned(parser: argparse.ArgumentParser) -> None:
 
 def add_strict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--strict", action="store_true", help="exit with 1 if there is a footnote or a caution"
+        "--strict", action="store_true", help="exit with 1 if there is a warning or a caution, too"
     )
 
 

@@ -29,14 +29,14 @@ from resalg._api.internals import (
 from resalg._api.selectors import selector_of
 from resalg._api.task import Task
 from resalg._cli.flags import count, mapping_of
-from resalg._cli.pages import Page
+from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import complain, progress
 from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ResourceError, located, shown
 from resalg._helpers.requirements import Requirement, Selector, keys_in, term_holds, term_of
 from resalg._helpers.taints import normal_tolerations
 from resalg._helpers.wording import a_few, counted
-from resalg._kubernetes.names import NAMES, our_spec
+from resalg._kubernetes.names import NAMES
 from resalg._kubernetes.release import Release
 from resalg._readers.loader import note_idle_tolerations
 from resalg._readers.notes import Notes, unwatched
@@ -89,6 +89,7 @@ class Inputs:
             table_options(args.column, "--column"),
             tolerate=normal_tolerations(args.tolerate),
             assume_empty=args.assume_empty,
+            ignored_kinds=checked_options(ignore_kinds=args.ignore_kind).ignored_kinds,
         )
         with progress("Reading"):
             sources = [source_of(file) for file in args.files]
@@ -97,6 +98,7 @@ class Inputs:
         self.args, self.cluster, self.tolerate = args, self.snapshot.cluster, options.tolerate
         self.platform = platform_of(self.snapshot)
         self.noun = self.platform.agent_noun
+        self.doubts = list(self.platform.doubts)  # and those about what is asked for
         self.among: Flags | None = None
         self.names = list(self.cluster.total())  # that a task may ask for
         if keeps_tasks and self.tolerate:
@@ -182,7 +184,7 @@ class Inputs:
             note_if_implausible(NAMES.get(name.strip(), name.strip()), text.strip(), notes)
         warn(notes.messages(flag))
         try:
-            return Request(our_spec(spec, self.names), role=role)
+            return Request(self.platform.our_spec(spec, self.names), role=role)
         except INPUT_FAULTS as error:
             raise located(error, f"{flag} {shown(spec)}") from None
 
@@ -211,16 +213,17 @@ class Inputs:
         if not release.members and (needs_workloads or not release.doubts):
             raise ResourceError(f"{a_few(args.manifests)}: there is no workload")
         requests = [member.workload.task.request for member in release.members]
-        self.check_names(name for request in requests for name in wanted_names(request))
+        self.check_names([name for request in requests for name in wanted_names(request)], False)
         return release
 
     def provide(self, names: Collection[str]) -> None:
         provide(self.snapshot, self.cluster, names)
         self.names += [name for name in self.cluster.total() if name not in self.names]
 
-    def check_names(self, names: Iterable[str]) -> None:
-        """Of what tasks ask for. Warns of those that no agent has."""
+    def check_names(self, names: Iterable[str], are_typed: bool = True) -> None:
+        """Of what tasks ask for. Warns of those that no agent has. A manifest's aren't typed."""
         self.provide(wanted := set(names))
+        self.doubts += self.platform.doubts_about_names(wanted) if are_typed else ()
         known = self.names
         agent = f"{self.noun} that is counted" if self.cluster.excluded else self.noun
         if not known:
@@ -262,7 +265,13 @@ def show_a_few(page: Page, lines: Sequence[str]) -> None:
         page.line(f"and {len(lines) - 10:,} more, which --format json lists")
 
 
-def show_unmodelled(page: Page, notes: Iterable[str]) -> None:
-    if listed := list(dict.fromkeys(notes)):
-        page.heading("Not modelled, so the answer may differ")
+def report_doubts(form: str, doubts: Iterable[str]) -> int:
+    """After the report, or on standard error beside data. Gives the status that they call for."""
+    listed = list(dict.fromkeys(doubts))
+    if listed and form in ("json", "csv"):
+        complain("unknown", a_few(listed))
+    elif listed:
+        page = page_for(form, is_blank=False)
+        page.heading("Not modelled, so the answer is unknown")
         show_a_few(page, listed)
+    return int(bool(listed))

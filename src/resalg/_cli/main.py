@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from resalg import _startup
 from resalg._cli.arguments import build_parser
-from resalg._cli.terminal import complain
+from resalg._cli.terminal import complain, complaints
 from resalg._errors import ResourceError
 
 _PIPE_CLOSED = 141  # what a shell reports for the signal
@@ -23,10 +23,11 @@ def _run(argv: Sequence[str] | None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = build_parser().parse_args(argv)
+        complaints.clear()
         status: int = args.run(args)
     finally:
         sys.stdout.flush()
-    return status
+    return status or int(getattr(args, "strict", False) and complaints["warning"] > 0)
 
 
 def _cause(error: Exception) -> object:

@@ -24,11 +24,11 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~#&$@]|:(?=//|[\w+-]+:)|(?<=www)\.|^[-+=]|(?
 class Page:
     """A line is only ever broken at a space, and a table's row never."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_blank: bool = True) -> None:
         self._console = PlainConsole()
         self._width = max(min(self._console.width, WIDTH), 20)
         self._console.width = _UNBOUNDED
-        self._is_blank = True
+        self._is_blank = is_blank
 
     def _wrapped(self, text: str, indent: str) -> str:
         lines = textwrap.fill(
@@ -105,5 +105,6 @@ class MarkdownPage(Page):
             print(f"| {' | '.join(row)} |")
 
 
-def page_for(form: str) -> Page:
-    return MarkdownPage() if form == "markdown" else Page()
+def page_for(form: str, is_blank: bool = True) -> Page:
+    """Unless it `is_blank`, it goes on from what has been written."""
+    return (MarkdownPage if form == "markdown" else Page)(is_blank)

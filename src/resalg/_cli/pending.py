@@ -6,10 +6,10 @@ import argparse
 
 from resalg._api.plans import Backlog
 from resalg._cli import flags
-from resalg._cli.inputs import Inputs, show_unmodelled
+from resalg._cli.inputs import Inputs, report_doubts
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import write_csv, write_json
-from resalg._helpers.wording import counted, footnotes
+from resalg._helpers.wording import counted, grouped
 from resalg._planning.backlog import backlogs_of
 
 PURPOSE = "say why pods are waiting"
@@ -27,20 +27,19 @@ def run(args: argparse.Namespace) -> int:
     backlogs = backlogs_of(inputs.cluster, inputs.platform, inputs.among, inputs.tolerate)
     rows = [{key: getattr(backlog, key) for key in _HEADINGS} for backlog in backlogs]
     pods, placed = (sum(row[key] for row in rows) for key in ("pods", "placed"))
-    notes = footnotes((note, _label(item)) for item in backlogs for note in item.unmodelled)
+    own = ((note, _label(item)) for item in backlogs for note in item.unmodelled)
+    doubts = [*inputs.doubts, *grouped(pair for pair in own if pair[0] not in inputs.doubts)]
     if args.format == "json":
-        write_json({"pending": pods, "placed": placed, "owners": rows})
+        write_json({"pending": pods, "placed": placed, "owners": rows, "unmodelled": doubts})
     elif args.format == "csv":
         write_csv(_HEADINGS, (list(row.values()) for row in rows))
     else:
         page = page_for(args.format)
-        page.heading(
-            f"{counted(pods, 'pod')} pending" + f", of which {placed:,} would fit now" * bool(pods)
-        )
+        fitting = f", of which {placed:,} {'might' if doubts and placed else 'would'} fit now"
+        page.heading(f"{counted(pods, 'pod')} pending" + fitting * bool(pods))
         for backlog in backlogs:
             _show(page, backlog)
-        show_unmodelled(page, notes)
-    return 1 if placed < pods or (args.strict and notes) else 0
+    return report_doubts(args.format, doubts) or int(placed < pods)
 
 
 def _label(backlog: Backlog) -> str:
@@ -49,7 +48,8 @@ def _label(backlog: Backlog) -> str:
 
 def _show(page: Page, backlog: Backlog) -> None:
     reason = f": {backlog.reason}" if backlog.reason else ""
-    page.line(f"{_label(backlog)}: {backlog.placed:,} of {backlog.pods:,} fit{reason}")
+    verb = "might fit" if backlog.unmodelled and backlog.placed else "fit"
+    page.line(f"{_label(backlog)}: {backlog.placed:,} of {backlog.pods:,} {verb}{reason}")
     for obstacle in backlog.obstacles:
         if obstacle != backlog.reason:
             page.detail(obstacle)

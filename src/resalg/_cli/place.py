@@ -15,7 +15,14 @@ from resalg._api.internals import task_of
 from resalg._api.pack import Pack
 from resalg._api.task import Task
 from resalg._cli import flags
-from resalg._cli.inputs import Inputs, check_standard_input, source_of, table_options, warn
+from resalg._cli.inputs import (
+    Inputs,
+    check_standard_input,
+    report_doubts,
+    source_of,
+    table_options,
+    warn,
+)
 from resalg._cli.pages import page_for
 from resalg._cli.summary import show_amounts
 from resalg._cli.terminal import progress, write_json_with_pairs, write_text_pairs
@@ -159,18 +166,19 @@ def run(args: argparse.Namespace) -> int:
     assignments.add_all(lines)
     placed, cluster = assignments.placed(), inputs.cluster
     if args.format == "json":
-        report = {
+        report: dict[str, object] = {
             "placed": placed,
             "unplaced": len(assignments) - placed,
             "used": dict(cluster.used()),
         }
         report["excluded"] = dict(cluster.excluded)
+        report |= {"unmodelled": inputs.doubts} if inputs.doubts else {}
         write_json_with_pairs(report, "assignments", ("task", "agent"), assignments)
     elif args.format == "csv":
         write_text_pairs(("task", "agent"), assignments)
     else:
         _show(inputs, assignments)
-    return 1 if placed < len(assignments) else 0
+    return report_doubts(args.format, inputs.doubts) or int(placed < len(assignments))
 
 
 def _show(inputs: Inputs, assignments: _Assignments) -> None:

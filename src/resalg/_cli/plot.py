@@ -41,6 +41,7 @@ _FATE_COLOURS = {
     "lack room": "#d55e00",
     "blocked": "#e0a030",
     "pinned": "#8c8c8c",
+    "harmed": "#cc79a7",
     "moved": "#35507a",
 }
 _BOOK_COLOURS = ["#35507a", "#e0a030", "#cfdcc6"]  # used, reserved and free
@@ -179,11 +180,9 @@ def drain(file: str, inputs: Inputs, scenarios: Scenarios) -> None:
     ranked, task = worst_first(scenarios), inputs.platform.task_noun
     is_long = len(ranked) > _MAX_BARS
     listed = ranked[:_MAX_CAUSES] if is_long else ranked
-    bars = [(f"{short_label(label, 16)}: {item.verdict}", _fates(item)) for label, item in listed]
+    bars = [(f"{short_label(label, 16)}: {_outcome(item)}", _fates(item)) for label, item in listed]
     title = f"What becomes of the {task}s" + f" in the worst {len(listed)}" * is_long
-    verdicts = Counter(
-        "blocked" if s.verdict == "fits" and s.blocked else s.verdict for _, s in ranked
-    )
+    verdicts = Counter(_outcome(item) for _, item in ranked)
     causes: dict[str, Counter[str]] = defaultdict(Counter)
     for _, scenario in ranked:
         pinned = {item.id for item, _ in scenario.pinned}
@@ -199,10 +198,23 @@ def drain(file: str, inputs: Inputs, scenarios: Scenarios) -> None:
             _draw_causes(panels[1], f"Why {task}s are stranded{over}", causes)
 
 
+def _outcome(scenario: Scenario) -> str:
+    if scenario.verdict != "fits" or scenario.ok:
+        return scenario.verdict
+    return "blocked" if scenario.blocked else "harmful"
+
+
 def _fates(scenario: Scenario) -> Counter[str]:
     blocked = {item.id for item in scenario.blocked}
     held = sum(item.id in blocked for item, _ in scenario.moved)
-    counts = len(lacking_room(scenario)), held, len(scenario.pinned), len(scenario.moved) - held
+    harmed = len({item.id for item, _ in scenario.harmed} - {i.id for i, _ in scenario.stranded})
+    counts = (
+        len(lacking_room(scenario)),
+        held,
+        len(scenario.pinned),
+        harmed,
+        len(scenario.moved) - held,
+    )
     return Counter(dict(zip(_FATE_COLOURS, counts, strict=True)))
 
 
@@ -242,6 +254,7 @@ def size(file: str, purchase: Purchase) -> None:
     )
     notes += [f"losing {a_few(list(purchase.pinned))} leaves some pinned"] * bool(purchase.pinned)
     notes += [f"{counted(len(purchase.at_risk), 'workload')} at risk"] * bool(purchase.at_risk)
+    notes += ["part of it isn't modelled, so this may not be enough"] * bool(purchase.unmodelled)
     title = "\n".join(["Machines to buy" if purchase.buy else "Buy nothing", *map(plain, notes)])
     bought = [(name, Counter({"": count})) for name, count in purchase.buy.items()]
     heights = [max(len(bought), 1), len(costs), *_height_of(causes)]
@@ -250,7 +263,7 @@ def size(file: str, purchase: Purchase) -> None:
         drawn = panels[1].barh(range(len(costs)), list(costs.values()), color="#35507a")
         panels[1].bar_label(drawn, [f" {money(cost)}" for cost in costs.values()], fontsize=9)
         panels[1].set_xlim(0, 1.15 * max(costs.values()) or 1)
-        _finish(panels[1], "Cost", list(costs), {}, "")
+        _finish(panels[1], "Cost" if purchase.is_priced else "Machines", list(costs), {}, "")
         if causes:
             _draw_causes(panels[2], "What no machine helps", causes)
 

@@ -20,7 +20,7 @@ from resalg._api.replay_result import Replay, Summary
 from resalg._api.trace import Trace, distinct_tasks, names_in, processors_of, rewritten
 from resalg._cli import flags
 from resalg._cli.figures import Scheduler, by_importance
-from resalg._cli.inputs import Inputs, group_label, source_of, table_options, warn
+from resalg._cli.inputs import Inputs, group_label, report_doubts, source_of, table_options, warn
 from resalg._cli.pages import Page, page_for
 from resalg._cli.plotting import plotting
 from resalg._cli.terminal import progress, write_csv, write_json
@@ -63,8 +63,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_plot(parser)
 
 
-def _read(args: argparse.Namespace) -> tuple[Cluster, Trace]:
-    inputs = Inputs(args, keeps_tasks=True) if args.files else None
+def _read(args: argparse.Namespace, inputs: Inputs | None) -> tuple[Cluster, Trace]:
     options = table_options(args.trace_column, "--trace-column")
     with progress("Reading"):
         trace, messages = trace_with_notes(
@@ -97,7 +96,8 @@ def _policy(name: str, trace: Trace) -> Policy:
 
 
 def run(args: argparse.Namespace) -> int:
-    cluster, trace = _read(args)
+    inputs = Inputs(args, keeps_tasks=True) if args.files else None
+    cluster, trace = _read(args, inputs)
     choices = (
         args.order or ORDERS[:1],
         args.backfill or ["none"],
@@ -126,7 +126,8 @@ def run(args: argparse.Namespace) -> int:
         write_json({"agents": len(cluster), "load": args.load, "replays": replays})
     else:
         _show(page_for(args.format), args, cluster, trace, results, names)
-    return int(any(np.isnan(result.start).any() for result in results.values()))
+    is_stuck = any(np.isnan(result.start).any() for result in results.values())
+    return report_doubts(args.format, inputs.doubts if inputs else ()) or int(is_stuck)
 
 
 def _starts(results: dict[Scheduler, Replay]) -> Iterator[tuple[object, ...]]:

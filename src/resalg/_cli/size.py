@@ -9,11 +9,10 @@ from dataclasses import replace
 
 from resalg._api.internals import changed, task_of
 from resalg._api.plans import Purchase
-from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._cli import flags
 from resalg._cli.figures import money
-from resalg._cli.inputs import Inputs, show_a_few, show_unmodelled, source_of, table_options, warn
+from resalg._cli.inputs import Inputs, report_doubts, show_a_few, source_of, table_options, warn
 from resalg._cli.pages import Page, page_for
 from resalg._cli.place import lines_in, task_table
 from resalg._cli.plotting import plotting
@@ -23,6 +22,7 @@ from resalg._errors import ResourceError
 from resalg._helpers.wording import a_few, amounts_in, counted
 from resalg._planning.sizing.calls import checked_limit, purchase_for
 from resalg._planning.sizing.clock import Clock
+from resalg._planning.sizing.demand import Demand
 from resalg._readers.tables.machines import read_types
 
 PURPOSE = "find the cheapest machines for pending pods, a manifest or a table of tasks"
@@ -74,31 +74,24 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
     )
     warn(messages)
     inputs.names += [name for kind in types for name in kind.total.names()]
-    counted_tasks: Counter[Task | Request] = Counter(
-        () if args.manifests or args.tasks else inputs.snapshot.pending
-    )
+    counted_tasks: Counter[Task | Request] = Counter()
     names: dict[Task | Request, str] = {}
     if args.tasks:
         for name, count, shape in lines_in(task_table(args), inputs):
             counted_tasks[shape] += count
             names.setdefault(shape, name)
-    tasks = {
-        changed(task_of(task), name=names[task]) if names else task: n
-        for task, n in counted_tasks.items()
+    tasks: dict[Task | Request, int] = {
+        changed(task_of(task), name=names[task]): n for task, n in counted_tasks.items()
     }
-    workloads, doubts, added = list[Workload](), list[str](), Counter[Task]()
-    if args.manifests:
-        workloads, added, doubts = inputs.release().to_buy_for()
-    elif args.peak:
-        added = inputs.platform.peak(inputs.cluster)
-    if not (args.manifests or args.tasks):  # a peak counts these too
-        added |= inputs.platform.held_back(inputs.cluster)
-    tasks = Counter(tasks) + added
+    release = inputs.release(needs_workloads=False) if args.manifests else None
+    demand = Demand(tasks if args.tasks else None, (), release, args.peak)
     with progress("Sizing"):
         purchase = purchase_for(
-            inputs.snapshot, types, tasks, workloads, args.survive, clock, args.allow_pinned
+            inputs.snapshot, types, demand, args.survive, clock, args.allow_pinned
         )
-    purchase = replace(purchase, unmodelled=tuple(dict.fromkeys([*doubts, *purchase.unmodelled])))
+    purchase = replace(
+        purchase, unmodelled=tuple(dict.fromkeys([*inputs.doubts, *purchase.unmodelled]))
+    )
     return purchase, {kind.name: kind.price for kind in types}
 
 
@@ -117,7 +110,7 @@ def run(args: argparse.Namespace) -> int:
         single = purchase.single_type and dict(
             zip(("type", "count", "cost"), purchase.single_type, strict=True)
         )
-        report = {
+        report: dict[str, object] = {
             "buy": dict(purchase.buy),
             "cost": purchase.cost,
             "lower_bound": purchase.lower_bound,
@@ -127,43 +120,51 @@ def run(args: argparse.Namespace) -> int:
         problems |= {"ruled_out": dict(purchase.ruled_out), "pinned": dict(purchase.pinned)}
         problems["lacking_room"] = purchase.lacking_room
         problems["at_risk"] = [{"task": _name(t), "reason": why} for t, why in purchase.at_risk]
+        report |= {"priced": purchase.is_priced, "ok": purchase.ok}
         write_json({**report, "single_type": single, **problems, "unmodelled": purchase.unmodelled})
     elif args.format == "csv":
         notes = [f"{row['task']} is unplaced" for row in unplaced] + [*purchase.unmodelled]
         notes += [f"losing {value} doesn't fit" for value in purchase.unsurvivable]
         notes += [f"{_name(task)} is at risk" for task, _ in purchase.at_risk]
-        rows = [[name, n, money(n * prices[name]), notes] for name, n in purchase.buy.items()]
+        rows = [
+            [name, n, money(n * prices[name]) if purchase.is_priced else None, notes]
+            for name, n in purchase.buy.items()
+        ]
         write_csv(["type", "count", "cost", "notes"], rows or [[None, 0, 0, notes]])
     else:
-        page = page_for(args.format)
-        show(page, inputs, purchase, prices)
-        show_unmodelled(page, purchase.unmodelled)
-    return 0 if _is_met(purchase) and not (args.strict and purchase.unmodelled) else 1
-
-
-def _is_met(purchase: Purchase) -> bool:
-    return not (purchase.unplaced or purchase.unsurvivable or purchase.at_risk)
+        show(page_for(args.format), inputs, purchase, prices)
+    return report_doubts(args.format, purchase.unmodelled) or int(not purchase.ok)
 
 
 def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float]) -> None:
-    if not purchase.buy:
-        page.heading("Buy nothing" + ": it all fits" * (_is_met(purchase) and not purchase.pinned))
-    else:
+    machines, is_priced = counted(sum(purchase.buy.values()), "machine"), purchase.is_priced
+    if purchase.unmodelled:
         page.heading(
-            f"Buy {counted(sum(purchase.buy.values()), 'machine')} for {money(purchase.cost)}"
+            f"What to buy is unknown: {machines} would hold what is modelled"
+            if purchase.buy
+            else "What to buy is unknown"
         )
+    elif not purchase.buy:
+        page.heading("Buy nothing" + ": it all fits" * (purchase.ok and not purchase.pinned))
+    else:
+        page.heading(f"Buy {machines}" + f" for {money(purchase.cost)}" * is_priced)
+    if purchase.buy:
         rows = [[name, f"{n:,}", money(n * prices[name])] for name, n in purchase.buy.items()]
-        page.table(["type", "count", "cost"], rows)
+        page.table(
+            ["type", "count", "cost"][: 2 + is_priced], [row[: 2 + is_priced] for row in rows]
+        )
         if purchase.lower_bound:
-            page.line(f"no plan costs less than {money(purchase.lower_bound)}")
+            less = "costs less" if is_priced else "has fewer"
+            page.line(f"no plan {less} than {money(purchase.lower_bound)}")
         elif purchase.cost:
-            page.line("a cheaper plan isn't ruled out: the bound leaves out rules between agents")
+            page.line("a better plan isn't ruled out: the bound leaves out rules between agents")
     if purchase.packed_cost is not None and purchase.packed_cost < purchase.cost:
         rest = "a failure" if inputs.args.survive else "the orders that a scheduler may take"
-        page.line(f"a careful packing costs {money(purchase.packed_cost)}; the rest is for {rest}")
+        packed = f"{'costs' if is_priced else 'takes'} {money(purchase.packed_cost)}"
+        page.line(f"a careful packing {packed}; the rest is for {rest}")
     if purchase.single_type and len(purchase.buy) > 1:
         name, count, cost = purchase.single_type
-        page.line(f"with one type: {count:,} of {name} for {money(cost)}")
+        page.line(f"with one type: {count:,} of {name}" + f" for {money(cost)}" * is_priced)
     show_a_few(page, [f"{name} is ruled out: {why}" for name, why in purchase.ruled_out.items()])
     if purchase.unplaced:
         page.heading(f"No machine helps {counted(sum(n for _, n, _ in purchase.unplaced), 'task')}")
@@ -181,7 +182,7 @@ def _show_failures(page: Page, attribute: str, purchase: Purchase) -> None:
         for value in purchase.lacking_room
     ]
     lines += [
-        f"losing {attribute} {value} leaves pinned, whatever is bought: {a_few(owners)}"
+        f"losing {attribute} {value} leaves pinned or harmed, whatever is bought: {a_few(owners)}"
         for value, owners in purchase.pinned.items()
     ]
     if lines:

@@ -13,12 +13,12 @@ from resalg._api.internals import Running, facts_of
 from resalg._api.task import Task
 from resalg._cli import flags
 from resalg._cli.figures import amounts, by_importance
-from resalg._cli.inputs import Inputs, group_label
+from resalg._cli.inputs import Inputs, group_label, report_doubts
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import complain, write_csv, write_json
 from resalg._core import Quantities
 from resalg._helpers.taints import untolerated
-from resalg._helpers.wording import counted, readable
+from resalg._helpers.wording import a_few, counted, readable
 from resalg._readers.loader import reason_for_taints
 
 PURPOSE = "show what is total, used and free"
@@ -115,7 +115,11 @@ def run(args: argparse.Namespace) -> int:
     askers = _askers(cluster, args.tasks_by) if args.tasks_by else []
     if args.tasks_by and not askers and cluster.used():
         complain("warning", "what is in use can't be traced to tasks in this kind of file")
+    uncounted = inputs.platform.uncounted_devices()
+    if uncounted and args.format == "csv":
+        complain("warning", f"not counted: {a_few(uncounted)}")
     if args.format == "json":
+        more = {"uncounted": uncounted, "unmodelled": inputs.doubts}
         parts = [{"value": value, **_as_json(group)} for value, group in groups.items()]
         report = _as_json(cluster) | ({"by": args.by, "groups": parts} if args.by else {})
         if args.tasks_by:
@@ -123,7 +127,7 @@ def run(args: argparse.Namespace) -> int:
             report["task_groups"] = [
                 dict(zip(keys, (*row[:3], dict(row[3])), strict=True)) for row in askers
             ]
-        write_json(report)
+        write_json(report | {key: each for key, each in more.items() if each})
     elif args.format == "csv" and args.tasks_by:
         lines = ((*row[:3], *pair) for row in askers for pair in row[3].items())
         write_csv(["group", "tasks", "without_requests", "resource", "used"], lines)
@@ -136,12 +140,14 @@ def run(args: argparse.Namespace) -> int:
         page = page_for(args.format)
         page.heading(counted(len(cluster), inputs.noun))
         show_amounts(page, cluster, inputs.platform.is_native)
+        if uncounted:
+            page.line(f"not counted: {a_few(uncounted, 10)}")
         if groups:
             _show_groups(page, inputs, groups)
         if askers:
             _show_askers(page, inputs, askers)
         inputs.show_excluded(page)
-    return 0
+    return report_doubts(args.format, inputs.doubts)
 
 
 def _show_askers(

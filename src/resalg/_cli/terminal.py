@@ -7,6 +7,7 @@ import json
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -22,6 +23,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 _PAIRS_AT_ONCE = 4096
 _PLAIN_PAIRS = re.compile(r"(?:\w[\w./-]*,(?:\w[\w./-]*)?\n)*", re.ASCII)  # need no quoting
 
+complaints = Counter[str]()  # of this command, by severity
+
 
 def plain(text: str) -> str:
     """Text with its control characters spelled out."""
@@ -31,6 +34,7 @@ def plain(text: str) -> str:
 
 
 def complain(severity: str, message: object) -> None:
+    complaints[severity] += 1
     with suppress(OSError, ValueError):  # the answer and the status don't depend on this
         if sys.stderr is not None:
             print(f"resalg: {severity}: {plain(str(message))}", file=sys.stderr)

@@ -36,9 +36,26 @@ def a_few(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
-def footnotes(notes: Iterable[tuple[str, str]]) -> list[str]:
+def grouped(notes: Iterable[tuple[str, str]]) -> list[str]:
     """From (note, the object that it is about): each note once, with all its objects."""
     objects: dict[str, dict[str, None]] = {}
     for note, name in notes:
         objects.setdefault(note, {})[name] = None
     return [f"{note}: {a_few(list(names), 10)}" for note, names in objects.items()]
+
+
+def merged(notes: Iterable[str]) -> list[str]:
+    """Of notes from several `grouped` lists, those that differ only in their objects become one."""
+    alike: dict[str, dict[str, None]] = {}
+    for note in notes:
+        alike.setdefault(note.rpartition(": ")[0] or note, {})[note] = None
+    return [_as_one(text, list(each)) for text, each in alike.items()]
+
+
+def _as_one(text: str, notes: list[str]) -> str:
+    if len(notes) == 1:
+        return notes[0]
+    lists = [note.rpartition(": ")[2].partition(" and ") for note in notes]
+    names = list(dict.fromkeys(name for listed, _, _ in lists for name in listed.split(", ")))
+    is_cut = len(names) > 10 or any(more for _, _, more in lists)
+    return f"{text}: {', '.join(names[:10])}" + " and more" * is_cut

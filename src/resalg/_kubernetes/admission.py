@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from fractions import Fraction
 
-from resalg._errors import ParseError, shown
+from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.requirements import Requirement
+from resalg._kubernetes import pod_security
 from resalg._kubernetes.catalog import Catalog, Limit
+from resalg._kubernetes.exact_bytes import bytes_in
+from resalg._kubernetes.known import Json
 from resalg._kubernetes.names import NAMES, add_amounts, is_kubernetes_name
 from resalg._kubernetes.objects import (
-    NO_METADATA,
     NO_STATUS,
+    FullMetadata,
     FullRequirements,
     FullSpec,
     Listed,
     containers_of,
     texts_of,
 )
-from resalg._kubernetes.pods import Blueprint, Template
+from resalg._kubernetes.pods import Template
 from resalg._kubernetes.quantity import NANO, billionths
 from resalg._kubernetes.quotas import usage_of
 from resalg._kubernetes.requests import Amounts, PodMeter
@@ -29,7 +31,35 @@ from resalg._readers.notes import Notes
 _EVERY_PODS = [f"node.kubernetes.io/{key}:NoExecute" for key in ("not-ready", "unreachable")]
 
 
-def apply_classes(template: Template, catalog: Catalog) -> str | None:
+def admit(
+    template: Template, written: Json, catalog: Catalog, notes: Notes, metadata: FullMetadata
+) -> None:
+    """Make the template that of the pod as it is stored. `written` is the same pod, as JSON."""
+    spec, namespace, meter = template.spec, template.namespace, PodMeter()
+    limits, labels = catalog.limits_in(namespace), catalog.namespace_labels(namespace)
+    causes = [
+        f"the namespace {namespace} is being deleted" * (namespace in catalog.closing_namespaces),
+        _apply_classes(template, catalog),
+        pod_security.refusal(written, namespace, labels, template.place.removesuffix(".spec")),
+    ]
+    doubts = [f"a null limit of {name}, which some tools send as 0" for name in _drop_nulls(spec)]
+    try:
+        _apply_defaults(spec, limits)
+        requests = meter.requests(spec, NO_STATUS)
+        _check_names(requests)
+        causes += _refusals(spec, requests, limits)
+        template.usage = usage_of(spec, namespace, requests, meter)
+        doubts += _doubts_about_resources(spec)
+    except INPUT_FAULTS as error:
+        raise located(error, f"{template.place}: resources") from None
+    template.refusal = next(filter(None, causes), None)
+    template.doubts += [*doubts, *catalog.doubts_in(namespace)]
+    template.sizes = bytes_in(requests)
+    template.amounts = add_amounts({}, requests, notes, metadata)
+    template.amounts |= catalog.node_bytes.all_rounded(template.sizes)
+
+
+def _apply_classes(template: Template, catalog: Catalog) -> str | None:
     """Add its priority, its runtime and the default tolerations. Returns why it is refused."""
     spec, missing = template.spec, []
     template.tolerations += _EVERY_PODS
@@ -50,14 +80,17 @@ def apply_classes(template: Template, catalog: Catalog) -> str | None:
         template.tolerations += tolerations_of(scheduling.tolerations, "its runtime class", [])
     elif spec.runtime_class_name:
         missing.append(("RuntimeClass", f"runtime class {spec.runtime_class_name}"))
-    template.notes += [
-        f"the unlisted {what}" for kind, what in missing if kind not in catalog.saved
+    unsaved = [
+        what for kind, what in missing if kind not in catalog.saved and not template.is_bound
     ]
+    template.doubts += [f"the {what}, which wasn't saved" for what in unsaved]
+    template.doubts += catalog.doubts_about_a_hook("PriorityClass", name)
+    template.doubts += catalog.doubts_about_a_hook("RuntimeClass", spec.runtime_class_name)
     refusals = (f"the {what} doesn't exist" for kind, what in missing if kind in catalog.saved)
     return next(refusals, None)
 
 
-def drop_nulls(spec: FullSpec) -> list[str]:
+def _drop_nulls(spec: FullSpec) -> list[str]:
     """As `kubectl apply` does. Returns the names that have a request, and had a null limit.
 
     `kubectl create` and server-side apply read null as 0, and so refuse those.
@@ -71,7 +104,7 @@ def drop_nulls(spec: FullSpec) -> list[str]:
     return names
 
 
-def apply_defaults(spec: FullSpec, limits: Iterable[tuple[str, Limit]]) -> None:
+def _apply_defaults(spec: FullSpec, limits: Iterable[tuple[str, Limit]]) -> None:
     """A limit without a request is the request. Failing both, a LimitRange's default is."""
     default_limits: Listed = {}
     default_requests: Listed = {}
@@ -93,7 +126,7 @@ def apply_defaults(spec: FullSpec, limits: Iterable[tuple[str, Limit]]) -> None:
         spec.resources.requests = ceilings | (spec.resources.requests or {})
 
 
-def check_names(names: Iterable[str]) -> None:
+def _check_names(names: Iterable[str]) -> None:
     """As the API server does. Otherwise `mem: 1Gi` would count its bytes as MiB."""
     for name in names:
         if "/" not in name and not is_kubernetes_name(name):
@@ -103,19 +136,22 @@ def check_names(names: Iterable[str]) -> None:
             )
 
 
-def unlimited_devices(spec: FullSpec) -> list[str]:
-    """The names that can't be overcommitted, and whose limit isn't their request."""
-    meter = PodMeter()
-    return [
-        name
-        for container in containers_of(spec)
-        if (own := container.resources)
-        for name, amount in meter.add({}, own.requests).items()
-        if name not in NAMES and meter.add({}, own.limits).get(name) != amount
-    ]
+def _doubts_about_resources(spec: FullSpec) -> Iterator[str]:
+    """What the API server may refuse, by its version and its feature gates."""
+    meter, whole = PodMeter(), spec.resources or FullRequirements()
+    floors, ceilings = meter.add({}, whole.requests), meter.add({}, whole.limits)
+    summed = meter.of_containers(spec, lambda item: (item.resources or FullRequirements()).requests)
+    excess = [name for name, amount in summed.items() if amount > floors.get(name, amount)]
+    for own in filter(None, (container.resources for container in containers_of(spec))):
+        limits = meter.add({}, own.limits)
+        excess += [name for name, amount in limits.items() if amount > ceilings.get(name, amount)]
+        for name, amount in meter.add({}, own.requests).items():
+            if name not in NAMES and limits.get(name) != amount:
+                yield f"a request for {name} without the equal limit that it needs"
+    yield from (f"its containers have more {name} than the pod's own resources" for name in excess)
 
 
-def refusals(spec: FullSpec, pod: Amounts, limits: Iterable[tuple[str, Limit]]) -> Iterator[str]:
+def _refusals(spec: FullSpec, pod: Amounts, limits: Iterable[tuple[str, Limit]]) -> Iterator[str]:
     """For a pod that has its defaults, and the requests `pod` in all."""
     meter = PodMeter()
     parts = {
@@ -138,28 +174,6 @@ def refusals(spec: FullSpec, pod: Amounts, limits: Iterable[tuple[str, Limit]]) 
         for what, (requests, ceilings) in subjects.get(limit.type, {}).items():
             for fault in _faults(limit, requests, ceilings):
                 yield f"the LimitRange {range_name} refuses {what}: {fault}"
-
-
-def readmitted(template: Template, catalog: Catalog) -> Blueprint | None:
-    """What today's LimitRanges make of a saved pod's successor, unless that is the same pod.
-
-    It changes the template's spec.
-    """
-    if not (limits := catalog.limits_in(template.namespace)) or not template.spec.node_name:
-        return None
-    spec, meter = template.spec, PodMeter()
-    before = dict(meter.requests(spec, NO_STATUS)), meter.limits(spec)
-    apply_defaults(spec, limits)
-    requests = meter.requests(spec, NO_STATUS)
-    refusal = next(refusals(spec, requests, limits), None)
-    if refusal is None and (requests, meter.limits(spec)) == before:
-        return None
-    return replace(
-        template,
-        amounts=add_amounts({}, requests, Notes(), NO_METADATA),
-        usage=usage_of(spec, template.namespace, requests, meter),
-        refusal=refusal,
-    ).blueprint(catalog)
 
 
 def _faults(limit: Limit, requests: Amounts, ceilings: Amounts) -> Iterator[str]:

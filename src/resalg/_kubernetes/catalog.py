@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Raw
 from msgspec.json import Decoder
@@ -15,6 +16,10 @@ from resalg._api.internals import Sought, attribute_text
 from resalg._errors import INPUT_FAULTS, located
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import Requirement, Selector, term_of
+from resalg._kubernetes import devices
+from resalg._kubernetes.devices import Devices
+from resalg._kubernetes.exact_bytes import NodeBytes
+from resalg._kubernetes.known import LIMIT_TYPES, QUOTA_KEYS, QUOTA_SCOPES, doubts_in
 from resalg._kubernetes.objects import (
     NO_METADATA,
     Annotations,
@@ -32,6 +37,8 @@ from resalg._kubernetes.objects import (
     is_set,
     labels_in,
 )
+from resalg._kubernetes.pod_security import ENFORCE
+from resalg._kubernetes.quantity import billionths
 from resalg._kubernetes.quotas import Quota, quota_amounts
 from resalg._kubernetes.rules import (
     LABEL_OPERATORS,
@@ -46,6 +53,8 @@ from resalg._readers.sources import decoded
 
 SCALED_KINDS = frozenset({"Deployment", "StatefulSet", "ReplicaSet"})  # only their counts are read
 KINDS = SCALED_KINDS | {
+    *devices.KINDS,
+    "CSINode",
     "HorizontalPodAutoscaler",
     "Job",
     "LimitRange",
@@ -63,6 +72,14 @@ _CURRENT_NAMES = {
     for key in ("zone", "region")
 }
 _TOPOLOGY_LABELS = (*_CURRENT_NAMES, *_CURRENT_NAMES.values())
+_NODE_KEY = re.compile(r"(host|node)[^/]*$")  # as in kubernetes.io/hostname or topolvm.io/node
+# The driver that has taken over from each old provisioner.
+_DRIVERS = {
+    "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
+    "kubernetes.io/azure-disk": "disk.csi.azure.com",
+    "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
+}
+SHARED_MODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 
 
 class VolumeAffinity(Part):
@@ -130,12 +147,30 @@ class FailurePolicy(Part):
     rules: list[FailureRule] | None = None
 
 
+class Count(Part):
+    count: int | None = None
+
+
+class Driver(Part):
+    """As a volume or a CSINode names it."""
+
+    driver: str = ""
+    name: str = ""
+    allocatable: Count | None = None
+
+
 class Details(ClaimSpec):
     """The spec of any of these kinds."""
 
     node_affinity: VolumeAffinity | None = None
     local: Part | None = None
     host_path: Part | None = None
+    nfs: Part | None = None
+    csi: Driver | None = None
+    aws_elastic_block_store: Part | None = None
+    azure_disk: Part | None = None
+    gce_persistent_disk: Part | None = None
+    drivers: list[Driver] | None = None
     claim_ref: Reference | None = None
     limits: list[Limit] | None = None
     selector: LabelSelector | None = None
@@ -184,19 +219,23 @@ class PersistentVolume(NamedTuple):
     is_local: bool
     class_name: str
     is_claimed: bool
+    driver: str | None  # that attaches it to a node: "" if that isn't known, and None if none does
+    access_modes: tuple[str, ...]
 
 
 class Claim(NamedTuple):
     volume_name: str | None
     class_name: str | None  # None for the default class, and "" for no class
     access_modes: tuple[str, ...]
+    size: int  # in billionths of a byte
 
 
 def claim_of(item: ClaimTemplate | Entry) -> Claim:
     spec, annotations = item.spec or ClaimSpec(), (item.metadata or NO_METADATA).annotations
     annotated = annotations and annotations.storage_class
     class_name = str(annotated) if annotated else spec.storage_class_name
-    return Claim(spec.volume_name, class_name, tuple(spec.access_modes or ()))
+    size = billionths(((spec.resources and spec.resources.requests) or {}).get("storage"))
+    return Claim(spec.volume_name, class_name, tuple(spec.access_modes or ()), size)
 
 
 class StorageClass(NamedTuple):
@@ -204,6 +243,7 @@ class StorageClass(NamedTuple):
     provisions: bool
     waits_for_a_pod: bool
     is_default: bool
+    driver: str
 
 
 class Autoscaler(NamedTuple):
@@ -234,6 +274,7 @@ class Versioned(Part):
 
 
 _ENTRY, _VERSIONED = Decoder(Entry), Decoder(Versioned)
+_JSON: Decoder[Any] = Decoder()
 _DEFAULT_BACKOFF_LIMIT = 6
 _SYSTEM_PRIORITIES: dict[str, tuple[int, str | None]] = {
     "system-cluster-critical": (2_000_000_000, None),
@@ -248,6 +289,16 @@ class Catalog:
     saved: set[str] = field(default_factory=set)  # the kinds of which the snapshot has any
     namespaces: dict[str, ReadOnly[str]] = field(default_factory=dict)
     selecting_namespaces: set[str] = field(default_factory=set)  # they add a node selector
+    closing_namespaces: set[str] = field(default_factory=set)  # they are being deleted
+    meshed_namespaces: set[str] = field(default_factory=set)  # they ask for a sidecar in each pod
+    node_bytes: NodeBytes = field(default_factory=NodeBytes)
+    has_several_zones: bool = False
+    attach_limits: dict[str, dict[str, int]] = field(default_factory=dict)  # by node and driver
+    limited_drivers: set[str] = field(default_factory=set)
+    devices: Devices = field(default_factory=Devices)
+    hooks: set[tuple[str, str]] = field(default_factory=set)  # kinds and names that Helm makes so
+    # About every new pod: by its namespace, or None for any, and then by the object's label.
+    doubts: dict[str | None, dict[str, list[str]]] = field(default_factory=dict)
     volumes: dict[str, PersistentVolume] = field(default_factory=dict)
     storage_classes: dict[str, StorageClass] = field(default_factory=dict)
     # The value and the preemption policy.
@@ -282,6 +333,23 @@ class Catalog:
         ranges = self.limits.get(namespace, {})
         return [(f"{namespace}/{name}", limit) for name in ranges for limit in ranges[name]]
 
+    def has_policies_in(self, namespace: str) -> bool:
+        """Whether admission could change or refuse a pod there, quotas and classes aside."""
+        is_enforced = self.namespace_labels(namespace).get(ENFORCE, "privileged") != "privileged"
+        return is_enforced or namespace in self.limits or namespace in self.closing_namespaces
+
+    def doubts_in(self, namespace: str) -> list[str]:
+        listed = self.doubts.get(None, {}) | self.doubts.get(namespace, {})
+        return [f"{doubt}, in {label}" for label, doubts in listed.items() for doubt in doubts]
+
+    def doubts_about_a_hook(self, kind: str, name: str | None) -> list[str]:
+        """For an object that a pod needs."""
+        is_a_hook = (kind, name) in self.hooks
+        return [f"when Helm makes and deletes the {kind} {name}, which is a hook"] * is_a_hook
+
+    def add_doubts(self, namespace: str | None, label: str, doubts: Iterable[str]) -> None:
+        self.doubts[namespace] = self.doubts.get(namespace, {}) | {label: list(doubts)}
+
     def default_class(self) -> str:
         """Of several the last, or "" if there is none."""
         return ["", *(name for name, item in self.storage_classes.items() if item.is_default)][-1]
@@ -290,22 +358,33 @@ class Catalog:
         """`namespace` is for an object that has none."""
         if not is_built_in(group_of(decoded(_VERSIONED, raw, place).api_version)):
             return
+        if kind in devices.KINDS:
+            self.devices.read(raw, place)
+            return
+        try:
+            self._read(kind, raw, place, namespace)
+        except INPUT_FAULTS as error:
+            raise error if str(error).startswith(place) else located(error, place) from None
+
+    def _read(self, kind: str, raw: Raw, place: str, namespace: str) -> None:
         entry = decoded(_ENTRY, raw, place)
         metadata, spec = entry.metadata or NO_METADATA, entry.spec or Details()
         name, namespace = str(metadata.name), str(metadata.namespace or namespace)
         labels = labels_in(metadata.labels, f"{place}.metadata.labels")
         annotations, status = metadata.annotations or Annotations(), entry.status or EntryStatus()
+        if kind in ("LimitRange", "ResourceQuota"):
+            doubts = (*doubts_in(decoded(_JSON, raw, place), kind), *_unknown_keys(spec))
+            self.add_doubts(namespace, f"{kind}/{name}", doubts)
         if kind == "Namespace":
-            self.namespaces[name] = ReadOnly(labels | {"kubernetes.io/metadata.name": name})
-            if annotations.node_selector:
-                self.selecting_namespaces.add(name)
+            self._read_namespace(name, labels, metadata)
+        elif kind == "CSINode":
+            counts = {item.name: (item.allocatable or Count()).count for item in spec.drivers or ()}
+            self.attach_limits[name] = {
+                key: max(n, 0) for key, n in counts.items() if n is not None
+            }
+            self.limited_drivers.update(self.attach_limits[name])
         elif kind == "PersistentVolume":
-            self.volumes[name] = PersistentVolume(
-                (*_affinity(spec, place), *_zones(labels)),
-                bool(spec.local or spec.host_path),
-                spec.storage_class_name or "",
-                spec.claim_ref is not None,
-            )
+            self.volumes[name] = _volume(spec, labels, place)
             if (claim := spec.claim_ref) and not claim.uid:
                 self.set_aside[claim.namespace or "", claim.name or ""] = name
         elif kind == "PersistentVolumeClaim":
@@ -344,6 +423,21 @@ class Catalog:
         else:
             self._read_counts((namespace, f"{kind}/{name}"), spec)
 
+    def _read_namespace(self, name: str, labels: dict[str, str], metadata: FullMetadata) -> None:
+        annotations = metadata.annotations or Annotations()
+        # Applying a manifest leaves the labels that it doesn't mention.
+        labels = {**self.namespace_labels(name), **labels, "kubernetes.io/metadata.name": name}
+        self.namespaces[name] = ReadOnly(labels)
+        if annotations.node_selector:
+            self.selecting_namespaces.add(name)
+        if metadata.deletion_timestamp:
+            self.closing_namespaces.add(name)
+        if (
+            "enabled" in (labels.get("istio-injection"), annotations.mesh)
+            or "istio.io/rev" in labels
+        ):
+            self.meshed_namespaces.add(name)
+
     def _read_counts(self, owner: tuple[str, str], spec: Details) -> None:
         if spec.replicas is not None:
             self.replicas[owner] = max(spec.replicas, 0)
@@ -351,6 +445,33 @@ class Catalog:
             self.first_ordinals[owner] = spec.ordinals.start
         if spec.pod_management_policy == "Parallel":
             self.parallel_sets.add(owner)
+
+
+def _volume(spec: Details, labels: dict[str, str], place: str) -> PersistentVolume:
+    affinity = tuple(_affinity(spec, place))
+    keys = (item.key or "" for selector in affinity for term in selector for item in term)
+    is_local = bool(spec.local or spec.host_path) or any(map(_NODE_KEY.search, keys))
+    old_sources = spec.aws_elastic_block_store, spec.azure_disk, spec.gce_persistent_disk
+    old = (name for name, source in zip(_DRIVERS.values(), old_sources, strict=True) if source)
+    driver = spec.csi.driver if spec.csi else next(old, "")
+    return PersistentVolume(
+        (*affinity, *_zones(labels)),
+        is_local,
+        spec.storage_class_name or "",
+        spec.claim_ref is not None,
+        None if spec.local or spec.host_path or spec.nfs else driver,
+        tuple(spec.access_modes or ()),
+    )
+
+
+def _unknown_keys(spec: Details) -> Iterator[str]:
+    """Of a quota or a LimitRange."""
+    selected = (spec.scope_selector or ScopeSelector()).match_expressions or ()
+    scopes = [*(spec.scopes or ()), *(item.scope_name for item in selected)]
+    unknown = [key for key in quota_amounts(spec.hard) if not QUOTA_KEYS.fullmatch(key)]
+    unknown += [scope for scope in scopes if scope not in QUOTA_SCOPES]
+    unknown += [limit.type for limit in spec.limits or () if limit.type not in LIMIT_TYPES]
+    return (f"{key[:60]!r}, which isn't known" for key in unknown)
 
 
 def _job(spec: Details, status: EntryStatus) -> Job:
@@ -380,6 +501,7 @@ def _storage_class(entry: Entry, annotations: Annotations) -> StorageClass:
         entry.provisioner != "kubernetes.io/no-provisioner",
         entry.volume_binding_mode == "WaitForFirstConsumer",
         is_set(annotations.is_default) or is_set(annotations.was_default),
+        _DRIVERS.get(entry.provisioner or "", entry.provisioner or ""),
     )
 
 

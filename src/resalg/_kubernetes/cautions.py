@@ -1,14 +1,25 @@
-"""What a real drain or failure may stop at, room aside."""
+"""What a real drain or failure may lose or stop at, room aside."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
+from itertools import compress
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, attribute_values, facts_of, name_of, rules_of, task_of
+from resalg._api.internals import (
+    Running,
+    attribute_values,
+    facts_of,
+    matching,
+    name_of,
+    rules_of,
+    task_of,
+)
 from resalg._api.task import Task
 from resalg._helpers.taints import CORDON, untolerated
+from resalg._helpers.wording import a_few
 from resalg._kubernetes.names import FAILURE_TAINTS, STANDARD_LABELS
 from resalg._kubernetes.pods import Blueprint
 from resalg._kubernetes.saved import Saved
@@ -16,6 +27,11 @@ from resalg._simulation.loss import Event, Fate, about_local_data
 
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _UNHEALTHY_SHARE, _MOST_THAT_NEVER_SLOW = 0.55, 2  # of a zone's nodes, for the node controller
+_SLOWS = "evictions slow or stop, with most of a zone down"
+_COMES_BACK = "it tolerates the node's taints, so it may come back there"
+_NO_BUDGETS = (
+    "the snapshot can't show that there are no disruption budgets: save pdb and namespaces too"
+)
 
 
 def seeks_its_own_kind(task: Task) -> bool:
@@ -38,7 +54,7 @@ class Cautions:
             node: new or old or "" for node, new, old in zip(cluster.ids, *labels, strict=True)
         }
         self.zone_sizes = Counter(self.zones.values())
-        self._tolerating: dict[Task, bool] = {}
+        self._tolerating: dict[tuple[str, ...], bool] = {}
 
     def about(
         self, lost: Sequence[str], moving: Sequence[Running], blocked: Sequence[Running]
@@ -50,20 +66,66 @@ class Cautions:
         tasks = [task for task in {item.task for item in moving} if isinstance(task, Task)]
         budgets = (b.name for item in blocked for b in self.fate_of(item, lost).budgets)
         found = {
-            "no controller": names(lambda task: not task.owner),
             **about_local_data(moving),
             "disruption budget": list(dict.fromkeys(budgets)),
             "blocked": [name_of(item) for item in blocked],
-            "its Job may not retry": names(self._jobs_that_may_fail(tasks, moving).__contains__),
         }
         if self.event == "drained":
             found["marked not to be evicted"] = [name_of(item) for item in self._marked(moving)]
             found["may wait five minutes, drawn to its own old pods"] = names(seeks_its_own_kind)
-        if self.event != "deleted":
-            found["may come back to the same node"] = names(self._tolerates_the_loss)
+        if self.event == "deleted":
+            found["a local volume is lost with it"] = [n for n in lost if n in self._local_volumes]
         if self.event == "failed":
-            found["evictions slow or stop, with most of a zone down"] = self._mostly_down(lost)
+            found[_SLOWS] = self._mostly_down(lost)
         return found
+
+    def doubts(self, lost: Collection[str]) -> list[str]:
+        if self.event == "failed" and (zones := self._mostly_down(lost)):
+            return [f"when pods are evicted from {a_few(zones)}, which is mostly down"]
+        return [_NO_BUDGETS] * (self.event == "drained" and self.saved.may_lack_budgets)
+
+    def harmed(self, lost: Collection[str], moving: Sequence[Running]) -> dict[Running, str]:
+        found, evictions = {}, Counter[tuple[str, str]]()
+        for item in moving:
+            if facts_of((old := self.blueprint_of(item)).task).stays:
+                continue
+            new = self.saved.successors.of(old)
+            if new.harm:
+                found[item] = new.harm
+            elif self._may_come_back(new.task) and item.agent in lost:
+                found[item] = _COMES_BACK
+            elif (owner := new.task.owner or "").startswith("Job/"):
+                evictions[job := (new.task.namespace or "", owner)] += 1  # each is a failed try
+                if job not in self.saved.catalog.jobs:
+                    found[item] = "its Job wasn't saved, and may have no retry left"
+                elif evictions[job] > self.saved.catalog.jobs[job].retries:
+                    found[item] = "its Job has no retry left, and would fail"
+        return found
+
+    def data_on(self, agent: str) -> str | None:
+        return self._local_volumes.get(agent) or self._unplaced_volume
+
+    @cached_property
+    def _local_volumes(self) -> dict[str, str]:
+        """By node, one of the bound volumes that are on it, in words."""
+        found: dict[str, str] = {}
+        for name, volume in self.saved.catalog.volumes.items():
+            if volume.is_local and volume.is_claimed and volume.selectors:
+                nodes = compress(self.cluster.ids, matching(self.cluster, volume.selectors[0]))
+                found |= dict.fromkeys(nodes, f"the local volume {name}")
+        return found
+
+    @cached_property
+    def _unplaced_volume(self) -> str | None:
+        """A bound volume that could be on any node, for all that the snapshot says."""
+        catalog = self.saved.catalog
+        for name, volume in catalog.volumes.items():
+            if volume.is_local and volume.is_claimed and not volume.selectors:
+                return f"the hostPath volume {name}, which names no node, may be on it and"
+        for claim in catalog.claims.values():
+            if claim.volume_name and claim.volume_name not in catalog.volumes:
+                return f"the volume {claim.volume_name}, which wasn't saved, may be on it and"
+        return None
 
     def reason_to_keep(self, agent: str, tasks: Sequence[Running]) -> str | None:
         moving = [item for item in tasks if self.fate_of(item, [agent]).successor is not None]
@@ -78,28 +140,13 @@ class Cautions:
     def _marked(self, moving: Sequence[Running]) -> Iterator[Running]:
         return (item for item in moving if self.blueprint_of(item).is_marked)
 
-    def _tolerates_the_loss(self, task: Task) -> bool:
-        if task not in self._tolerating:
+    def _may_come_back(self, task: Task) -> bool:
+        if (tolerations := task.tolerate) not in self._tolerating:
             taints = [CORDON] if self.event == "drained" else FAILURE_TAINTS
-            self._tolerating[task] = not untolerated(task.tolerate, taints)
-        return self._tolerating[task]
+            self._tolerating[tolerations] = not untolerated(tolerations, taints)
+        return self._tolerating[tolerations] and self.event != "deleted"
 
-    def _jobs_that_may_fail(self, tasks: list[Task], moving: Sequence[Running]) -> set[Task]:
-        """An eviction counts as a failed try. A Job that wasn't saved may have none left."""
-        jobs = {
-            task: (task.namespace or "", task.owner or "")
-            for task in tasks
-            if (task.owner or "").startswith("Job/")
-        }
-        evictions = Counter(jobs[task_of(item.task)] for item in moving if item.task in jobs)
-        saved = self.saved.catalog.jobs
-        return {
-            task
-            for task, job in jobs.items()
-            if job not in saved or saved[job].retries < evictions[job]
-        }
-
-    def _mostly_down(self, lost: Sequence[str]) -> list[str]:
+    def _mostly_down(self, lost: Collection[str]) -> list[str]:
         down = Counter(map(self.zones.get, {*lost, *self.saved.unready_nodes}))
         return [
             f"zone {zone}" if zone else "the nodes with no zone"

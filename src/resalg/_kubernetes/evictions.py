@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 
 from resalg._api.cluster import Cluster
 from resalg._api.internals import Running, changed, facts_of, task_of
@@ -13,11 +13,13 @@ from resalg._api.task import Task
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.budgets import Budgets
 from resalg._kubernetes.cautions import Cautions, seeks_its_own_kind
-from resalg._kubernetes.controllers.stateful_set import ordinal_in
-from resalg._kubernetes.pods import Blueprint
+from resalg._kubernetes.object_quotas import NewObjects
+from resalg._kubernetes.owners import Owner
+from resalg._kubernetes.pods import Blueprint, ordinal_in, with_state
 from resalg._kubernetes.quotas import Quotas
-from resalg._kubernetes.saved import Owner, Saved
-from resalg._simulation.loss import Event, Fate, Pin, comes_back
+from resalg._kubernetes.saved import Saved
+from resalg._kubernetes.storage import ClaimKey
+from resalg._simulation.loss import Event, Fate, Pin, by_service, comes_back
 
 _NODE_GOES = "the node's return, or deleting it"
 _WAITS_FOR_ITS_NODE = Pin("a StatefulSet replaces a pod only once its node confirms it", _NODE_GOES)
@@ -25,11 +27,11 @@ _WAITS_TO_FAIL = Pin("its Job replaces a pod only once that has failed", _NODE_G
 _NEVER_EVICTED = Pin(
     "it tolerates an unreachable node for good", f"tolerationSeconds, or {_NODE_GOES}"
 )
-
-
-@lru_cache(maxsize=4096)  # a search makes new controllers for each fleet that it tries
-def _with_state(task: Task, is_terminating: bool) -> Task:
-    return changed(task, facts=facts_of(task)._replace(is_terminating=is_terminating))
+_STAYS_ATTACHED = Pin(
+    "its ReadWriteOnce volume stays attached to the unreachable node",
+    f"the taint out-of-service, or {_NODE_GOES}",
+)
+_SHARES_A_CLAIM = "whether the pods that share a ReadWriteOnce claim land together"
 
 
 def _is_stateful(task: Task) -> bool:
@@ -41,11 +43,11 @@ def _behind(ordinal: int) -> Pin:
     return Pin(reason, "that pod, or podManagementPolicy: Parallel")
 
 
-def _refusal(quotas: Quotas, old: Blueprint, new: Blueprint) -> Pin | None:
+def _refusal(quotas: Quotas, old: Blueprint, new: Blueprint, is_gone: bool) -> Pin | None:
     """Admission may have become stricter since the old pod was made."""
-    quotas.charge(old.usage, -1)
+    quotas.release(old.usage, is_gone)
     refusal = new.refusal or quotas.refusal(new.usage)
-    quotas.charge(old.usage, 1)
+    quotas.charge(old.usage, 1, is_gone)
     return None if refusal is None else Pin(refusal, "a looser quota or LimitRange")
 
 
@@ -68,6 +70,8 @@ class Evictions:
         self._note_ordinals(cluster, running)
         self._cautions = Cautions(cluster, saved, event, self.blueprint_of, self.fate)
         self.cautions, self.reason_to_keep = self._cautions.about, self._cautions.reason_to_keep
+        self.harmed, self.doubts = self._cautions.harmed, self._cautions.doubts
+        self.data_on = self._cautions.data_on
 
     def _budgets_over(self, running: Sequence[Running]) -> Budgets:
         pods = Counter(item.task for item in running)
@@ -103,9 +107,16 @@ class Evictions:
             return saved
         if not self._by_task:
             known = [*self.saved.blueprints.values(), *(p.blueprint for p in self.saved.pending)]
+            known += self.saved.successors.made.values()
             self._by_task = {blueprint.task: blueprint for blueprint in dict.fromkeys(known)}
         task = task_of(task)
         return self._by_task.get(task) or self._by_task.setdefault(task, Blueprint(task))
+
+    def serving(self, tasks: Iterable[Running]) -> Counter[str]:
+        unready, dead = self.saved.unready, self.saved.unready_nodes
+        if unready or dead:
+            tasks = (item for item in tasks if item.name not in unready and item.agent not in dead)
+        return Counter({name: n for name, n in by_service(tasks).items() if "/Job/" not in name})
 
     def rivals(self) -> list[Fate]:
         waiting = (pod.blueprint for pod in self.saved.pending)
@@ -114,7 +125,12 @@ class Evictions:
 
     def fate(self, running: Running, lost: Collection[str]) -> Fate:
         blueprint, is_preempted = self.blueprint_of(running), running.agent not in lost
-        key = blueprint, is_preempted, self.saved.unready.get(running.name or "")
+        key = (
+            blueprint,
+            is_preempted,
+            self._is_stuck(running, lost),
+            self.saved.unready.get(running.name or ""),
+        )
         if (fate := self._fates.get(key)) is None:
             fate = self._fates[key] = self._fate_of(*key)
         if is_preempted and facts_of(blueprint.task).stays:
@@ -122,18 +138,25 @@ class Evictions:
             return Fate(changed(blueprint.task, where=here))
         return self._as_an_ordinal(running, fate, lost) if _is_stateful(blueprint.task) else fate
 
+    def _is_stuck(self, running: Running, lost: Collection[str]) -> bool:
+        """Whether it has no kubelet to end it."""
+        if self.event == "deleted" or running.agent not in lost:
+            return False
+        return self.event == "failed" or running.agent in self.saved.unready_nodes
+
     def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
         fates = [self.fate(running, lost) for running in tasks]
         if not self.saved.catalog.quotas:
             return fates
         quotas = self._quotas.copy()  # what admission adds to each successor adds up
         for at, old in enumerate(map(self.blueprint_of, tasks)):
-            if (new := old.successor) is None or fates[at].pin or fates[at].successor is None:
+            if fates[at].pin or fates[at].successor is None:
                 continue
-            if pin := _refusal(quotas, old, new):
+            new, is_gone = self.saved.successors.of(old), not self._is_stuck(tasks[at], lost)
+            if pin := _refusal(quotas, old, new, is_gone):
                 fates[at] = fates[at]._replace(pin=pin)
             else:
-                quotas.charge(old.usage, -1)
+                quotas.release(old.usage, is_gone)
                 quotas.charge(new.usage, 1)
         return fates
 
@@ -148,41 +171,70 @@ class Evictions:
                     found[running] = lower, _behind(int(first))
         return found
 
-    def _fate_of(self, blueprint: Blueprint, is_preempted: bool, phase: str | None) -> Fate:
+    def _fate_of(
+        self, blueprint: Blueprint, is_preempted: bool, is_stuck: bool, phase: str | None
+    ) -> Fate:
         """`phase` is that of a pod that isn't ready."""
         task, facts = blueprint.task, facts_of(blueprint.task)
-        is_stuck_there = self.event == "failed" and not is_preempted
+        hangs = is_stuck and self.event == "drained" and not (facts.stays or facts.is_hold)
         if not (comes_back(task) or (facts.is_terminating and _is_stateful(task))):
-            stays = (facts.stays and self.event != "deleted") or is_stuck_there
-            return Fate(None, leaves=facts.is_hold or not stays)
-        made = blueprint.successor or blueprint
+            stays = (facts.stays and self.event != "deleted") or is_stuck
+            return Fate(None, leaves=facts.is_hold or not stays, hangs=hangs)
+        made = self.saved.successors.of(blueprint)
         fate = Fate(
-            _with_state(made.task, False) if facts.is_terminating else made.task,
-            pin=_refusal(self._quotas, blueprint, made),
+            with_state(made.task, False) if facts.is_terminating else made.task,
+            pin=_refusal(self._quotas, blueprint, made, not is_stuck),
             preempts=made.preempts,
             is_healthy=phase is None,
             pays_back=bool(task.owner),
-            doubts=made.doubts,
+            doubts=(*made.doubts, *self._doubts_about_claims(made))
+            if made.storage
+            else made.doubts,
+            hangs=hangs,
         )
-        if is_stuck_there:
-            return self._on_a_failed_node(blueprint, fate)
+        if is_stuck:
+            return self._on_an_unreachable_node(blueprint, fate)
         if self.event == "drained" and not is_preempted and seeks_its_own_kind(task):
             # Its successor is drawn to it while it terminates. If that finds no room, the scheduler
             # doesn't try again when it has gone, but only after five minutes.
-            fate = fate._replace(may_linger=_with_state(task, True))
+            fate = fate._replace(may_linger=with_state(task, True))
         if self._budgets is None or facts.is_terminating or phase == "Pending":
             return fate
         budgets, needs = self._budgets.cover(task, phase is None)
         return fate._replace(budgets=budgets, needs=needs)
 
-    def _on_a_failed_node(self, blueprint: Blueprint, fate: Fate) -> Fate:
+    @cached_property
+    def _users(self) -> Counter[ClaimKey]:
+        """Of each claim for one node."""
+        stored = (item for item in self.saved.blueprints.values() if item.storage)
+        staying = (item.storage for item in stored if not facts_of(item.task).is_terminating)
+        return Counter(key for storage in staying if storage for key in storage.for_one_node)
+
+    def _doubts_about_claims(self, made: Blueprint) -> Iterator[str]:
+        if (storage := made.storage) is None:
+            return
+        if any(self._users[key] > 1 for key in storage.for_one_node):
+            yield _SHARES_A_CLAIM
+        if storage.new_claims:
+            new = NewObjects(self.saved.catalog)
+            for claim in storage.new_claims:
+                new.add_claims(storage.namespace, claim)
+            yield from (doubt for doubt, _ in new.doubts())
+
+    def _on_an_unreachable_node(self, blueprint: Blueprint, fate: Fate) -> Fate:
         task = blueprint.task
-        if blueprint.outlasts_its_node and not facts_of(task).is_terminating:
+        if (
+            self.event == "failed"
+            and blueprint.outlasts_its_node
+            and not facts_of(task).is_terminating
+        ):
             return fate._replace(leaves=False, pin=_NEVER_EVICTED)
         job = self.saved.catalog.jobs.get((task.namespace or "", task.owner or ""))
         pin = _WAITS_TO_FAIL if job and job.waits_for_failure else fate.pin
+        if blueprint.storage and blueprint.storage.for_one_node:
+            pin = pin or _STAYS_ATTACHED
         return fate._replace(
-            remains=_with_state(task, True), pin=_WAITS_FOR_ITS_NODE if _is_stateful(task) else pin
+            remains=with_state(task, True), pin=_WAITS_FOR_ITS_NODE if _is_stateful(task) else pin
         )
 
     def _as_an_ordinal(self, running: Running, fate: Fate, lost: Collection[str]) -> Fate:
@@ -193,11 +245,11 @@ class Evictions:
         catalog = self.saved.catalog
         wanted = catalog.first_ordinals.get(owner, 0) + catalog.replicas.get(owner, ordinal + 1)
         if facts_of(task).is_terminating and ordinal >= wanted:  # it is being scaled away
-            return Fate(None, leaves=self.event != "failed" or running.agent not in lost)
+            return Fate(None, leaves=not self._is_stuck(running, lost), hangs=fate.hangs)
         if fate.pin is not None:
             return fate
         for lower, found in self._ordinals.get(owner, {}).items():
-            is_down = found is None or (self.event == "failed" and found.agent in lost)
+            is_down = found is None or self._is_stuck(found, lost)
             if lower < ordinal and is_down:
                 return fate._replace(pin=_behind(lower))
         return fate

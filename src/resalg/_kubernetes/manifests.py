@@ -7,19 +7,28 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Raw
 from msgspec.json import Decoder
 
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._kubernetes import catalog, workloads
-from resalg._kubernetes.catalog import Catalog
+from resalg._kubernetes.catalog import Catalog, Claim, claim_of
 from resalg._kubernetes.documents import documents_in, implied_kind, objects_in
 from resalg._kubernetes.hooks import BEFORE, events_of, never_runs, phases_of
-from resalg._kubernetes.objects import NO_METADATA, FullMetadata, Part, group_of, is_built_in
+from resalg._kubernetes.kinds import doubt_about
+from resalg._kubernetes.known import Json, doubts_in
+from resalg._kubernetes.objects import (
+    NO_METADATA,
+    ClaimTemplate,
+    FullMetadata,
+    Part,
+    group_of,
+    is_built_in,
+)
+from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.workloads import MAX_ORDINALS, Described, Manifest
 from resalg._readers.documents import Document
 from resalg._readers.notes import REPEATED_KEY, Notes
@@ -28,7 +37,6 @@ from resalg._readers.sources import Source, decoded, expanded, load, name_of
 BUILD_IT = "a kustomization isn't applied, so pipe `kustomize build` in with -f -"
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _WORKLOAD_GROUPS = ("", "apps", "batch", "extensions")
-_HAVE_TEMPLATES_ONLY = ("PodTemplate", "ControllerRevision", "CustomResourceDefinition")
 
 
 class AnyObject(Part):
@@ -37,21 +45,32 @@ class AnyObject(Part):
     metadata: FullMetadata | None = None
 
 
-_OBJECT = Decoder(AnyObject)
+class Other(NamedTuple):
+    """An object that is no workload, as a quota may count it."""
+
+    kind: str
+    group: str
+    namespace: str
+    name: str
+    claim: Claim | None = None
+    service: Json | None = None
+
+
+_OBJECT, _CLAIM = Decoder(AnyObject), Decoder(ClaimTemplate)
 _ANY: Decoder[Any] = Decoder()
 
 
-@dataclass
 class Manifests:
-    catalog: Catalog  # the saved objects, with those in the files in the place of their namesakes
-    early_catalog: Catalog  # likewise, but with only the objects that are hooks before the release
-    namespace: str  # for the objects that have none
-    notes: Notes
-    workloads: list[Described] = field(default_factory=list)
-    # About what was skipped, each with its object. A doubt could turn a yes into a no.
-    doubts: list[tuple[str, str]] = field(default_factory=list)
-    footnotes: list[tuple[str, str]] = field(default_factory=list)
-    _unread: list[tuple[Manifest, Catalog]] = field(default_factory=list)
+    def __init__(self, saved: Saved, namespace: str) -> None:
+        """`namespace` is for the objects that have none."""
+        self.saved, self.namespace, self.notes = saved, namespace, Notes()
+        # The saved objects, with those in the files in the place of their namesakes. The early one
+        # has only those that are hooks before the release.
+        self.catalog, self.early_catalog = saved.catalog.copy(), saved.catalog.copy()
+        self.workloads: list[Described] = []
+        self.others: list[Other] = []
+        self.doubts: list[tuple[str, str]] = []  # about what was skipped, each with its object
+        self._unread: list[tuple[Manifest, Catalog]] = []
 
     def read(self, sources: Sequence[Source]) -> None:
         files = expanded(sources)
@@ -102,42 +121,46 @@ class Manifests:
             is_early = "before" in phases_of(kind, metadata.annotations)
             known = self.early_catalog if is_early else self.catalog
             self._unread.append((Manifest(kind, raw, source, path), known))
-        elif kind in catalog.KINDS and is_built_in(group):
-            self.catalog.read(kind, raw, path, self.namespace)
-            if events_of(metadata.annotations) & BEFORE:
-                self.early_catalog.read(kind, raw, path, self.namespace)
         elif group == "kustomize.config.k8s.io":
             self._note_kustomization(source)
-        elif kind not in _HAVE_TEMPLATES_ONLY and (
-            group in _WORKLOAD_GROUPS or not is_built_in(group)
-        ):
-            label = f"{metadata.namespace or self.namespace}/{kind}/{metadata.name}"
-            keys = _telling_keys(decoded(_ANY, raw, path))
-            if found.api_version and is_built_in(group):  # only a misspelt kind has pods here
-                keys &= {"containers"}
-            if not kind and "containers" in keys:
-                raise ParseError(f"{path}.kind is missing")
-            self._skip(kind, label, keys)
+        elif not kind and b'"containers"' in bytes(raw):
+            raise ParseError(f"{path}.kind is missing")
+        else:
+            self._read_other(kind, group, metadata, raw, path)
 
-    def _skip(self, kind: str, label: str, keys: set[str]) -> None:
-        if keys & {"containers", "resources"}:
-            self.notes.add("a workload of an unknown kind was skipped", shown(kind))
-            self.doubts.append(("a kind that isn't known, and could need room", label))
-        elif kind == "PodGroup":
-            self.doubts.append(("a gang or a queue", label))
-        elif "scaleTargetRef" in keys:
-            self.footnotes.append(("an autoscaler of a kind that isn't known", label))
+    def _read_other(
+        self, kind: str, group: str, metadata: FullMetadata, raw: Raw, path: str
+    ) -> None:
+        namespace, name = str(metadata.namespace or self.namespace), str(metadata.name)
+        label, other = f"{namespace}/{kind}/{name}", Other(kind, group, namespace, name)
+        if doubt := doubt_about(kind, group, raw, path, self.saved.ignored_kinds):
+            self.doubts.append((doubt, label))
+        elif kind == "Service" and not group:
+            other = other._replace(service=decoded(_ANY, raw, path))
+        elif kind in catalog.KINDS and is_built_in(group):
+            events = events_of(metadata.annotations)
+            for known in (self.catalog, *[self.early_catalog] * bool(events & BEFORE)):
+                known.read(kind, raw, path, self.namespace)
+                known.hooks.update([(kind, name)] * bool(events))
+            if kind == "PersistentVolumeClaim":
+                other = other._replace(claim=claim_of(decoded(_CLAIM, raw, path)))
+                is_new = (namespace, name) not in self.saved.catalog.claims
+                unknown = doubts_in(decoded(_ANY, raw, path), kind) if is_new else ()
+                self.doubts += [(doubt, label) for doubt in unknown]
+        self.others.append(other)
 
     def _describe(self) -> None:
-        seen = set()
+        by_label: dict[object, Described] = {}
         for manifest, known in self._unread:
-            found = manifest.described(known, self.notes, self.namespace)
-            if found.label in seen and not found.name.endswith("-"):  # as a generateName does
+            found = manifest.described(known, self.saved.owners, self.notes, self.namespace)
+            is_generated = found.name.endswith("-")  # each is another object
+            key = found if is_generated else (found.label, events_of(found.annotations))
+            if key in by_label:
                 self.notes.add(
-                    "a workload is listed twice, and is counted twice", shown(found.label)
+                    "a workload is listed twice, so the last one counts", shown(found.label)
                 )
-            seen.add(found.label)
-            self.workloads.append(found)
+            by_label[key] = found
+        self.workloads = list(by_label.values())
         self._expect_claims()
 
     def _expect_claims(self) -> None:
@@ -156,24 +179,6 @@ def _kustomizations_in(sources: Sequence[Source]) -> list[str]:
     paths = [name_of(source) for source in sources if isinstance(source, (str, os.PathLike))]
     paths += [bare for path in paths if os.path.isfile(bare := os.path.join(path, "Kustomization"))]
     return list(dict.fromkeys(path for path in paths if PurePath(path).name in _KUSTOMIZATIONS))
-
-
-def _telling_keys(document: Any) -> set[str]:
-    """Which of the signs that an object runs or scales pods it has, at any depth."""
-    found, waiting = set(), [document]
-    while waiting:
-        if isinstance(value := waiting.pop(), list):
-            waiting += value
-        elif isinstance(value, dict):
-            waiting += value.values()
-            if isinstance(value.get("containers"), list):
-                found.add("containers")
-            asked = value.get("resources")
-            if isinstance(asked, dict) and (asked.get("requests") or asked.get("limits")):
-                found.add("resources")
-            if "scaleTargetRef" in value:
-                found.add("scaleTargetRef")
-    return found
 
 
 def _note_repeated_keys(data: bytes, notes: Notes) -> None:

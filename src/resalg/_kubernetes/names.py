@@ -9,6 +9,7 @@ from resalg._api.building import with_sum_covered
 from resalg._core import Request, Resources
 from resalg._errors import shown
 from resalg._helpers.notation import amount_text
+from resalg._kubernetes.exact_bytes import NodeBytes, bytes_in
 from resalg._kubernetes.objects import Metadata
 from resalg._kubernetes.quantity import NANO, billionths
 from resalg._readers.notes import Notes
@@ -17,6 +18,7 @@ from resalg._readers.options import Spellings
 UNREACHABLE = "node.kubernetes.io/unreachable"  # the key of a failed node's taints
 FAILURE_TAINTS = (f"{UNREACHABLE}:NoSchedule", f"{UNREACHABLE}:NoExecute")
 GPU_MAKERS = ("amd.com/gpu", "nvidia.com/gpu")  # `gpus` is their sum
+ATTACHMENTS = "attachable-volumes-csi-"  # and a driver's name
 NAMES = {"cpu": "cpus", "memory": "mem", "ephemeral-storage": "disk"}
 STANDARD_LABELS = {
     "zone": ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"),
@@ -26,8 +28,8 @@ STANDARD_LABELS = {
 # In thousandths. This much on each of 5,000 nodes still adds up within the int64 range.
 MAX_AMOUNT = 18 * 10**14
 
-# How many billionths of Kubernetes's unit make one thousandth of ours. Bytes round down, for
-# pods as for nodes, so that what fits by bytes always fits here.
+# How many billionths of Kubernetes's unit make one thousandth of ours. Bytes round down here, and
+# exact_bytes.py makes up for that.
 _STEP = NANO // 1000
 _STEPS = {"memory": _STEP << 20, "ephemeral-storage": _STEP << 20}
 _WITH_SUFFIX = re.compile(r"[\d.]+ ?([numkMGTPE]|[KMGTPE]i)", re.ASCII)
@@ -67,16 +69,19 @@ def is_kubernetes_name(name: str) -> bool:
     return name in NAMES or name in GPU_MAKERS or name.startswith("hugepages-")
 
 
-def our_text(name: str, text: str) -> str:
+def our_text(name: str, text: str, nodes: NodeBytes | None = None) -> str:
     """A value that a user wrote for one of Kubernetes's names, in the text syntax for ours.
 
     Bare numbers, and units that Kubernetes lacks such as GB, already mean what they do for ours.
+    With `nodes`, bytes are rounded as for a new pod on those.
     """
     if not _WITH_SUFFIX.fullmatch(text):
         if name.startswith("hugepages-"):  # counted in bytes
             return text if text[-1:].isdigit() else str(round(Resources(mem=text).mem * 2**20))
         return text
     amount = billionths("".join(text.split()))
+    if nodes is not None and (sizes := bytes_in({name: amount})):
+        return amount_text(nodes.rounded(*sizes.popitem()))
     return amount_text(-(-amount // _STEP) if name == "cpu" else amount // _STEPS.get(name, _STEP))
 
 
@@ -89,7 +94,7 @@ def our_name(name: str, own_names: Collection[str]) -> str:
     return NAMES.get(name, name)
 
 
-def our_spec(spec: str, own_names: Collection[str]) -> str:
+def our_spec(spec: str, own_names: Collection[str], nodes: NodeBytes | None = None) -> str:
     """Resource text in which Kubernetes's names and quantities may be used."""
 
     def translated(entry: re.Match[str]) -> str:
@@ -97,7 +102,7 @@ def our_spec(spec: str, own_names: Collection[str]) -> str:
         is_own = name in NAMES and name in own_names
         if is_own or not (is_kubernetes_name(name) or "/" in name):
             return entry[0]
-        return f"{our_name(name, own_names)}:{our_text(name, text)}"
+        return f"{our_name(name, own_names)}:{our_text(name, text, nodes)}"
 
     return _ENTRY.sub(translated, spec)
 

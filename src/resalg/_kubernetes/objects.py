@@ -71,6 +71,7 @@ class Spec(Part):
     overhead: Listed | None = None
     unschedulable: Flag = None
     taints: list[Taint] | None = None
+    resource_claims: list[Part] | None = None
 
 
 class Status(Part):
@@ -120,6 +121,7 @@ class ClaimSpec(Part):
     volume_name: str | None = None
     storage_class_name: str | None = None
     access_modes: list[str] | None = None
+    resources: Requirements | None = None
 
 
 class ClaimTemplate(Part):
@@ -150,8 +152,7 @@ class Owner(Part):
 class Annotations(Part):
     mirror: Text | None = field(default=None, name="kubernetes.io/config.mirror")
     hook: Text | None = field(default=None, name="helm.sh/hook")
-    gang: Text | None = field(default=None, name="scheduling.k8s.io/group-name")
-    volcano_gang: Text | None = field(default=None, name="scheduling.volcano.sh/group-name")
+    mesh: Text | None = field(default=None, name="linkerd.io/inject")
     node_selector: Text | None = field(
         default=None, name="scheduler.alpha.kubernetes.io/node-selector"
     )
@@ -189,11 +190,9 @@ class FullSpec(Spec):
     priority_class_name: str | None = None
     preemption_policy: str | None = None
     active_deadline_seconds: int | None = None
-    workload_ref: Part | None = None
     runtime_class_name: str | None = None
     scheduler_name: str | None = None
     scheduling_gates: list[Part] | None = None
-    resource_claims: list[Part] | None = None
 
 
 class FullItem(Item):

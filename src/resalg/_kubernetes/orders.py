@@ -15,9 +15,12 @@ from resalg._errors import ResourceError, shown, wrong_type
 from resalg._kubernetes.controllers.controller import Order, Update, sorted_out
 from resalg._kubernetes.controllers.deployment import Deployment
 from resalg._kubernetes.controllers.updates import controller_for, update_of
+from resalg._kubernetes.objects import is_set
+from resalg._kubernetes.owners import Owner
 from resalg._kubernetes.pods import SavedPod
-from resalg._kubernetes.saved import Owner
+from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.scaling import Scaling
+from resalg._kubernetes.templates import is_unchanged
 from resalg._kubernetes.workloads import Described
 
 
@@ -46,15 +49,19 @@ class Choices:
 
 def orders_for(
     cluster: Cluster,
+    saved: Saved,
     workloads: Sequence[Described],
     pods: dict[Owner, list[SavedPod]],
     scaling: Scaling,
     choices: Choices,
 ) -> list[Order]:
-    """Each takes its own out of `pods`, so a workload that is listed twice replaces them once."""
+    """Each takes its own out of `pods`."""
     overrides = _overrides(workloads, choices)
     return [
-        _order(cluster, choices, item, pods.pop(item.owner, []), scaling, overrides.get(item))
+        _against_the_saved(
+            _order(cluster, choices, item, pods.pop(item.owner, []), scaling, overrides.get(item)),
+            saved,
+        )
         for item in workloads
     ]
 
@@ -86,6 +93,21 @@ def _order(
         return replace(order, old=(), terminating=pods)
     is_plain = described.kind != "Deployment" and controller_for(order) is Deployment
     return replace(order, update=Update()) if is_plain else order
+
+
+def _against_the_saved(order: Order, saved: Saved) -> Order:
+    """An unchanged template restarts nothing, and a paused Deployment rolls nothing out."""
+    described = order.described
+    if described.kind not in ("Deployment", "StatefulSet", "DaemonSet"):
+        return order
+    before, paused = saved.owners.workload(described.owner), described.spec.paused
+    if before and before.is_rolled_out and is_unchanged(described.written, before.template):
+        if order.old:
+            described.join_revision_of(order.old[0].blueprint.task)
+        return replace(order, update=Update("OnDelete"), is_unchanged=True)
+    if before.is_paused if before and paused is None else is_set(paused):
+        described.amend(refusal="the Deployment is paused")
+    return order
 
 
 def _nodes_for(cluster: Cluster, task: Task, among: Flags | None) -> list[str]:

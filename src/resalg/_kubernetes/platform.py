@@ -7,7 +7,7 @@ cluster or a table too. `_planning/platform.py` says what planning expects of it
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -28,13 +28,21 @@ from resalg._errors import wrong_type
 from resalg._kubernetes.budgets import BudgetIndex
 from resalg._kubernetes.evictions import Evictions
 from resalg._kubernetes.manifests import Manifests
-from resalg._kubernetes.names import FAILURE_TAINTS, GPU_MAKERS, STANDARD_LABELS, with_gpus_summed
+from resalg._kubernetes.names import (
+    ATTACHMENTS,
+    FAILURE_TAINTS,
+    GPU_MAKERS,
+    STANDARD_LABELS,
+    our_spec,
+    with_gpus_summed,
+)
 from resalg._kubernetes.orders import Choices
 from resalg._kubernetes.pods import counts_by_task
 from resalg._kubernetes.release import Release
 from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.scaling import Scaling
-from resalg._readers.notes import Notes
+from resalg._readers.loader import UNLIMITED_PODS
+from resalg._readers.options import Options
 from resalg._readers.sources import Source, names_of
 from resalg._readers.tables.machines import MachineType, with_wanted_columns
 from resalg._simulation.change import Waiting
@@ -44,6 +52,7 @@ _EXTENDED_TOLERATION = (
     "only the taint of its own resource is in the way, and a cluster with the admission plugin "
     "ExtendedResourceToleration adds that toleration"
 )
+_DEFAULT_POD_LIMIT = 110  # a kubelet's
 _INHERITED = ("kubernetes.io/os", "kubernetes.io/arch")  # by a new node, if all nodes agree
 
 
@@ -52,6 +61,7 @@ class KubernetesPlatform:
     is_native: bool = False  # whether the snapshot itself is of Kubernetes
     saved: Saved = field(default_factory=Saved)
     daemon_sets: Sequence[Task] = ()
+    doubts: tuple[str, ...] = ()
 
     host_keys = ("hostname", *STANDARD_LABELS["hostname"])
     place_keys = (
@@ -62,6 +72,11 @@ class KubernetesPlatform:
         *STANDARD_LABELS["region"],
     )
     failure_taints = FAILURE_TAINTS
+
+    @classmethod
+    def of_another(cls, options: Options) -> KubernetesPlatform:
+        """For a snapshot that isn't of Kubernetes."""
+        return cls(saved=Saved(ignored_kinds=options.ignored_kinds))
 
     @property
     def agent_noun(self) -> str:
@@ -80,7 +95,27 @@ class KubernetesPlatform:
         return next((spelling for spelling in spellings if spelling in known), name)
 
     def controllers(self, cluster: Cluster, event: Event) -> Controllers:
-        return Evictions(cluster, self.saved, event) if self.is_native else SimpleControllers()
+        return (
+            Evictions(cluster, self.saved, event) if self.is_native else SimpleControllers(cluster)
+        )
+
+    def doubts_about_starts(self, cluster: Cluster, starts: Collection[Running]) -> Iterator[str]:
+        yield from self.saved.node_limits.doubts_about(cluster, starts)
+        if (dead := self.saved.unready_nodes) and any(item.agent in dead for item in starts):
+            yield "a pod could land on a node that isn't ready, since it tolerates that"
+
+    def uncounted_devices(self) -> list[str]:
+        return self.saved.catalog.devices.uncounted()
+
+    def doubts_about_names(self, names: Iterable[str]) -> list[str]:
+        """For the resources that a request from outside of a manifest asks for."""
+        devices, wanted = self.saved.catalog.devices, set(names)
+        doubts = [doubt for name in sorted(wanted) if (doubt := devices.doubt_about(name))]
+        is_a_device = any(name == "gpus" or "/" in name for name in wanted)
+        return doubts or [f"{each} can't be counted" for each in devices.uncounted() if is_a_device]
+
+    def our_spec(self, spec: str, own_names: Collection[str]) -> str:
+        return our_spec(spec, own_names, self.saved.catalog.node_bytes)
 
     def budget_test(self) -> Callable[[Task], bool]:
         index = BudgetIndex(self.saved.catalog)
@@ -107,15 +142,18 @@ class KubernetesPlatform:
     def as_joined(
         self, types: Sequence[MachineType], cluster: Cluster, wanted: Collection[str]
     ) -> list[MachineType]:
-        """With a node's own labels, and with `gpus` and a maker's name standing for each other."""
+        """With a node's own labels and limits; `gpus` and a maker's name stand for each other."""
         makers = [name for name in GPU_MAKERS if name in wanted]
         makers = makers or [name for name in GPU_MAKERS if name in cluster.total()]
         values = {key: set(attribute_values(cluster, key)) - {None} for key in _INHERITED}
         common = {key: str(found.pop()) for key, found in values.items() if len(found) == 1}
-        joined = []
+        joined, limits = [], _usual_limits(cluster) if self.is_native else {}
         for listed in types:
             kind = with_wanted_columns(listed, wanted)
             total = with_gpus_summed(kind.total)
+            if "pods" in limits and not kind.has_pod_limit:
+                total -= Resources(pods=UNLIMITED_PODS)
+            total += Resources({name: n for name, n in limits.items() if not total.get(name)})
             if len(makers) == 1 and not any(total.get(name) for name in GPU_MAKERS):
                 total += Resources({makers[0]: total.gpus})
             labels = common | _labels_of(kind) if self.is_native else kind.attributes
@@ -126,8 +164,7 @@ class KubernetesPlatform:
         self, cluster: Cluster, sources: Sequence[Source], choices: Choices
     ) -> tuple[Release, list[str]]:
         """With the warnings that are due."""
-        catalog = self.saved.catalog
-        found = Manifests(catalog.copy(), catalog.copy(), choices.namespace or "default", Notes())
+        found = Manifests(self.saved, choices.namespace or "default")
         found.read(sources)
         release = Release(cluster, self.saved, found, choices)
         if not self.is_native:
@@ -135,7 +172,7 @@ class KubernetesPlatform:
         return release, found.notes.messages(names_of(sources))
 
     def peak(self, cluster: Cluster) -> Counter[Task]:
-        scaling = Scaling(self.saved.catalog, True)
+        scaling = Scaling(self.saved.catalog, True, self.saved.successors)
         pods = self.saved.pods_of(cluster, {name for _, name in scaling.autoscalers})
         return counts_by_task((blueprint, count) for _, blueprint, count in scaling.growth(pods))
 
@@ -143,7 +180,8 @@ class KubernetesPlatform:
         owners = {pod.blueprint.task.owner or "" for pod in self.saved.pending}
         sets = {owner for owner in owners if owner.startswith("StatefulSet/")}
         pods = self.saved.pods_of(cluster, sets) if sets else {}
-        return counts_by_task(Scaling(self.saved.catalog, False).held_back(pods))
+        scaling = Scaling(self.saved.catalog, False, self.saved.successors)
+        return counts_by_task(scaling.held_back(pods))
 
     def waiting(self) -> list[Waiting]:
         return [
@@ -158,6 +196,15 @@ class KubernetesPlatform:
             return []
         is_all = cluster.fits(tolerating(task, taints)).any()
         return [_EXTENDED_TOLERATION] * bool(is_all)
+
+
+def _usual_limits(cluster: Cluster) -> dict[str, float]:
+    """The commonest limit on pods, and the lowest on each driver's volumes."""
+    agents = [cluster[agent].total.quantities() for agent in cluster]
+    names = [name for name in cluster.total() if name.startswith(ATTACHMENTS)]
+    limits = {name: min(total[name] for total in agents if name in total) for name in names}
+    pods = Counter(total["pods"] for total in agents if "pods" in total)
+    return limits | {"pods": min(pods, key=lambda n: (-pods[n], n), default=_DEFAULT_POD_LIMIT)}
 
 
 def _static_pods(running: Sequence[Running], nodes: int) -> Iterator[Task]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Raw
 
-from resalg._api.internals import Running, facts_of, task_of, task_with_facts
+from resalg._api.internals import Running, changed, facts_of, task_of, task_with_facts
 from resalg._api.rules import Apart, HostPort, Rule
 from resalg._api.task import Facts, Task
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
@@ -53,13 +54,14 @@ class Blueprint:
     usage: Usage | None = None
     refusal: str | None = None  # why the API server won't make it
     storage: Storage | None = None  # None if it has no claims
-    doubts: tuple[str, ...] = ()  # those of its `unmodelled` that could turn a yes into a no
-    containers: tuple[str, ...] = ()  # their names
+    doubts: tuple[str, ...] = ()  # of a running pod, only its successor has them all
+    sizes: Mapping[str, int] = field(default_factory=dict)  # in bytes, of mem and disk
     is_gated: bool = False
     has_known_priority: bool = True
     is_marked: bool = False  # not to be evicted
     outlasts_its_node: bool = False  # it tolerates an unreachable one for good
-    successor: Blueprint | None = None  # if admission would now change or refuse such a pod
+    sample: bytes | None = None  # one such saved pod, as JSON
+    harm: str | None = None  # of a successor: what is lost with the pod that it replaces
 
     @property
     def preempts(self) -> bool:
@@ -69,6 +71,11 @@ class Blueprint:
     def obstacle(self) -> str | None:
         """Why it can't start on any cluster."""
         return self.refusal or (self.storage.obstacle if self.storage else None)
+
+
+@lru_cache(maxsize=4096)  # a search makes new controllers for each fleet that it tries
+def with_state(task: Task, is_terminating: bool) -> Task:
+    return changed(task, facts=facts_of(task)._replace(is_terminating=is_terminating))
 
 
 def counts_by_task(counts: Iterable[tuple[Blueprint, int]]) -> Counter[Task]:
@@ -101,7 +108,10 @@ class Template:
     name: str | None = None
     facts: Facts = field(default_factory=Facts)
     usage: Usage | None = None
+    sizes: Mapping[str, int] = field(default_factory=dict)
     is_marked: bool = False
+    is_bound: bool = False  # such a pod runs
+    sample: bytes | None = None
     # What its controller and admission add to a manifest:
     is_manifest: bool = False
     required: list[Requirement] = field(default_factory=list)
@@ -109,11 +119,10 @@ class Template:
     rules: list[Rule] = field(default_factory=list)
     own_claims: Sequence[tuple[str | None, Claim]] = ()
     refusal: str | None = None
-    notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
     def blueprint(self, catalog: Catalog) -> Blueprint:
-        spec, place, doubts = self.spec, self.place, [*self.doubts, *_doubts_about(self.spec)]
+        spec, place, doubts = self.spec, self.place, [*self.doubts]
         affinity = decoded(AFFINITY, spec.affinity, f"{place}.affinity") or Affinity()
         required = all_of(labels_in(spec.node_selector, f"{place}.nodeSelector")) + self.required
         where, constraints = where_of(affinity, required, place), spec.topology_spread_constraints
@@ -123,18 +132,18 @@ class Template:
         if skips_the_scheduler:  # its anti-affinity still binds the pods that come after it
             rules = [rule for rule in rules if isinstance(rule, Apart)]
         doubts += storage.doubts if storage else ()
-        notes = [*doubts, *self.notes, *(storage.notes if storage else ())]
+        doubts += filter(None, map(catalog.devices.doubt_about, self.amounts))
         facts = self.facts._replace(
             volumes=tuple(storage.selectors) if storage else (),
             namespace_labels=catalog.namespace_labels(self.namespace),
             has_local_data=bool(storage and storage.is_local) or has_local_data(spec),
             preempts=spec.preemption_policy != "Never" and not skips_the_scheduler,
-            unmodelled=tuple(dict.fromkeys(notes)),
+            unmodelled=tuple(dict.fromkeys(doubts)),
         )
         try:
             rules += [HostPort(*port) for port in host_ports(spec)] + self.rules
             task = task_with_facts(
-                request_of(self.amounts),
+                request_of(self.amounts | storage.attachments() if storage else self.amounts),
                 facts,
                 name=self.name,
                 labels=self.labels,
@@ -152,12 +161,13 @@ class Template:
             self.usage,
             self.refusal,
             storage,
-            tuple(doubts),
-            tuple([str(item.name) for item in (*(spec.containers or ()), *_sidecars(spec))]),
+            facts.unmodelled,
+            self.sizes,
             bool(spec.scheduling_gates),
             spec.priority is not None or not spec.priority_class_name,
             self.is_marked,
             self._outlasts_its_node(),
+            self.sample,
         )
 
     def _tolerations(self, doubts: list[str]) -> list[str]:
@@ -187,23 +197,12 @@ class Template:
         own = [*self.own_claims, *((None, claim_of(item or ClaimTemplate())) for item in ephemeral)]
         if not own and not claims(spec):
             return None
-        storage = Storage(catalog, self.namespace, bool(spec.node_name) and not self.is_manifest)
+        storage = Storage(catalog, self.namespace, self.is_bound)
         for name in claims(spec):
             storage.add_named(name)
         for own_name, claim in own:
             storage.add_own(own_name, claim)
         return storage
-
-
-def _doubts_about(spec: FullSpec) -> Iterator[str]:
-    if spec.scheduler_name not in (None, "", "default-scheduler"):
-        yield f"another scheduler, {spec.scheduler_name}"
-    if spec.scheduling_gates:
-        yield "scheduling gates"
-    if spec.resource_claims:
-        yield "resource claims"
-    if spec.workload_ref:
-        yield "a gang or a queue"
 
 
 def _sidecars(spec: FullSpec) -> list[FullContainer]:
@@ -231,12 +230,17 @@ def has_local_data(spec: FullSpec) -> bool:
 def owner_of(metadata: FullMetadata) -> str | None:
     """The controller, or for a Deployment's ReplicaSet the Deployment."""
     for owner in metadata.owner_references or ():
-        if owner.controller is not False:
+        if owner.controller:
             found = _HASH.search(metadata.labels) if owner.kind == "ReplicaSet" else None
             if found and owner.name.endswith(suffix := f"-{found[1].decode(errors='replace')}"):
                 return f"Deployment/{owner.name.removesuffix(suffix)}"
             return f"{owner.kind}/{owner.name}"
     return None
+
+
+def ordinal_in(name: str) -> int | None:
+    suffix = name.rpartition("-")[2]
+    return int(suffix) if suffix.isascii() and suffix.isdigit() and len(suffix) < 11 else None
 
 
 def without_its_node(affinity: Raw) -> Raw:
@@ -249,11 +253,14 @@ def likeness(spec: FullSpec) -> Hashable:
     return (
         *map(bytes, (spec.node_selector, spec.affinity, spec.tolerations)),
         *(bytes(spec.topology_spread_constraints), spec.priority, spec.scheduler_name),
-        *(bool(spec.scheduling_gates), bool(spec.resource_claims), host_ports(spec)),
-        *(claims(spec), has_local_data(spec), any(v.ephemeral for v in spec.volumes or ())),
+        *(bool(spec.scheduling_gates), bool(spec.resource_claims), host_ports(spec), claims(spec)),
+        *[
+            (v.empty_dir is None, v.host_path is None)
+            for v in spec.volumes or ()
+            if v.empty_dir or v.host_path or v.ephemeral
+        ],
         *(spec.priority_class_name, spec.preemption_policy, spec.active_deadline_seconds is None),
-        *(bool(spec.node_name), bool(spec.workload_ref)),
-        *(_stated(spec.resources), len(spec.containers or ())),
+        *(bool(spec.node_name), _stated(spec.resources), len(spec.containers or ())),
         *[(c.name, c.restart_policy, _stated(c.resources)) for c in containers_of(spec)],
     )
 

@@ -17,6 +17,8 @@ from resalg._kubernetes.requests import Amounts, PodMeter
 # A quota on one of these refuses a pod with a container that doesn't state it.
 _MUST_BE_STATED = [(side, name) for side in ("requests", "limits") for name in ("cpu", "memory")]
 
+_ONE_POD = {"pods": NANO, "count/pods": NANO}
+
 Key = tuple[str, str, str]  # a quota's namespace and name, and one of its resources
 
 
@@ -32,7 +34,8 @@ class Usage:
 
 def usage_of(spec: FullSpec, namespace: str, requests: Amounts, meter: PodMeter) -> Usage:
     sides = {"requests": requests, "limits": meter.limits(spec)}
-    amounts = {f"{side}.{name}": n for side in sides for name, n in sides[side].items() if n}
+    amounts = {f"requests.{name}": n for name, n in requests.items() if n}
+    amounts |= {f"limits.{name}": n for name, n in sides["limits"].items() if n and name in NAMES}
     is_best_effort = not any(sides[side].get(name) for side, name in _MUST_BE_STATED)
     scopes = {
         "BestEffort" if is_best_effort else "NotBestEffort": "",
@@ -49,9 +52,7 @@ def usage_of(spec: FullSpec, namespace: str, requests: Amounts, meter: PodMeter)
         if name not in (getattr(container.resources, side, None) or ())
     )
     has_its_own = spec.resources is not None and (spec.resources.requests or spec.resources.limits)
-    return Usage(
-        namespace, amounts | {"pods": NANO}, scopes, frozenset() if has_its_own else unstated
-    )
+    return Usage(namespace, amounts | _ONE_POD, scopes, frozenset() if has_its_own else unstated)
 
 
 class Quota(NamedTuple):
@@ -71,7 +72,7 @@ def quota_amounts(listed: Listed | None) -> dict[str, int]:
             continue
         if name in NAMES or name.startswith("hugepages-"):
             name = f"requests.{name}"
-        name, amount = "pods" if name == "count/pods" else name, billionths(quantity)
+        amount = billionths(quantity)
         amounts[name] = min(amounts.get(name, amount), amount)
     return amounts
 
@@ -118,10 +119,14 @@ class Quotas:
             ]
         return self._charges[usage]
 
-    def charge(self, usage: Usage | None, count: int) -> None:
+    def charge(self, usage: Usage | None, count: int, as_objects: bool = True) -> None:
         """A negative count gives room back."""
         for key, amount in self._charges_for(usage):
-            self._room[key] -= amount * count
+            self._room[key] -= amount * count * (as_objects or key[2] != "count/pods")
+
+    def release(self, usage: Usage | None, is_gone: bool = True) -> None:
+        """A pod that stays terminating stops counting, except as an object."""
+        self.charge(usage, -1, is_gone)
 
     def room_for(self, usage: Usage | None, most: int) -> int:
         for key, amount in self._charges_for(usage):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Any
 
 from msgspec import Raw
@@ -15,10 +15,23 @@ from resalg._core import Resources
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.omissions import Omission
 from resalg._helpers.taints import CORDON
-from resalg._kubernetes import catalog
-from resalg._kubernetes.admission import readmitted
+from resalg._helpers.wording import a_few
+from resalg._kubernetes import catalog, devices, owners
+from resalg._kubernetes.completeness import Contents
 from resalg._kubernetes.documents import implied_kind, objects_in
-from resalg._kubernetes.names import FAILURE_TAINTS, GPU_MAKERS, add_amounts, resources_of
+from resalg._kubernetes.exact_bytes import BYTE_NAMES, bytes_in, is_odd, rounded_down
+from resalg._kubernetes.kinds import doubt_about, is_about_admission
+from resalg._kubernetes.known import KINDS, MODELLED, doubts_in
+from resalg._kubernetes.manifests import AnyObject
+from resalg._kubernetes.names import (
+    FAILURE_TAINTS,
+    GPU_MAKERS,
+    MAX_AMOUNT,
+    STANDARD_LABELS,
+    add_amounts,
+    resources_of,
+)
+from resalg._kubernetes.node_limits import SURELY_ATTACHED, NodeLimits
 from resalg._kubernetes.objects import (
     HEADER,
     NO_METADATA,
@@ -30,12 +43,15 @@ from resalg._kubernetes.objects import (
     Item,
     Status,
     conditions_of,
+    group_of,
+    is_built_in,
     is_marked_to_stay,
     is_ready,
     is_set,
     labels_in,
     namespace_of,
 )
+from resalg._kubernetes.owners import Owners
 from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.pods import (
     Blueprint,
@@ -45,18 +61,25 @@ from resalg._kubernetes.pods import (
     owner_of,
     without_its_node,
 )
-from resalg._kubernetes.quantity import billionths
+from resalg._kubernetes.quantity import NANO, billionths
 from resalg._kubernetes.quotas import usage_of
 from resalg._kubernetes.requests import PodMeter
 from resalg._kubernetes.saved import Saved
+from resalg._kubernetes.storage import attachment_name
+from resalg._kubernetes.successors import Successors
 from resalg._kubernetes.workloads import Manifest
 from resalg._readers.documents import Document
-from resalg._readers.loader import ONE_POD, AgentRecord, Loader
+from resalg._readers.loader import NOTHING, ONE_POD, AgentRecord, Loader
 from resalg._readers.notes import Notes
 from resalg._readers.sources import decoded
 
 _NOT_READY = "node.kubernetes.io/not-ready:NoSchedule"
 _UNREACHABLE = FAILURE_TAINTS[0]
+_MAY_BE_OVERSIZED = MAX_AMOUNT * NANO // 1000
+_NO_ATTACH_LIMIT = 1000  # volumes, on a node that states none
+_NAMED = Decoder(AnyObject)
+_JSON: Decoder[Any] = Decoder()
+_THOUSANDTHS = {name: Resources({name: 0.001}) for name in BYTE_NAMES.values()}
 
 
 class SumsReader:
@@ -64,22 +87,21 @@ class SumsReader:
 
     decoder: Decoder[Any] = Decoder(Item)
 
-    def __init__(self, loader: Loader) -> None:
+    def __init__(self, loader: Loader, ignored_kinds: Collection[str]) -> None:
+        self.ignored_kinds = ignored_kinds
         self.loader, self.notes, self.meter = loader, loader.notes, PodMeter()
         self.nodes: dict[str, tuple[str, AgentRecord]] = {}  # with the place of each
         self.pods: dict[str, Any] = {}  # by node: their sum, or in a TasksReader a list
         self.source = ""
-        self.has_pod_list = self.has_anti_affinity = False
+        self.has_anti_affinity = False
+        self.contents, self.catalog = Contents(), catalog.Catalog()
+        self.doubts: list[str] = []  # about the snapshot as a whole, once it is finished
         self.counted_pods: set[str] = set()  # in earlier documents, which may overlap
-        self.namespaces: set[str | int | None] = set()
-        self.pod_names: set[str | int | None] = set()  # the first few
-        self.other_kinds: set[str | None] = set()
-        self.pages: dict[str, tuple[str, bool]] = {}  # by kind: a source, and if the last is here
 
     def read(self, document: Document, file: str, is_only: bool) -> None:
         implied, self.source = implied_kind(document), f"{file}: {document.place}".rstrip(": ")
         outline, pods, kind = document.outline, [], None
-        self.has_pod_list |= implied == "Pod" or (not implied and outline.items == [])
+        self.contents.has_pod_list |= implied == "Pod" or (not implied and outline.items == [])
         self.has_anti_affinity |= document.data.rfind(b'"podAntiAffinity"') >= 0
         if outline.items == [] and implied not in ("", "Pod", "Node"):
             self.read_other(implied, None, "")
@@ -94,7 +116,7 @@ class SumsReader:
                     continue
                 identity = None if is_only else _identity(item)
                 if identity not in self.counted_pods:
-                    self._read_pod(item, path)
+                    self._read_pod(item, raw, path)
                 if identity:
                     pods.append(identity)
             except INPUT_FAULTS as error:
@@ -103,8 +125,8 @@ class SumsReader:
         self.counted_pods.update(pods)
         if outline.items is not None:
             goes_on = isinstance(outline.metadata, dict) and outline.metadata.get("continue")
-            listed = implied or kind or ""
-            self.pages[listed] = file, not goes_on or self.pages.get(listed, ("", False))[1]
+            listed, pages = implied or kind or "", self.contents.pages
+            pages[listed] = file, not goes_on or pages.get(listed, ("", False))[1]
 
     def _decoded(self, raw: Raw, path: str, implied: str) -> tuple[str | None, Any]:
         """An object's kind, and the object if it is a node or a pod."""
@@ -118,29 +140,40 @@ class SumsReader:
         return found, item if found in ("Node", "Pod") else None
 
     def read_other(self, kind: str | None, raw: Raw | None, path: str) -> None:
-        self.other_kinds.add(kind)
-        if raw is not None and kind not in catalog.KINDS and kind != "DaemonSet":
+        self.contents.other_kinds.add(kind)
+        if raw is None:
+            return
+        if kind == "Namespace":
+            self.contents.namespaces.add(str(_metadata_in(raw, path).name))
+        elif kind in devices.KINDS:
+            self.catalog.read(kind, raw, path)
+        elif KINDS.get(kind or "") is not MODELLED and not is_about_admission(kind or ""):
             self.notes.add("items that are neither nodes nor pods were skipped", shown(kind))
 
-    def _read_pod(self, item: Any, path: str) -> None:
+    def _read_pod(self, item: Any, raw: Raw, path: str) -> None:
         spec, status, metadata = (
             item.spec or NO_SPEC,
             item.status or NO_STATUS,
             item.metadata or NO_METADATA,
         )
-        self.has_pod_list = True
-        self.namespaces.add(metadata.namespace)
-        if len(self.pod_names) < 2:
-            self.pod_names.add(metadata.name)
+        self.contents.has_pod_list = True
+        self.contents.pod_namespaces.add(metadata.namespace)
+        if spec.resource_claims:
+            self.catalog.devices.are_claimed = True
         if status.phase not in ("Succeeded", "Failed"):
-            self.keep_pod(metadata, spec, status, path)
+            self.keep_pod(metadata, spec, status, raw, path)
 
-    def keep_pod(self, metadata: FullMetadata, spec: FullSpec, status: Status, path: str) -> None:
+    def keep_pod(
+        self, metadata: FullMetadata, spec: FullSpec, status: Status, raw: Raw, path: str
+    ) -> None:
         if node := spec.node_name or status.nominated_node_name:
             if (use := self.pods.get(node := str(node))) is None:
                 use = self.pods[node] = {"pods": 0}
-            use["pods"] += 1000
-            add_amounts(use, self.meter.requests(spec, status), self.notes, metadata)
+            use["pods"] += NANO
+            for name, amount in self.meter.requests(spec, status).items():
+                use[name] = use.get(name, 0) + amount
+                if amount > _MAY_BE_OVERSIZED:
+                    add_amounts({}, {name: amount}, self.notes, metadata)  # for the warning
 
     def read_node(self, item: Item, path: str) -> None:
         metadata, spec, status = (
@@ -153,9 +186,9 @@ class SumsReader:
         if (name := str(metadata.name)) in self.nodes:
             raise ParseError("the node is listed twice")
         listed = status.allocatable or status.capacity or {}
-        amounts = add_amounts(
-            {}, {key: billionths(n) for key, n in listed.items()}, self.notes, metadata
-        )
+        exact = {key: billionths(n) for key, n in listed.items()}
+        amounts = add_amounts({}, exact, self.notes, metadata)
+        self.catalog.node_bytes.totals[name] = bytes_in(exact)
         taints = [
             f"{attribute_text(taint.key)}={attribute_text(taint.value)}:{taint.effect}"
             if taint.value is not None
@@ -176,8 +209,10 @@ class SumsReader:
         self.nodes[name] = f"{self.source}: {path}", record
 
     def finish(self, assume_empty: bool) -> None:
-        self._check_complete(assume_empty)
-        self._note_gaps()
+        self.contents.check(self.nodes, self.pods, assume_empty)
+        if not assume_empty:
+            self.doubts += self.contents.doubts(bool(self.nodes))
+        self.prepare()
         set_conventions(self.loader.cluster, ONE_POD, "gpus", GPU_MAKERS, self.omissions())
         for name, (place, record) in self.nodes.items():
             try:
@@ -185,6 +220,13 @@ class SumsReader:
                 self.loader.add(record)
             except INPUT_FAULTS as error:
                 raise located(error, place) from None
+        self.note_strays()
+
+    def prepare(self) -> None:
+        """Called once all is read, and before any node is added."""
+
+    def note_strays(self) -> None:
+        """They change no listed node's sums."""
         for name in self.pods:
             self.notes.add("pods on nodes that aren't listed were left out", shown(name))
 
@@ -197,7 +239,12 @@ class SumsReader:
         return [omission for omission, was_seen in were_seen.items() if was_seen]
 
     def charge(self, record: AgentRecord, pods: Any) -> None:
-        record.use = self.counted_on(record, pods or {})
+        amounts, sizes = add_amounts({}, pods or {}, Notes(), NO_METADATA), bytes_in(pods or {})
+        for name in BYTE_NAMES.values():
+            exact = self.catalog.node_bytes.charge(record.id, name, sizes.get(name, 0))
+            if exact is not None and name in sizes:
+                amounts[name] = exact
+        record.use = self.counted_on(record, amounts)
 
     def counted_on(self, node: AgentRecord, amounts: dict[str, int]) -> Resources:
         """Without what the node has none of, so another maker's GPU is none of its `gpus`."""
@@ -207,33 +254,8 @@ class SumsReader:
                 self.loader.note_lacking(name, node.id)
         return resources_of({name: n for name, n in amounts.items() if name not in lacking})
 
-    def _check_complete(self, assume_empty: bool) -> None:
-        if self.other_kinds and not (self.nodes or self.has_pod_list):
-            kinds = ", ".join(sorted(shown(f"{kind}List") for kind in self.other_kinds))
-            raise ParseError(f"expected nodes or pods, but there is only {kinds[:200]}")
-        if self.pods and not self.nodes:
-            raise ParseError("there are pods but no nodes: add `kubectl get nodes -o json`")
-        if self.nodes and not (self.has_pod_list or assume_empty):
-            raise ParseError(
-                "there are nodes but no pod list, so they would look empty: add `kubectl get pods "
-                "-A -o json`, or pass assume_empty (--assume-empty)"
-            )
-
-    def _note_gaps(self) -> None:
-        for file, has_last_page in self.pages.values():
-            if not has_last_page:
-                self.notes.add("a list is only one page of a longer one", file)
-        if len(self.pod_names) < 2 and self.namespaces <= {None, "default"}:
-            return  # a single pod shows no pattern
-        if not self.pods.keys() & self.nodes.keys():
-            self.notes.add("no pod is bound to any listed node, so the cluster looks empty")
-        if len(self.namespaces) == 1 and None not in self.namespaces:
-            self.notes.add(
-                "all pods come from one namespace, so others may be missing: save them with -A",
-                shown(*self.namespaces),
-            )
-        elif "Event" in self.other_kinds and self.namespaces <= {"default", "kube-system"}:
-            self.notes.add("this dump has only two namespaces: save it with --all-namespaces")
+    def platform(self) -> KubernetesPlatform:
+        return KubernetesPlatform(True, Saved(self.catalog), doubts=tuple(self.doubts))
 
 
 class TasksReader(SumsReader):
@@ -241,34 +263,52 @@ class TasksReader(SumsReader):
 
     decoder = Decoder(FullItem)
 
-    def __init__(self, loader: Loader) -> None:
-        super().__init__(loader)
-        self.catalog = catalog.Catalog()
+    def __init__(self, loader: Loader, ignored_kinds: Collection[str]) -> None:
+        super().__init__(loader, ignored_kinds)
+        self.owners = Owners()
         self.daemon_sets: list[Manifest] = []
         self.templates: dict[Hashable, Template] = {}
         self.sources: dict[Template, str] = {}
         self.waiting: list[tuple[str, Template, str | None]] = []  # with the scheduler's message
         self.made: dict[Template, tuple[Blueprint, Resources]] = {}
         self.blueprints: dict[str, Blueprint] = {}  # by the name of each pod that has a node
-        self.has_nominations = False
+        self.nominated: list[Template] = []
         self.pending: list[SavedPod] = []
         self.unready: dict[str, str] = {}
         self.marked_nodes: set[str] = set()
+        self.priorities: dict[str, tuple[int, str | None]] = {}  # by class, as the pods show them
+        self.roundings: dict[str, dict[str, int]] = {}  # by node and name: thousandths to add
+        self.most_volumes = SURELY_ATTACHED  # on one node
 
     def read_other(self, kind: str | None, raw: Raw | None, path: str) -> None:
         super().read_other(kind, raw, path)
-        self.catalog.saved.add(kind or "")
-        if raw is not None and kind in catalog.KINDS:
-            self.catalog.read(kind or "", raw, path)
-        elif raw is not None and kind == "DaemonSet":
-            self.daemon_sets.append(Manifest("DaemonSet", raw.copy(), self.source, path, True))
+        self.catalog.saved.add(kind := kind or "")
+        if raw is None:
+            return
+        if kind in catalog.KINDS and kind not in devices.KINDS:
+            self.catalog.read(kind, raw, path)
+        if kind in owners.KINDS:
+            self._keep_workload(kind, raw, path)
+        elif is_about_admission(kind) and (
+            doubt := doubt_about(kind, "", raw, path, self.ignored_kinds)
+        ):
+            self.catalog.add_doubts(None, f"{kind}/{_metadata_in(raw, path).name}", [doubt])
+
+    def _keep_workload(self, kind: str, raw: Raw, path: str) -> None:
+        found = decoded(_NAMED, raw, path)
+        if is_built_in(group_of(found.api_version)) and (metadata := found.metadata):
+            self.owners.workloads[namespace_of(metadata), f"{kind}/{metadata.name}"] = bytes(raw)
+            if kind == "DaemonSet":
+                self.daemon_sets.append(Manifest(kind, raw.copy(), self.source, path, True))
 
     def read_node(self, item: Any, path: str) -> None:
         super().read_node(item, path)
         if is_marked_to_stay(item.metadata):
             self.marked_nodes.add(str(item.metadata.name))
 
-    def keep_pod(self, metadata: FullMetadata, spec: FullSpec, status: Status, path: str) -> None:
+    def keep_pod(
+        self, metadata: FullMetadata, spec: FullSpec, status: Status, raw: Raw, path: str
+    ) -> None:
         requests, nominated = self.meter.requests(spec, status), status.nominated_node_name
         namespace, owner = namespace_of(metadata), owner_of(metadata)
         name, is_terminating = f"{namespace}/{metadata.name}", bool(metadata.deletion_timestamp)
@@ -293,10 +333,11 @@ class TasksReader(SumsReader):
             )
             template.facts = Facts(is_terminating=is_terminating, stays=stays)
             template.usage = usage_of(spec, namespace, requests, self.meter)
-            template.is_marked = is_marked
-            if spec.priority_class_name and spec.priority is not None:  # its class may be unsaved
-                known = spec.priority, spec.preemption_policy
-                self.catalog.priorities.setdefault(spec.priority_class_name, known)
+            template.is_marked, template.is_bound = is_marked, bool(spec.node_name)
+            template.sizes, template.sample = bytes_in(requests), bytes(raw)
+            self.owners.samples[namespace, owner or f"Pod/{metadata.name}"] = template.sample
+            if spec.priority_class_name and spec.priority is not None:
+                self.priorities[spec.priority_class_name] = spec.priority, spec.preemption_policy
             self.templates[full_key], self.sources[template] = template, self.source
         if spec.node_name:
             self.pods.setdefault(str(spec.node_name), []).append((name, template))
@@ -305,21 +346,32 @@ class TasksReader(SumsReader):
         elif not is_terminating:
             self.waiting.append((name, template, _schedulers_message(status)))
             if nominated:
-                self.has_nominations = True
+                self.nominated.append(template)
                 self.pods.setdefault(nominated, []).append((name, template))
 
     def _made(self, template: Template) -> tuple[Blueprint, Resources]:
         if template not in self.made:
             try:
+                if not template.is_bound:
+                    template.doubts += doubts_in(decoded(_JSON, template.sample or b""), "Pod")
+                    template.amounts |= self.catalog.node_bytes.all_rounded(template.sizes)
                 blueprint = template.blueprint(self.catalog)
-                blueprint.successor = readmitted(template, self.catalog)
             except INPUT_FAULTS as error:
                 raise located(error, self.sources[template]) from None
+            template.amounts |= blueprint.storage.attachments() if blueprint.storage else {}
             self.made[template] = blueprint, resources_of({"pods": 1000} | template.amounts)
         return self.made[template]
 
-    def finish(self, assume_empty: bool) -> None:
+    def prepare(self) -> None:
         self.templates.clear()
+        if "PriorityClass" not in self.catalog.saved:  # else a class that is missing was deleted
+            self.catalog.priorities |= self.priorities
+        labels = [record.attributes for _, record in self.nodes.values()]
+        zones = ({each.get(key) for each in labels} - {None} for key in STANDARD_LABELS["zone"])
+        self.catalog.has_several_zones = any(len(found) > 1 for found in zones)
+        for name, (_, record) in self.nodes.items():
+            self._count_bytes(name)
+            self._limit_attachments(record)
         self.pending = [
             SavedPod(name, self._made(template)[0], None, message)
             for name, template, message in self.waiting
@@ -327,35 +379,85 @@ class TasksReader(SumsReader):
         for name in self.nodes:  # first, so that a pod's error isn't put down to its node
             for _, template in self.pods.get(name, ()):
                 self._made(template)
-        super().finish(assume_empty)
+
+    def _count_bytes(self, node: str) -> None:
+        """Note by how much the node's use is above the sum of its pods', each rounded down."""
+        templates = [template for _, template in self.pods.get(node, ())]
+        for name in self.catalog.node_bytes.totals[node]:
+            sizes = [template.sizes.get(name, 0) for template in templates]
+            exact = self.catalog.node_bytes.charge(node, name, sum(sizes)) or 0
+            if any(map(is_odd, set(sizes))):
+                self.roundings.setdefault(node, {})[name] = exact - sum(map(rounded_down, sizes))
+
+    def _limit_attachments(self, node: AgentRecord) -> None:
+        limits = self.catalog.attach_limits.get(node.id, {})
+        for driver in self.catalog.limited_drivers:
+            node.total += Resources({attachment_name(driver): limits.get(driver, _NO_ATTACH_LIMIT)})
+
+    def note_strays(self) -> None:
+        if self.pods:  # they count in rules, budgets and their workloads' replicas
+            self.doubts.append(
+                f"pods are on nodes that weren't saved: {a_few([*map(shown, self.pods)])}"
+            )
 
     def omissions(self) -> list[Omission]:
         return []
 
     def platform(self) -> KubernetesPlatform:
-        described = (item.described(self.catalog, Notes()) for item in self.daemon_sets)
-        daemons = [item.blueprint().task for item in described]
-        down = {_NOT_READY, _UNREACHABLE}
-        saved = Saved(
-            *(self.catalog, self.blueprints, self.pending, self.has_nominations, self.unready),
-            [name for name, (_, node) in self.nodes.items() if down.intersection(node.taints)],
-            self.marked_nodes,
+        described = (
+            item.described(self.catalog, self.owners, Notes()) for item in self.daemon_sets
         )
-        return KubernetesPlatform(True, saved, daemons)
+        daemons = [item.blueprint().task for item in described]
+        down, has_limits = {_NOT_READY, _UNREACHABLE}, "CSINode" in self.catalog.saved
+        limits = NodeLimits(self.catalog.node_bytes, None if has_limits else self.most_volumes)
+        for blueprint, _ in self.made.values():
+            limits.expect(blueprint)
+        saved = Saved(
+            *(self.catalog, self.blueprints, self.pending),
+            [self._made(template)[0].task for template in self.nominated],
+            self.unready,
+            {name for name, (_, node) in self.nodes.items() if down.intersection(node.taints)},
+            self.marked_nodes,
+            self.owners,
+            Successors(self.catalog, self.owners, self.ignored_kinds),
+            limits,
+            self.contents.may_lack_budgets,
+            self.ignored_kinds,
+        )
+        return KubernetesPlatform(True, saved, daemons, tuple(self.doubts))
 
     def charge(self, record: AgentRecord, pods: Any) -> None:
         record.tasks = tasks = []
-        names = set(record.total.names())
+        names, volumes = set(record.total.names()), 0
+        roundings = self.roundings.get(record.id)
         for name, template in pods:
-            blueprint, taken = self._made(template)
+            blueprint, taken = self.made[template]
             task = blueprint.task
-            if template.spec.node_name:
+            if template.is_bound:
                 self.blueprints[name] = blueprint
             else:
                 task = changed(task, facts=facts_of(task)._replace(is_hold=True))
             if not names.issuperset(template.amounts):
                 taken = self.counted_on(record, {"pods": 1000} | template.amounts)
+            if roundings:
+                taken = _rounded_up(taken, template, roundings)
+            if blueprint.storage:
+                volumes += blueprint.storage.attached.total()
             tasks.append(TaskRecord(name, task, taken))
+        self.most_volumes = max(self.most_volumes, volumes)
+
+
+def _rounded_up(taken: Resources, template: Template, roundings: dict[str, int]) -> Resources:
+    """As many of a node's pods take a thousandth more as `roundings` says, which counts down."""
+    for name, size in template.sizes.items():
+        if roundings.get(name) and is_odd(size):
+            roundings[name] -= 1
+            taken += _THOUSANDTHS[name] if template.amounts[name] == rounded_down(size) else NOTHING
+    return taken
+
+
+def _metadata_in(raw: Raw, path: str) -> FullMetadata:
+    return decoded(_NAMED, raw, path).metadata or NO_METADATA
 
 
 def _schedulers_message(status: Status) -> str | None:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import copy
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, place_group
+from resalg._api.internals import Running, changed, facts_of, place_group
 from resalg._api.records import Workload
 from resalg._api.task import Task
-from resalg._helpers.wording import footnotes
-from resalg._kubernetes import hooks
-from resalg._kubernetes.doubts import Caveats, note_nominations
+from resalg._helpers.wording import grouped
+from resalg._kubernetes import doubts, hooks
 from resalg._kubernetes.controllers.controller import Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Growth
 from resalg._kubernetes.controllers.updates import controller_for, remedies_for
@@ -28,7 +27,12 @@ from resalg._kubernetes.scaling import Scaling
 from resalg._simulation.change import Goal, Standing
 from resalg._simulation.stage import Replicas, Stage
 
-_SURGE = "the room that a rolling update needs on the way, which `fit` checks"
+# The kinds that bear on every release, by the names that kubectl takes.
+_ALWAYS_MATTER = {
+    "HorizontalPodAutoscaler": "hpa",
+    "LimitRange": "limitranges",
+    "ResourceQuota": "resourcequotas",
+}
 
 
 @dataclass(frozen=True)
@@ -45,38 +49,50 @@ class Member:
     @property
     def replaces(self) -> int:
         leaving = [*controller_for(self.order).outcome(self.order)[0], *self.order.terminating]
-        return sum(pod.running is not None for pod in leaving)
+        return 0 if self.order.is_unchanged else sum(pod.running is not None for pod in leaving)
+
+    @property
+    def keeps_its_pods(self) -> bool:
+        return self.order.update.type == "OnDelete"
+
+    @property
+    def made(self) -> Counter[Blueprint]:
+        return +controller_for(self.order).outcome(self.order)[1]
 
 
 class Release:
     """The `Change` that planning plays out."""
 
     def __init__(self, cluster: Cluster, saved: Saved, found: Manifests, choices: Choices) -> None:
-        self.cluster, self.saved = cluster, saved
+        self.cluster, self.saved, self._found, self._choices = cluster, saved, found, choices
         self.quotas = saved.quotas(found.catalog)
         self.early_quotas = saved.quotas(found.early_catalog)
         owners = {described.owner for described in found.workloads}
-        scaling = Scaling(found.catalog, choices.peak)
+        scaling = Scaling(found.catalog, choices.peak, saved.successors)
         pods = saved.pods_of(cluster, {name for _, name in (*owners, *scaling.autoscalers)})
-        note_nominations(found, saved)
-        caveats = Caveats(found, saved)
-        if choices.namespace is None:
-            caveats.look_for_namesakes(pods)
-        orders = orders_for(cluster, found.workloads, pods, scaling, choices)
+        namesakes = [*doubts.about_namesakes(found, pods)] if choices.namespace is None else []
+        orders = orders_for(cluster, saved, found.workloads, pods, scaling, choices)
         quotas = self._quotas_without(pod for order in orders for pod in _all_old(order))
-        for order in orders:
-            caveats.look_at(order)
-        caveats.look_for_shared_claims(orders)
-        self.members, notes = [], caveats.by_object()
+        stored = [each for order in orders if (each := order.described.blueprint().storage)]
+        claims = {key for each in stored for key in (*each.for_one_node, *each.for_one_pod)}
+        self._users = saved.users_of(cluster, claims)
+        # Each with the label of its object. The first hold however the workloads are used.
+        self._general = [*found.doubts, *namesakes, *doubts.about_objects(found, orders, saved)]
+        self._doubts = [
+            *self._general,
+            *doubts.about_pods(orders, saved),
+            *doubts.about_exclusive_claims(orders, self._users),
+        ]
+        self.members, by_label = [], defaultdict(list)
+        for doubt, label in self._doubts:
+            by_label[label].append(doubt)
         for order in orders:
             phases = hooks.phases_of(order.described.kind, order.described.annotations)
             # A hook gives its quota back when it ends.
             own = quotas if "with" in phases else quotas.copy()
             own = self.early_quotas.copy() if "before" in phases else own
             workload = _admitted(order, own)
-            self.members.append(
-                Member(order, workload, notes.get(order.described.label, ()), phases)
-            )
+            self.members.append(Member(order, workload, by_label[order.described.label], phases))
         # The pods that compete with it: those that wait already, and those of other autoscalers.
         self._waiting = Counter(
             pod.blueprint
@@ -85,14 +101,46 @@ class Release:
         )
         self._growing = Counter[Blueprint]()
         for owner, blueprint, count in scaling.growth(pods, owners):
+            label = "/".join(map(str, owner))
             if choices.peak:
                 self._growing[blueprint] += count
+                self._doubts += [(doubt, label) for doubt in blueprint.doubts]
             if scaling.autoscalers[owner] not in saved.catalog.autoscalers.values():
-                label = "/".join(map(str, owner))
-                caveats.doubts.append(("an autoscaler adds pods outside the release", label))
+                self._doubts.append(("an autoscaler adds pods outside the release", label))
         self.growth = counts_by_task(self._growing.items())
         self.rivals = {blueprint.task for blueprint in (*self._waiting, *self._growing)}
-        self.doubts, self.footnotes, self.unseen = caveats.worded()
+        self.doubts = grouped(self._doubts)
+        kinds = _ALWAYS_MATTER.items()
+        self.unseen = [name for kind, name in kinds if kind not in saved.catalog.saved]
+        self._node_limits = saved.node_limits.copy()
+        for member in self.members:
+            for blueprint in (member.order.described.blueprint(), *member.made):
+                self._node_limits.expect(blueprint)
+
+    def on(self, cluster: Cluster) -> Release:
+        """The same, for a copy of the cluster that may have more nodes."""
+        return Release(cluster, self.saved, self._found, self._choices)
+
+    def doubts_about_copies(self) -> list[str]:
+        """For whoever counts copies of each workload's pod, without a rollout."""
+        found = list(self._general)
+        for member in self.members:
+            blueprint = member.order.described.blueprint()
+            own = (*blueprint.doubts, *doubts.about_copies(blueprint, self.saved))
+            found += [(doubt, member.label) for doubt in own]
+        return grouped(found)
+
+    def standalone(self, member: Member) -> Workload:
+        """Its workload, with the doubts that apply to copies of its pod outside of a rollout."""
+        task, blueprint = member.workload.task, member.order.described.blueprint()
+        more = [*doubts.about_copies(blueprint, self.saved), *grouped(self._general)]
+        facts = facts_of(task)._replace(unmodelled=(*facts_of(task).unmodelled, *more))
+        return (
+            replace(member.workload, task=changed(task, facts=facts)) if more else member.workload
+        )
+
+    def doubts_about_starts(self, cluster: Cluster, starts: Collection[Running]) -> list[str]:
+        return list(self._node_limits.doubts_about(cluster, starts))
 
     def _quotas_without(self, pods: Iterable[SavedPod], is_early: bool = False) -> Quotas:
         quotas = (self.early_quotas if is_early else self.quotas).copy()
@@ -104,18 +152,26 @@ class Release:
         """How many more of its pods admission lets in now, and why no more if that is fewer."""
         return _let_in(member.order.described.blueprint(), most, self.quotas.copy())
 
-    def to_buy_for(self) -> tuple[list[Workload], Counter[Task], list[str]]:
-        """The workloads, the other pods of the peak, and what a purchase for those leaves out."""
+    def to_buy_for(self) -> tuple[list[Workload], Counter[Task]]:
+        """The workloads whose pods are all new, and the other pods that are made."""
         workloads = [
             member.workload
             for member in self.members
-            if member.phases != {"before"} or not self._has_room_now(member.workload)
+            if not member.keeps_its_pods
+            and (member.phases != {"before"} or not self._has_room_now(member.workload))
         ]
-        surging = [m.label for m in self.members if m.order.old and m.order.update.surge]
-        return (
-            workloads,
-            self.growth,
-            [*self.doubts, *footnotes((_SURGE, label) for label in surging)],
+        made = (pair for m in self.members if m.keeps_its_pods for pair in m.made.items())
+        return workloads, self.growth + counts_by_task(made)
+
+    @property
+    def is_a_plain_arrival(self) -> bool:
+        """Whether it rolls out wherever all its pods can start together."""
+        orders = [member.order for member in self.members]
+        return not (
+            self._waiting
+            or self.saved.unready_nodes
+            or any(_all_old(order) or order.described.blueprint().storage for order in orders)
+            or any(member.keeps_its_pods for member in self.members)
         )
 
     def _has_room_now(self, workload: Workload) -> bool:
@@ -127,7 +183,9 @@ class Release:
         return [index for index, member in enumerate(self.members) if phase in member.phases]
 
     def play(self, stage: Stage) -> Iterator[tuple[int, Standing]]:
-        plane = ControlPlane(stage, self.early_quotas.copy())
+        plane = ControlPlane(
+            stage, self.early_quotas.copy(), self.saved, self._node_limits, self._users
+        )
         for blueprint, count in self._waiting.items():
             Replicas(stage, blueprint.task, preempts=blueprint.preempts).add(count)
         for index in self._in_phase("before"):
@@ -138,6 +196,7 @@ class Release:
         yield from self._play_together(plane, self._in_phase("with"), is_a_hook=False)
         for index in self._in_phase("after"):
             yield from self._play_together(plane, [index], is_a_hook=True)
+        stage.agenda.settle()  # those that the last hook preempted may come back
 
     def _play_together(
         self, plane: ControlPlane, indexes: list[int], is_a_hook: bool
@@ -165,14 +224,20 @@ class Release:
             if index in indexes:
                 made += new
         passing = {pod.blueprint.task for m in self.members for pod in _all_old(m.order)}
-        is_exact = not passing and len(indexes) == len(self._in_phase("with")) == len(self.members)
+        is_exact = not (passing or self.saved.unready_nodes) and len(indexes) == len(
+            self._in_phase("with")
+        ) == len(self.members)
         return Goal(
             [pod.running for pod in leaving if pod.running is not None],
             counts_by_task(made.items()),
             passing,
             max(map(_highest_victim, (*made, *self._waiting, *self._growing)), default=-math.inf),
             partial(self._is_refused, self._quotas_without(leaving, is_early), made),
-            is_exact and not any(item.storage and item.storage.unbound for item in made),
+            is_exact
+            and not any(
+                item.storage and (item.storage.unbound or item.storage.for_one_node)
+                for item in made
+            ),
         )
 
     def _is_refused(

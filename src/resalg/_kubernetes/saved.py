@@ -11,10 +11,12 @@ from resalg._api.cluster import Cluster
 from resalg._api.internals import facts_of
 from resalg._api.task import Task
 from resalg._kubernetes.catalog import Catalog
+from resalg._kubernetes.node_limits import NodeLimits
+from resalg._kubernetes.owners import Owner, Owners
 from resalg._kubernetes.pods import Blueprint, SavedPod
 from resalg._kubernetes.quotas import Quotas
-
-Owner = tuple[str | None, str]  # a namespace, and a name like Deployment/web or Pod/web
+from resalg._kubernetes.storage import ClaimKey
+from resalg._kubernetes.successors import Successors
 
 
 def owner_key(task: Task, name: str | None) -> Owner:
@@ -27,10 +29,15 @@ class Saved:
     catalog: Catalog = field(default_factory=Catalog)
     blueprints: Mapping[str, Blueprint] = field(default_factory=dict)  # by each bound pod's name
     pending: Sequence[SavedPod] = ()
-    has_nominations: bool = False
+    nominated: Sequence[Task] = ()  # the pending pods that hold room on a node
     unready: Mapping[str, str] = field(default_factory=dict)  # each such bound pod's phase
     unready_nodes: Collection[str] = ()
     marked_nodes: Collection[str] = ()  # not to be removed
+    owners: Owners = field(default_factory=Owners)
+    successors: Successors = field(default_factory=Successors)
+    node_limits: NodeLimits = field(default_factory=NodeLimits)  # copy it before you add to it
+    may_lack_budgets: bool = False
+    ignored_kinds: Collection[str] = ()  # in lower case
 
     def quotas(self, catalog: Catalog) -> Quotas:
         """The room that the saved pods leave under a catalog's quotas."""
@@ -55,3 +62,18 @@ class Saved:
             if (owner := owner_key(pod.blueprint.task, pod.name))[1] in owners:
                 found[owner].append(pod._replace(running=holds.get(pod.name)))
         return found
+
+    def users_of(
+        self, cluster: Cluster, claims: Collection[ClaimKey]
+    ) -> dict[ClaimKey, list[SavedPod]]:
+        """The bound pods that have each of some claims for one node or one pod, the ready first."""
+        found: dict[ClaimKey, list[SavedPod]] = defaultdict(list)
+        for running in cluster.running() if claims else ():
+            blueprint = self.blueprints.get(running.name or "")
+            if blueprint is not None and (storage := blueprint.storage):
+                for key in {*storage.for_one_node, *storage.for_one_pod}.intersection(claims):
+                    found[key].append(SavedPod(running.name or "", blueprint, running))
+        return {
+            key: sorted(pods, key=lambda pod: pod.name in self.unready)
+            for key, pods in found.items()
+        }

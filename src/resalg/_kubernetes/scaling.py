@@ -8,12 +8,14 @@ from dataclasses import replace
 from resalg._api.internals import changed, facts_of
 from resalg._kubernetes.catalog import Autoscaler, Catalog
 from resalg._kubernetes.controllers.controller import sorted_out
+from resalg._kubernetes.owners import Owner
 from resalg._kubernetes.pods import Blueprint, SavedPod
-from resalg._kubernetes.saved import Owner
+from resalg._kubernetes.successors import Successors
 
 
 class Scaling:
-    def __init__(self, catalog: Catalog, is_peak: bool) -> None:
+    def __init__(self, catalog: Catalog, is_peak: bool, successors: Successors) -> None:
+        self.successors = successors
         self.saved_counts, self.is_peak = catalog.replicas, is_peak
         self.autoscalers: dict[Owner, Autoscaler] = {
             (namespace, item.owner): item for (namespace, _), item in catalog.autoscalers.items()
@@ -38,7 +40,7 @@ class Scaling:
             if owner in skipped or not (own := sorted_out(pods.get(owner, ()))[0]):
                 continue
             if (count := self.replicas(owner, len(own), len(own)) - len(own)) > 0:
-                yield owner, _another_like(own[-1].blueprint), count
+                yield owner, _another_like(self.successors.of(own[-1].blueprint)), count
 
     def held_back(
         self, pods: Mapping[Owner, Sequence[SavedPod]]

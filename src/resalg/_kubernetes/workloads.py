@@ -7,30 +7,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import msgspec
 from msgspec import Raw
 from msgspec.json import Decoder
 
 from resalg._api.rules import AtMost
-from resalg._api.task import Facts
-from resalg._errors import INPUT_FAULTS, ParseError, located, shown
+from resalg._api.task import Facts, Task
+from resalg._errors import INPUT_FAULTS, ParseError, located
 from resalg._kubernetes import admission
 from resalg._kubernetes.catalog import Catalog, Claim, Ordinals, claim_of
-from resalg._kubernetes.names import add_amounts
+from resalg._kubernetes.known import Json, doubts_in
 from resalg._kubernetes.objects import (
     NO_METADATA,
-    NO_STATUS,
     Annotations,
     ClaimTemplate,
     Flag,
     FullItem,
     FullMetadata,
+    FullSpec,
     Part,
     is_set,
     labels_in,
 )
+from resalg._kubernetes.owners import Owners, with_containers
 from resalg._kubernetes.pods import HASH_LABEL, Blueprint, Template
-from resalg._kubernetes.quotas import usage_of
-from resalg._kubernetes.requests import PodMeter
 from resalg._readers.notes import Notes
 from resalg._readers.sources import decoded
 
@@ -47,16 +47,12 @@ _FRESH_LABELS = {
     "CronJob": _JOB_UIDS,
 }
 KINDS = frozenset(_FRESH_LABELS)
+_GROUPS = {"Pod": "", "ReplicationController": "", "Job": "batch", "CronJob": "batch"}
 _DAEMONS = [
     f"node.kubernetes.io/{key}:NoSchedule"
     for key in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
 ]
-_GANG_LABELS = {
-    "kueue.x-k8s.io/queue-name",
-    "pod-group.scheduling.sigs.k8s.io",
-    "pod-group.scheduling.sigs.k8s.io/name",
-    "scheduling.x-k8s.io/pod-group",
-}
+_MESH_MARKS = {"sidecar.istio.io/inject": "true", "linkerd.io/inject": "enabled"}
 _MAX_COUNT = 2**31 - 1
 MAX_ORDINALS = 10_000  # past this, a StatefulSet's pods are taken to be alike
 
@@ -93,7 +89,7 @@ class Controller(Part):
     spec: ControllerSpec | None = None
 
 
-_POD, _CONTROLLER = Decoder(FullItem), Decoder(Controller)
+_POD, _SPEC, _CONTROLLER = Decoder(FullItem), Decoder(FullSpec), Decoder(Controller)
 _ANY: Decoder[Any] = Decoder()
 
 
@@ -109,6 +105,7 @@ class Described:
     spec: ControllerSpec
     place: str  # its file, document and path
     template: Template
+    written: Json  # its pod's template, as the manifest has it
     catalog: Catalog
     _blueprints: dict[int | None, Blueprint] = field(default_factory=dict)
 
@@ -122,6 +119,10 @@ class Described:
         return "/".join(self.owner)
 
     @property
+    def group(self) -> str:
+        return _GROUPS.get(self.kind, "apps")
+
+    @property
     def first_ordinal(self) -> int:
         return (self.spec.ordinals or Ordinals()).start or 0
 
@@ -133,11 +134,17 @@ class Described:
             found.append((None if ordinal is None else name, claim_of(item)))
         return found
 
-    def amend(self, *, tolerations: Sequence[str] = (), notes: Sequence[str] = ()) -> None:
+    def amend(self, *, tolerations: Sequence[str] = (), refusal: str | None = None) -> None:
         """Its blueprints are made again, from the catalog as it is then."""
         self.template.tolerations += tolerations
-        self.template.notes += notes
+        self.template.refusal = self.template.refusal or refusal
         self._blueprints.clear()
+
+    def join_revision_of(self, pod: Task) -> None:
+        """Its new pods are of the same version as this old one."""
+        keys = (key for key in _FRESH_LABELS[self.kind] if key in pod.labels)
+        self.template.labels |= {key: pod.labels[key] for key in keys}
+        self.amend()
 
     def stated_replicas(self) -> int | None:
         spec = self.spec
@@ -178,16 +185,20 @@ class Manifest:
     path: str
     is_saved: bool = False  # in a snapshot, so the API server has accepted it
 
-    def described(self, catalog: Catalog, notes: Notes, namespace: str = "default") -> Described:
+    def described(
+        self, catalog: Catalog, owners: Owners, notes: Notes, namespace: str = "default"
+    ) -> Described:
         """`namespace` is for a workload that has none."""
         try:
-            found = self._described(catalog, notes, namespace)
+            found = self._described(catalog, owners, notes, namespace)
             found.blueprint()  # which is where a fault in its rules shows
         except INPUT_FAULTS as error:
             raise located(error, self.source) from None
         return found
 
-    def _described(self, catalog: Catalog, notes: Notes, namespace: str) -> Described:
+    def _described(
+        self, catalog: Catalog, owners: Owners, notes: Notes, namespace: str
+    ) -> Described:
         metadata, pod, path, spec = self._parts()
         name = str(metadata.name or metadata.generate_name or "")
         if not name:
@@ -199,8 +210,17 @@ class Manifest:
         owner = None if self.kind == "Pod" else f"{self.kind}/{name}"
         labels = labels_in(own.labels, f"{path}.metadata.labels")
         labels |= self._controllers_labels(namespace, name)
+        manifest = decoded(_ANY, self.raw, self.path)
+        written = stored = _pod_in(manifest, self.kind)
+        if injected := owners.injected((namespace, f"{self.kind}/{name}"), written):
+            stored = written | {"spec": with_containers(written["spec"], injected)}
+            pod.spec = decoded(_SPEC, msgspec.json.encode(stored["spec"]), f"{path}.spec")
         template = Template(pod.spec, labels, namespace, owner, {}, f"{path}.spec", name)
-        template.is_manifest = not self.is_saved
+        template.is_manifest, template.doubts = not self.is_saved, [*doubts_in(manifest, self.kind)]
+        if injected is None and _asks_for_a_sidecar(
+            written, namespace in catalog.meshed_namespaces
+        ):
+            template.doubts.append("the sidecar that a service mesh will add")
         # A claim template takes the place of the volume of its name.
         shadowed = {
             (item.metadata or NO_METADATA).name for item in spec.volume_claim_templates or ()
@@ -208,18 +228,11 @@ class Manifest:
         pod.spec.volumes = [
             v for v in pod.spec.volumes or () if v.name is None or v.name not in shadowed
         ]
-        if _GANG_LABELS & {
-            *labels,
-            *labels_in(metadata.labels, f"{self.path}.metadata.labels"),
-        } or (own.annotations and (own.annotations.gang or own.annotations.volcano_gang)):
-            template.doubts.append("a gang or a queue")
         if namespace in catalog.selecting_namespaces:
             template.doubts.append(f"the node selector of the namespace {namespace}")
         if self.kind == "DaemonSet":
             _make_a_daemon(template)
-        _admit(template, catalog, notes, metadata)
-        for key in _misspelt_keys(decoded(_ANY, self.raw, self.path)):
-            notes.add("a key that is no part of `resources` is ignored", f"{shown(key)} in {name}")
+        admission.admit(template, stored, catalog, notes, metadata)
         return Described(
             self.kind,
             name,
@@ -229,6 +242,7 @@ class Manifest:
             spec,
             f"{self.source}: {self.path}",
             template,
+            written,
             catalog,
         )
 
@@ -264,24 +278,6 @@ class Manifest:
             raise ParseError(f"{self.path}.spec: a count of pods must be from 0 to {_MAX_COUNT:,}")
 
 
-def _admit(template: Template, catalog: Catalog, notes: Notes, metadata: FullMetadata) -> None:
-    spec, limits, meter = template.spec, catalog.limits_in(template.namespace), PodMeter()
-    refusal = admission.apply_classes(template, catalog)
-    for name in admission.drop_nulls(spec):
-        template.doubts.append(f"a null limit of {name}, which some tools send as 0")
-    try:
-        admission.apply_defaults(spec, limits)
-        requests = meter.requests(spec, NO_STATUS)
-        admission.check_names(requests)
-        template.refusal = refusal or next(admission.refusals(spec, requests, limits), None)
-        template.usage = usage_of(spec, template.namespace, requests, meter)
-        for name in admission.unlimited_devices(spec):
-            template.doubts.append(f"a request for {name} without the equal limit that it needs")
-    except INPUT_FAULTS as error:
-        raise located(error, f"{template.place}: resources") from None
-    template.amounts = add_amounts({}, requests, notes, metadata)
-
-
 def _make_a_daemon(template: Template) -> None:
     template.facts = Facts(stays=True)
     template.tolerations += _DAEMONS
@@ -290,13 +286,15 @@ def _make_a_daemon(template: Template) -> None:
     template.rules.append(AtMost(None, 1))
 
 
-def _misspelt_keys(manifest: Any) -> list[str]:
-    """In and beside `resources`, where a slip makes a pod look as if it needs nothing."""
-    spec = manifest["spec"]
-    while inner := spec.get("jobTemplate") or spec.get("template"):
-        spec = (isinstance(inner, dict) and inner.get("spec")) or {}
-    holders = [spec, *(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
-    found = [key for holder in holders for key in holder.get("resources") or ()]
-    beside = ("resource", "resources", "requests", "limits")
-    found = [key for key in found if key not in ("requests", "limits", "claims")]
-    return found + [k for h in holders for k in h if k.lower() in beside and k != "resources"]
+def _pod_in(manifest: Json, kind: str) -> Json:
+    """For one that has been decoded by its types, and so has the right shape."""
+    holder = manifest["spec"]["jobTemplate"] if kind == "CronJob" else manifest
+    return holder if kind == "Pod" else holder["spec"]["template"]
+
+
+def _asks_for_a_sidecar(pod: Json, is_meshed: bool) -> bool:
+    """`is_meshed` says that its namespace does."""
+    metadata = pod.get("metadata") or {}
+    marks = (metadata.get("annotations") or {}) | (metadata.get("labels") or {})
+    own = [str(marks[key]).lower() == on for key, on in _MESH_MARKS.items() if key in marks]
+    return any(own) if own else is_meshed

@@ -40,6 +40,10 @@ def backlogs_of(
     with cluster.trial():
         starts = place_group(cluster, tasks, counts=counts, among=among, policy="spread")
         started = Counter(index for index, _ in starts)
+        neighbours = [
+            item for agent in {agent for _, agent in starts} for item in cluster.running(agent)
+        ]
+        raised = list(platform.doubts_about_starts(cluster, neighbours))
         for index, (owner, items) in enumerate(groups):
             placed[owner] += started[index]
             if started[index] < len(items) and owner not in first_left:
@@ -48,6 +52,8 @@ def backlogs_of(
     for owner, alike in by_owner.items():
         items = [item for items in alike.values() for item in items]
         reason, its_obstacles = first_left.get(owner, (None, ()))
+        doubts = [doubt for task in alike for doubt in facts_of(task).unmodelled]
+        doubts += [*raised * bool(placed[owner]), *platform.doubts]
         found.append(
             Backlog(
                 owner[1],
@@ -57,7 +63,7 @@ def backlogs_of(
                 reason,
                 its_obstacles,
                 next((item.message for item in items if item.message), None),
-                tuple(dict.fromkeys(note for task in alike for note in facts_of(task).unmodelled)),
+                tuple(dict.fromkeys(doubts)),
             )
         )
     return tuple(sorted(found, key=lambda backlog: backlog.placed - backlog.pods))

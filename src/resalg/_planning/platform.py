@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from resalg._api.cluster import Cluster
+from resalg._api.internals import Running
 from resalg._api.task import Task
 from resalg._readers.tables.machines import MachineType
 from resalg._simulation.change import Waiting
@@ -37,6 +38,13 @@ class Platform(Protocol):
     @property
     def failure_taints(self) -> Sequence[str]:
         """The taints that an agent gets when it fails."""
+
+    @property
+    def doubts(self) -> Sequence[str]:
+        """About the snapshot itself, and so about every answer."""
+
+    def doubts_about_starts(self, cluster: Cluster, starts: Collection[Running]) -> Iterable[str]:
+        """About where some of the snapshot's tasks have been started, while they still run."""
 
     def attribute_meant(self, cluster: Cluster, name: str) -> str:
         """The attribute that a user means by a name such as `zone`."""

@@ -24,14 +24,14 @@ from resalg._api.internals import (
 )
 from resalg._api.task import Task
 from resalg._helpers.taints import untolerated
-from resalg._helpers.wording import a_few, counted, footnotes, readable
+from resalg._helpers.wording import a_few, counted, grouped, readable
 
 _LOST = Reason("lost", 0, "no {agent} is left", state="lost, but still counted as the emptiest")
 
 
-def footnotes_on(tasks: Iterable[Task]) -> list[str]:
+def doubts_about(tasks: Iterable[Task]) -> list[str]:
     """What isn't modelled about some tasks, with the owners that each point is about."""
-    return footnotes((note, label_of(task)) for task in tasks for note in facts_of(task).unmodelled)
+    return grouped((note, label_of(task)) for task in tasks for note in facts_of(task).unmodelled)
 
 
 def short_key(key: str | None, noun: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,16 +19,27 @@ from resalg._planning.platform import Platform
 from resalg._planning.reasons import why_not
 from resalg._planning.runs import Run
 from resalg._simulation.change import Change, Standing
+from resalg._simulation.loss import SimpleControllers
 from resalg._simulation.stage import Setting
+
+
+def setting_for(
+    cluster: Cluster, change: Change, platform: Platform, among: Flags | None
+) -> Setting:
+    tasks = [*change.rivals, *(member.workload.task for member in change.members)]
+    lowest = min({*map(priority_of, cluster.running()), *(t.priority for t in tasks)}, default=0)
+    may_preempt = any(task.priority > lowest for task in tasks)
+    controllers = (
+        platform.controllers(cluster, "deleted") if may_preempt else SimpleControllers(cluster)
+    )
+    return Setting(cluster, among, lowest, platform.budget_test(), controllers)
 
 
 def rollout_of(
     cluster: Cluster, change: Change, platform: Platform, among: Flags | None
 ) -> Rollout:
     """If other threads use the cluster, call this in a trial, so that none changes it."""
-    tasks = [*change.rivals, *(member.workload.task for member in change.members)]
-    priorities = {*map(priority_of, cluster.running()), *(task.priority for task in tasks)}
-    setting = Setting(cluster, among, min(priorities, default=0), platform.budget_test())
+    setting = setting_for(cluster, change, platform, among)
     size = sum(member.workload.replicas for member in change.members)
     is_short = size > runs.PROVED_FIRST and can_be_reached(change, setting) is False
     if size > runs.MAX_TASKS and not is_short:
@@ -36,11 +48,13 @@ def rollout_of(
     count = 1 if is_short else runs.run_count(change)
     played = [runs.played(change, setting, number) for number in range(count)]
     stalls = Counter(index for run in played for index in run.missing)
-    good = sum(not run.missing for run in played)
-    verdict: Verdict = "short" if is_short else _verdict(change, setting, good, count)
+    good = sum(run.is_good for run in played)
+    verdict: Verdict = "short" if is_short else _verdict(change, setting, played)
     remedies = {} if verdict in ("fits", "short") else _remedies(change, setting, sorted(stalls))
     worst = max(played, key=lambda run: run.badness)
-    reasons, preempted = _looked_into(change, setting, worst, platform)
+    reasons, preempted, stranded = _looked_into(change, setting, worst, platform)
+    raised = sorted({doubt for run in played for doubt in run.doubts})
+    doubts = (*platform.doubts, *change.doubts, *raised)
     outcomes = tuple(
         Outcome(
             member.workload,
@@ -54,20 +68,23 @@ def rollout_of(
         for index, member in enumerate(change.members)
     )
     return Rollout(
-        "unknown" if change.doubts else verdict,
+        "unknown" if doubts else verdict,
         count,
         good,
         outcomes,
         preempted,
-        tuple(change.doubts),
-        tuple(change.footnotes),
+        doubts,
+        doubts,
         tuple(change.unseen),
+        stranded,
     )
 
 
-def _verdict(change: Change, setting: Setting, good: int, count: int) -> Verdict:
-    if good:
-        return "fits" if good == count else "tight"
+def _verdict(change: Change, setting: Setting, played: Sequence[Run]) -> Verdict:
+    if all(run.is_good for run in played):
+        return "fits"
+    if not all(any(run.missing.values()) for run in played):
+        return "tight"
     if (found := can_be_reached(change, setting)) is False:
         return "short"
     return "tight" if found or runs.can_end_well_with_care(change, setting) else "unknown"
@@ -82,20 +99,26 @@ def _remedies(change: Change, setting: Setting, stalled: Sequence[int]) -> Mappi
 
 def _looked_into(
     change: Change, setting: Setting, run: Run, platform: Platform
-) -> tuple[dict[int, str], tuple[Running, ...]]:
+) -> tuple[dict[int, str], tuple[Running, ...], tuple[tuple[Running, str], ...]]:
     """Play a run again, for the reason of each member that stalls and for who gives way."""
     reasons: dict[int, str] = {}
     if not (run.missing or run.preempted):
-        return reasons, ()
+        return reasons, (), ()
     with runs.staged(setting, run.number) as stage:
         for index, standing in change.play(stage):
             if standing.placed < change.members[index].workload.replicas and index not in reasons:
                 reasons[index] = standing.refusal or _reason(standing, setting, platform)
-        return reasons, tuple(stage.preempted)
+            elif standing.crawl:
+                reasons.setdefault(index, standing.crawl)
+        why_waiting = cache(partial(why_not, setting.cluster, noun=platform.agent_noun))
+        stranded = [(victim, why or why_waiting(task)) for victim, why, task in stage.displaced()]
+        return reasons, tuple(stage.preempted), tuple(stranded)
 
 
 def _reason(standing: Standing, setting: Setting, platform: Platform) -> str:
     cluster, among, place = setting.cluster, setting.among, ""
+    if not standing.stuck:
+        return f"its controller waits for an old {platform.task_noun}"
     task = standing.stuck[0].task
     if agents := {stuck.on for stuck in standing.stuck if stuck.on is not None}:
         among = np.array([agent in agents for agent in cluster.ids])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -25,12 +25,18 @@ _CAREFUL = Manner("best_fit", 1.0)
 
 class Run(NamedTuple):
     number: int  # its seed, which is all that it takes to play it again
-    missing: dict[int, int]  # by the index of each member that stalled
+    missing: dict[int, int]  # by the index of each member that stalled; 0 if it only crawls
     preempted: int
+    displaced: int  # of those
+    doubts: Collection[str]
 
     @property
-    def badness(self) -> tuple[int, int]:
-        return sum(self.missing.values()), self.preempted
+    def is_good(self) -> bool:
+        return not (self.missing or self.displaced)
+
+    @property
+    def badness(self) -> tuple[int, ...]:
+        return sum(self.missing.values()), self.displaced, len(self.missing), self.preempted
 
 
 def manner_of(number: int) -> Manner:
@@ -48,9 +54,10 @@ def played(change: Change, setting: Setting, number: int) -> Run:
     missing: dict[int, int] = {}
     with staged(setting, number) as stage:
         for index, standing in change.play(stage):
-            if short := change.members[index].workload.replicas - standing.placed:
+            short = change.members[index].workload.replicas - standing.placed
+            if short or standing.crawl:
                 missing.setdefault(index, short)
-        return Run(number, missing, len(stage.preempted))
+        return Run(number, missing, len(stage.preempted), len(stage.displaced()), stage.doubts)
 
 
 def run_count(change: Change) -> int:
@@ -59,11 +66,11 @@ def run_count(change: Change) -> int:
 
 
 def always_ends_well(change: Change, setting: Setting) -> bool:
-    return not any(played(change, setting, n).missing for n in range(run_count(change)))
+    return all(played(change, setting, n).is_good for n in range(run_count(change)))
 
 
 def can_end_well_with_care(change: Change, setting: Setting) -> bool:
-    return not all(played(change, setting, -1 - n).missing for n in range(CAREFUL_RUNS))
+    return any(played(change, setting, -1 - n).is_good for n in range(CAREFUL_RUNS))
 
 
 def may_start_more_than(most: int, cluster: Cluster, counts: Mapping[Task, int]) -> bool:

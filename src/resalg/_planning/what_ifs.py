@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from resalg._api.cluster import Cluster
@@ -15,7 +16,7 @@ from resalg._planning.backlog import backlogs_of
 from resalg._planning.rollout import rollout_of
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
-from resalg._snapshots.snapshot import Snapshot, platform_of, provide, release_of, snapshot_of
+from resalg._snapshots.snapshot import Snapshot, platform_adding, provide, release_of, snapshot_of
 
 
 def fit(
@@ -55,7 +56,10 @@ def fit(
             raise ResourceError("the manifests have no workload")
         requests = (member.workload.task.request for member in release.members)
         provide(snapshot, cluster, {name for each in requests for name in wanted_names(each)})
-        return rollout_of(cluster, release, platform_of(snapshot), among)
+        added = Counter(release.growth)
+        for member in release.members:
+            added[member.workload.task] += member.workload.replicas
+        return rollout_of(cluster, release, platform_adding(snapshot, added), among)
 
 
 def pending(
@@ -66,4 +70,5 @@ def pending(
     cluster = snapshot.cluster
     with cluster.trial():
         among = None if where is None else cluster.select(where)
-        return backlogs_of(cluster, platform_of(snapshot), among, normal_tolerations(tolerate))
+        platform = platform_adding(snapshot, Counter(snapshot.pending))
+        return backlogs_of(cluster, platform, among, normal_tolerations(tolerate))

@@ -31,6 +31,7 @@ class Options:
     columns: Mapping[str, str]
     assume_empty: bool
     spellings: Spellings
+    ignored_kinds: frozenset[str] = frozenset()  # in lower case
     columns_flag: str | None = None  # that gave `columns`, on the command line
 
     def spelt(self, mapping: Mapping[str, str]) -> str:

@@ -116,6 +116,14 @@ def decoded(
         raise _json_error(error, place, len(data)) from None
 
 
+def converted(value: object, into: type[Decoded], place: str) -> Decoded:
+    """Like `decoded`, for a part that is Python objects already."""
+    try:
+        return msgspec.convert(value, into)
+    except _JSON_FAULTS as error:
+        raise _json_error(error, place, 0) from None
+
+
 def _json_error(error: Exception, place: str, size: int) -> Exception:
     if isinstance(error, RecursionError):
         return LimitExceeded("the JSON is nested too deeply")

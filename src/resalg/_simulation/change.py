@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from resalg._api.cluster import Cluster
 from resalg._api.internals import Running
 from resalg._api.records import Workload
 from resalg._api.task import Task
@@ -28,6 +29,7 @@ class Standing(NamedTuple):
     stuck: Sequence[Replicas] = ()  # its tasks that wait for the scheduler
     refusal: str | None = None  # what stops the next, if that is no matter of room or rules
     old: Sequence[Running] = ()  # its tasks that have yet to be replaced
+    crawl: str | None = None  # why it may take far longer than anyone waits
 
 
 class Goal(NamedTuple):
@@ -72,10 +74,6 @@ class Change(Protocol):
         """What isn't modelled, and could turn a yes into a no."""
 
     @property
-    def footnotes(self) -> Sequence[str]:
-        """What isn't modelled, and merely might matter."""
-
-    @property
     def unseen(self) -> Sequence[str]:
         """The kinds of object that would matter, and of which none was saved."""
 
@@ -86,3 +84,20 @@ class Change(Protocol):
 
     def remedies(self, stalled: Sequence[int]) -> Iterator[tuple[Mapping[int, str], Change]]:
         """Edits that may let these members through, mildest first: in words, and as a change."""
+
+
+class Purchasable(Change, Protocol):
+    """What sizing needs besides."""
+
+    @property
+    def is_a_plain_arrival(self) -> bool:
+        """Whether it rolls out wherever all its tasks can start together."""
+
+    def to_buy_for(self) -> tuple[list[Workload], Counter[Task]]:
+        """The workloads whose tasks are all new, and the other tasks that are made."""
+
+    def on(self, cluster: Cluster) -> Change:
+        """The same, for a copy of the cluster that may have more agents."""
+
+    def doubts_about_starts(self, cluster: Cluster, starts: Collection[Running]) -> list[str]:
+        """About where its tasks have been started, while they still run."""

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
-from resalg._api.internals import Running, facts_of, name_of
+from resalg._api.cluster import Cluster
+from resalg._api.internals import Running, facts_of, label_of, name_of, task_of
 from resalg._api.task import Task
 from resalg._core import Request
 
 Event = Literal["drained", "failed", "deleted"]
+_LEAVES_A_VOLUME = "it leaves its persistent volume behind"
 
 
 class Budget(NamedTuple):
@@ -37,6 +40,7 @@ class Fate(NamedTuple):
     is_healthy: bool = True  # its going spends from them
     pays_back: bool = True  # its successor does; but one that has to be made by hand comes too late
     doubts: tuple[str, ...] = ()  # what isn't modelled, and could turn a yes into a no
+    hangs: bool = False  # its eviction never ends
 
     @property
     def is_refused_at_first(self) -> bool:
@@ -78,13 +82,25 @@ class Controllers(Protocol):
     def rivals(self) -> Sequence[Fate]:
         """The tasks that wait already, and that the scheduler would try."""
 
+    def harmed(self, lost: Collection[str], moving: Sequence[Running]) -> dict[Running, str]:
+        """Those that lose something however much room there is, each with what."""
+
+    def doubts(self, lost: Collection[str]) -> list[str]:
+        """About any loss of these agents in which a task moves."""
+
+    def serving(self, tasks: Iterable[Running]) -> Counter[str]:
+        """How many of these serve each service."""
+
     def cautions(
         self, lost: Sequence[str], moving: Sequence[Running], blocked: Sequence[Running]
     ) -> dict[str, list[str]]:
-        """By cause, the names of what the event may stop at. A list may be empty."""
+        """By cause, the names of what a user may want to look at. A list may be empty."""
+
+    def data_on(self, agent: str) -> str | None:
+        """What would be lost with the agent itself, whatever runs there."""
 
     def reason_to_keep(self, agent: str, tasks: Sequence[Running]) -> str | None:
-        """Why an agent with these tasks is not to be removed, room aside."""
+        """Why an agent with these tasks is not to be removed, room and harm aside."""
 
 
 class SimpleControllers:
@@ -93,8 +109,13 @@ class SimpleControllers:
     leave_together = start_by_priority = True
     spread_remedy = "skip_tainted in its Spread, or deleting the lost agents"
 
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+
     def fate(self, running: Running, lost: Collection[str]) -> Fate:
-        return Fate(running.task if comes_back(running.task) else None)
+        if not isinstance(task := running.task, Task):
+            return Fate(task)
+        return Fate(task, doubts=facts_of(task).unmodelled) if comes_back(task) else Fate(None)
 
     def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
         return [self.fate(running, lost) for running in tasks]
@@ -112,6 +133,19 @@ class SimpleControllers:
     ) -> dict[str, list[str]]:
         return dict(about_local_data(moving))
 
+    def harmed(self, lost: Collection[str], moving: Sequence[Running]) -> dict[Running, str]:
+        keeping = (item for item in _with_local_data(moving) if item.taken.persistent_volumes())
+        return {item: _LEAVES_A_VOLUME for item in keeping if item.agent in lost}
+
+    def doubts(self, lost: Collection[str]) -> list[str]:
+        return []
+
+    def serving(self, tasks: Iterable[Running]) -> Counter[str]:
+        return by_service(tasks)
+
+    def data_on(self, agent: str) -> str | None:
+        return "a persistent volume" if self.cluster[agent].total.persistent_volumes() else None
+
     def reason_to_keep(self, agent: str, tasks: Sequence[Running]) -> str | None:
         return None
 
@@ -123,7 +157,20 @@ def comes_back(task: Task | Request) -> bool:
     return not (facts.stays or facts.is_terminating or facts.is_hold)
 
 
-def about_local_data(moving: Sequence[Running]) -> Mapping[str, list[str]]:
+def by_service(tasks: Iterable[Running]) -> Counter[str]:
+    """Counts those that have an owner, and that would be started again."""
+    counts = Counter[str]()
+    for task, count in Counter(item.task for item in tasks).items():
+        if task_of(task).owner and comes_back(task):
+            counts[label_of(task_of(task))] += count
+    return counts
+
+
+def _with_local_data(moving: Sequence[Running]) -> list[Running]:
     tasks = {item.task for item in moving}
     local = {task for task in tasks if isinstance(task, Task) and facts_of(task).has_local_data}
-    return {"local data": [name_of(item) for item in moving if item.task in local]}
+    return [item for item in moving if item.task in local] if local else []
+
+
+def about_local_data(moving: Sequence[Running]) -> Mapping[str, list[str]]:
+    return {"local data": list(map(name_of, _with_local_data(moving)))}

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, Running, facts_of, task_of
+from resalg._api.internals import Flags, Running, facts_of, label_of, task_of
 from resalg._api.task import Task
 from resalg._simulation.agenda import Actor, Agenda
+from resalg._simulation.loss import Controllers
 from resalg._simulation.scheduler import Manner, Scheduler
 
 MANY_WAITING = 1000  # past this, like tasks are bound a part at a time and not one by one
@@ -21,12 +22,22 @@ class Setting(NamedTuple):
     among: Flags | None  # the agents that new tasks may go to
     lowest_priority: int  # of any task that runs or may start
     has_budget: Callable[[Task], bool]
+    controllers: Controllers  # of the tasks that are preempted
+
+
+class Displaced(NamedTuple):
+    """A task that gave way, and is the worse for it."""
+
+    victim: Running
+    reason: str | None  # None if its successor merely waits
+    successor: Task
 
 
 class Stage(Scheduler):
     def __init__(self, setting: Setting, seed: int, manner: Manner) -> None:
         super().__init__(setting.cluster, setting.among, setting.has_budget, seed, manner)
-        self.lowest_priority = setting.lowest_priority
+        self.lowest_priority, self.controllers = setting.lowest_priority, setting.controllers
+        self.doubts: set[str] = set()  # that only this run has raised
         self.agenda = Agenda(self.chance)
         self.owners: dict[int, Replicas] = {}  # by the id of each task that an actor looks after
         self.preempted: list[Running] = []  # the other tasks that had to give way
@@ -52,13 +63,28 @@ class Stage(Scheduler):
         self.cluster.stop(victim)
         if (owner := self.owners.pop(victim.id, None)) is not None:
             owner.running.remove(victim)
-            owner.evicted()
+            owner.evicted(victim)
             return
-        if not facts_of(task := task_of(victim.task)).is_terminating:
-            self.preempted.append(victim)
-            on = victim.agent if facts_of(task).stays else None
-            self._returning[victim.id] = Replicas(self, task, on)
-            self._returning[victim.id].add(1)
+        if facts_of(task := task_of(victim.task)).is_terminating:
+            return
+        self.preempted.append(victim)
+        fate = self.controllers.fate(victim, ())
+        self._returning[victim.id] = again = Replicas(self, task_of(fate.successor or task))
+        again.preempts = fate.preempts
+        again.add(fate.pin is None)
+        if not _may_wait(task):
+            self.doubts.update(f"{doubt}: {label_of(task)}" for doubt in fate.doubts)
+
+    def displaced(self) -> list[Displaced]:
+        """Of those that were preempted, once nothing moves."""
+        victims = [item for item in self.preempted if item.id in self._returning]
+        victims = [item for item in victims if not _may_wait(task_of(item.task))]
+        harmed, found = self.controllers.harmed((), victims) if victims else {}, []
+        for victim in victims:
+            pin, again = self.controllers.fate(victim, ()).pin, self._returning[victim.id]
+            if victim in harmed or not again.running:
+                found.append(Displaced(victim, harmed.get(victim, pin and pin.reason), again.task))
+        return found
 
     def take_over(self, running: Running) -> Running | None:
         """A task that has had no actor, as it runs now; None if it was preempted and waits."""
@@ -68,6 +94,11 @@ class Stage(Scheduler):
         for again in returning.running:
             del self.owners[again.id]
         return next(iter(returning.running), None)
+
+
+def _may_wait(task: Task) -> bool:
+    """A placeholder has a negative priority, and a hold is for a task that waited already."""
+    return task.priority < 0 or facts_of(task).is_hold
 
 
 class Replicas(Actor):
@@ -95,15 +126,16 @@ class Replicas(Actor):
         self.running.append(running)
         self.stage.owners[running.id] = self
 
-    def remove_one(self) -> None:
-        """One that waits, or else any."""
-        if self.waiting:
-            self.waiting -= 1
-            return
-        running, at = self.running, self.stage.chance.randrange(len(self.running))
+    def disown(self, task_id: int | None = None) -> Running:
+        """Give up that running copy, or any. It runs on until the caller stops it."""
+        running = self.running
+        if task_id is None:
+            at = self.stage.chance.randrange(len(running))
+        else:
+            at = next(at for at, item in enumerate(running) if item.id == task_id)
         running[at], running[-1] = running[-1], running[at]
         del self.stage.owners[running[-1].id]
-        self.stage.cluster.stop(running.pop())
+        return running.pop()
 
     def is_done(self) -> bool:
         return not self.waiting
@@ -122,12 +154,12 @@ class Replicas(Actor):
         self.waiting -= len(started)
         for running in started:
             self.adopt(running)
-        self.started()
+        self.started(started)
         return True
 
-    def started(self) -> None:
-        """Called when the last of `running` has just been bound."""
+    def started(self, starts: list[Running]) -> None:
+        """Called when these have just been bound."""
 
-    def evicted(self) -> None:
+    def evicted(self, victim: Running) -> None:
         """Called when a copy has been preempted."""
         self.add(1)

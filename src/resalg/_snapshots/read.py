@@ -31,10 +31,17 @@ def checked_options(
     tolerate: Iterable[str] = (),
     columns: Mapping[str, str] | None = None,
     assume_empty: bool = False,
+    ignore_kinds: Iterable[str] = (),
 ) -> Options:
     if columns is not None and not isinstance(columns, Mapping):
         raise wrong_type("columns", "a mapping of resource name to column", columns)
-    return Options(normal_tolerations(tolerate), dict(columns or {}), assume_empty, SPELLINGS)
+    kinds = [ignore_kinds] if isinstance(ignore_kinds, str) else list(ignore_kinds)
+    if not all(isinstance(kind, str) for kind in kinds):
+        raise wrong_type("ignore_kinds", "names of kinds", ignore_kinds)
+    ignored = frozenset(kind.strip().lower() for listed in kinds for kind in listed.split(","))
+    return Options(
+        normal_tolerations(tolerate), dict(columns or {}), assume_empty, SPELLINGS, ignored
+    )
 
 
 class _Reading:
@@ -77,7 +84,8 @@ class _Reading:
 
     def _kubernetes(self) -> SumsReader:
         if self.kubernetes is None:
-            self.kubernetes = (TasksReader if self.loader.keeps_tasks else SumsReader)(self.loader)
+            reader = TasksReader if self.loader.keeps_tasks else SumsReader
+            self.kubernetes = reader(self.loader, self.options.ignored_kinds)
         return self.kubernetes
 
     def finish(self) -> Snapshot:
@@ -90,7 +98,7 @@ class _Reading:
         if isinstance(reader, TasksReader):
             pending = tuple(pod.blueprint.task for pod in reader.pending)
             return Snapshot(cluster, reader.platform(), pending)
-        platform = KubernetesPlatform(is_native=reader is not None)
+        platform = reader.platform() if reader else KubernetesPlatform.of_another(self.options)
         return Snapshot(cluster, platform, (), self.loader.id_headings, self.loader.has_tables)
 
 
@@ -151,17 +159,23 @@ def read_cluster(
     """
     options = checked_options(tolerate=tolerate, columns=columns, assume_empty=assume_empty)
     snapshot, messages = read_with_notes(sources, options, False)
-    warn(messages)
+    warn([*messages, *snapshot.doubts])
     return snapshot.cluster
 
 
 def read_snapshot(
-    *sources: Source, columns: Mapping[str, str] | None = None, assume_empty: bool = False
+    *sources: Source,
+    columns: Mapping[str, str] | None = None,
+    assume_empty: bool = False,
+    ignore_kinds: Iterable[str] = (),
 ) -> Snapshot:
-    """Like `read_cluster`, but with every agent, its taints and its tasks, which Tasks need."""
-    options = checked_options(columns=columns, assume_empty=assume_empty)
+    """Like `read_cluster`, but with every agent, its taints and its tasks, which Tasks need.
+
+    `ignore_kinds` are custom kinds, here or in manifests, that you know start no pods of their own.
+    """
+    options = checked_options(columns=columns, assume_empty=assume_empty, ignore_kinds=ignore_kinds)
     snapshot, messages = read_with_notes(sources, options, True)
-    warn(messages)
+    warn([*messages, *snapshot.doubts])
     return snapshot
 
 

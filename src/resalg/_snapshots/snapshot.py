@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import has_a_root_limit
+from resalg._api.internals import room_under_the_root, steady_amounts
 from resalg._api.records import Workload
 from resalg._api.task import Task
-from resalg._errors import SnapshotWarning, wrong_type
+from resalg._errors import ResourceError, wrong_type
 from resalg._kubernetes.orders import Choices
 from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.release import Release
@@ -30,6 +29,12 @@ class Snapshot:
     _pending: tuple[Task, ...] = ()
     _id_headings: Collection[str] = ()
     _has_tables: bool = False
+    _root_room: Mapping[str, int] = field(default_factory=dict)  # see `snapshot_of`
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """The signs that it is only part of a cluster. With any, no what-if says yes."""
+        return self._platform.doubts
 
     @property
     def pending(self) -> tuple[Task, ...]:
@@ -45,7 +50,11 @@ class Snapshot:
         """
         release, messages = release_of(self, manifests, namespace=namespace, peak=peak)
         warn(messages)
-        return [member.workload for member in release.members]
+        if release.doubts and not release.members:
+            raise ResourceError(
+                f"the manifests have no workload but what isn't modelled: {release.doubts[0]}"
+            )
+        return list(map(release.standalone, release.members))
 
     def __repr__(self) -> str:
         return f"<Snapshot of {len(self.cluster):,} agents, with {len(self._pending):,} pending>"
@@ -55,19 +64,33 @@ class Snapshot:
 
 
 def snapshot_of(subject: Snapshot | Cluster) -> Snapshot:
+    """Planning goes by the agents' room. So the root account's limit, the only one that binds a
+    task with no account, is taken off a copy of the cluster and kept beside it."""
     if not isinstance(subject, (Snapshot, Cluster)):
         raise wrong_type("what is planned for", "a Snapshot or a Cluster", subject)
     snapshot = subject if isinstance(subject, Snapshot) else Snapshot(subject)
-    if has_a_root_limit(snapshot.cluster):  # the only one that binds a task with no account
-        message = "planning goes by the agents' room, and leaves out the root account's limit"
-        warnings.warn(message, SnapshotWarning, stacklevel=3)
-        snapshot = replace(snapshot, cluster=snapshot.cluster.copy())
+    if room := room_under_the_root(snapshot.cluster):
+        snapshot = replace(snapshot, cluster=snapshot.cluster.copy(), _root_room=room)
         snapshot.cluster.accounts.set("", limit="")
     return snapshot
 
 
 def platform_of(snapshot: Snapshot) -> KubernetesPlatform:
     return snapshot._platform
+
+
+def root_room_of(snapshot: Snapshot) -> dict[str, int]:
+    return dict(snapshot._root_room)
+
+
+def platform_adding(snapshot: Snapshot, added: Mapping[Task, int]) -> KubernetesPlatform:
+    """For a what-if that may add these tasks: with a doubt if the root's limit could stop one."""
+    room, platform = root_room_of(snapshot), snapshot._platform
+    for task, count in added.items() if room else ():
+        amounts = steady_amounts(snapshot.cluster, task)
+        room = {name: left - count * amounts.get(name, 0) for name, left in room.items()}
+    over = [f"the root account's limit on {name} may be reached" for name in room if room[name] < 0]
+    return replace(platform, doubts=(*platform.doubts, *over)) if over else platform
 
 
 def release_of(

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from resalg._api.internals import facts_of
@@ -15,6 +16,10 @@ from resalg._kubernetes.pods import Blueprint, SavedPod
 from resalg._kubernetes.workloads import Described
 from resalg._simulation.agenda import Actor
 from resalg._simulation.change import Standing
+
+# A controller waits about ten times as long after each round of refusals: seconds by the third.
+_MANY_DELAYS = 3
+_CRAWLS = "a quota keeps refusing its new pods, and its controller waits longer each time"
 
 
 def pods_in(amount: int | str, count: int, what: str, rounds_up: bool = True) -> int:
@@ -46,6 +51,7 @@ class Order:
     old: Sequence[SavedPod]  # they run or wait, and aren't terminating
     terminating: Sequence[SavedPod] = ()
     nodes: Sequence[str] = ()  # that a DaemonSet wants a pod on
+    is_unchanged: bool = False  # its template is the saved one, so only its count may differ
     made: dict[int, Blueprint] = field(default_factory=dict)  # for a controller to keep across runs
 
 
@@ -61,6 +67,8 @@ class Controller(Actor):
     def __init__(self, plane: ControlPlane, order: Order) -> None:
         self.plane, self.order, self.chance = plane, order, plane.stage.chance
         self.wake = plane.stage.agenda.wake
+        self.undead = plane.undead[order.described.owner]
+        self._is_refused, self._delays = False, 0
         for pod in order.terminating:
             plane.discard(pod)
         self.wake(self)
@@ -69,6 +77,13 @@ class Controller(Actor):
     def outcome(cls, order: Order) -> tuple[Sequence[SavedPod], Counter[Blueprint]]:
         """The old pods that go, and the pods that are made, if all goes well."""
         return order.old, Counter({order.described.blueprint(): order.replicas})
+
+    def create(self, pods: Pods, most: int) -> bool:
+        """Make some of its new pods, and count the times that a quota has held them up."""
+        is_made = pods.create(most)
+        self._delays += is_made and self._is_refused
+        self._is_refused = not is_made and (most > 0 or self._is_refused)
+        return is_made
 
     def standing(self) -> Standing:
         raise NotImplementedError
@@ -84,8 +99,18 @@ class Controller(Actor):
                 pods.delete()
         self.plane.stage.agenda.note_change()
 
-    def _standing(self, placed: int, unfinished: Sequence[Pods], old: Iterable[Pods]) -> Standing:
+    def _standing(self, placed: int, unfinished: Sequence[Pods], old: Collection[Pods]) -> Standing:
         """`unfinished` are the pods that wait or that are missing, the most telling first."""
         stuck = [pods for pods in unfinished if pods.waiting]
         refusal = next(filter(None, (pods.refusal() for pods in stuck or unfinished)), None)
-        return Standing(placed, stuck, refusal, [each for pods in old for each in pods.running])
+        if not (refusal or stuck):
+            unready = (why for pods in old for why in pods.unready.values())
+            undead = (
+                f"{name} stays terminating on {node}, which is unreachable"
+                for name, node in self.undead
+            )
+            refusal = next(chain(undead, unready), None)
+        running = [each for pods in old for each in pods.running]
+        return Standing(
+            placed, stuck, refusal, running, _CRAWLS if self._delays >= _MANY_DELAYS else None
+        )

@@ -37,8 +37,11 @@ class DaemonSet(Controller):
         # Nodes:
         self.outdated = [] if order.update.type == "OnDelete" else list(self.old)
         self.chance.shuffle(self.outdated)
-        self.missing = [node for node in order.nodes if node not in self.old]  # to make a pod for
-        self.unavailable = set(self.missing)  # no pod runs there
+        self.outdated.sort(key=lambda node: bool(self.old[node].unready))  # those go first
+        dead = {node for _, node in self.undead}  # they never get another pod, and never come up
+        self.missing = [n for n in order.nodes if n not in self.old and n not in dead]  # to make
+        unready = (node for node, pods in self.old.items() if pods.unready)
+        self.unavailable = {*self.missing, *dead, *unready}  # no pod is ready there
         self.surging: set[str] = set()  # an old pod waits there for the new one
         self.doubled: list[str] = []  # both run there
 
@@ -56,18 +59,18 @@ class DaemonSet(Controller):
 
     def _old_has_gone(self, node: str) -> None:
         del self.old[node]
-        if node not in self.surging:
+        if node not in self.surging and node not in self.plane.saved.unready_nodes:
             self.missing.append(node)
         self.surging.discard(node)
-        if not (node in self.new and self.new[node].running):
+        if not (node in self.new and self.new[node].ready):
             self.unavailable.add(node)
 
     def _noticed_new(self, pods: Pods) -> None:
         node = pods.on or ""
-        if pods.running:
+        if pods.ready:
             self.unavailable.discard(node)
             self.doubled += [node] * (node in self.old)
-        else:
+        elif not pods.running:
             self.missing.append(node)
             if node not in self.old:
                 self.unavailable.add(node)
@@ -79,14 +82,15 @@ class DaemonSet(Controller):
     def step(self) -> bool:
         if self.doubled:
             return self._delete_old(self.doubled.pop())
-        if self.missing and self._new_pods(self.missing[-1]).create(1):
+        if self.missing and self.create(self._new_pods(self.missing[-1]), 1):
             self.missing.pop()
             return True
         update = self.order.update
         if not self.outdated:
             return False
         if not update.surge:
-            has_room = len(self.unavailable) < update.unavailable
+            is_down = self.outdated[-1] in self.unavailable
+            has_room = is_down or len(self.unavailable) < update.unavailable
             return has_room and self._delete_old(self.outdated.pop())
         if len(self.surging) >= update.surge:
             return False
@@ -111,8 +115,12 @@ class DaemonSet(Controller):
         return self.new.values()
 
     def standing(self) -> Standing:
-        placed = sum(bool(pods.running) for pods in self.new.values())
-        unfinished = [pods for pods in self.new.values() if not pods.running]
-        if self.order.update.type == "OnDelete":
-            return self._standing(placed + len(self.old), unfinished, ())
+        is_kept = self.order.update.type == "OnDelete"
+        counted = [*self.new.values(), *(self.old.values() if is_kept else ())]
+        placed, unfinished = (
+            sum(pods.ready for pods in counted),
+            [p for p in counted if not p.ready],
+        )
+        if is_kept:
+            return self._standing(placed, unfinished, ())
         return self._standing(placed, unfinished, self.old.values())

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from resalg._api.internals import changed, facts_of
+from resalg._api.internals import Running, changed, end_all, facts_of, task_of
 from resalg._api.task import Task
 from resalg._helpers.requirements import Selector, term_of
-from resalg._kubernetes.pods import Blueprint, SavedPod
+from resalg._kubernetes.controllers.attachments import Attachments
+from resalg._kubernetes.node_limits import NodeLimits
+from resalg._kubernetes.owners import Owner
+from resalg._kubernetes.pods import Blueprint, SavedPod, with_state
 from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.rules import all_of
+from resalg._kubernetes.saved import Saved, owner_key
+from resalg._kubernetes.storage import ClaimKey, Storage
 from resalg._simulation.agenda import Actor
 from resalg._simulation.stage import Replicas, Stage
 
@@ -19,10 +25,21 @@ from resalg._simulation.stage import Replicas, Stage
 class ControlPlane:
     """What the controllers of one run share."""
 
-    def __init__(self, stage: Stage, quotas: Quotas) -> None:
-        self.stage, self.quotas = stage, quotas
+    def __init__(
+        self,
+        stage: Stage,
+        quotas: Quotas,
+        saved: Saved,
+        node_limits: NodeLimits,
+        users: Mapping[ClaimKey, Sequence[SavedPod]],
+    ) -> None:
+        """`users` are the saved pods that have the claims for one node that the new pods want."""
+        self.stage, self.quotas, self.saved, self.node_limits = stage, quotas, saved, node_limits
+        self.attachments = Attachments(users)
         self.places: dict[tuple[str, str], Selector] = {}  # of the claims bound in this run
         self.discarded: set[str] = set()  # a hook may run twice
+        # By owner, the name and node of each pod that was deleted, but has no kubelet to end it.
+        self.undead: dict[Owner, list[tuple[str, str]]] = defaultdict(list)
 
     def bind_claims(self, blueprint: Blueprint, agent: str) -> None:
         """A new claim stays in the zone where its pod first lands."""
@@ -45,10 +62,29 @@ class ControlPlane:
         if pod.name in self.discarded:
             return
         self.discarded.add(pod.name)
-        self.quotas.charge(pod.blueprint.usage, -1)
-        if running := pod.running and self.stage.take_over(pod.running):
-            with suppress(KeyError):  # it was terminating or a hold, and has given way
-                self.stage.cluster.stop(running)
+        with suppress(KeyError):  # it was terminating or a hold, and has given way
+            self.delete(pod.blueprint, pod.running and self.stage.take_over(pod.running))
+
+    def delete(self, blueprint: Blueprint, running: Running | None) -> None:
+        """`running` is None for a pod that waits."""
+        is_undead = running is not None and running.agent in self.saved.unready_nodes
+        self.quotas.release(blueprint.usage, is_gone=not is_undead)
+        if running is None:
+            return
+        if is_undead:
+            end_all(self.stage.cluster, [running], [with_state(task_of(running.task), True)])
+            owner = owner_key(blueprint.task, running.name)
+            self.undead[owner].append((running.name or "a pod", running.agent))
+        else:
+            self.attachments.leave(running)
+            self.stage.cluster.stop(running)
+
+    def why_unready(self, running: Running, storage: Storage | None) -> str | None:
+        if running.agent in self.saved.unready_nodes:
+            return f"{running.name or 'a pod'} is on {running.agent}, which is unreachable"
+        if running.name in self.saved.unready:
+            return f"{running.name} runs but isn't ready"
+        return self.attachments.obstacle_to(running, storage) if storage else None
 
 
 @lru_cache(4096)
@@ -72,6 +108,25 @@ class Pods(Replicas):
         self.plane, self.blueprint, self.tell, self.ordinal = plane, blueprint, tell, ordinal
         self.nominated: list[SavedPod] = []  # of those that wait
         self.evictions = 0
+        self.unready: dict[int, str] = {}  # why, by the id of each such pod in `running`
+
+    @property
+    def ready(self) -> int:
+        return len(self.running) - len(self.unready)
+
+    def adopt(self, running: Running) -> None:
+        super().adopt(running)
+        if (storage := self.blueprint.storage) and storage.for_one_node:
+            self.plane.attachments.join(running, storage, partial(self._look_again, running))
+        if why := self.plane.why_unready(running, storage):
+            self.unready[running.id] = why
+
+    def _look_again(self, running: Running) -> None:
+        if running.id in self.unready and not self.plane.why_unready(
+            running, self.blueprint.storage
+        ):
+            del self.unready[running.id]
+            self.tell(self)
 
     def adopt_saved(self, pods: Iterable[SavedPod]) -> Pods:
         for pod in pods:
@@ -95,28 +150,38 @@ class Pods(Replicas):
         return True
 
     def delete(self) -> None:
-        if self.waiting and self.nominated:
+        """One that waits, or else one that isn't ready, or else any."""
+        if not self.waiting:
+            running = self.disown(self.unready.popitem()[0] if self.unready else None)
+            self.plane.delete(self.blueprint, running)
+            return
+        self.waiting -= 1
+        if self.nominated:
             self.plane.discard(self.nominated.pop())
         else:
-            self.plane.quotas.charge(self.blueprint.usage, -1)
-        self.remove_one()
+            self.plane.delete(self.blueprint, None)
 
     def refusal(self) -> str | None:
         """What keeps the next pod from being made, or one that waits from ever starting."""
         if self.blueprint.obstacle or self.waiting:
             return self.blueprint.obstacle
-        return self.plane.quotas.refusal(self.blueprint.usage)
+        return next(iter(self.unready.values()), None) or self.plane.quotas.refusal(
+            self.blueprint.usage
+        )
 
     def step(self) -> bool:
         self.task = self.plane.task_for(self.blueprint)
         return super().step()
 
-    def started(self) -> None:
-        self.plane.bind_claims(self.blueprint, self.running[-1].agent)
+    def started(self, starts: list[Running]) -> None:
+        self.plane.bind_claims(self.blueprint, starts[-1].agent)
+        self.stage.doubts.update(self.plane.node_limits.doubts_about(self.stage.cluster, starts))
         self.tell(self)
 
-    def evicted(self) -> None:
-        self.plane.quotas.charge(self.blueprint.usage, -1)
+    def evicted(self, victim: Running) -> None:
+        self.plane.quotas.release(self.blueprint.usage)
+        self.plane.attachments.leave(victim)
+        self.unready.pop(victim.id, None)
         self.evictions += 1
         self.tell(self)
 

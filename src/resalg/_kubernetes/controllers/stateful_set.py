@@ -10,18 +10,17 @@ from dataclasses import replace
 from resalg._api.internals import changed, facts_of
 from resalg._kubernetes.controllers.controller import Controller, Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Pods
-from resalg._kubernetes.pods import Blueprint, SavedPod
+from resalg._kubernetes.pods import Blueprint, SavedPod, ordinal_in
 from resalg._simulation.change import Standing
+
+_MAX_UNAVAILABLE = (
+    "whether the cluster heeds a StatefulSet's maxUnavailable, which its version decides"
+)
 
 
 def _ordinals(order: Order) -> range:
     first = order.described.first_ordinal
     return range(first, first + order.replicas)
-
-
-def ordinal_in(name: str) -> int | None:
-    suffix = name.rpartition("-")[2]
-    return int(suffix) if suffix.isascii() and suffix.isdigit() and len(suffix) < 11 else None
 
 
 def _by_ordinal(order: Order) -> dict[int, SavedPod]:
@@ -66,14 +65,15 @@ class StatefulSet(Controller):
         for ordinal, pod in _by_ordinal(order).items():
             pods = Pods(plane, pod.blueprint, self._noticed, ordinal=ordinal)
             self.pods[ordinal] = pods.adopt_saved([pod])
-            if pod.running and ordinal in self.wanted:  # its claims may not have been saved
-                plane.bind_claims(order.described.blueprint(ordinal), pod.running.agent)
         kept = sorted(filter(self.wanted.__contains__, self.pods))
         # Ordinals, each list ascending:
         self.extra = sorted(self.pods.keys() - kept)
         self.outdated = [ordinal for ordinal in kept if _is_updated(order, ordinal)]
-        self.unready = [ordinal for ordinal in kept if self.pods[ordinal].waiting]
+        self.unready = [ordinal for ordinal in kept if not self.pods[ordinal].ready]
         self.missing = [ordinal for ordinal in self.wanted if ordinal not in self.pods]
+        # It heeds maxUnavailable only under a feature gate, which a snapshot doesn't show.
+        is_heeded = order.update.unavailable > 1 and self.chance.random() < 0.5
+        self.at_once = order.update.unavailable if is_heeded else 1
 
     @classmethod
     def outcome(cls, order: Order) -> tuple[Sequence[SavedPod], Counter[Blueprint]]:
@@ -85,7 +85,7 @@ class StatefulSet(Controller):
     def _noticed(self, pods: Pods) -> None:
         if not pods.size:
             self._forget(pods.ordinal)
-        elif pods.ordinal in self.unready:
+        elif pods.ready and pods.ordinal in self.unready:
             self.unready.remove(pods.ordinal)
         self.wake(self)
 
@@ -103,9 +103,11 @@ class StatefulSet(Controller):
         return not (self.missing or self.extra or self.outdated)
 
     def step(self) -> bool:
+        if self._may_take_down_another():
+            return self._delete(self.outdated[-1])
         if self.missing and self._make(self.missing[0]):
             return True
-        if self.is_ordered and (self.missing or self.unready):
+        if self.is_ordered and (self.missing or self.unready or self.undead):
             return False
         if self.extra:
             return self._delete(self.extra[-1])
@@ -116,13 +118,22 @@ class StatefulSet(Controller):
             and self._delete(self.outdated[-1])
         )
 
+    def _may_take_down_another(self) -> bool:
+        """Beside those that it has taken down already. In order, it does that all in one go."""
+        down = len(self.missing) + len(self.unready)
+        if not self.outdated or self.extra or not 0 < down < self.at_once:
+            return False
+        return not self.is_ordered or (not self.unready and self.missing[0] > self.outdated[-1])
+
     def _new_pods(self, ordinal: int) -> Pods:
         return Pods(self.plane, _blueprint(self.order, ordinal), self._noticed, ordinal=ordinal)
 
     def _make(self, ordinal: int) -> bool:
         if self.is_ordered and self.unready and self.unready[0] < ordinal:
             return False
-        if not (pods := self._new_pods(ordinal)).create(1):
+        if any(ordinal_in(name) == ordinal for name, _ in self.undead):  # its name is taken
+            return False
+        if not self.create(pods := self._new_pods(ordinal), 1):
             return False
         self.pods[ordinal] = pods
         insort(self.unready, self.missing.pop(0))
@@ -141,4 +152,6 @@ class StatefulSet(Controller):
         unfinished += [self._new_pods(ordinal) for ordinal in self.missing[:1]]
         placed = len(self.wanted) - len({*self.missing, *self.unready, *self.outdated})
         old = [self.pods[ordinal] for ordinal in (*self.outdated, *self.extra)]
+        if placed < len(self.wanted) and self.order.update.unavailable > 1:
+            self.plane.stage.doubts.add(_MAX_UNAVAILABLE)
         return self._standing(placed, unfinished, old)

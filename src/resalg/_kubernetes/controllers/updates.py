@@ -5,7 +5,7 @@ from __future__ import annotations
 from resalg._errors import ParseError, shown
 from resalg._kubernetes.controllers.controller import Controller, Order, Update, pods_in
 from resalg._kubernetes.controllers.daemon_set import DaemonSet
-from resalg._kubernetes.controllers.deployment import Deployment
+from resalg._kubernetes.controllers.deployment import Deployment, Resizing
 from resalg._kubernetes.controllers.stateful_set import StatefulSet
 from resalg._kubernetes.workloads import MAX_ORDINALS, Described, RollingUpdate, Strategy
 
@@ -15,7 +15,9 @@ def controller_for(order: Order) -> type[Controller]:
     if order.nodes:
         return DaemonSet
     has_ordinals = described.kind == "StatefulSet" or described.spec.completion_mode == "Indexed"
-    return StatefulSet if has_ordinals and order.replicas <= MAX_ORDINALS else Deployment
+    if has_ordinals and order.replicas <= MAX_ORDINALS:
+        return StatefulSet
+    return Resizing if order.is_unchanged else Deployment
 
 
 def update_of(described: Described, replicas: int) -> Update:
@@ -50,4 +52,6 @@ def remedies_for(order: Order) -> list[tuple[str, Update]]:
         remedy = "maxSurge: 0 with maxUnavailable: 1", update._replace(surge=0, unavailable=1)
         return [remedy] * bool(update.surge)
     one = "maxUnavailable: 1", update._replace(unavailable=1)
-    return [one] * (not update.unavailable) + [("strategy type Recreate", Update())]
+    storage = order.described.blueprint().storage
+    is_enough = not (update.unavailable or (storage and storage.for_one_node))
+    return [one] * is_enough + [("strategy type Recreate", Update())]

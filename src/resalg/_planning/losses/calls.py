@@ -30,7 +30,7 @@ from resalg._planning.losses.loss import Loss, Losses, Terms
 from resalg._planning.losses.scenarios import scenario_of, worst_of
 from resalg._planning.platform import Platform
 from resalg._simulation.loss import Event
-from resalg._snapshots.snapshot import Snapshot, platform_of, snapshot_of
+from resalg._snapshots.snapshot import Snapshot, platform_adding, platform_of, snapshot_of
 from resalg._sweep import run_on
 
 Watched = Callable[[Collection[str]], Iterable[str]]  # draws the labels, and may show the progress
@@ -41,15 +41,17 @@ def drain(
     agents: Iterable[str],
     *,
     allow_pinned: bool = False,
+    allow_harm: bool = False,
     peak: bool = False,
 ) -> Scenario:
     """Cordon some agents, evict their tasks as budgets allow, and see whether all start again.
 
-    `allow_pinned` leaves the tasks that no added machine would help out of the verdict. With
-    `peak`, every autoscaler is first taken to its most.
+    `allow_pinned` leaves the tasks that no added machine would help out of the verdict, and
+    `allow_harm` leaves the harmed out of `ok`. With `peak`, every autoscaler is first at its most.
     """
     ids = list(dict.fromkeys([agents] if isinstance(agents, str) else agents))
-    return scenarios_of(snapshot_of(snapshot), {"": ids}, Terms("drained", allow_pinned), peak)[""]
+    terms = Terms("drained", allow_pinned, allows_harm=allow_harm)
+    return scenarios_of(snapshot_of(snapshot), {"": ids}, terms, peak)[""]
 
 
 def lose(
@@ -59,6 +61,7 @@ def lose(
     deleted: bool = False,
     drained: bool = False,
     allow_pinned: bool = False,
+    allow_harm: bool = False,
     peak: bool = False,
 ) -> Scenario:
     """Like `drain`, for the failure of the agents that a selector matches, while nobody steps in.
@@ -67,7 +70,12 @@ def lose(
     """
     snapshot = snapshot_of(snapshot)
     cluster = snapshot.cluster
-    terms = Terms(event_of(deleted, drained), allow_pinned, keys_in(selector_of(where)))
+    terms = Terms(
+        event_of(deleted, drained),
+        allow_pinned,
+        keys_in(selector_of(where)),
+        allows_harm=allow_harm,
+    )
     with cluster.trial():  # so that no other thread changes it meanwhile
         return scenarios_of(snapshot, {"": _selected(cluster, where)}, terms, peak)[""]
 
@@ -80,6 +88,7 @@ def lose_each(
     deleted: bool = False,
     drained: bool = False,
     allow_pinned: bool = False,
+    allow_harm: bool = False,
     peak: bool = False,
 ) -> dict[str, Scenario]:
     """`lose` for each value of an attribute in turn.
@@ -90,13 +99,13 @@ def lose_each(
     with snapshot.cluster.trial():
         attribute = _attribute_in(snapshot, attribute)
         groups = agents_by(snapshot.cluster, attribute)
-        terms = Terms(event, allow_pinned, [attribute], losses=len(groups))
+        terms = Terms(event, allow_pinned, [attribute], allows_harm=allow_harm, losses=len(groups))
         if executor is None:
             return scenarios_of(snapshot, groups, terms, peak)
         # Trials on one cluster take turns, so each job has a copy for all its values.
         pairs, size = list(groups.items()), -(-len(groups) // (2 * core_count())) or 1
         parts = (dict(pairs[at : at + size]) for at in range(0, len(pairs), size))
-        copy, platform = snapshot.cluster.copy, platform_of(snapshot)
+        copy, platform = snapshot.cluster.copy, _platform_for(snapshot, peak)
         jobs = [partial(_scenarios_on, copy(), platform, part, terms, peak) for part in parts]
     return {value: item for part in run_on(executor, jobs) for value, item in part.items()}
 
@@ -106,21 +115,22 @@ def removable(
     *,
     where: Where | None = None,
     survive: str | None = None,
+    allow_harm: bool = False,
     peak: bool = False,
 ) -> Scenario:
     """Agents that can be drained together in every run, of those that match `where`.
 
     It tries the dearest first, by an attribute `price`, and then the largest. With `survive`, the
-    failure of each value of that attribute must still fit afterwards, pinned tasks aside. The
-    cautions name the agents that were kept for another reason than room.
+    failure of each value of that attribute must still fit afterwards, pinned tasks aside. An
+    agent stays if a task would be harmed or data lost with it, unless `allow_harm` is set.
     """
     snapshot = snapshot_of(snapshot)
-    cluster, platform = snapshot.cluster, platform_of(snapshot)
+    cluster, platform = snapshot.cluster, _platform_for(snapshot, peak)
     with cluster.trial():
         candidates = list(cluster.ids) if where is None else _selected(cluster, where)
         survive = None if survive is None else _attribute_in(snapshot, survive)
         # A real drain comes before the deletion, and its agents still count in a spread.
-        terms = Terms("drained" if platform.is_native else "deleted")
+        terms = Terms("drained" if platform.is_native else "deleted", allows_harm=allow_harm)
         if not (peak and platform.peak(cluster)):
             return removal.removable(Losses(cluster, platform, terms), candidates, survive)
         return _removable_at_the_peak(cluster, platform, terms, candidates, survive)
@@ -130,16 +140,14 @@ def _removable_at_the_peak(
     cluster: Cluster, platform: Platform, terms: Terms, agents: list[str], survive: str | None
 ) -> Scenario:
     """Narrows the set in one placement after another, until it goes well in them all."""
-    cautions, notes = dict[str, tuple[str, ...]](), dict[str, None]()
+    kept, notes = dict[str, str](), dict[str, None]()
     number = passed = 0
     while passed < len(runs.MANNERS):
         with cluster.trial():
             left = _grow_to_the_peak(cluster, platform, number % len(runs.MANNERS))
             losses = Losses(cluster, platform, terms)
             scenario = _lacking(left, removal.removable(losses, [] if left else agents, survive))
-        for cause, names in scenario.cautions.items():
-            if cause.startswith(removal.KEPT):
-                cautions[cause] = tuple(dict.fromkeys((*cautions.get(cause, ()), *names)))
+        kept |= dict.fromkeys(agents, "the peak doesn't fit even now") if left else scenario.kept
         notes |= dict.fromkeys(scenario.unmodelled)
         if scenario.verdict != "fits" and not scenario.lost:
             break
@@ -148,7 +156,7 @@ def _removable_at_the_peak(
     return replace(
         scenario,
         verdict="unknown" if removal.UNTRACED in notes else scenario.verdict,
-        cautions=ReadOnly({**scenario.cautions, **cautions}),
+        kept=ReadOnly(kept),
         unmodelled=tuple(notes),
     )
 
@@ -179,7 +187,13 @@ def scenarios_of(
     watched: Watched = iter,
 ) -> dict[str, Scenario]:
     """For the loss of each group of agents, by its label."""
-    return _scenarios_on(snapshot.cluster, platform_of(snapshot), groups, terms, peak, watched)
+    return _scenarios_on(
+        snapshot.cluster, _platform_for(snapshot, peak), groups, terms, peak, watched
+    )
+
+
+def _platform_for(snapshot: Snapshot, peak: bool) -> Platform:
+    return platform_adding(snapshot, platform_of(snapshot).peak(snapshot.cluster) if peak else {})
 
 
 def _scenarios_on(

@@ -6,16 +6,26 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, anonymous_use, facts_of, rules_of, task_of
+from resalg._api.internals import (
+    Flags,
+    Running,
+    anonymous_use,
+    facts_of,
+    label_of,
+    rules_of,
+    task_of,
+)
 from resalg._api.rules import Spread
 from resalg._api.task import Task
 from resalg._core import Quantities, Request
 from resalg._helpers.taints import CORDON
+from resalg._helpers.wording import grouped
 from resalg._planning import runs
 from resalg._planning.losses.headroom import Headroom
 from resalg._planning.losses.pinning import Pins, Spares
@@ -34,6 +44,7 @@ class Terms(NamedTuple):
     allows_pinned: bool = False
     keys: Collection[str] = ()  # the attributes by which the lost agents were chosen
     has_rivals: bool = True  # whether the tasks that wait already compete for the room
+    allows_harm: bool = False
     losses: int = 1  # how many are to be judged; many share the work of the exhaustive search
 
 
@@ -43,17 +54,31 @@ class Ending(NamedTuple):
     number: int  # its seed, which is all that it takes to play it again
     failed: Sequence[Mover] = ()  # the stranded that count against it
     excused: Sequence[Mover] = ()  # the pinned, where those are allowed
-    preempted: int = 0
+    preempted: Sequence[Mover] = ()
     blocked: Sequence[Mover] = ()
+    doubts: Sequence[str] = ()  # about where the tasks started
 
     @property
     def badness(self) -> tuple[int, int, int]:
-        return len(self.failed), len(self.excused), self.preempted
+        return len(self.failed), len(self.excused), len(self.preempted)
 
 
 def _spreads_in(tasks: Iterable[Task | Request]) -> list[Spread]:
     rules = (rule for task in tasks if isinstance(task, Task) for rule in task.rules)
     return [rule for rule in rules if isinstance(rule, Spread)]
+
+
+def handles_of(movers: Iterable[Mover]) -> list[Running]:
+    return [mover.running for mover in movers if mover.running is not None]
+
+
+def _keeps_to_known_rules(mover: Mover) -> bool:
+    """Whether its successor has no other rules or labels than the task that it replaces."""
+    new = task_of(successor_of(mover))
+    if mover.running is None:
+        return not new.rules
+    old = task_of(mover.running.task)
+    return new is old or (rules_of(new), new.labels) == (rules_of(old), old.labels)
 
 
 class Losses:
@@ -85,6 +110,10 @@ class Losses:
     def may_preempt(self, mover: Mover) -> bool:
         return mover.fate.preempts and priority_in(mover) > self.lowest_priority
 
+    @cached_property
+    def services(self) -> Counter[str]:
+        return self.controllers.serving(self.running)
+
     def untraced(self, agents: Iterable[str]) -> Quantities:
         """What is in use on them and belongs to no task, so that it can't be moved."""
         return Quantities.sum([anonymous_use(self.cluster, a).non_revocable() for a in agents])
@@ -108,16 +137,18 @@ class Loss:
         leaving = list(map(Mover, tasks, losses.controllers.fates(tasks, self.lost)))
         self._ending = [mover for mover in leaving if mover.fate.successor is None]
         self.movers = [mover for mover in leaving if mover.fate.successor is not None]
-        arrivals = [Mover(None, Fate(task)) for task in arriving]
-        self.movers += arrivals
+        self.movers += [Mover(None, Fate(task)) for task in arriving]
+        self.hanging = [mover for mover in leaving if mover.fate.hangs]
         self.movers.sort(key=priority_in, reverse=True)
         fates = {mover.fate: mover for mover in (*self.movers, *losses.rivals)}
         self.tasks = list(dict.fromkeys(task_of(successor_of(mover)) for mover in fates.values()))
         self.has_budgets = any(fate.budgets for fate in fates)
         # The bound knows the rules of the tasks that run, and takes every budget to be paid back.
-        self._has_a_bound = not any(task_of(successor_of(m)).rules for m in arrivals) and all(
+        own = {mover.fate: mover for mover in self.movers} if losses.rivals else fates
+        self._has_a_bound = all(map(_keeps_to_known_rules, own.values())) and all(
             fate.pays_back for fate in fates if fate.budgets
         )
+        self._doubtful = [mover for fate, mover in own.items() if fate.doubts]
         self.may_preempt = any(map(losses.may_preempt, fates.values()))
         minding = set(filter(self._minds_who_has_left, self.tasks))
         # Only a budget or such a rule can tell whether the tasks leave in waves or all at once.
@@ -130,6 +161,20 @@ class Loss:
         self.run_count = runs.RUNS if is_small else runs.LEAST_RUNS
         self.size = len(self.movers) + len(self.lost) + _WORK_A_RUN  # the work that a run takes
         self.runs_played = 0
+
+    def harmed_in(self, endings: Iterable[Ending]) -> dict[Running, str]:
+        """In any of some runs."""
+        victims = {mover.running: mover for ending in endings for mover in ending.preempted}
+        moving = handles_of([*self.movers, *victims.values()])
+        return self.losses.controllers.harmed(self.lost, moving)
+
+    def doubts_in(self, endings: Collection[Ending]) -> list[str]:
+        """In any of some runs, besides those about the snapshot."""
+        movers = [*self._doubtful, *(mover for each in endings for mover in each.preempted)]
+        notes = ((n, label_of(task_of(successor_of(m)))) for m in movers for n in m.fate.doubts)
+        general = self.losses.controllers.doubts(self.lost) if self.movers and self.lost else []
+        raised = dict.fromkeys(doubt for ending in endings for doubt in ending.doubts)
+        return [*general, *grouped(notes), *raised]
 
     def _minds_who_has_left(self, task: Task) -> bool:
         own = (None, *self.losses.platform.host_keys)
@@ -228,7 +273,8 @@ class Playing(NamedTuple):
         allowed = run.stranded and self.loss.losses.terms.allows_pinned
         pinned = self.pins.among_the_stranded(run.stranded) if allowed else {}
         failed = [mover for mover in run.stranded if mover not in pinned]
-        return Ending(run.number, failed, list(pinned), len(run.preempted), run.blocked)
+        doubts = self.loss.losses.platform.doubts_about_starts(run.cluster, run.started.values())
+        return Ending(run.number, failed, list(pinned), run.preempted, run.blocked, list(doubts))
 
     def ending(self, number: int) -> Ending:
         with self.played(number) as run:

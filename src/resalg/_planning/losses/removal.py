@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from resalg._api.internals import attribute_values, eligible, task_of
+from resalg._api.internals import attribute_values, eligible, label_of, name_of, task_of
 from resalg._api.plans import Scenario
 from resalg._api.task import Task
 from resalg._errors import ParseError, located, shown
 from resalg._helpers.read_only import ReadOnly
+from resalg._helpers.wording import a_few
 from resalg._planning.losses.loss import Ending, Loss, Losses, Playing
 from resalg._planning.losses.pinning import Spares
 from resalg._planning.losses.pooled_room import PooledRoom
 from resalg._planning.losses.scenarios import badness_of, scenario_of
 from resalg._planning.losses.survival import failures_by, states_to_fail_in
+from resalg._planning.reasons import short_key
 from resalg._readers.tables.numbers import price_in
 from resalg._simulation.evacuation import successor_of
 from resalg._simulation.loss import Mover
@@ -31,9 +33,8 @@ _FEW = 60_000  # candidates times tasks, up to which each candidate is tried in 
 _FRESH_RUNS, _FRESH_WORK = 256, 100_000
 _LEAST_SHARE = 0.004  # of a set, that is given back at a time
 UNTRACED = "what is in use on some agents can't be traced to tasks, so those were kept"
-CUT_SHORT = "the search stopped at its limit of work, so more agents may be able to go"
-KEPT = "kept, since"
-NO_SURVIVAL = "all kept, since this loss doesn't fit even now"
+CUT_SHORT = "the search stopped at its limit of work, so it may be able to go too"
+IN_DOUBT = "the snapshot is in doubt"
 
 
 def _dearest_first(losses: Losses, candidates: list[str]) -> list[str]:
@@ -59,20 +60,33 @@ def _dearest_first(losses: Losses, candidates: list[str]) -> list[str]:
 
 
 def _reason_to_keep(losses: Losses, agent: str) -> str | None:
-    tasks, noun = losses.cluster.running(agent), losses.platform.task_noun
-    fates = losses.controllers.fates(tasks, [agent])
-    if any(fate.is_refused_at_first for fate in fates):
-        return f"a budget blocks a {noun}"
-    if any(fate.pin for fate in fates):
-        return f"a {noun} wouldn't be made again"
-    if any(fate.doubts for fate in fates):
-        return f"a {noun} needs something that isn't modelled"
-    return losses.controllers.reason_to_keep(agent, tasks)
+    """Whatever room the others have."""
+    tasks, controllers = losses.cluster.running(agent), losses.controllers
+    if losses.untraced([agent]):
+        return "what is in use on it can't be traced to tasks"
+    fates = dict(zip(tasks, controllers.fates(tasks, [agent]), strict=True))
+    if not losses.terms.allows_harm:
+        moving = [item for item, fate in fates.items() if fate.successor is not None]
+        for item, harm in controllers.harmed([agent], moving).items():
+            return f"{name_of(item)} would be harmed: {harm}"
+        if data := controllers.data_on(agent):
+            return f"{data} would be lost with it"
+    for item, fate in fates.items():
+        if fate.hangs:
+            return f"it is unreachable, so the eviction of {name_of(item)} would hang"
+        if fate.is_refused_at_first:
+            return f"a budget blocks {name_of(item)}"
+        if fate.pin:
+            return f"{name_of(item)} wouldn't be made again: {fate.pin.reason}"
+        if fate.doubts:
+            return f"{name_of(item)} needs what isn't modelled: {fate.doubts[0]}"
+    return controllers.reason_to_keep(agent, tasks)
 
 
 class _Trouble(NamedTuple):
     """What went wrong with a set, and which of its agents would help."""
 
+    reason: str
     stranded: int
     helpers: Counter[str]
     needed: Sequence[str] = ()  # no other would do
@@ -92,7 +106,8 @@ class _Removal:
         self.gone: list[str] = []  # in the order in which they were added
         self.work_left = max(LEAST_WORK, WORK_A_TASK * (len(losses.running) + len(losses.cluster)))
         self.room = PooledRoom(losses)
-        self.is_cut_short = False
+        self.reasons: dict[str, str] = {}  # why each of those that were tried stays
+        self.untried: set[str] = set()  # there is room for them, but no work was left
         self._passed = _Passed(frozenset(), {}, False)
         self._attributes = {agent: losses.cluster[agent].attributes for agent in order if survive}
         self._hard_runs: set[int] = set()  # those that have failed a set are tried first
@@ -121,12 +136,17 @@ class _Removal:
     def _add_singly(self) -> bool:
         gone = set(self.gone)
         others = [agent for agent in self.order if agent not in gone]
-        for agent in self.room.those_that_fit(self.gone, others, is_together=False):
+        self.reasons.clear()
+        hopeful = self.room.those_that_fit(self.gone, others, is_together=False)
+        for at, agent in enumerate(hopeful):
             if self.work_left < len(self._passed.endings) * self.room.tasks_on(self.gone):
-                self.is_cut_short = True
+                self.untried = set(hopeful[at:])
                 return False
-            has_room = self.room.those_that_fit(self.gone, [agent], is_together=False)
-            if has_room and not self._trouble([*self.gone, agent]):
+            if not self.room.those_that_fit(self.gone, [agent], is_together=False):
+                continue
+            if trouble := self._trouble([*self.gone, agent]):
+                self.reasons[agent] = trouble.reason
+            else:
                 self.gone.append(agent)
         return len(self.gone) > len(gone)
 
@@ -140,6 +160,7 @@ class _Removal:
             best = sorted(self.gone, key=trouble.helpers.__getitem__)[::-1]  # and then the latest
             back = set(trouble.needed or best[: math.ceil(boldness * share * len(self.gone))])
             self.gone = [agent for agent in self.gone if agent not in back]
+            self.reasons |= dict.fromkeys(back, trouble.reason)
 
     def _trouble(
         self, agents: list[str], must_survive: bool = True, has_fresh_runs: bool = False
@@ -153,9 +174,9 @@ class _Removal:
         with loss.begun() as playing:
             for number in (number for number in numbers if number not in passed.endings):
                 self.work_left -= loss.size
-                if (ending := playing.ending(number)).failed or ending.blocked:
+                if trouble := self._trouble_in(playing, ending := playing.ending(number)):
                     self._hard_runs.add(number)
-                    return self._trouble_in(playing, ending)
+                    return trouble
                 passed.endings[number] = ending
             is_due = must_survive and not passed.survives
             wanted = self._wanted_after_a_failure(playing) if is_due else None
@@ -164,16 +185,30 @@ class _Removal:
         self._passed = passed._replace(survives=must_survive)
         return None
 
-    def _trouble_in(self, playing: Playing, ending: Ending) -> _Trouble:
+    def _trouble_in(self, playing: Playing, ending: Ending) -> _Trouble | None:
         def homes(movers: Sequence[Mover]) -> Counter[str]:
             agents = (mover.running.agent for mover in movers if mover.running is not None)
             return Counter(agent for agent in agents if agent in playing.loss.lost)
 
+        if not (failed := ending.failed or ending.blocked):
+            return self._trouble_besides_room(playing.loss, ending)
         tied = [mover for mover in ending.failed if playing.pins.tie_of(successor_of(mover))]
         # A zone that tasks are tied to needs some of its agents back, and not each one's own.
         one_each = {playing.pins.places_of(task_of(successor_of(mover))): mover for mover in tied}
-        failed = ending.failed or ending.blocked
-        return _Trouble(len(failed), homes(failed), list(homes(list(one_each.values()))))
+        name = label_of(task_of(successor_of(failed[0])))
+        reason = f"{name} could be stranded" if ending.failed else f"a budget could block {name}"
+        return _Trouble(reason, len(failed), homes(failed), list(homes(list(one_each.values()))))
+
+    def _trouble_besides_room(self, loss: Loss, ending: Ending) -> _Trouble | None:
+        """What only the set as a whole, or a run, shows: a victim that is harmed, say."""
+        if doubts := loss.doubts_in([ending]):
+            return _Trouble(f"it would depend on what isn't modelled: {doubts[0]}", 1, Counter())
+        is_looked_at = not self.losses.terms.allows_harm and (ending.preempted or not ending.number)
+        harmed = loss.harmed_in([ending]) if is_looked_at else {}
+        for item, harm in harmed.items():
+            homes = Counter(each.agent for each in harmed)
+            return _Trouble(f"{name_of(item)} could be harmed: {harm}", len(harmed), homes)
+        return None
 
     def _wanted_after_a_failure(self, playing: Playing) -> tuple[str, Counter[Task]] | None:
         """The first value whose failure doesn't fit after the drain, and what it strands."""
@@ -202,7 +237,16 @@ class _Removal:
         values = attribute_values(cluster, self.survive or "")
         use = np.sum([eligible(cluster, task) * n for task, n in wanted.most_common(20)], axis=0)
         helpers = {a: int(use[positions[a]]) for a in agents if values[positions[a]] != value}
-        return _Trouble(wanted.total(), Counter(helpers))
+        return _Trouble(
+            f"losing {short_key(self.survive, '')} {value} then wouldn't fit",
+            wanted.total(),
+            Counter(helpers),
+        )
+
+    def reason_for(self, agent: str) -> str:
+        """Why it stays, once the search has ended."""
+        lack = f"the others that stay lack the room for its {self.losses.platform.task_noun}s"
+        return CUT_SHORT if agent in self.untried else self.reasons.get(agent, lack)
 
     def scenario(self) -> Scenario:
         loss = Loss(self.losses, self.gone)
@@ -213,29 +257,31 @@ class _Removal:
 
 
 def removable(losses: Losses, candidates: list[str], survive: str | None) -> Scenario:
-    traced = [agent for agent in candidates if not losses.untraced([agent])]
-    kept = defaultdict(list)
-    for agent in traced:
-        kept[_reason_to_keep(losses, agent)].append(agent)
-    removal = _Removal(losses, _dearest_first(losses, kept.pop(None, [])), survive)
-    cautions = {f"{KEPT} {reason}": tuple(agents) for reason, agents in kept.items()}
-    failing = _failing_already(removal)
-    if not failing:
+    if doubts := (*losses.platform.doubts, *losses.controllers.doubts(())):
+        kept = ReadOnly(dict.fromkeys(candidates, IN_DOUBT))
+        return Scenario((), "unknown", (), (), ReadOnly({}), doubts, kept=kept)
+    reasons = {agent: _reason_to_keep(losses, agent) for agent in candidates}
+    free = [agent for agent, reason in reasons.items() if reason is None]
+    removal = _Removal(losses, _dearest_first(losses, free), survive)
+    if failing := _failing_already(removal):
+        reason = f"losing {short_key(survive, '')} {a_few(list(failing))} doesn't fit even now"
+        removal.reasons = dict.fromkeys(free, reason)
+    else:
         removal.run()
-    while (scenario := removal.scenario()).verdict != "fits" and removal.gone:
-        removal.gone.pop()  # a doubt about a task that is preempted, say
+    while not (scenario := removal.scenario()).ok and removal.gone:
+        removal.reasons[removal.gone.pop()] = "the drain could go wrong with it"
         removal.settle(has_fresh_runs=True)
-    notes, verdict = [CUT_SHORT] * removal.is_cut_short, scenario.verdict
-    if len(traced) < len(candidates):
-        notes, verdict = [*notes, UNTRACED], "unknown"
+    if any(losses.untraced([agent]) for agent in candidates if reasons[agent]):
+        scenario = replace(scenario, verdict="unknown", unmodelled=(UNTRACED,))
     if failing:
-        cautions[NO_SURVIVAL] = tuple(f"{survive} {value}" for value in failing)
-        verdict = min(failing.values(), key=badness_of).verdict
+        worst = min(failing.values(), key=badness_of)
+        scenario = replace(
+            scenario, verdict=worst.verdict, unmodelled=(*scenario.unmodelled, *worst.unmodelled)
+        )
+    gone = set(removal.gone)
+    staying = (agent for agent in candidates if agent not in gone)
     return replace(
-        scenario,
-        verdict=verdict,
-        cautions=ReadOnly({**scenario.cautions, **cautions}),
-        unmodelled=(*scenario.unmodelled, *notes),
+        scenario, kept=ReadOnly({a: reasons[a] or removal.reason_for(a) for a in staying})
     )
 
 

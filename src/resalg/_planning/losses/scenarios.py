@@ -6,17 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from resalg._api.internals import Running, has_liftable_rule, place_group, task_of
+from resalg._api.internals import Running, has_liftable_rule, place_group, rules_of, task_of
 from resalg._api.plans import Scenario, Verdict
+from resalg._api.task import Task
 from resalg._helpers.read_only import ReadOnly
 from resalg._planning import runs
-from resalg._planning.losses.loss import Ending, Loss, Playing
+from resalg._planning.losses.loss import Ending, Loss, Losses, Playing, handles_of
 from resalg._planning.losses.proving import Packing, Prover
-from resalg._planning.reasons import footnotes_on, why_not, why_not_with_any_room
+from resalg._planning.reasons import why_not, why_not_with_any_room
 from resalg._simulation.evacuation import Evacuation, successor_of
 from resalg._simulation.loss import Mover
 
 UNTRACED = "what is in use on a lost agent can't all be traced to tasks, so it wasn't placed again"
+_HARMED_PEER = "a task must be near one that is harmed, and that may never start again"
 _WORST_FIRST = ("short", "unknown", "tight", "fits")
 
 
@@ -41,29 +43,54 @@ def scenario_of(loss: Loss, known: Sequence[Ending] | None = None) -> Scenario:
         if untraced and verdict != "short":
             is_short = Prover(playing, [story.ending]).exceeds_the_room(untraced)
             verdict = "short" if is_short else "unknown"
-    if verdict != "short" and any(mover.fate.doubts for mover in (*loss.movers, *story.preempted)):
+    seen = [story.ending, *endings]
+    harmed = loss.harmed_in(seen)
+    doubts = (*losses.platform.doubts, *[UNTRACED] * bool(untraced), *loss.doubts_in(seen))
+    doubts += (_HARMED_PEER,) * _needs_one_of(harmed, loss.tasks)
+    if losses.platform.doubts or (doubts and verdict != "short"):
         verdict = "unknown"
-    blocked = _handles(dict.fromkeys(m for each in (story.ending, *endings) for m in each.blocked))
-    moving = _handles([*loss.movers, *story.preempted])
+    refused = (mover for ending in seen for mover in ending.blocked)
+    blocked = handles_of(dict.fromkeys([*loss.hanging, *refused]))
+    moving = [item for item in handles_of([*loss.movers, *story.preempted]) if item not in harmed]
     cautions = losses.controllers.cautions(list(loss.lost), moving, blocked)
-    tasks = map(task_of, dict.fromkeys(map(successor_of, (*loss.movers, *story.preempted))))
+    moved = (
+        [pair for pair in story.moved if pair[0].running not in harmed] if harmed else story.moved
+    )
     return Scenario(
         loss.named,
         verdict,
-        _by_handle(story.moved),
+        _by_handle(moved),
         _by_handle(story.reasons.items()),
         ReadOnly({cause: tuple(names) for cause, names in cautions.items() if names}),
-        (*[UNTRACED] * bool(untraced), *footnotes_on(tasks)),
+        doubts,
         len(endings),
         sum(not ending.failed for ending in endings),
-        tuple(_handles(story.preempted)),
+        tuple(handles_of(story.preempted)),
         tuple(blocked),
         _by_handle(story.remedies.items()),
+        tuple(harmed.items()),
+        down=_down(losses, handles_of(story.reasons)),
+        allows_harm=losses.terms.allows_harm,
     )
 
 
-def _handles(movers: Iterable[Mover]) -> list[Running]:
-    return [mover.running for mover in movers if mover.running is not None]
+def _needs_one_of(harmed: Iterable[Running], tasks: Sequence[Task]) -> bool:
+    peers = {task_of(item.task) for item in harmed}
+    rules = (
+        (rule for task in tasks if task not in peers for rule in rules_of(task)) if peers else ()
+    )
+    return any(rule.counts(peer) for rule in rules if rule.reason.wants_a_peer for peer in peers)
+
+
+def _down(losses: Losses, stranded: Sequence[Running]) -> tuple[tuple[str, int, int], ...]:
+    """The services that are left with under half, those with none first."""
+    gone = losses.controllers.serving(stranded)
+    rows = [(name, losses.services[name] - n, losses.services[name]) for name, n in gone.items()]
+    return tuple(
+        sorted(
+            (row for row in rows if 2 * row[1] < row[2]), key=lambda row: (row[1], -row[2], row[0])
+        )
+    )
 
 
 def _by_handle(pairs: Iterable[tuple[Mover, str]]) -> tuple[tuple[Any, str], ...]:
@@ -148,8 +175,8 @@ def _hold_back(playing: Playing, story: _Story) -> None:
     if not story.reasons:
         return
     stranded = {mover.running: mover for mover in story.reasons}
-    started = _handles(mover for mover, _ in story.moved)
-    held = playing.loss.losses.controllers.held_back(started, _handles(story.reasons))
+    started = handles_of(mover for mover, _ in story.moved)
+    held = playing.loss.losses.controllers.held_back(started, handles_of(story.reasons))
     for mover, _ in story.moved:
         if mover.running in held:
             first, pin = held[mover.running]
@@ -174,7 +201,7 @@ def _make_a_witness(playing: Playing, story: _Story) -> None:
     """Make the starts ones that are accepted in order, once every task has left."""
     cluster, among = playing.loss.cluster, playing.pins.survivors
     with playing.all_left():
-        for victim in _handles(story.preempted):
+        for victim in handles_of(story.preempted):
             cluster.stop(victim)
         movers = [mover for mover, _ in story.moved]
         agents = [agent for _, agent in story.moved]
@@ -202,4 +229,5 @@ def worst_of(alternatives: Sequence[Mapping[str, Scenario]]) -> dict[str, Scenar
 def badness_of(scenario: Scenario) -> tuple[int, ...]:
     """The worst is the least."""
     stranded, pinned = len(scenario.stranded), len(scenario.pinned)
-    return _WORST_FIRST.index(scenario.verdict), pinned - stranded, -pinned, -len(scenario.blocked)
+    rank, others = _WORST_FIRST.index(scenario.verdict), (scenario.blocked, scenario.harmed)
+    return rank, scenario.ok, pinned - stranded, -pinned, *(-len(each) for each in others)

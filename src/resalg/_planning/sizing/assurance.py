@@ -72,7 +72,8 @@ class Assured:
         self._excused: dict[Label, dict[Task, int]] = defaultdict(dict)
         self._hard_runs: dict[Label, set[int]] = defaultdict(set)
         self.lacking: dict[Label, set[Task]] = {}  # the excused that were stranded
-        self.pinned: dict[str, tuple[str, ...]] = {}  # by value, their owners
+        self.pinned: dict[str, tuple[str, ...]] = {}  # by value, the owners that no machine helps
+        self.doubts: list[str] = []
 
     def rank(self) -> tuple[bool, int, int, int, float, int]:
         waiting, lacking = self.plan.waiting.total(), sum(map(len, self.lacking.values()))
@@ -135,13 +136,16 @@ class Assured:
     def _trouble(self, fleet: Fleet, clock: Clock, is_full: bool) -> _Trouble | None:
         """If all the runs end well, this notes what they were excused."""
         lacking, pinned = defaultdict[Label, set[Task]](set), defaultdict[str, set[str]](set)
+        doubts = []
         with closing(self._losses(fleet, not is_full)) as losses:
             for label, loss in losses:
+                seen = []
                 if label is not None and loss.losses.untraced(loss.lost):
                     lacking.setdefault(label, set())
                 with closing(self._endings(label, loss, is_full)) as endings:
                     for ending in endings:
                         clock.check()
+                        seen.append(ending)
                         failed = Counter(task_of(successor_of(mover)) for mover in ending.failed)
                         if due := self._not_excused(label, ending.number, failed):
                             self._hard_runs[label].add(ending.number)
@@ -151,8 +155,12 @@ class Assured:
                         if label is not None and ending.excused:
                             tasks = set(map(successor_of, ending.excused))
                             pinned[label].update(label_of(task_of(task)) for task in tasks)
+                if is_full:
+                    doubts += loss.doubts_in(seen)
+                    for item in loss.harmed_in(seen) if label is not None else ():
+                        pinned[label or ""].add(label_of(task_of(item.task)))
         if is_full:
-            self.lacking = dict(lacking)
+            self.lacking, self.doubts = dict(lacking), list(dict.fromkeys(doubts))
             self._pin_wherever_they_may_land(fleet, pinned)
             self.pinned = {value: tuple(sorted(owners)) for value, owners in pinned.items()}
         return None

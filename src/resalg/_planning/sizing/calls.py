@@ -10,9 +10,7 @@ from resalg._api.cluster import Cluster
 from resalg._api.internals import (
     check_attribute,
     checked_count,
-    facts_of,
     place_group,
-    task_of,
     wanted_names,
 )
 from resalg._api.plans import Purchase
@@ -20,18 +18,20 @@ from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import ResourceError, shown
-from resalg._helpers import wording
+from resalg._helpers.wording import merged
 from resalg._planning.platform import Platform
-from resalg._planning.reasons import why_not
+from resalg._planning.rollout import rollout_of
 from resalg._planning.sizing.clock import Clock
+from resalg._planning.sizing.demand import Demand, Need
 from resalg._planning.sizing.market import Market
+from resalg._planning.sizing.rolling import topped_up, with_machines
 from resalg._planning.sizing.search import Sizing
 from resalg._readers.loader import limit_pods
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
 from resalg._readers.tables.machines import MachineType, read_types
 from resalg._snapshots.read import checked_options
-from resalg._snapshots.snapshot import Snapshot, platform_of, provide, snapshot_of
+from resalg._snapshots.snapshot import Snapshot, platform_of, provide, release_of, snapshot_of
 
 
 def size(
@@ -39,6 +39,10 @@ def size(
     machines: Source,
     tasks: Iterable[Task | Request | Workload] | Mapping[Task | Request, int] | None = None,
     *,
+    manifests: Source | Sequence[Source] = (),
+    namespace: str | None = None,
+    replicas: Mapping[str, int] | None = None,
+    peak: bool = False,
     survive: str | None = None,
     columns: Mapping[str, str] | None = None,
     time_limit: float = 10.0,
@@ -47,14 +51,24 @@ def size(
     """The cheapest machines to add so that the tasks fit: by default, those that are pending.
 
     `machines` is a table of agents with a row a type, and optionally `price`, `taints` and `max`.
-    `tasks` may map each to a count. A Workload replaces its pods that already run. With `survive`,
-    the loss of each value of that attribute must fit too. It buys for all that isn't pinned, and
-    `allow_pinned` accepts the rest. After `time_limit` seconds it returns the best plan so far.
+    `tasks` may map each to a count. `manifests` is a release that must roll out, with the next
+    three options as for `fit`. With `survive`, the loss of each value of that attribute must fit
+    too. It buys for all that isn't pinned, and `allow_pinned` accepts the rest. After `time_limit`
+    seconds it returns the best plan so far.
     """
     snapshot, clock = snapshot_of(snapshot), Clock.after(checked_limit(time_limit))
     types, messages = read_types(machines, checked_options(columns=columns))
+    sources, release = manifests if isinstance(manifests, (list, tuple)) else [manifests], None
+    if sources:
+        choices = {"namespace": namespace, "replicas": replicas or {}, "peak": peak}
+        release, more = release_of(snapshot, sources, **choices)
+        messages += more
+        if not (release.members or release.doubts):
+            raise ResourceError("the manifests have no workload")
+    elif replicas or namespace:
+        raise ResourceError("replicas and namespace need manifests")
     warn(messages)
-    listed = list(snapshot.pending if tasks is None else tasks)
+    listed = [] if tasks is None else list(tasks)
     counted = Counter(item for item in listed if not isinstance(item, Workload))
     if isinstance(tasks, Mapping):
         counted = Counter({task: checked_count(tasks[task]) for task in counted})
@@ -65,9 +79,8 @@ def size(
                 f"the workload {shown(item.name)} has {item.replicas:,} replicas, and can't be "
                 "given another count here: set them where it is read"
             )
-    if tasks is None:
-        counted.update(platform_of(snapshot).held_back(snapshot.cluster))
-    return purchase_for(snapshot, types, counted, workloads, survive, clock, allow_pinned)
+    demand = Demand(None if tasks is None else counted, workloads, release, peak)
+    return purchase_for(snapshot, types, demand, survive, clock, allow_pinned)
 
 
 def checked_limit(seconds: float) -> float:
@@ -79,55 +92,44 @@ def checked_limit(seconds: float) -> float:
 def purchase_for(
     snapshot: Snapshot,
     types: Sequence[MachineType],
-    counted: Mapping[Task | Request, int],
-    workloads: Sequence[Workload],
+    demand: Demand,
     survive: str | None,
     clock: Clock,
     allows_pinned: bool,
 ) -> Purchase:
     platform: Platform = platform_of(snapshot)
-    base, tasks = snapshot.cluster.copy(), Counter[Task]()
-    owners = {_owner_of(w.task, f"{w.task.namespace}/{w.name}") for w in workloads}
-    for running in base.running():  # the workloads replace the tasks that they already have
-        if isinstance(running.task, Task) and _owner_of(running.task, running.name) in owners:
-            base.stop(running)
-    daemons = {(task.namespace, task.owner): task for task in platform.daemons(snapshot.cluster)}
-    unplaced = [(item.task, item.refused, item.refusal or "") for item in workloads if item.refused]
-    staying = Counter[Task]()  # they are for the agents that are there, so no machine helps them
-    for item in workloads:
-        own = staying if facts_of(item.task).stays else tasks
-        own[item.task] += item.replicas - item.refused
-        if own is staying and not item.refused:
-            daemons[item.task.namespace, item.task.owner] = item.task
-    for given, count in counted.items():
-        (staying if facts_of(task := task_of(given)).stays else tasks)[task] += count
-    for task, count in staying.items():
-        if left := count - len(place_group(base, [task], counts=[count])):
-            why = why_not(base, task, platform.agent_noun)
-            unplaced.append(
-                (task, left, f"it belongs to a {platform.agent_noun} that is there, and {why}")
-            )
-    wanted = {name for task in tasks for name in wanted_names(task.request)}
-    provide(snapshot, base, wanted)
+    need, release = Need(snapshot, demand), demand.release
+    wanted = {name for task in need.tasks for name in wanted_names(task.request)}
     types = platform.as_joined(types, snapshot.cluster, wanted)
-    if base.per_task is None and any(kind.has_pod_limit for kind in types):
-        limit_pods(base, ())
+
+    def prepared(cluster: Cluster) -> Cluster:
+        provide(snapshot, cluster, wanted)
+        if cluster.per_task is None and any(kind.has_pod_limit for kind in types):
+            limit_pods(cluster, ())
+        return cluster
+
+    base = prepared(need.base)
     if survive is not None:
         survive = platform.attribute_meant(snapshot.cluster, survive)
         if not any(survive in kind.attributes for kind in types):
             check_attribute(base, survive)
-    market = Market(base, list(daemons.values()), types, platform)
-    purchase = Sizing(market, +tasks, platform, survive).purchase(clock, allows_pinned)
-    notes = purchase.unmodelled
-    rivals = [
-        t for t in snapshot.pending if t not in counted and _owner_of(t, t.name) not in owners
-    ]
-    if rivals:
-        waiting = wording.counted(len(rivals), f"pending {platform.task_noun}")
-        notes += (f"that {waiting} would compete for the room",)
-    return replace(purchase, unplaced=(*unplaced, *purchase.unplaced), unmodelled=notes)
-
-
-def _owner_of(task: Task, name: str | None) -> tuple[str | None, str | None]:
-    """A task without one goes by its name."""
-    return task.namespace, task.owner or name
+    market = Market(base, need.daemons, types, platform)
+    is_played = release is not None and not release.is_a_plain_arrival
+    sizing = Sizing(market, need.tasks, platform, survive)
+    purchase = sizing.purchase(clock.part(0.5) if is_played else clock, allows_pinned)
+    purchase = replace(purchase, unplaced=(*need.unplaced, *purchase.unplaced))
+    if release is not None and is_played and not (purchase.unplaced or purchase.at_risk):
+        fleet = with_machines(prepared(snapshot.cluster.copy()), market, purchase.buy)
+        others = need.besides_the_release
+        place_group(fleet.cluster, list(others), counts=list(others.values()), policy="spread")
+        purchase = topped_up(
+            purchase, fleet, lambda on: rollout_of(on, release.on(on), platform, None), clock
+        )
+    elif need.rivals or release is not None:
+        cluster = with_machines(base, market, purchase.buy).cluster
+        purchase = replace(purchase, unmodelled=(*purchase.unmodelled, *need.doubts_on(cluster)))
+    return replace(
+        purchase,
+        unmodelled=tuple(merged([*need.doubts, *purchase.unmodelled])),
+        is_priced=all(kind.has_price for kind in types),
+    )

@@ -17,7 +17,7 @@ from resalg._api.task import Task
 from resalg._helpers.read_only import ReadOnly
 from resalg._planning.losses.pinning import Spares
 from resalg._planning.platform import Platform
-from resalg._planning.reasons import footnotes_on, why_not
+from resalg._planning.reasons import doubts_about, why_not
 from resalg._planning.sizing.assurance import Assured, Goal
 from resalg._planning.sizing.bounds import PooledBound
 from resalg._planning.sizing.clock import Clock, OutOfTime
@@ -112,7 +112,7 @@ class Sizing:
             None if single is None else _as_one_type(single),
             tuple(self._unplaced(best.plan)),
             tuple(sorted({*lacking, *(() if allows_pinned else best.pinned)})),
-            (*[_UNCHECKED] * (not is_checked), *footnotes_on(self.tasks)),
+            (*[_UNCHECKED] * (not is_checked), *doubts_about(self.tasks), *best.doubts),
             ReadOnly(self.market.ruled_out),
             ReadOnly(best.pinned),
             tuple((task, at_risk[task]) for task in self.tasks if task in at_risk),

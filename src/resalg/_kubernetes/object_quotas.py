@@ -1,0 +1,88 @@
+"""Quotas on storage and on counts of objects.
+
+A snapshot doesn't show which Secrets and the like exist, so each is taken to be new. A quota that
+has room for them all is no matter, and any other is a doubt.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from resalg._kubernetes.catalog import Catalog, Claim
+from resalg._kubernetes.known import Json
+from resalg._kubernetes.quantity import NANO, billionths
+
+# What a controller makes for each new version of an object.
+_BY_PRODUCTS = {
+    "CronJob": [("Job", "batch")],
+    "DaemonSet": [("ControllerRevision", "apps")],
+    "Deployment": [("ReplicaSet", "apps")],
+    "Service": [("Endpoints", ""), ("EndpointSlice", "discovery.k8s.io")],
+    "StatefulSet": [("ControllerRevision", "apps")],
+}
+
+
+class NewObjects:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        # Both by namespace:
+        self._kinds: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)  # with their groups
+        self._amounts: dict[str, Counter[str]] = defaultdict(Counter)  # billionths, by quota key
+        self._faults: list[tuple[str, str]] = []
+
+    def add(self, namespace: str, kind: str, group: str) -> None:
+        self._kinds[namespace][kind, group] += 1
+
+    def add_a_version(self, namespace: str, kind: str) -> None:
+        self._kinds[namespace].update(_BY_PRODUCTS.get(kind, ()))
+
+    def add_ports(self, namespace: str, service: Json) -> None:
+        spec = service.get("spec")
+        if isinstance(spec, dict) and spec.get("type") in ("NodePort", "LoadBalancer"):
+            ports = spec["ports"] if isinstance(spec.get("ports"), list) else ()
+            self._amounts[namespace]["services.nodeports"] += NANO * len(ports)
+            self._amounts[namespace]["services.loadbalancers"] += NANO * (
+                spec["type"] != "NodePort"
+            )
+
+    def add_claims(
+        self, namespace: str, claim: Claim, count: int = 1, had: Claim | None = None
+    ) -> None:
+        """`had` is the saved claim that it replaces."""
+        name = self.catalog.default_class() if claim.class_name is None else claim.class_name
+        growth, new = max(claim.size - (had.size if had else 0), 0), count * (had is None)
+        self._kinds[namespace]["PersistentVolumeClaim", ""] += new
+        prefix = f"{name}.storageclass.storage.k8s.io/"
+        self._amounts[namespace].update(
+            dict.fromkeys(("requests.storage", f"{prefix}requests.storage"), growth * count)
+            | {f"{prefix}persistentvolumeclaims": NANO * new}
+        )
+        for range_name, limit in self.catalog.limits_in(namespace) if new or growth else ():
+            least, most = ((each or {}).get("storage") for each in (limit.min, limit.max))
+            is_within = billionths(least) <= claim.size <= billionths(most or "8Ei")
+            if limit.type == "PersistentVolumeClaim" and not is_within:
+                self._faults.append(("a claim is outside the bounds of a LimitRange", range_name))
+
+    def doubts(self) -> Iterator[tuple[str, str]]:
+        """Each with its quota or LimitRange."""
+        yield from self._faults
+        for namespace in self._kinds:
+            for name, quota in self.catalog.quotas.get(namespace, {}).items():
+                for key, hard in quota.hard.items():
+                    more = self._amounts[namespace][key] + NANO * self._counted_by(namespace, key)
+                    if more and quota.used.get(key, 0) + more > hard:
+                        yield f"a quota on {key} may have too little left", f"{namespace}/{name}"
+
+    def _counted_by(self, namespace: str, key: str) -> int:
+        plural, _, group = key.removeprefix("count/").partition(".")
+        return sum(
+            count
+            for (kind, its_group), count in self._kinds[namespace].items()
+            if its_group == group and kind != "Pod" and re.fullmatch(_plurals_of(kind), plural)
+        )
+
+
+def _plurals_of(kind: str) -> str:
+    return re.escape(kind.lower().removesuffix("y")) + "(|s|es|ys|ies)"

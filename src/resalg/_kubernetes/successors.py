@@ -1,0 +1,162 @@
+"""The pod that takes a saved one's place, and what is lost on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+from msgspec.json import Decoder
+
+from resalg._errors import INPUT_FAULTS, located
+from resalg._kubernetes import admission, owners
+from resalg._kubernetes.catalog import Catalog
+from resalg._kubernetes.known import Json, doubts_in
+from resalg._kubernetes.objects import NO_METADATA, Flag, FullSpec, Part, Text, is_set, labels_in
+from resalg._kubernetes.owners import Owners, Source, containers_in, with_containers
+from resalg._kubernetes.pods import Blueprint, Template
+from resalg._readers.notes import Notes
+from resalg._readers.sources import converted, decoded
+
+NO_CONTROLLER = "it has no controller, so nothing replaces it"
+_HOST_PATH = "it leaves behind what it has written to a hostPath"
+_EMPTY_DIR = "it leaves behind its emptyDir, and its StatefulSet has no claims"
+_HOLD_NO_DATA = ("Socket", "CharDevice")  # types of hostPath
+_FROM_A_CLASS = {
+    "priorityClassName": ("PriorityClass", "priority", "preemptionPolicy"),
+    "runtimeClassName": ("RuntimeClass", "overhead"),
+}
+
+
+class Mount(Part):
+    name: Text | None = None
+    read_only: Flag = None
+
+
+class Mounting(Part):
+    volume_mounts: list[Mount] | None = None
+
+
+_JSON: Decoder[Any] = Decoder()
+_SPEC = Decoder(FullSpec)
+
+
+@dataclass
+class Successors:
+    """Each is worked out when a change first moves its pod."""
+
+    catalog: Catalog = field(default_factory=Catalog)
+    owners: Owners = field(default_factory=Owners)
+    ignored_kinds: Collection[str] = ()  # in lower case
+    made: dict[Blueprint, Blueprint] = field(default_factory=dict)
+
+    def of(self, old: Blueprint) -> Blueprint:
+        """With its `harm` and all its `doubts`. One with no sample is its own successor."""
+        if old.sample is None:
+            return old
+        if old not in self.made:
+            try:
+                self.made[old] = self._made(old, decoded(_JSON, old.sample))
+            except INPUT_FAULTS as error:
+                raise located(error, f"the next pod of {old.task.owner}") from None
+        return self.made[old]
+
+    def _made(self, old: Blueprint, pod: Json) -> Blueprint:
+        task, catalog = old.task, self.catalog
+        is_copied = task.owner is None or owners.is_resized(pod)
+        source = (
+            None if is_copied else self.owners.source_of(pod, (task.namespace, task.owner or ""))
+        )
+        if source is None and not self._may_change(old, pod):
+            new, spec = old, pod.get("spec") or {}
+            doubts = (*old.doubts, *doubts_in(pod, "Pod"), *catalog.doubts_in(task.namespace or ""))
+        else:
+            new, spec = self._admitted(old, pod, source)
+            doubts = new.doubts
+        return replace(
+            new,
+            task=task if new.task is task or new.task == task else new.task,
+            doubts=tuple(dict.fromkeys([*doubts, *self._doubts_about_the_owner(task.owner)])),
+            harm=_harm_to(old, spec, source),
+            sample=None,
+        )
+
+    def _may_change(self, old: Blueprint, pod: Json) -> bool:
+        """Whether admission, or rounding, could make anything else of a copy of the pod."""
+        catalog, spec = self.catalog, pod.get("spec") or {}
+        return (
+            catalog.has_policies_in(old.task.namespace or "")
+            or any(
+                spec.get(key) and kind in catalog.saved for key, (kind, *_) in _FROM_A_CLASS.items()
+            )
+            or catalog.node_bytes.rounds_up(old.sizes)
+        )
+
+    def _admitted(self, old: Blueprint, pod: Json, source: Source | None) -> tuple[Blueprint, Json]:
+        task, spec = old.task, {**(pod.get("spec") or {}), "nodeName": None}
+        for key, (kind, *given) in _FROM_A_CLASS.items():
+            if spec.get(key) and kind in self.catalog.saved:
+                spec |= dict.fromkeys(given)
+        labels = dict(task.labels)
+        if source is not None:
+            spec = _from_the_template(spec, source)
+            given_labels = (source.template.get("metadata") or {}).get("labels")
+            labels |= labels_in(msgspec.json.encode(given_labels), "$.metadata.labels")
+        written = {"metadata": pod.get("metadata"), "spec": spec}
+        typed = decoded(_SPEC, msgspec.json.encode(spec), "$.spec")
+        template = Template(typed, labels, task.namespace or "", task.owner, {}, "$.spec")
+        template.is_bound, template.doubts = True, [*doubts_in(written, "Pod")]
+        admission.admit(template, written, self.catalog, Notes(), NO_METADATA)
+        return template.blueprint(self.catalog), spec
+
+    def _doubts_about_the_owner(self, owner: str | None) -> Iterator[str]:
+        kind = (owner or "").partition("/")[0]
+        if kind and kind not in (*owners.KINDS, "Node") and kind.lower() not in self.ignored_kinds:
+            yield f"a controller that isn't known (--ignore-kind {kind} if it makes a like pod)"
+
+
+def _from_the_template(own: Json, source: Source) -> Json:
+    """With what webhooks and admission have added to the pod whose spec is `own`."""
+    spec = {key: value for key, value in source.template["spec"].items() if value is not None}
+    names = owners.names_in(source.template)
+    spec = with_containers(spec, owners.others_in({"spec": own}, names))
+    volumes = [*(own.get("volumes") or ()), *(spec.get("volumes") or ())]
+    # The pod's own claims come last, since a StatefulSet's take the place of a template's volume.
+    volumes += [item for item in own.get("volumes") or () if item.get("persistentVolumeClaim")]
+    spec["volumes"] = list({item.get("name") or id(item): item for item in volumes}.values())
+    if not source.is_the_pods_too:
+        return spec
+    return (
+        own
+        | spec
+        | {
+            "nodeSelector": (own.get("nodeSelector") or {}) | (spec.get("nodeSelector") or {}),
+            "tolerations": [*(spec.get("tolerations") or ()), *(own.get("tolerations") or ())],
+        }
+    )
+
+
+def _harm_to(old: Blueprint, spec: Json, source: Source | None) -> str | None:
+    if old.task.owner is None:
+        return NO_CONTROLLER
+    volumes = spec.get("volumes") or ()
+    if (old.storage and old.storage.has_a_host_path) or any(_is_written(v, spec) for v in volumes):
+        return _HOST_PATH
+    if old.task.owner.startswith("StatefulSet/") and not any(
+        v.get("persistentVolumeClaim") for v in volumes
+    ):
+        own = volumes if source is None else source.template["spec"].get("volumes") or ()
+        return _EMPTY_DIR if any(item.get("emptyDir") is not None for item in own) else None
+    return None
+
+
+def _is_written(volume: Json, spec: Json) -> bool:
+    """Whether it is a hostPath that could hold data. Its mounts may not have been saved."""
+    if (path := volume.get("hostPath")) is None or path.get("type") in _HOLD_NO_DATA:
+        return False
+    listed = [item for each in containers_in({"spec": spec}).values() for item in each]
+    containers = converted(listed, list[Mounting], "$.spec.containers")
+    mounts = (mount for item in containers for mount in item.volume_mounts or ())
+    own = [mount for mount in mounts if mount.name == volume.get("name")]
+    return not (own and all(is_set(mount.read_only) for mount in own))
