@@ -8,7 +8,8 @@ from fractions import Fraction
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes import pod_security
-from resalg._kubernetes.catalog import Catalog, Limit
+from resalg._kubernetes.catalog import Catalog
+from resalg._kubernetes.entries import Limit
 from resalg._kubernetes.exact_bytes import bytes_in
 from resalg._kubernetes.known import Json
 from resalg._kubernetes.names import NAMES, add_amounts, is_kubernetes_name

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.json import Decoder
 
-from resalg._kubernetes.catalog import Ordinals
+from resalg._kubernetes.entries import Ordinals
 from resalg._kubernetes.known import Json
 from resalg._kubernetes.objects import Flag, FullItem, Part, is_set
 from resalg._kubernetes.pods import ordinal_in

@@ -15,7 +15,8 @@ from resalg._api.rules import AtMost
 from resalg._api.task import Facts, Task
 from resalg._errors import INPUT_FAULTS, ParseError, located
 from resalg._kubernetes import admission
-from resalg._kubernetes.catalog import Catalog, Claim, Ordinals, claim_of
+from resalg._kubernetes.catalog import Catalog, Claim, claim_of
+from resalg._kubernetes.entries import Ordinals
 from resalg._kubernetes.known import Json, doubts_in
 from resalg._kubernetes.objects import (
     NO_METADATA,
