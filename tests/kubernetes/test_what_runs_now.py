@@ -143,3 +143,11 @@ def test_a_default_request_above_the_pods_own_is_a_doubt():
     saved = [*nodes(9), thing("LimitRange", "r", "shop", spec=defaults)]
     assert fit(saved, workload(pod=spec(0, resources={"requests": {"cpu": 1}}))).doubts
     assert fit(saved, workload(pod=spec(0, resources={"requests": {"cpu": 2}}))).fits
+
+
+def test_a_new_pod_preempts_while_the_old_one_is_still_ending():
+    urgent = spec(priority=9)
+    saved = [*nodes(1, 1), *running([0], pod=urgent), *running([1], "Job", "fragile")]
+    rollout = fit(saved, workload(pod=urgent, strategy=rolling(0, 1)))
+    assert rollout.verdict == "tight" and rollout.good_runs and rollout.stranded
+    assert fit(saved, workload(pod=urgent, strategy={"type": "Recreate"})).fits

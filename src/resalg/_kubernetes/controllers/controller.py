@@ -19,6 +19,7 @@ from resalg._simulation.change import Standing
 
 # A controller waits about ten times as long after each round of refusals: seconds by the third.
 _MANY_DELAYS = 3
+_WAIT_FOR_OLD_PODS = ("DaemonSet", "Pod", "StatefulSet")
 _CRAWLS = "a quota keeps refusing its new pods, and its controller waits longer each time"
 
 
@@ -69,8 +70,16 @@ class Controller(Actor):
         self.wake = plane.stage.agenda.wake
         self.undead = plane.undead[order.described.owner]
         self._is_refused, self._delays = False, 0
+        # A new pod waits for the room of an old one that is ending, unless it can preempt instead.
+        new, kind = order.described.blueprint(), order.described.kind
+        waits = kind in _WAIT_FOR_OLD_PODS or (kind, order.update.type) == (
+            "Deployment",
+            "Recreate",
+        )
+        may_preempt = new.preempts and new.task.priority > plane.stage.lowest_priority
+        self.old_pods_linger = may_preempt and not waits
         for pod in order.terminating:
-            plane.discard(pod)
+            plane.discard(pod, self.old_pods_linger)
         self.wake(self)
 
     @classmethod

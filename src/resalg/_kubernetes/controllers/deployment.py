@@ -76,7 +76,7 @@ class Deployment(Controller):
         if self.is_rolling and self.old_wanted + self.new.ready <= least:
             return False
         if not self._missing_old():  # those that aren't made go first
-            self.chance.choice(_first_to_go(self.old)).delete()
+            self.chance.choice(_first_to_go(self.old)).delete(self.old_pods_linger)
             self.wake(self.new)
         self.old_wanted -= 1
         return True

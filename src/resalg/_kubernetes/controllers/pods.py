@@ -22,6 +22,25 @@ from resalg._simulation.agenda import Actor
 from resalg._simulation.stage import Replicas, Stage
 
 
+class Kubelet(Actor):
+    """Takes its time to end one pod."""
+
+    def __init__(self, stage: Stage, running: Running) -> None:
+        self.cluster = stage.cluster
+        end_all(self.cluster, [running], [with_state(task_of(running.task), True)])
+        self.ending = max(self.cluster.running(running.agent), key=lambda r: r.id)
+        stage.agenda.wake(self)
+
+    def is_done(self) -> bool:
+        return False
+
+    def step(self) -> bool:
+        with suppress(KeyError):  # it has been preempted
+            self.cluster.stop(self.ending)
+        self.is_retired = True
+        return True
+
+
 class ControlPlane:
     """What the controllers of one run share."""
 
@@ -57,16 +76,16 @@ class ControlPlane:
         found = (self.places.get((storage.namespace, name)) for name in storage.unbound)
         return _tied(blueprint.task, tuple(filter(None, found)))
 
-    def discard(self, pod: SavedPod) -> None:
+    def discard(self, pod: SavedPod, lingers: bool = False) -> None:
         """Delete a saved pod that no `Pods` has adopted."""
         if pod.name in self.discarded:
             return
         self.discarded.add(pod.name)
         with suppress(KeyError):  # it was terminating or a hold, and has given way
-            self.delete(pod.blueprint, pod.running and self.stage.take_over(pod.running))
+            self.delete(pod.blueprint, pod.running and self.stage.take_over(pod.running), lingers)
 
-    def delete(self, blueprint: Blueprint, running: Running | None) -> None:
-        """`running` is None for a pod that waits."""
+    def delete(self, blueprint: Blueprint, running: Running | None, lingers: bool = False) -> None:
+        """`running` is None for a pod that waits. One that `lingers` keeps its room for a while."""
         is_undead = running is not None and running.agent in self.saved.unready_nodes
         self.quotas.release(blueprint.usage, is_gone=not is_undead)
         if running is None:
@@ -77,7 +96,10 @@ class ControlPlane:
             self.undead[owner].append((running.name or "a pod", running.agent))
         else:
             self.attachments.leave(running)
-            self.stage.cluster.stop(running)
+            if lingers:
+                Kubelet(self.stage, running)
+            else:
+                self.stage.cluster.stop(running)
 
     def why_unready(self, running: Running, storage: Storage | None) -> str | None:
         if running.agent in self.saved.unready_nodes:
@@ -149,11 +171,11 @@ class Pods(Replicas):
         self.add(count)
         return True
 
-    def delete(self) -> None:
+    def delete(self, lingers: bool = False) -> None:
         """One that waits, or else one that isn't ready, or else any."""
         if not self.waiting:
             running = self.disown(self.unready.popitem()[0] if self.unready else None)
-            self.plane.delete(self.blueprint, running)
+            self.plane.delete(self.blueprint, running, lingers)
             return
         self.waiting -= 1
         if self.nominated:
