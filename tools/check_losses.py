@@ -21,7 +21,10 @@ from stand_ins import (
     AT_ONCE,
     QUIET_SECONDS,
     belonging_to,
+    dead_in,
+    fail,
     fresh_plane,
+    is_ready,
     listed,
     save_records,
     settle,
@@ -32,12 +35,12 @@ import resalg
 from resalg import planning
 
 sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
-from random_losses import UNREACHABLE, LossCase
+from random_losses import LossCase
 from random_releases import CLASSES, HOSTNAME, ZONE, thing
 
 SAVED = (
     *("Node", "Pod", "PersistentVolume", "PersistentVolumeClaim", "Deployment", "StatefulSet"),
-    *("DaemonSet", "Job", "PodDisruptionBudget"),
+    *("DaemonSet", "Job", "PodDisruptionBudget", "Namespace"),
 )
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 Outcome = tuple[str, bool, Json]  # a line of the tally, whether it is a fault, and a record
@@ -58,52 +61,63 @@ def pods_in(snapshot: Json) -> list[Json]:
 
 
 def is_a_daemon(pod: Json) -> bool:
-    return pod["metadata"]["ownerReferences"][0]["kind"] == "DaemonSet"
+    return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", ()))
 
 
-def lose(plane: ControlPlane, events: dict[str, str]) -> None:
+def lose(plane: ControlPlane, events: dict[str, str], dead: Collection[str]) -> None:
     """Does to each node what kubectl, the node controller or a cloud would."""
-    unready = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+    failing = [node for node, event in events.items() if event == "fail"]
+    fail(plane, failing)
     for node, event in events.items():
-        taints = [{"key": UNREACHABLE, "effect": each} for each in ("NoSchedule", "NoExecute")]
-        spec = (
-            {"taints": taints} if event == "fail" else {"unschedulable": True, "taints": [CORDON]}
-        )
         if event == "delete":
             plane.send("DELETE", f"/api/v1/nodes/{node}")
-        else:
+        elif event == "drain":
+            taints = plane.send("GET", f"/api/v1/nodes/{node}")["spec"].get("taints", [])
+            spec = {"unschedulable": True, "taints": [*taints, CORDON]}
             plane.send("PATCH", f"/api/v1/nodes/{node}", {"spec": spec})
+    first = set()  # kubectl evicts only the pods that it has found at the start
     for pod in listed(plane, "Pod"):
-        with contextlib.suppress(OSError):  # it has gone since it was listed
-            if (event := events.get(pod["spec"].get("nodeName"))) == "fail":
-                plane.send("PATCH", f"{path_of(pod)}/status", unready)
-            elif event == "delete":
+        first.add(pod["metadata"]["uid"])
+        if events.get(pod["spec"].get("nodeName")) == "delete":
+            with contextlib.suppress(OSError):  # it has gone since it was listed
                 plane.send("DELETE", path_of(pod), NOW)
 
     def evict_some(pods: list[Json]) -> None:
         for pod in random.sample(pods, len(pods)):
             is_due = events.get(pod["spec"].get("nodeName")) == "drain" and not is_a_daemon(pod)
-            if is_due and random.random() < 0.5:
+            if is_due and pod["metadata"]["uid"] in first and random.random() < 0.5:
                 eviction = thing("Eviction", pod["metadata"]["name"], version="policy/v1")
                 with contextlib.suppress(OSError):  # a budget refuses it for now
                     plane.send("POST", f"{path_of(pod)}/eviction", eviction)
 
-    down = [node for node, event in events.items() if event == "fail"]
+    down = [*failing, *(node for node in dead if events.get(node) != "delete")]
     settle(plane, QUIET_SECONDS, down, evict_some)
 
 
 def left_down(before: Json, after: Json, lost: Collection[str]) -> list[str]:
-    """The workloads that have fewer pods on the other nodes than they had on all."""
+    """The workloads that have fewer pods on the other nodes than they had on all, or that have
+    left data behind."""
 
     def running_pods(snapshot: Json, is_before: bool) -> Counter[str]:
         return Counter(
             pod["metadata"]["labels"]["app"]
             for pod in pods_in(snapshot)
-            if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]
+            if is_ready(pod)
             if pod["spec"]["nodeName"] not in lost or (is_before and not is_a_daemon(pod))
         )
 
-    return sorted(running_pods(before, True) - running_pods(after, False))
+    down = set(running_pods(before, True) - running_pods(after, False))
+    for pod in pods_in(before):
+        has_data = any("hostPath" in volume for volume in pod["spec"].get("volumes", ()))
+        if has_data and is_ready(pod) and pod["spec"]["nodeName"] in lost:
+            down.add(pod["metadata"]["labels"]["app"])
+    return sorted(down)
+
+
+def hanging(after: Json, drained: Collection[str]) -> list[str]:
+    """The pods that kubectl would still be waiting for."""
+    pods = (pod for pod in pods_in(after) if pod["spec"].get("nodeName") in drained)
+    return [pod["metadata"]["name"] for pod in pods if "deletionTimestamp" in pod["metadata"]]
 
 
 def scenario_for(record: Json) -> planning.Scenario:
@@ -114,14 +128,18 @@ def scenario_for(record: Json) -> planning.Scenario:
 
 def losses(plane: ControlPlane, seeds: range) -> Iterator[Outcome]:
     saved = set_up(plane, cases := [LossCase(seed) for seed in seeds])
-    lose(plane, {node: case.event for case in cases for node in case.lost})
+    lose(plane, {node: case.event for case in cases for node in case.lost}, dead_in(cases))
     for case, before, after in zip(cases, saved, snapshots(plane, cases), strict=True):
-        down = left_down(before, after, case.lost)
+        down = left_down(before, after, case.lost) + hanging(
+            after, case.lost * (case.event == "drain")
+        )
         record = {"case": case.name, "event": case.event, "nodes": case.lost, "snapshot": before}
         scenario = scenario_for(record := record | {"ok": not down, "down": down})
-        answer = "blocked" if scenario.verdict == "fits" and scenario.blocked else scenario.verdict
+        answer: str = scenario.verdict
+        if answer == "fits" and not scenario.ok:
+            answer = "blocked" if scenario.blocked else "harmful"
         # A pod that was pending may start, and make up for one that is stranded.
-        had_pending = any("nodeName" not in pod["spec"] for pod in pods_in(before))
+        had_pending = not all(map(is_ready, pods_in(before)))
         is_wrong = answer == "fits" if down else answer == "short" and not had_pending
         yield f"{case.event} ended {'badly' if down else 'well'}, {answer}", is_wrong, record
 
@@ -129,11 +147,11 @@ def losses(plane: ControlPlane, seeds: range) -> Iterator[Outcome]:
 def removals(plane: ControlPlane, seeds: range) -> Iterator[Outcome]:
     saved = set_up(plane, cases := [LossCase(seed, spare=4) for seed in seeds])
     answers = [planning.removable(resalg.read_snapshot(item, assume_empty=True)) for item in saved]
-    lose(plane, {node: "drain" for answer in answers for node in answer.lost})
+    lose(plane, {node: "drain" for answer in answers for node in answer.lost}, dead_in(cases))
     for case, answer, before, after in zip(
         cases, answers, saved, snapshots(plane, cases), strict=True
     ):
-        down = left_down(before, after, answer.lost)
+        down = left_down(before, after, answer.lost) + hanging(after, answer.lost)
         record = {"case": case.name, "nodes": answer.lost, "snapshot": before, "down": down}
         line = "drained, with pods to move" if answer.moved else "no pod had to move"
         yield line + ", and left some down" * bool(down), bool(down), record
@@ -160,7 +178,10 @@ def still_waiting(before: Json, after: Json, purchase: planning.Purchase) -> lis
 
 
 def purchases(plane: ControlPlane, seeds: range) -> Iterator[Outcome]:
-    saved = set_up(plane, cases := [LossCase(seed, spare=-3) for seed in seeds])
+    cases = [LossCase(seed, spare=-3) for seed in seeds]
+    for case in cases:  # no machine helps with these
+        case.dead, case.level = [], None
+    saved = set_up(plane, cases)
     plans, nodes, failing = [], [], []
     for seed, case, before in zip(seeds, cases, saved, strict=True):
         snapshot, table = resalg.read_snapshot(before, assume_empty=True), case.price_list()
@@ -173,7 +194,7 @@ def purchases(plane: ControlPlane, seeds: range) -> Iterator[Outcome]:
         failing.append([n["metadata"]["name"] for n in zone if survive and not plan.unsurvivable])
     add_nodes(plane, nodes)
     grown = snapshots(plane, cases)
-    lose(plane, {node: "fail" for lost in failing for node in lost})
+    lose(plane, {node: "fail" for lost in failing for node in lost}, ())
     states = zip(saved, grown, snapshots(plane, cases), strict=True)
     for case, plan, lost, (before, middle, after) in zip(
         cases, plans, failing, states, strict=True

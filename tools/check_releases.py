@@ -9,7 +9,7 @@ import sys
 import time
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from control_plane import ControlPlane, Json, path_of
@@ -17,7 +17,9 @@ from stand_ins import (
     AT_ONCE,
     QUIET_SECONDS,
     belonging_to,
+    dead_in,
     fresh_plane,
+    is_ready,
     listed,
     save_records,
     settle,
@@ -34,13 +36,17 @@ WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job")
 POLICIES = ("HorizontalPodAutoscaler", "ResourceQuota", "LimitRange")
 
 
-def is_rolled_out(item: Json, case: Case) -> bool:
+def is_rolled_out(item: Json) -> bool:
     spec, status = item["spec"], Counter(item["status"])
     strategy = spec.get("updateStrategy", {})
     if item["kind"] == "Job":
         return status["ready"] == spec["parallelism"]
     if item["kind"] == "DaemonSet":
-        wanted, ready, updated = len(case.nodes), "numberReady", "updatedNumberScheduled"
+        wanted, ready, updated = (
+            status["desiredNumberScheduled"],
+            "numberReady",
+            "updatedNumberScheduled",
+        )
     else:
         wanted, ready, updated = spec["replicas"], "readyReplicas", "updatedReplicas"
     kept = strategy.get("rollingUpdate", {}).get("partition", 0)
@@ -49,14 +55,28 @@ def is_rolled_out(item: Json, case: Case) -> bool:
     return status[ready] == wanted and status[updated] >= wanted - kept and has_no_others
 
 
+def serving(items: Iterable[Json]) -> Counter[str]:
+    """By workload, the ready pods that are no placeholders."""
+    pods = (item for item in items if item["kind"] == "Pod" and item["spec"]["priority"] >= 0)
+    return Counter(pod["metadata"]["labels"]["app"] for pod in pods if is_ready(pod))
+
+
 def played(plane: ControlPlane, cases: list[Case]) -> Iterator[Json]:
     start_cases(plane, cases)
     pods = listed(plane, "Pod")
     for case in cases:
         for item in case.policies(list(filter(belonging_to(case), pods))):
             plane.create(item)
-    settle(plane, QUIET_SECONDS / 2)
-    kinds = ("Node", "Pod", "PersistentVolume", "PersistentVolumeClaim", *WORKLOADS[:3], *POLICIES)
+    settle(plane, QUIET_SECONDS / 2, dead_in(cases))
+    kinds = (
+        "Node",
+        "Pod",
+        "PersistentVolume",
+        "PersistentVolumeClaim",
+        "Namespace",
+        *WORKLOADS[:3],
+        *POLICIES,
+    )
     saved = [item for kind in kinds for item in listed(plane, kind)]
     for case in cases:
         for item in (*case.release, *case.autoscalers):
@@ -64,17 +84,19 @@ def played(plane: ControlPlane, cases: list[Case]) -> Iterator[Json]:
                 plane.create(item)
             except OSError:
                 plane.send("PUT", path_of(item), item)
-    settle(plane, QUIET_SECONDS)
+    settle(plane, QUIET_SECONDS, dead_in(cases))
     ended = [item for kind in WORKLOADS for item in listed(plane, kind)]
+    pods = listed(plane, "Pod")
     for case in cases:
         names, own = {item["metadata"]["name"] for item in case.release}, belonging_to(case)
         released = [item for item in filter(own, ended) if item["metadata"]["name"] in names]
+        taken_down = serving(filter(own, saved)) - serving(filter(own, pods))
         yield {
             "case": case.name,
             "event": "release",
             "snapshot": {"kind": "List", "items": [*CLASSES, *filter(own, saved)]},
             "manifests": [*case.release, *case.autoscalers],
-            "ok": all(is_rolled_out(item, case) for item in released),
+            "ok": all(map(is_rolled_out, released)) and names >= taken_down.keys(),
             "statuses": {item["metadata"]["name"]: item["status"] for item in released},
         }
 

@@ -1,5 +1,5 @@
-"""What a control plane lacks here. No container runs: a bound pod is ready at once, and a claim
-gets a volume in its node's zone. Also what the checks that use these share."""
+"""What a control plane lacks here. No container runs: a bound pod is ready once its volumes are
+attached, and a claim gets a volume in its node's zone. Also what the checks share."""
 
 import contextlib
 import gzip
@@ -14,29 +14,62 @@ from pathlib import Path
 from control_plane import NOW, ControlPlane, Json, collection_of, path_of, running
 
 sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
+from random_losses import UNREACHABLE
 from random_releases import CLASSES, ZONE, Case, thing
 
 AT_ONCE = 25  # cases on one control plane
-_LONGEST_BACKOFF = 330  # seconds that a Job is waited for
+_LONGEST_BACKOFF = 100  # seconds that a Job is waited for
 QUIET_SECONDS = 8  # with no pod changing, after which nothing will
 
 
 def listed(plane: ControlPlane, kind: str) -> list[Json]:
-    sample = thing(kind, "", version="apps/v1" if kind == "ReplicaSet" else None)
+    versions = {"ReplicaSet": "apps/v1", "VolumeAttachment": "storage.k8s.io/v1"}
+    sample = thing(kind, "", version=versions.get(kind))
     items = plane.send("GET", collection_of(sample))["items"]
     for item in items:
         item["metadata"].pop("managedFields", None)
     return [sample | item for item in items]
 
 
+def is_ready(pod: Json) -> bool:
+    conditions = {item["type"]: item["status"] for item in pod["status"].get("conditions", ())}
+    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
+
+
+def act_as_an_attacher(plane: ControlPlane) -> set[tuple[str, str, str]]:
+    """The real controller says what may be attached. Gives each namespace, claim and node."""
+    claims = {
+        c["spec"].get("volumeName"): c["metadata"] for c in listed(plane, "PersistentVolumeClaim")
+    }
+    attached = set()
+    for item in listed(plane, "VolumeAttachment"):
+        if not item["status"]["attached"]:
+            with contextlib.suppress(OSError):  # it has gone since it was listed
+                plane.send("PATCH", f"{path_of(item)}/status", {"status": {"attached": True}})
+        if claim := claims.get(item["spec"]["source"]["persistentVolumeName"]):
+            attached.add((claim["namespace"], claim["name"], item["spec"]["nodeName"]))
+    return attached
+
+
 def act_as_kubelets(plane: ControlPlane, pods: list[Json]) -> None:
+    attached = act_as_an_attacher(plane)
+
+    def can_start(pod: Json) -> bool:
+        node, namespace = pod["spec"].get("nodeName"), pod["metadata"]["namespace"]
+        claims = filter(
+            None, (v.get("persistentVolumeClaim") for v in pod["spec"].get("volumes", ()))
+        )
+        return bool(node) and all((namespace, c["claimName"], node) in attached for c in claims)
+
     ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    # Without this, the volumes of a pod that is deleted on a dead node would be detached at once.
+    ready["containerStatuses"] = [{"name": "main", "state": {"running": {}}}]
     for pod in pods:
         own = {"uid": pod["metadata"]["uid"]}  # a StatefulSet's next pod has the same name
         with contextlib.suppress(OSError):  # it has changed since it was listed
             if "deletionTimestamp" in pod["metadata"]:
                 plane.send("DELETE", path_of(pod), NOW | {"preconditions": own})
-            elif pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending":
+            elif pod["status"]["phase"] == "Pending" and can_start(pod):
                 plane.send("PATCH", f"{path_of(pod)}/status", {"metadata": own, "status": ready})
 
 
@@ -71,11 +104,11 @@ def is_a_job_backing_off(plane: ControlPlane, pods: list[Json]) -> bool:
     ending, living = Counter[str](), Counter[str]()
     for metadata in (pod["metadata"] for pod in pods):
         counts = ending if "deletionTimestamp" in metadata else living
-        counts[metadata["ownerReferences"][0]["uid"]] += 1
+        counts.update(owner["uid"] for owner in metadata.get("ownerReferences", ()))
     return any(
         living[uid] < job["spec"]["parallelism"] and (ending[uid] or job["status"].get("failed"))
         for job in listed(plane, "Job")
-        if (uid := job["metadata"]["uid"])
+        if (uid := job["metadata"]["uid"]) and job["spec"]["backoffLimit"]
     )
 
 
@@ -113,7 +146,7 @@ def belonging_to(case: Case) -> Callable[[Json], bool]:
     def belongs(item: Json) -> bool:
         metadata, claim = item["metadata"], item.get("spec", {}).get("claimRef", {})
         homes = (
-            metadata.get("namespace"),
+            metadata.get("namespace", metadata["name"]),
             metadata.get("labels", {}).get("case"),
             claim.get("namespace"),
         )
@@ -131,13 +164,36 @@ def fresh_plane(programs: str) -> Iterator[ControlPlane]:
         yield plane
 
 
-def start_cases(plane: ControlPlane, cases: Iterable[Case]) -> None:
+def fail(plane: ControlPlane, nodes: Collection[str]) -> None:
+    """Does to them what the node controller would."""
+    taints = [{"key": UNREACHABLE, "effect": each} for each in ("NoSchedule", "NoExecute")]
+    for node in nodes:
+        plane.send("PATCH", f"/api/v1/nodes/{node}", {"spec": {"taints": taints}})
+        unknown = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+        plane.send("PATCH", f"/api/v1/nodes/{node}/status", unknown)
+    unready = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+    for pod in listed(plane, "Pod"):
+        if pod["spec"].get("nodeName") in nodes:
+            with contextlib.suppress(OSError):  # it has gone since it was listed
+                plane.send("PATCH", f"{path_of(pod)}/status", unready)
+
+
+def dead_in(cases: Iterable[Case]) -> list[str]:
+    return [node for case in cases for node in case.dead]
+
+
+def start_cases(plane: ControlPlane, cases: Collection[Case]) -> None:
     for item in CLASSES:
         plane.create(item)
     for case in cases:
         for item in (thing("Namespace", case.name), *case.nodes, *case.before):
             plane.create(item)
     settle(plane, QUIET_SECONDS)
+    fail(plane, dead_in(cases))
+    settle(plane, QUIET_SECONDS, dead_in(cases))
+    for case in cases:
+        labels = {"pod-security.kubernetes.io/enforce": case.level}
+        plane.send("PATCH", f"/api/v1/namespaces/{case.name}", {"metadata": {"labels": labels}})
 
 
 def save_records(path: str, records: Iterable[Json]) -> None:

@@ -14,8 +14,12 @@ class LossCase(Case):
         self.nodes = [self._node(n) for n in range(max(chance.randint(3, 6) + spare, 2))]
         kinds = ["Deployment"] * 6 + ["StatefulSet"] * 2 + ["DaemonSet", "Job"]
         count = chance.randint(2, 5) - min(spare, 0)
+        self.claims, self.dead = [], [self.nodes[-1]["metadata"]["name"]] * bool(self.dead)
         self.before = [self._workload(chance.choice(kinds), f"w{n}") for n in range(count)]
         self.before += [self._budget(item) for item in self.before if chance.random() < 0.3]
+        self.before[:0] = self.claims
+        if chance.random() < 0.3:
+            self.before.append(self._fragile())
         self.event = chance.choice(["drain", "drain", "fail", "fail", "delete"])
         zone = chance.choice(self.nodes)["metadata"]["labels"][ZONE]
         lost = [node for node in self.nodes if node["metadata"]["labels"][ZONE] == zone]
@@ -36,6 +40,27 @@ class LossCase(Case):
                 {"key": UNREACHABLE, "operator": "Exists", "effect": "NoExecute"}
             ]
         return template
+
+    def _fragile(self):
+        """A workload whose pods an eviction harms."""
+        harm = self.chance.choice(["bare", "no retry", "comes back", "hostPath"])
+        template = self._template("Job", "fragile")
+        if harm == "bare":
+            pod = thing("Pod", "fragile", self.name, spec=template["spec"])
+            return pod | {"metadata": pod["metadata"] | template["metadata"]}
+        if harm == "comes back":
+            template["spec"]["tolerations"] = [{"operator": "Exists"}]
+        if harm == "hostPath":
+            template["spec"]["volumes"] = [{"name": "data", "hostPath": {"path": "/data"}}]
+            template["spec"]["containers"][0]["volumeMounts"] = [
+                {"name": "data", "mountPath": "/d"}
+            ]
+        spec = {
+            "template": template,
+            "parallelism": 1,
+            "backoffLimit": 0 if harm == "no retry" else 99,
+        }
+        return thing("Job", "fragile", self.name, spec=spec)
 
     def _budget(self, item):
         chance, name = self.chance, item["metadata"]["name"]

@@ -11,6 +11,9 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 VERSIONS = {"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1"}
 VERSIONS |= {"Job": "batch/v1", "HorizontalPodAutoscaler": "autoscaling/v2"}
 VERSIONS |= {"PodDisruptionBudget": "policy/v1"}
+ATTACHED_FOR_IT = "volumes.kubernetes.io/controller-managed-attach-detach"
+RESTRICTED = {"runAsNonRoot": True, "allowPrivilegeEscalation": False}
+RESTRICTED |= {"capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}}
 PRIORITIES = {"low": -5, "mid": 10, "high": 100, "polite": 50}
 
 
@@ -43,15 +46,22 @@ class Case:
         self.chance, self.name = random.Random(seed), f"case-{seed}"
         self.has_priorities = self.chance.random() < 0.5
         self.nodes = [self._node(n) for n in range(self.chance.randint(3, 6))]
+        self.claims = []  # that Deployments name
+        # Both come about once the first workloads run:
+        self.dead = [self.nodes[-1]["metadata"]["name"]] * (self.chance.random() < 0.2)
+        self.level = self.chance.choice([None] * 6 + ["baseline", "baseline", "restricted"])
         kinds = ["Deployment"] * 3 + ["StatefulSet"] * 2 + ["DaemonSet"] * 2
         self.before = [
             self._workload(self.chance.choice(kinds), f"w{n}")
             for n in range(self.chance.randint(2, 4))
         ]
         changed = self.chance.sample(self.before, self.chance.randint(1, 2))
+        self.before[:0] = self.claims
         self.release = [self._next_version(item) for item in changed]
         if self.chance.random() < 0.5:
-            self.release.append(self._workload(self.chance.choice(["Job"] * 4 + kinds), "fresh"))
+            self.claims = []
+            fresh = self._workload(self.chance.choice(["Job"] * 4 + kinds), "fresh")
+            self.release += [*self.claims, fresh]
         self.autoscalers = [
             self._autoscaler(item)
             for item in self.release
@@ -65,6 +75,7 @@ class Case:
         node = thing(
             "Node", name, status=status | {"conditions": [{"type": "Ready", "status": "True"}]}
         )
+        node["metadata"]["annotations"] = {ATTACHED_FOR_IT: "true"}
         node["metadata"]["labels"] = {"case": self.name, HOSTNAME: name, ZONE: "abc"[number % 3]}
         return node
 
@@ -95,7 +106,12 @@ class Case:
         container = {"name": "main", "image": "app", "resources": self._resources(is_daemon)}
         if self.chance.random() < (0.3 if is_daemon else 0.1):
             container["ports"] = [{"containerPort": 80, "hostPort": 8000 + ord(name[-1])}]
+        container["securityContext"] = self.chance.choice(
+            [RESTRICTED] * 6 + [{}, {"privileged": True}]
+        )
         spec = {"containers": [container], "nodeSelector": {"case": self.name}}
+        if is_daemon and self.chance.random() < 0.4:
+            spec["tolerations"] = [{"operator": "Exists"}]
         spec |= {} if is_daemon else self._rules(name)
         if self.has_priorities and self.chance.random() < 0.75:
             spec["priorityClassName"] = self.chance.choice(list(PRIORITIES))
@@ -112,12 +128,15 @@ class Case:
         spec["selector"] = {"matchLabels": {"app": name}}
         if kind != "DaemonSet":
             spec["replicas"] = chance.randint(1, 4)
+        claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        if kind == "Deployment" and chance.random() < 0.25:
+            spec["replicas"] = chance.choice([1, 1, 1, 2])
+            claim["storageClassName"] = "zonal"
+            self.claims.append(thing("PersistentVolumeClaim", name, self.name, spec=claim))
+            volume = {"name": "data", "persistentVolumeClaim": {"claimName": name}}
+            spec["template"]["spec"]["volumes"] = [volume]
         if kind == "StatefulSet":
             spec["podManagementPolicy"] = chance.choice(["OrderedReady", "Parallel"])
-            claim = {
-                "accessModes": ["ReadWriteOnce"],
-                "resources": {"requests": {"storage": "1Gi"}},
-            }
             claim["storageClassName"] = chance.choice(["zonal"] * 8 + ["two-zones"] * 4 + ["none"])
             claims = [{"metadata": {"name": "data"}, "spec": claim}]
             spec["volumeClaimTemplates"] = claims * (chance.random() < 0.7)
@@ -127,11 +146,14 @@ class Case:
         chance, item = self.chance, copy.deepcopy(item)
         spec, kind = item["spec"], item["kind"]
         template = spec["template"]
-        if chance.random() < 0.2:
-            template = spec["template"] = self._template(kind, item["metadata"]["name"])
-        elif chance.random() < 0.5:
-            template["spec"]["containers"][0]["resources"] = self._resources(kind == "DaemonSet")
-        template["metadata"]["labels"]["version"] = "2"
+        if chance.random() < 0.8:  # else only its count and its strategy may change
+            if chance.random() < 0.2:
+                template = spec["template"] = self._template(kind, item["metadata"]["name"])
+            elif chance.random() < 0.5:
+                template["spec"]["containers"][0]["resources"] = self._resources(
+                    kind == "DaemonSet"
+                )
+            template["metadata"]["labels"]["version"] = "2"
         if "replicas" in spec:
             spec["replicas"] = max(spec["replicas"] + chance.choice([-1, 0, 0, 1, 2]), 1)
         surging, in_place = (
