@@ -72,6 +72,18 @@ def rules_for(number, app):
     return {}
 
 
+def deployment_of(pod, name, replicas):
+    labels = {k: v for k, v in pod["metadata"]["labels"].items() if k != "pod-template-hash"}
+    added = "nodeName", "tolerations", "volumes"
+    spec = {key: value for key, value in pod["spec"].items() if key not in added}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "namespace": pod["metadata"]["namespace"]},
+        "spec": {"replicas": replicas, "template": {"metadata": {"labels": labels}, "spec": spec}},
+    }
+
+
 def snapshot(nodes=5000, pods=150_000):
     chance, items = random.Random(0), [node(number) for number in range(nodes)]
     for number in range(nodes):
@@ -94,6 +106,7 @@ def snapshot(nodes=5000, pods=150_000):
             )
         )
     placed, workload = nodes, 0
+    deployments = []
     while placed < pods:
         app, revision = f"app-{workload}", f"{chance.getrandbits(40):010x}"
         labels = {"app.kubernetes.io/name": app, "app.kubernetes.io/managed-by": "Helm"}
@@ -107,8 +120,11 @@ def snapshot(nodes=5000, pods=150_000):
             items.append(
                 pod(name, labels["team"], labels, owner, number % nodes, requests, **rules)
             )
+        deployments.append(deployment_of(items[-1], app, replicas))
         placed, workload = placed + replicas, workload + 1
-    return {"kind": "List", "items": items}
+    names = ["system", *(f"team-{number}" for number in range(50))]
+    namespaces = [{"kind": "Namespace", "metadata": {"name": name}} for name in names]
+    return {"kind": "List", "items": [*items, *namespaces, *deployments]}
 
 
 def tightened(saved, room):
