@@ -144,6 +144,14 @@ class Task(TaskBase):
     def _replace(
         self, request: Request | None = None, facts: Facts | None = None, **changes: Any
     ) -> Task:
+        if request is None and facts is not None and not changes:  # nothing needs checking again
+            twin = TaskBase.__new__(type(self))
+            twin._prepare(
+                *(self.request, self.name, dict(self.labels), self.namespace, self.owner),
+                *(self.priority, self._selector, self._tolerations, self.rules),
+                *(self._bound_rules, self._shares, facts),
+            )
+            return twin
         options: dict[str, Any] = self._options() | {"where": self._selector} | changes
         return self._of(
             self.request if request is None else request, facts or self._facts, **options

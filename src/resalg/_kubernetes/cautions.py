@@ -84,6 +84,11 @@ class Cautions:
             return [f"when pods are evicted from {a_few(zones)}, which is mostly down"]
         return [_NO_BUDGETS] * (self.event == "drained" and self.saved.may_lack_budgets)
 
+    def may_harm(self, new: Blueprint) -> bool:
+        """Whether the pod that `new` replaces could be among the `harmed`."""
+        is_of_a_job = (new.task.owner or "").startswith("Job/")
+        return bool(new.harm) or is_of_a_job or self._may_come_back(new.task)
+
     def harmed(self, lost: Collection[str], moving: Sequence[Running]) -> dict[Running, str]:
         found, evictions = {}, Counter[tuple[str, str]]()
         for item in moving:

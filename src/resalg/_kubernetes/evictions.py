@@ -125,12 +125,8 @@ class Evictions:
 
     def fate(self, running: Running, lost: Collection[str]) -> Fate:
         blueprint, is_preempted = self.blueprint_of(running), running.agent not in lost
-        key = (
-            blueprint,
-            is_preempted,
-            self._is_stuck(running, lost),
-            self.saved.unready.get(running.name or ""),
-        )
+        is_stuck = self._is_stuck(running, lost)
+        key = blueprint, is_preempted, is_stuck, self.saved.unready.get(running.name or "")
         if (fate := self._fates.get(key)) is None:
             fate = self._fates[key] = self._fate_of(*key)
         if is_preempted and facts_of(blueprint.task).stays:
@@ -191,6 +187,7 @@ class Evictions:
             if made.storage
             else made.doubts,
             hangs=hangs,
+            may_be_harmed=self._cautions.may_harm(made),
         )
         if is_stuck:
             return self._on_an_unreachable_node(blueprint, fate)

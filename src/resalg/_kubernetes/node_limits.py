@@ -35,6 +35,10 @@ class NodeLimits:
     _odd_sizes: dict[tuple[Family, str, int], int] = field(default_factory=dict)
     _odd_names: frozenset[str] = frozenset()
 
+    @property
+    def may_bind(self) -> bool:
+        return bool(self._volumes or self._odd_names)
+
     def copy(self) -> NodeLimits:
         return replace(self, _volumes=self._volumes.copy(), _odd_sizes=self._odd_sizes.copy())
 

@@ -121,7 +121,7 @@ class Quotas:
 
     def charge(self, usage: Usage | None, count: int, as_objects: bool = True) -> None:
         """A negative count gives room back."""
-        for key, amount in self._charges_for(usage):
+        for key, amount in self._charges_for(usage) if self._room else ():
             self._room[key] -= amount * count * (as_objects or key[2] != "count/pods")
 
     def release(self, usage: Usage | None, is_gone: bool = True) -> None:

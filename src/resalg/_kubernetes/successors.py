@@ -68,7 +68,7 @@ class Successors:
         source = (
             None if is_copied else self.owners.source_of(pod, (task.namespace, task.owner or ""))
         )
-        if source is None and not self._may_change(old, pod):
+        if (source is None or _is_made_from(pod, source)) and not self._may_change(old, pod):
             new, spec = old, pod.get("spec") or {}
             doubts = (*old.doubts, *doubts_in(pod, "Pod"), *catalog.doubts_in(task.namespace or ""))
         else:
@@ -114,6 +114,33 @@ class Successors:
         kind = (owner or "").partition("/")[0]
         if kind and kind not in (*owners.KINDS, "Node") and kind.lower() not in self.ignored_kinds:
             yield f"a controller that isn't known (--ignore-kind {kind} if it makes a like pod)"
+
+
+def _is_made_from(pod: Json, source: Source) -> bool:
+    """Whether it has all that the template has, so that its successor is the same again."""
+    if not source.is_the_pods_too:
+        return False
+    template = source.template
+    own, labels = pod.get("spec") or {}, (template.get("metadata") or {}).get("labels") or {}
+    for key, wanted in template["spec"].items():
+        if key in owners.CONTAINER_KEYS:
+            have = {item.get("name"): item for item in own.get(key) or ()}
+            is_alike = all(
+                _has_fields_of(have.get(item.get("name"), {}), item) for item in wanted or ()
+            )
+        elif key in ("tolerations", "volumes"):
+            is_alike = all(item in (own.get(key) or ()) for item in wanted or ())
+        else:
+            is_alike = own.get(key) == wanted
+        if not is_alike:
+            return False
+    return labels == {key: pod["metadata"].get("labels", {}).get(key) for key in labels}
+
+
+def _has_fields_of(container: Json, wanted: Json) -> bool:
+    """Admission adds mounts, and a resize changes the resources."""
+    keys = (*wanted, "resources")
+    return all(key == "volumeMounts" or container.get(key) == wanted.get(key) for key in keys)
 
 
 def _from_the_template(own: Json, source: Source) -> Json:

@@ -41,6 +41,7 @@ class Fate(NamedTuple):
     pays_back: bool = True  # its successor does; but one that has to be made by hand comes too late
     doubts: tuple[str, ...] = ()  # what isn't modelled, and could turn a yes into a no
     hangs: bool = False  # its eviction never ends
+    may_be_harmed: bool = False  # else `harmed` needn't be asked
 
     @property
     def is_refused_at_first(self) -> bool:
@@ -115,7 +116,10 @@ class SimpleControllers:
     def fate(self, running: Running, lost: Collection[str]) -> Fate:
         if not isinstance(task := running.task, Task):
             return Fate(task)
-        return Fate(task, doubts=facts_of(task).unmodelled) if comes_back(task) else Fate(None)
+        if not comes_back(task):
+            return Fate(None)
+        facts = facts_of(task)
+        return Fate(task, doubts=facts.unmodelled, may_be_harmed=facts.has_local_data)
 
     def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
         return [self.fate(running, lost) for running in tasks]

@@ -89,9 +89,11 @@ class Controller(Actor):
 
     def create(self, pods: Pods, most: int) -> bool:
         """Make some of its new pods, and count the times that a quota has held them up."""
+        if most <= 0:
+            return False
         is_made = pods.create(most)
         self._delays += is_made and self._is_refused
-        self._is_refused = not is_made and (most > 0 or self._is_refused)
+        self._is_refused = not is_made
         return is_made
 
     def standing(self) -> Standing:

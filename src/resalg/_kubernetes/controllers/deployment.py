@@ -23,6 +23,8 @@ def _adopted(plane: ControlPlane, order: Order, tell: Callable[[Pods], None]) ->
 
 def _first_to_go(groups: list[Pods]) -> list[Pods]:
     """Those with a pod that waits, or else one that isn't ready, or else any."""
+    if len(groups) == 1:
+        return groups
     waiting, unready = [p for p in groups if p.waiting], [p for p in groups if p.unready]
     return waiting or unready or [pods for pods in groups if pods.running]
 

@@ -95,7 +95,8 @@ class ControlPlane:
             owner = owner_key(blueprint.task, running.name)
             self.undead[owner].append((running.name or "a pod", running.agent))
         else:
-            self.attachments.leave(running)
+            if blueprint.storage:
+                self.attachments.leave(running)
             if lingers:
                 Kubelet(self.stage, running)
             else:
@@ -192,12 +193,15 @@ class Pods(Replicas):
         )
 
     def step(self) -> bool:
-        self.task = self.plane.task_for(self.blueprint)
+        if self.blueprint.storage:
+            self.task = self.plane.task_for(self.blueprint)
         return super().step()
 
     def started(self, starts: list[Running]) -> None:
-        self.plane.bind_claims(self.blueprint, starts[-1].agent)
-        self.stage.doubts.update(self.plane.node_limits.doubts_about(self.stage.cluster, starts))
+        if self.blueprint.storage:
+            self.plane.bind_claims(self.blueprint, starts[-1].agent)
+        if (limits := self.plane.node_limits).may_bind:
+            self.stage.doubts.update(limits.doubts_about(self.stage.cluster, starts))
         self.tell(self)
 
     def evicted(self, victim: Running) -> None:

@@ -74,11 +74,13 @@ def handles_of(movers: Iterable[Mover]) -> list[Running]:
 
 def _keeps_to_known_rules(mover: Mover) -> bool:
     """Whether its successor has no other rules or labels than the task that it replaces."""
+    if mover.running is not None and mover.running.task is mover.fate.successor:
+        return True
     new = task_of(successor_of(mover))
     if mover.running is None:
         return not new.rules
     old = task_of(mover.running.task)
-    return new is old or (rules_of(new), new.labels) == (rules_of(old), old.labels)
+    return (rules_of(new), new.labels) == (rules_of(old), old.labels)
 
 
 class Losses:
@@ -150,7 +152,7 @@ class Loss:
         )
         self._doubtful = [mover for fate, mover in own.items() if fate.doubts]
         self.may_preempt = any(map(losses.may_preempt, fates.values()))
-        minding = set(filter(self._minds_who_has_left, self.tasks))
+        minding = {task for task in self.tasks if task.rules and self._minds_who_has_left(task)}
         # Only a budget or such a rule can tell whether the tasks leave in waves or all at once.
         self._most_waves = 1 + sum(
             bool(mover.fate.budgets) or mover.fate.successor in minding
@@ -165,8 +167,8 @@ class Loss:
     def harmed_in(self, endings: Iterable[Ending]) -> dict[Running, str]:
         """In any of some runs."""
         victims = {mover.running: mover for ending in endings for mover in ending.preempted}
-        moving = handles_of([*self.movers, *victims.values()])
-        return self.losses.controllers.harmed(self.lost, moving)
+        moving = [mover for mover in (*self.movers, *victims.values()) if mover.fate.may_be_harmed]
+        return self.losses.controllers.harmed(self.lost, handles_of(moving)) if moving else {}
 
     def doubts_in(self, endings: Collection[Ending]) -> list[str]:
         """In any of some runs, besides those about the snapshot."""
@@ -174,7 +176,7 @@ class Loss:
         notes = ((n, label_of(task_of(successor_of(m)))) for m in movers for n in m.fate.doubts)
         general = self.losses.controllers.doubts(self.lost) if self.movers and self.lost else []
         raised = dict.fromkeys(doubt for ending in endings for doubt in ending.doubts)
-        return [*general, *grouped(notes), *raised]
+        return [*general, *(grouped(notes) if movers else ()), *raised]
 
     def _minds_who_has_left(self, task: Task) -> bool:
         own = (None, *self.losses.platform.host_keys)

@@ -78,6 +78,8 @@ class Pins:
         return self._ties[task]
 
     def _tie(self, task: Task) -> Pin | None:
+        if not (selector_in(task) or facts_of(task).volumes):  # as with most
+            return None
         if not (places := self.places_of(task)) or self._can_be_met(places):
             return None
         return _BY_VOLUME if facts_of(task).volumes else _BY_SELECTOR

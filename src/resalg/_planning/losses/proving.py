@@ -43,8 +43,13 @@ class Prover:
         self.playing, self.loss, self.among = playing, playing.loss, playing.pins.survivors
         self.cluster, self.losses = self.loss.cluster, self.loss.losses
         excused = {_task_in(mover) for ending in endings for mover in ending.excused}
-        self.movers = [m for m in self.loss.movers if not m.fate.pin and _task_in(m) not in excused]
-        self.counts = Counter(map(_task_in, self.movers))
+        free = [mover for mover in self.loss.movers if not mover.fate.pin]
+        self.movers = (
+            [mover for mover in free if _task_in(mover) not in excused] if excused else free
+        )
+        self.counts = Counter[Task]()
+        for task, count in Counter(map(successor_of, self.movers)).items():
+            self.counts[task_of(task)] += count
         # These may start too, and so lift a rule.
         self.passing = (excused | set(map(_task_in, self.losses.rivals))) - self.counts.keys()
         self.failed = max(endings, key=lambda ending: ending.badness).failed

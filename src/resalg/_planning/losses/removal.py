@@ -66,7 +66,7 @@ def _reason_to_keep(losses: Losses, agent: str) -> str | None:
         return "what is in use on it can't be traced to tasks"
     fates = dict(zip(tasks, controllers.fates(tasks, [agent]), strict=True))
     if not losses.terms.allows_harm:
-        moving = [item for item, fate in fates.items() if fate.successor is not None]
+        moving = [item for item, fate in fates.items() if fate.may_be_harmed]
         for item, harm in controllers.harmed([agent], moving).items():
             return f"{name_of(item)} would be harmed: {harm}"
         if data := controllers.data_on(agent):
