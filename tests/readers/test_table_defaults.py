@@ -188,3 +188,22 @@ def test_the_commands_read_workbooks(tmp_path, capsys):
 def test_what_a_workbook_leaves_open_is_refused(saved, cause):
     with pytest.raises(ParseError, match=cause):
         read_cluster(saved())
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "words"),
+    [
+        (read_tasks, "cpus,memoryGB\n1,64", "memorygb"),
+        (read_tasks, "cpus,mem,gpuCount\n1,1Gi,2", "gpucount"),
+        (read_tasks, "cpus,mem,replicaCount\n1,1Gi,2", "replicacount"),
+        (read_tasks, "cpus,mem,num_replicas\n1,1Gi,2", "num_replicas"),
+        (read_tasks, "cpu,memory\n100m,8\n2,64", "GiB"),
+        (read_cluster, "name,cpus,mem,cpuUsed\na,4,16Gi,4", "cpuused"),
+        (read_cluster, "name,cpus,mem,maxPods\na,4,16Gi,17", "'pods': 'maxpods'"),
+        (read_cluster, "name,cpus,mem,node_taints\na,4,16Gi,gpu:NoSchedule", "'taints'"),
+        (read_cluster, "name,cpu,memory\na,3920,15031500", "KiB"),
+    ],
+)
+def test_other_spellings_are_refused_too(read, text, words):
+    with pytest.raises(ParseError, match=words):
+        read(io.StringIO(text))

@@ -14,7 +14,7 @@ from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
 from resalg._readers.tables.amounts import Column, mapped_columns, standard_column
-from resalg._readers.tables.lookalikes import COUNT, looks_like, unread_resource
+from resalg._readers.tables.lookalikes import COUNT, TAINTS, looks_like, unread_resource
 from resalg._readers.tables.numbers import plain_number
 from resalg._readers.tables.rows import open_sheet
 from resalg._readers.tables.total_rows import Totals
@@ -127,13 +127,21 @@ class Table:
             f"{self._options.spelt(mapping)}, or leave it out with {self._options.spelt(ignoring)}"
         )
 
-    def refuse_unread_resources(self, of_agents: bool, own_names: Collection[str] = ()) -> None:
+    def refuse_unread_resources(
+        self, of_agents: bool, own_names: Collection[str] = (), taints: str = "taints"
+    ) -> None:
         """`own_names` are the cluster's. An agent's `example.com/fpga` is read if it is wanted."""
         read = {column.name for column in self.columns}
         read |= {"gpus"} if read.intersection(self._options.spellings.gpu_makers) else set()
         read |= {"cpus", "mem"} if self.has_text else set()
         by_heading = {name.lower(): name for name in own_names}
         for heading in self.unread():
+            if of_agents and looks_like(TAINTS, heading) and heading != taints:
+                ignoring = self._options.spelt({"ignore": heading})
+                raise ParseError(
+                    f"the column {shown(heading)} isn't read: rename it to 'taints', "
+                    f"or pass {ignoring}"
+                )
             standard, has_domain = self._standard(heading), _WITH_A_DOMAIN.fullmatch(heading)
             name = standard.name if standard else by_heading.get(heading)
             if name is None and has_domain:

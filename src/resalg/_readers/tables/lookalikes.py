@@ -10,16 +10,34 @@ _RESOURCES = {
     "mem": r"mem|memory|ram",
     "disk": r"disks?|storage|ssd",
     "gpus": r"n?(um)?gpus?|accelerators?",
+    "pods": r"pods",
 }
 _DESCRIBES = r"model|type|id|uid|name|gen|generation|arch|vendor|class|mhz|ghz|spec|version"
 _USE = r"used?|usage|alloc|allocated|allocatable|requests?|requested|reserved|free|idle|available"
-COUNT = r"(num |number of |no of )?(qty|quantity|nodes|machines|servers|instances|copies|tasks)"
-STOCK = r"count|replicas|(in )?stock|available|inventory|qty|quantity|quota|limit|max(imum)?( .*)?"
+_COUNTED = r"(node|machine|server|instance|task|replica)(s| count)"
+COUNT = rf"(num |number of |no of )?(qty|quantity|copies|{_COUNTED})"
+STOCK = (
+    r"count|replicas|(in )?stock|available( count)?|inventory|qty|quantity|quota|limit"
+    r"|max(imum)?( .*)?"
+)
 PRICE = r"(.* )?(prices?|costs?|rate|hourly|monthly|hour|hr|month|usd|eur|gbp|demand|[$€£])( .*)?"
+TAINTS = r"(.* )?taints?( .*)?"
+_PARTS = re.compile(
+    r"v?cpus?|v?cores?|memory|mem|ram|disks?|storage|gpus?|pods|[kmgt]i?b|bytes|milli|count|num|size"
+    r"|total|max|min|used|usage|requested|requests?|limits?|free|available|allocat(?:ed|able)"
+    r"|replicas?|nodes?|instances?|price|cost|hourly|hour|per|usd|taints?|type|model|name"
+)
 
 
 def _words(heading: str) -> list[str]:
-    return re.findall(r"[a-z]+|[$€£]", heading)
+    words = re.findall(r"[a-z]+|[$€£]", heading)
+    return [part for word in words for part in _parts_of(word)]
+
+
+def _parts_of(word: str) -> list[str]:
+    """A heading has lost its capitals, so memoryGB is one word."""
+    parts = _PARTS.findall(word)
+    return parts if "".join(parts) == word else [word]
 
 
 def _has(pattern: str, heading: str) -> bool:

@@ -69,7 +69,7 @@ def _machine_type(line: Line, table: Table, headings: Mapping[str, str]) -> Mach
 
 
 def _refuse_lookalikes(table: Table, headings: Mapping[str, str]) -> None:
-    table.refuse_unread_resources(of_agents=True)
+    table.refuse_unread_resources(of_agents=True, taints=headings["taints"])
     unread = table.unread()
     for key, pattern in (("price", PRICE), ("max", STOCK)):
         for heading in () if headings[key] in unread else unread:

@@ -10,6 +10,7 @@ from resalg._readers.tables.amounts import IMPLAUSIBLE, Column
 
 # In MiB. The largest real machines have over 1 TiB, but under 64 GiB a cpu.
 _LARGE_MEMORY, _MOST_MEMORY_A_CPU, _LEAST_MEMORY_A_CPU = 1 << 20, 256 << 10, 64
+_HUGE_MEMORY, _MANY_CPUS = 2 << 20, 900
 _FEW_MILLICORES = 100  # a column of millicores has some number as large
 
 
@@ -31,11 +32,11 @@ class UnitCheck:
         }
         cpus, memory = amounts.get("cpus", 0), amounts.get("mem", 0)
         if cpus and memory:
-            self._has_a_roomy_row |= memory >= _LEAST_MEMORY_A_CPU * cpus
+            self._has_a_roomy_row |= memory >= _LEAST_MEMORY_A_CPU * max(cpus, "mem" in bare)
             self._has_bare_memory |= "mem" in bare
             self._has_many_bare_cpus |= bare.get("cpus", 0) >= _FEW_MILLICORES
         for name, amount in bare.items():
-            if self._is_too_large(name, amount, cpus):
+            if self._is_too_large(name, amount, cpus) or self._is_in_kib(name, bare):
                 raise ParseError(f"row {number}: {self._cause(name, amount)}")
 
     def _is_too_large(self, name: str, amount: float, cpus: float) -> bool:
@@ -43,6 +44,11 @@ class UnitCheck:
             return amount > max(_LARGE_MEMORY, _MOST_MEMORY_A_CPU * cpus)
         # Pools and jobs do have thousands, and this heading says what of.
         return amount >= IMPLAUSIBLE[name].least and self._columns[name].heading != "cpus"
+
+    def _is_in_kib(self, name: str, bare: dict[str, float]) -> bool:
+        """Beside millicores, that looks like a machine a thousand times the size."""
+        is_huge = name == "mem" and bare[name] > _HUGE_MEMORY and bare.get("cpus", 0) >= _MANY_CPUS
+        return is_huge and self._columns["cpus"].heading != "cpus"
 
     def _cause(self, name: str, amount: float) -> str:
         _, unit, likely = IMPLAUSIBLE[name]
