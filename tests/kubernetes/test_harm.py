@@ -35,10 +35,18 @@ def local_volume(node, **fields):
 
 
 HOST_PATH, SCRATCH = {"hostPath": {"path": "/data"}}, {"emptyDir": {}}
+ANY_NODE = {
+    "required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": ZONE, "operator": "Exists"}]}]}
+}
 HARMED = {
     "no controller": owned_by(),
     "no controller,": owned_by({"kind": "ReplicaSet", "name": "web"}),
     "hostPath": running([0], pod=mounting(HOST_PATH)),
+    "to a hostPath": [
+        *running([0], pod=spec(volumes=claiming("data"))),
+        thing("PersistentVolumeClaim", "data", "shop", spec={"volumeName": "disk"}),
+        thing("PersistentVolume", "disk", spec=HOST_PATH | {"nodeAffinity": ANY_NODE}),
+    ],
     "emptyDir": running([0], "StatefulSet", pod=mounting(SCRATCH)),
     "come back": running([0], pod=spec(tolerations=[{"operator": "Exists"}])),
     "no retry left, and": [*running([0], "Job"), workload("Job", backoffLimit=0)],
@@ -66,6 +74,7 @@ def test_a_harmed_pod_isnt_moved_and_keeps_its_node(words):
         running([0], pod=mounting({"hostPath": {"path": "/s", "type": "Socket"}})),
         running([0], "DaemonSet", pod=mounting(HOST_PATH)),
         [*running([0], "Job"), workload("Job")],
+        [*running([0, 0], "Job"), workload("Job", backoffLimitPerIndex=1)],
     ],
 )
 def test_what_does_no_harm(items):
@@ -126,6 +135,11 @@ def test_a_replacement_is_made_from_the_saved_template():
     saved = [*nodes(3, 2), *running([0], pod=spec("500m"))]
     assert planning.drain(snapshot_of(*saved), ["n0"]).ok
     assert planning.drain(snapshot_of(*saved, workload(pod=spec(3))), ["n0"]).verdict == "short"
+
+
+def test_a_template_that_names_a_node_keeps_its_pods_there():
+    saved = snapshot_of(*nodes(9, 9), *running([0]), workload(pod=spec(nodeName="n0")))
+    assert planning.drain(saved, ["n0"]).pinned and planning.removable(saved).lost == ("n1",)
 
 
 def test_a_replacement_gets_the_containers_that_were_injected():

@@ -38,6 +38,10 @@ def test_what_is_whole(items):
 
 
 PARTS = {
+    "none of which was saved: shop/Deployment/big": [
+        *pods_in("a", "b"),
+        workload(name="big") | {"status": {"readyReplicas": 2}},
+    ],
     "all of the namespace 'shop'": [*pods_in("shop"), namespace("shop"), namespace("other")],
     "nodes that weren't saved: 'n7'": [*pods_in("a"), *pods_in("b", on=7), namespace("a")],
 }

@@ -4,6 +4,7 @@ import pytest
 from random_releases import HOSTNAME, ZONE, thing
 from releases import (
     apart,
+    autoscaler,
     claiming,
     counts,
     fit,
@@ -206,7 +207,7 @@ def test_a_claim_for_one_node_stays_attached_to_a_node_that_fails():
 def test_pods_that_share_a_claim_for_one_node_may_not_move_together():
     other = running([0], name="other", pod=WITH_FILES)
     scenario = planning.drain(snapshot_of(*nodes(9, 9, 9), *on_a_claim(), *other), ["n0"])
-    assert scenario.verdict == "unknown" and "land together" in scenario.unmodelled[0]
+    assert scenario.verdict == "unknown" and "can all have it" in scenario.unmodelled[0]
 
 
 def test_limits_on_attached_volumes():
@@ -222,3 +223,42 @@ def test_limits_on_attached_volumes():
     assert rollout(5, *limits) == ("fits", 5) and rollout(6, *limits) == ("short", 5)
     assert rollout(8) == ("fits", 8) and rollout(17) == ("unknown", 17)
     assert rollout(17, limited("n0", 25), limited("n1", 25)) == ("fits", 17)
+
+
+def test_a_quota_in_the_release_still_counts_what_is_in_use():
+    limit, ten = quota(requests_storage="30Gi"), {"resources": {"requests": {"storage": "10Gi"}}}
+    in_use = [limit | {"status": {"used": {"requests.storage": "20Gi"}}}]
+    for saved in (in_use, [claim("a", **ten), claim("b", **ten)]):
+        assert fit([*nodes(9), DISKS, *saved], limit, stateful(replicas=1, **ten)).fits
+        assert fit([*nodes(9), DISKS, *saved], limit, stateful(replicas=2, **ten)).doubts
+
+
+def test_a_claim_that_is_being_deleted_is_a_doubt():
+    disk, files, pod = on_a_claim()
+    files["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    scenario = planning.drain(snapshot_of(*nodes(9, 9), disk, files, pod), ["n0"])
+    assert "being deleted" in scenario.unmodelled[0]
+
+
+def test_a_driver_that_attaches_nothing_serves_any_node():
+    driver = thing("CSIDriver", "disks", None, "storage.k8s.io/v1", spec={"attachRequired": False})
+    assert fit([*nodes(1, 9), driver, *on_a_claim()], workload(pod=WITH_FILES)).fits
+
+
+def test_pods_that_wait_or_that_a_peak_adds_may_not_get_a_claim_that_is_in_use(tmp_path):
+    (types := tmp_path / "types.csv").write_text("name,cpus\nm,9\n")
+    waiting = running([None], name="other", pod=WITH_FILES)
+    (backlog,) = planning.pending(snapshot_of(*nodes(1, 9), *on_a_claim(), *waiting))
+    assert "can all have it" in backlog.unmodelled[0]
+    scaled = snapshot_of(*nodes(1, 9), *on_a_claim(), autoscaler(1, 3))
+    assert planning.size(scaled, types).ok and not planning.size(scaled, types, peak=True).ok
+    limited = snapshot_of(*nodes(9), *running([0]), autoscaler(1, 3), quota(pods=2))
+    assert "the quota shop/team" in planning.size(limited, types, peak=True).unmodelled[0]
+
+
+def test_a_new_node_gets_a_storage_drivers_label_for_its_zone(tmp_path):
+    (types := tmp_path / "types.csv").write_text("name,cpus,zone\nm,9,a\n")
+    (full,) = nodes(0)
+    full["metadata"]["labels"]["disks.example.com/zone"] = "a"
+    waiting = running([None], pod=spec(nodeSelector={"disks.example.com/zone": "a"}))
+    assert planning.size(snapshot_of(full, *waiting), types).buy == {"m": 1}

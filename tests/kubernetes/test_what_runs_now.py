@@ -16,7 +16,7 @@ from releases import (
     unreachable,
     workload,
 )
-from snapshots import node
+from snapshots import namespace, node
 
 from resalg import planning
 
@@ -151,3 +151,62 @@ def test_a_new_pod_preempts_while_the_old_one_is_still_ending():
     rollout = fit(saved, workload(pod=urgent, strategy=rolling(0, 1)))
     assert rollout.verdict == "tight" and rollout.good_runs and rollout.stranded
     assert fit(saved, workload(pod=urgent, strategy={"type": "Recreate"})).fits
+
+
+def marked(item, key, value):
+    item["spec"]["template"]["metadata"]["annotations"] = {key: value}
+    return item
+
+
+def test_a_sidecar_that_is_asked_for_and_that_no_pod_shows_is_a_doubt():
+    saved = [*nodes(9, 9), *running([0]), workload()]
+    for key in ("linkerd.io/inject", "dapr.io/enabled", "vault.hashicorp.com/agent-inject"):
+        assert "sidecar" in fit(saved, marked(workload(), key, "true")).doubts[0]
+    saved.append(namespace("shop", **{"istio-injection": "enabled"}))
+    assert fit(saved, workload(pod=imaged("web:2"))).doubts
+    assert fit(saved, marked(workload(), "sidecar.istio.io/inject", "false")).fits
+    assert "sidecar" in planning.drain(snapshot_of(*saved), ["n0"]).unmodelled[0]
+
+
+def test_one_pod_with_a_sidecar_shows_that_the_next_ones_get_it():
+    proxy = {"name": "istio-proxy", "resources": {"requests": {"cpu": "1"}}}
+    newer, _ = running([0, 0], pod=spec() | {"containers": [*spec()["containers"], proxy]})
+    saved = [*nodes(3, 1), newer, running([1, 1])[1], workload(replicas=2)]
+    assert planning.drain(snapshot_of(*saved), ["n1"]).verdict == "short"
+    job = workload("Job", "once")
+    assert fit(saved, job).verdict == "short"
+    assert fit(saved, marked(job, "sidecar.istio.io/inject", "false")).fits
+
+
+def claims_of(size):
+    return [{"metadata": {"name": "data"}, "spec": {"resources": {"requests": {"storage": size}}}}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "saved", "same", "other"),
+    [
+        (
+            "StatefulSet",
+            "volumeClaimTemplates",
+            claims_of("1Gi"),
+            claims_of("1024Mi"),
+            claims_of("2Gi"),
+        ),
+        ("StatefulSet", "podManagementPolicy", "OrderedReady", None, "Parallel"),
+        (
+            "Deployment",
+            "selector",
+            *({"matchLabels": {"app": name}} for name in ("web", "web", "w")),
+        ),
+        ("Job", "template", *({"spec": imaged(image)} for image in ("a:1", "a:1", "a:2"))),
+    ],
+)
+def test_a_change_that_the_api_server_refuses_is_a_doubt(kind, field, saved, same, other):
+    def doubts(value):
+        return " ".join(
+            fit(
+                [*nodes(9), workload(kind, **{field: saved})], workload(kind, **{field: value})
+            ).doubts
+        )
+
+    assert f"its {field}" in doubts(other) and "a change" not in doubts(same)

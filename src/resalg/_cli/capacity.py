@@ -90,6 +90,9 @@ def run(args: argparse.Namespace) -> int:
                 _finish_for_a_task(answer, task, inputs, overhead, release)
                 if release and task in members:
                     _hold_to(answer, *release.room_for(members[task], answer.overall.copies))
+                    inputs.doubts += release.doubts_about_so_many(
+                        members[task], answer.overall.copies
+                    )
             answers.append(answer)
             advance(1)
     if args.plot:

@@ -59,6 +59,7 @@ from resalg._readers.sources import decoded
 SCALED_KINDS = frozenset({"Deployment", "StatefulSet", "ReplicaSet"})  # only their counts are read
 KINDS = SCALED_KINDS | {
     *devices.KINDS,
+    "CSIDriver",
     "CSINode",
     "HorizontalPodAutoscaler",
     "Job",
@@ -90,6 +91,7 @@ SHARED_MODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 class PersistentVolume(NamedTuple):
     selectors: tuple[Selector, ...]  # a node must match all of them
     is_local: bool
+    names_its_node: bool
     class_name: str
     is_claimed: bool
     driver: str | None  # that attaches it to a node: "" if that isn't known, and None if none does
@@ -101,6 +103,7 @@ class Claim(NamedTuple):
     class_name: str | None  # None for the default class, and "" for no class
     access_modes: tuple[str, ...]
     size: int  # in billionths of a byte
+    is_being_deleted: bool = False
 
 
 def claim_of(item: ClaimTemplate | Entry) -> Claim:
@@ -108,7 +111,10 @@ def claim_of(item: ClaimTemplate | Entry) -> Claim:
     annotated = annotations and annotations.storage_class
     class_name = str(annotated) if annotated else spec.storage_class_name
     size = billionths(((spec.resources and spec.resources.requests) or {}).get("storage"))
-    return Claim(spec.volume_name, class_name, tuple(spec.access_modes or ()), size)
+    is_being_deleted = bool((item.metadata or NO_METADATA).deletion_timestamp)
+    return Claim(
+        spec.volume_name, class_name, tuple(spec.access_modes or ()), size, is_being_deleted
+    )
 
 
 class StorageClass(NamedTuple):
@@ -168,6 +174,7 @@ class Catalog:
     has_several_zones: bool = False
     attach_limits: dict[str, dict[str, int]] = field(default_factory=dict)  # by node and driver
     limited_drivers: set[str] = field(default_factory=set)
+    unattached_drivers: set[str] = field(default_factory=set)  # any node just mounts their volumes
     devices: Devices = field(default_factory=Devices)
     hooks: set[tuple[str, str]] = field(default_factory=set)  # kinds and names that Helm makes so
     # About every new pod: by its namespace, or None for any, and then by the object's label.
@@ -250,6 +257,8 @@ class Catalog:
             self.add_doubts(namespace, f"{kind}/{name}", doubts)
         if kind == "Namespace":
             self._read_namespace(name, labels, metadata)
+        elif kind == "CSIDriver":
+            self.unattached_drivers |= set() if spec.attach_required else {name}
         elif kind == "CSINode":
             counts = {item.name: (item.allocatable or Count()).count for item in spec.drivers or ()}
             self.attach_limits[name] = {
@@ -275,6 +284,8 @@ class Catalog:
             self.limits[namespace] = self.limits.get(namespace, {}) | {name: spec.limits or []}
         elif kind == "ResourceQuota":
             quota = _quota(spec, status, place)
+            if before := self.quotas.get(namespace, {}).get(name):  # a manifest has no status
+                quota = quota._replace(used=before.used | quota.used)
             self.quotas[namespace] = self.quotas.get(namespace, {}) | {name: quota}
         elif kind == "HorizontalPodAutoscaler":
             target = spec.scale_target_ref or Target()
@@ -323,13 +334,14 @@ class Catalog:
 def _volume(spec: Details, labels: dict[str, str], place: str) -> PersistentVolume:
     affinity = tuple(_affinity(spec, place))
     keys = (item.key or "" for selector in affinity for term in selector for item in term)
-    is_local = bool(spec.local or spec.host_path) or any(map(_NODE_KEY.search, keys))
+    names_its_node = any(map(_NODE_KEY.search, keys))
     old_sources = spec.aws_elastic_block_store, spec.azure_disk, spec.gce_persistent_disk
     old = (name for name, source in zip(_DRIVERS.values(), old_sources, strict=True) if source)
     driver = spec.csi.driver if spec.csi else next(old, "")
     return PersistentVolume(
         (*affinity, *_zones(labels)),
-        is_local,
+        bool(spec.local or spec.host_path) or names_its_node,
+        names_its_node,
         spec.storage_class_name or "",
         spec.claim_ref is not None,
         None if spec.local or spec.host_path or spec.nfs else driver,
@@ -348,8 +360,11 @@ def _unknown_keys(spec: Details) -> Iterator[str]:
 
 
 def _job(spec: Details, status: EntryStatus) -> Job:
-    limits = [n for n in (spec.backoff_limit, spec.backoff_limit_per_index) if n is not None]
-    retries: float = min(limits, default=_DEFAULT_BACKOFF_LIMIT) - (status.failed or 0)
+    failed, each = status.failed or 0, spec.backoff_limit_per_index
+    default = _DEFAULT_BACKOFF_LIMIT if each is None else math.inf
+    retries = (default if spec.backoff_limit is None else spec.backoff_limit) - failed
+    if each is not None and each <= failed:  # they may all have been one index's failures
+        retries = 0
     # The first rule that matches decides, and one on exit codes may match an evicted pod too.
     for rule in reversed((spec.pod_failure_policy or FailurePolicy()).rules or ()):
         if any(item.type == "DisruptionTarget" for item in rule.on_pod_conditions or ()):

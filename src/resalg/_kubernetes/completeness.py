@@ -17,6 +17,8 @@ class Contents:
     pod_namespaces: set[str | int | None] = field(default_factory=set)
     namespaces: set[str] = field(default_factory=set)  # that are saved as objects
     other_kinds: set[str | None] = field(default_factory=set)
+    serving: list[tuple[str, str]] = field(default_factory=list)  # workloads with ready pods
+    owners: Collection[tuple[str | None, str]] | None = None  # of the pods, if those are kept
     # By kind: a file, and whether the last page is here.
     pages: dict[str, tuple[str, bool]] = field(default_factory=dict)
 
@@ -46,6 +48,17 @@ class Contents:
     def doubts(self, has_nodes: bool) -> Iterator[str]:
         """About pods that may be missing."""
         seen = self.pod_namespaces
+        missing = [
+            f"{namespace}/{name}"
+            for namespace, name in self.serving
+            if (
+                namespace not in seen
+                if self.owners is None
+                else (namespace, name) not in self.owners
+            )
+        ]
+        if missing:
+            yield f"a workload has ready pods, none of which was saved: {a_few(missing)}"
         if self.namespaces and {*map(str, seen)} <= self.namespaces and len(self.namespaces) == 1:
             return
         if len(seen) == 1 and not seen & {None, "kube-system"}:

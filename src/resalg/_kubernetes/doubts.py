@@ -9,12 +9,14 @@ from resalg._api.internals import rules_of
 from resalg._errors import shown
 from resalg._kubernetes.controllers.controller import Order
 from resalg._kubernetes.controllers.updates import controller_for
+from resalg._kubernetes.hooks import events_of
 from resalg._kubernetes.manifests import Manifests
 from resalg._kubernetes.object_quotas import NewObjects
 from resalg._kubernetes.owners import Owner, is_resized
 from resalg._kubernetes.pods import Blueprint, SavedPod
 from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.storage import ClaimKey
+from resalg._kubernetes.templates import changed_though_fixed
 
 Doubt = tuple[str, str]  # in words, and the label of its object
 
@@ -84,12 +86,21 @@ def about_objects(found: Manifests, orders: Iterable[Order], saved: Saved) -> It
         for blueprint, count in controller_for(order).outcome(order)[1].items():
             for claim in blueprint.storage.new_claims if blueprint.storage else ():
                 new.add_claims(described.namespace, claim, count)
-    return new.doubts()
+    return new.doubts(saved.catalog)
+
+
+def about_fixed_fields(found: Manifests, saved: Saved) -> Iterator[Doubt]:
+    """Applying such a change fails, but the workload may be deleted first."""
+    for item in found.workloads:
+        if item.owner in saved.owners.workloads and not events_of(item.annotations):
+            before = saved.owners.spec_of(item.owner)
+            for name in changed_though_fixed(item.kind, item.whole_spec, before):
+                yield f"a change to its {name}, which the API server refuses", item.label
 
 
 def about_copies(blueprint: Blueprint, saved: Saved) -> Iterator[str]:
     """What only a rollout works out, for whoever counts copies of the pod without one."""
-    if (storage := blueprint.storage) and (storage.for_one_node or storage.for_one_pod):
+    if (storage := blueprint.storage) and storage.exclusive:
         yield "its copies would share a ReadWriteOnce claim, which serves one node"
     rules = [rule for rule in rules_of(blueprint.task) if rule.reason.may_lift]
     if any(rule.counts(task) for task in saved.nominated for rule in rules):

@@ -104,6 +104,7 @@ class Details(ClaimSpec):
     azure_disk: Part | None = None
     gce_persistent_disk: Part | None = None
     drivers: list[Driver] | None = None
+    attach_required: bool = True
     claim_ref: Reference | None = None
     limits: list[Limit] | None = None
     selector: LabelSelector | None = None

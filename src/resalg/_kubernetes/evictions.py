@@ -13,12 +13,12 @@ from resalg._api.task import Task
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.budgets import Budgets
 from resalg._kubernetes.cautions import Cautions, seeks_its_own_kind
-from resalg._kubernetes.object_quotas import NewObjects
+from resalg._kubernetes.object_quotas import doubts_about_claims
 from resalg._kubernetes.owners import Owner
 from resalg._kubernetes.pods import Blueprint, ordinal_in, with_state
 from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.saved import Saved
-from resalg._kubernetes.storage import ClaimKey
+from resalg._kubernetes.storage import SHARED_CLAIM, ClaimKey
 from resalg._simulation.loss import Event, Fate, Pin, by_service, comes_back
 
 _NODE_GOES = "the node's return, or deleting it"
@@ -31,7 +31,6 @@ _STAYS_ATTACHED = Pin(
     "its ReadWriteOnce volume stays attached to the unreachable node",
     f"the taint out-of-service, or {_NODE_GOES}",
 )
-_SHARES_A_CLAIM = "whether the pods that share a ReadWriteOnce claim land together"
 
 
 def _is_stateful(task: Task) -> bool:
@@ -211,12 +210,8 @@ class Evictions:
         if (storage := made.storage) is None:
             return
         if any(self._users[key] > 1 for key in storage.for_one_node):
-            yield _SHARES_A_CLAIM
-        if storage.new_claims:
-            new = NewObjects(self.saved.catalog)
-            for claim in storage.new_claims:
-                new.add_claims(storage.namespace, claim)
-            yield from (doubt for doubt, _ in new.doubts())
+            yield SHARED_CLAIM
+        yield from doubts_about_claims(self.saved.catalog, storage.namespace, storage.new_claims, 1)
 
     def _on_an_unreachable_node(self, blueprint: Blueprint, fate: Fate) -> Fate:
         task = blueprint.task

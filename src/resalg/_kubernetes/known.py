@@ -221,12 +221,12 @@ QUOTA_KEYS = re.compile(
 
 _ADMISSION = Doubt("an admission policy or a webhook on pods")
 KINDS = _fields(
-    """CronJob CSINode DaemonSet Deployment DeviceClass HorizontalPodAutoscaler Job LimitRange
-    Namespace PersistentVolume PersistentVolumeClaim Pod PodDisruptionBudget PriorityClass
-    ReplicaSet ReplicationController ResourceQuota ResourceSlice RuntimeClass StatefulSet
-    StorageClass""",
+    """CronJob CSIDriver CSINode DaemonSet Deployment DeviceClass HorizontalPodAutoscaler Job
+    LimitRange Namespace PersistentVolume PersistentVolumeClaim Pod PodDisruptionBudget
+    PriorityClass ReplicaSet ReplicationController ResourceQuota ResourceSlice RuntimeClass
+    StatefulSet StorageClass""",
     """APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ComponentStatus ConfigMap
-    ControllerRevision CSIDriver CustomResourceDefinition Endpoints EndpointSlice Event FlowSchema
+    ControllerRevision CustomResourceDefinition Endpoints EndpointSlice Event FlowSchema
     Ingress IngressClass IPAddress Lease NetworkPolicy PodTemplate PriorityLevelConfiguration
     ResourceClaim ResourceClaimTemplate Role RoleBinding Secret Service ServiceAccount ServiceCIDR
     VolumeAttachment VolumeAttributesClass""",
@@ -244,6 +244,8 @@ KINDS = _fields(
 HARMLESS_CUSTOM_KINDS = {
     "bitnami.com": "SealedSecret",
     "cert-manager.io": "Certificate ClusterIssuer Issuer",
+    "cilium.io": "CiliumClusterwideNetworkPolicy CiliumNetworkPolicy",
+    "cloud.google.com": "BackendConfig",
     "external-secrets.io": "ClusterSecretStore ExternalSecret SecretStore",
     "gateway.networking.k8s.io": "GRPCRoute HTTPRoute ReferenceGrant TCPRoute TLSRoute UDPRoute",
     "monitoring.coreos.com": (
@@ -253,6 +255,7 @@ HARMLESS_CUSTOM_KINDS = {
     "networking.gke.io": "FrontendConfig ManagedCertificate",
     "networking.istio.io": "DestinationRule ServiceEntry VirtualService",
     "route.openshift.io": "Route",
+    "secrets-store.csi.x-k8s.io": "SecretProviderClass",
     "traefik.io": "IngressRoute IngressRouteTCP IngressRouteUDP Middleware",
 }
 

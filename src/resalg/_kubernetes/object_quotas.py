@@ -6,9 +6,10 @@ has room for them all is no matter, and any other is a doubt.
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from resalg._kubernetes.catalog import Catalog, Claim
 from resalg._kubernetes.known import Json
@@ -65,15 +66,28 @@ class NewObjects:
             if limit.type == "PersistentVolumeClaim" and not is_within:
                 self._faults.append(("a claim is outside the bounds of a LimitRange", range_name))
 
-    def doubts(self) -> Iterator[tuple[str, str]]:
-        """Each with its quota or LimitRange."""
+    def doubts(self, saved: Catalog) -> Iterator[tuple[str, str]]:
+        """Each with its quota or LimitRange. `saved` is the catalog without the new objects."""
         yield from self._faults
         for namespace in self._kinds:
             for name, quota in self.catalog.quotas.get(namespace, {}).items():
                 for key, hard in quota.hard.items():
                     more = self._amounts[namespace][key] + NANO * self._counted_by(namespace, key)
-                    if more and quota.used.get(key, 0) + more > hard:
+                    if more and self._used(saved, namespace, name, key) + more > hard:
                         yield f"a quota on {key} may have too little left", f"{namespace}/{name}"
+
+    def _used(self, saved: Catalog, namespace: str, name: str, key: str) -> float:
+        """What a new quota would find in use is known only of claims, or in a new namespace."""
+        if key in (quota := self.catalog.quotas[namespace][name]).used:
+            return quota.used[key]
+        if key.endswith(("requests.storage", "persistentvolumeclaims")):
+            there = NewObjects(saved)
+            for (home, _), claim in saved.claims.items():
+                if home == namespace:
+                    there.add_claims(namespace, claim)
+            return there._amounts[namespace][key] + NANO * there._counted_by(namespace, key)
+        is_unknown = name not in saved.quotas.get(namespace, {}) and namespace in saved.namespaces
+        return math.inf if is_unknown else 0
 
     def _counted_by(self, namespace: str, key: str) -> int:
         plural, _, group = key.removeprefix("count/").partition(".")
@@ -82,6 +96,16 @@ class NewObjects:
             for (kind, its_group), count in self._kinds[namespace].items()
             if its_group == group and kind != "Pod" and re.fullmatch(_plurals_of(kind), plural)
         )
+
+
+def doubts_about_claims(
+    catalog: Catalog, namespace: str, claims: Iterable[Claim], pods: int
+) -> list[str]:
+    """For so many more pods, each of which has these made for it."""
+    new = NewObjects(catalog)
+    for claim in claims:
+        new.add_claims(namespace, claim, pods)
+    return [doubt for doubt, _ in new.doubts(catalog)]
 
 
 def _plurals_of(kind: str) -> str:

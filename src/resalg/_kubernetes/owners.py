@@ -12,7 +12,7 @@ from msgspec.json import Decoder
 
 from resalg._kubernetes.entries import Ordinals
 from resalg._kubernetes.known import Json
-from resalg._kubernetes.objects import Flag, FullItem, Part, is_set
+from resalg._kubernetes.objects import Flag, FullItem, Part, Text, is_set
 from resalg._kubernetes.pods import ordinal_in
 from resalg._readers.sources import decoded
 
@@ -42,6 +42,8 @@ class Spec(Part):
 class Status(Part):
     observed_generation: int | None = None
     replicas: int = 0
+    ready_replicas: int = 0
+    number_ready: int = 0
     updated_replicas: int = 0
     desired_number_scheduled: int = 0
     updated_number_scheduled: int = 0
@@ -49,6 +51,8 @@ class Status(Part):
 
 
 class Generation(Part):
+    name: Text | None = None
+    namespace: Text | None = None
     generation: int = 0
 
 
@@ -78,6 +82,16 @@ class Source(NamedTuple):
 
     template: Json
     is_the_pods_too: bool
+
+
+def serving(kind: str, raw: msgspec.Raw, place: str) -> list[tuple[str, str]]:
+    """The workload, as its pods would name it, if its status says that some are ready."""
+    if kind not in ("DaemonSet", "Deployment", "StatefulSet"):
+        return []
+    found = decoded(_WORKLOAD, raw, place)
+    metadata, status = found.metadata or Generation(), found.status or Status()
+    has_pods = bool(status.ready_replicas or status.number_ready)
+    return [(str(metadata.namespace or "default"), f"{kind}/{metadata.name}")] * has_pods
 
 
 def containers_in(pod: Json) -> Containers:
@@ -112,7 +126,7 @@ class Owners:
     """Each is kept as JSON, and decoded only if a change touches it."""
 
     workloads: dict[Owner, bytes] = field(default_factory=dict)
-    samples: dict[Owner, bytes] = field(default_factory=dict)  # one of each one's pods
+    samples: dict[Owner, bytes] = field(default_factory=dict)  # its pod with the most containers
 
     def workload(self, owner: Owner) -> SavedWorkload | None:
         if owner not in self.workloads:
@@ -152,6 +166,9 @@ class Owners:
         first = ((saved.spec.ordinals or Ordinals()).start or 0) + (partition or 0)
         is_updated = (ordinal_in(str(metadata.get("name"))) or 0) >= first
         return Source(saved.template, False) if is_updated else None
+
+    def spec_of(self, owner: Owner) -> Json:
+        return decoded(_JSON, self.workloads[owner]).get("spec") or {}
 
     def sample(self, owner: Owner) -> Json | None:
         return decoded(_JSON, self.samples[owner]) if owner in self.samples else None

@@ -37,7 +37,7 @@ from resalg._kubernetes.names import (
     with_gpus_summed,
 )
 from resalg._kubernetes.orders import Choices
-from resalg._kubernetes.pods import counts_by_task
+from resalg._kubernetes.pods import Blueprint, counts_by_task, with_doubts
 from resalg._kubernetes.release import Release
 from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.scaling import Scaling
@@ -147,6 +147,7 @@ class KubernetesPlatform:
         makers = makers or [name for name in GPU_MAKERS if name in cluster.total()]
         values = {key: set(attribute_values(cluster, key)) - {None} for key in _INHERITED}
         common = {key: str(found.pop()) for key, found in values.items() if len(found) == 1}
+        zone_keys = _zone_keys(cluster)
         joined, limits = [], _usual_limits(cluster) if self.is_native else {}
         for listed in types:
             kind = with_wanted_columns(listed, wanted)
@@ -156,7 +157,7 @@ class KubernetesPlatform:
             total += Resources({name: n for name, n in limits.items() if not total.get(name)})
             if len(makers) == 1 and not any(total.get(name) for name in GPU_MAKERS):
                 total += Resources({makers[0]: total.gpus})
-            labels = common | _labels_of(kind) if self.is_native else kind.attributes
+            labels = common | _labels_of(kind, zone_keys) if self.is_native else kind.attributes
             joined.append(replace(kind, total=total, attributes=labels))
         return joined
 
@@ -174,14 +175,26 @@ class KubernetesPlatform:
     def peak(self, cluster: Cluster) -> Counter[Task]:
         scaling = Scaling(self.saved.catalog, True, self.saved.successors)
         pods = self.saved.pods_of(cluster, {name for _, name in scaling.autoscalers})
-        return counts_by_task((blueprint, count) for _, blueprint, count in scaling.growth(pods))
+        return self._admitted((blueprint, count) for _, blueprint, count in scaling.growth(pods))
 
     def held_back(self, cluster: Cluster) -> Counter[Task]:
         owners = {pod.blueprint.task.owner or "" for pod in self.saved.pending}
         sets = {owner for owner in owners if owner.startswith("StatefulSet/")}
         pods = self.saved.pods_of(cluster, sets) if sets else {}
         scaling = Scaling(self.saved.catalog, False, self.saved.successors)
-        return counts_by_task(scaling.held_back(pods))
+        return self._admitted(scaling.held_back(pods))
+
+    def _admitted(self, added: Iterable[tuple[Blueprint, int]]) -> Counter[Task]:
+        """With a doubt on those that admission wouldn't all let in."""
+        quotas, found = self.saved.quotas(self.saved.catalog), []
+        for blueprint, count in added:
+            quotas.charge(blueprint.usage, room := quotas.room_for(blueprint.usage, count))
+            refusal = blueprint.refusal or (
+                quotas.refusal(blueprint.usage) if room < count else None
+            )
+            doubts = [f"pods that may never be made, since {refusal}"] * bool(refusal)
+            found.append((with_doubts(blueprint, doubts), count))
+        return counts_by_task(found)
 
     def waiting(self) -> list[Waiting]:
         return [
@@ -222,10 +235,19 @@ def _static_pods(running: Sequence[Running], nodes: int) -> Iterator[Task]:
             yield changed(next(iter(by_node.values())), owner=owner, where=None, tolerate="*")
 
 
-def _labels_of(kind: MachineType) -> dict[str, str]:
+def _zone_keys(cluster: Cluster) -> list[str]:
+    """The labels that say the same as the standard one, as a storage driver's do."""
+    zones = attribute_values(cluster, STANDARD_LABELS["zone"][0])
+    keys = (key for key in sorted(attribute_names(cluster)) if key.endswith("zone"))
+    return [key for key in keys if attribute_values(cluster, key) == zones]
+
+
+def _labels_of(kind: MachineType, zone_keys: Sequence[str]) -> dict[str, str]:
     """A column such as `zone` also gives the standard labels for it."""
     labels = {"node.kubernetes.io/instance-type": kind.model}
     for short, standard in STANDARD_LABELS.items():
         if short in kind.attributes:
             labels |= dict.fromkeys(standard, kind.attributes[short])
-    return labels | dict(kind.attributes)
+    labels |= kind.attributes
+    zone = labels.get(STANDARD_LABELS["zone"][0])
+    return labels if zone is None else dict.fromkeys(zone_keys, zone) | labels

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -76,6 +76,13 @@ class Blueprint:
 @lru_cache(maxsize=4096)  # a search makes new controllers for each fleet that it tries
 def with_state(task: Task, is_terminating: bool) -> Task:
     return changed(task, facts=facts_of(task)._replace(is_terminating=is_terminating))
+
+
+def with_doubts(blueprint: Blueprint, more: Iterable[str]) -> Blueprint:
+    """Its task has them all too."""
+    doubts = tuple(dict.fromkeys([*blueprint.doubts, *more]))
+    facts = facts_of(blueprint.task)._replace(unmodelled=doubts)
+    return replace(blueprint, task=changed(blueprint.task, facts=facts), doubts=doubts)
 
 
 def counts_by_task(counts: Iterable[tuple[Blueprint, int]]) -> Counter[Task]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Hashable
 from typing import Any
 
@@ -43,6 +44,7 @@ from resalg._kubernetes.objects import (
     Item,
     Status,
     conditions_of,
+    containers_of,
     group_of,
     is_built_in,
     is_marked_to_stay,
@@ -51,21 +53,23 @@ from resalg._kubernetes.objects import (
     labels_in,
     namespace_of,
 )
-from resalg._kubernetes.owners import Owners
+from resalg._kubernetes.owners import Owner, Owners
 from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.pods import (
     Blueprint,
     SavedPod,
     Template,
+    claims,
     likeness,
     owner_of,
+    with_doubts,
     without_its_node,
 )
 from resalg._kubernetes.quantity import NANO, billionths
 from resalg._kubernetes.quotas import usage_of
 from resalg._kubernetes.requests import PodMeter
 from resalg._kubernetes.saved import Saved
-from resalg._kubernetes.storage import attachment_name
+from resalg._kubernetes.storage import SHARED_CLAIM, attachment_name
 from resalg._kubernetes.successors import Successors
 from resalg._kubernetes.workloads import Manifest
 from resalg._readers.documents import Document
@@ -143,6 +147,7 @@ class SumsReader:
         self.contents.other_kinds.add(kind)
         if raw is None:
             return
+        self.contents.serving += owners.serving(kind or "", raw, path)
         if kind == "Namespace":
             self.contents.namespaces.add(str(_metadata_in(raw, path).name))
         elif kind in devices.KINDS:
@@ -266,6 +271,7 @@ class TasksReader(SumsReader):
     def __init__(self, loader: Loader, ignored_kinds: Collection[str]) -> None:
         super().__init__(loader, ignored_kinds)
         self.owners = Owners()
+        self.contents.owners, self.most_containers = self.owners.samples, Counter[Owner]()
         self.daemon_sets: list[Manifest] = []
         self.templates: dict[Hashable, Template] = {}
         self.sources: dict[Template, str] = {}
@@ -335,7 +341,7 @@ class TasksReader(SumsReader):
             template.usage = usage_of(spec, namespace, requests, self.meter)
             template.is_marked, template.is_bound = is_marked, bool(spec.node_name)
             template.sizes, template.sample = bytes_in(requests), bytes(raw)
-            self.owners.samples[namespace, owner or f"Pod/{metadata.name}"] = template.sample
+            self._keep_a_sample((namespace, owner or f"Pod/{metadata.name}"), spec, template.sample)
             if spec.priority_class_name and spec.priority is not None:
                 self.priorities[spec.priority_class_name] = spec.priority, spec.preemption_policy
             self.templates[full_key], self.sources[template] = template, self.source
@@ -348,6 +354,20 @@ class TasksReader(SumsReader):
             if nominated:
                 self.nominated.append(template)
                 self.pods.setdefault(nominated, []).append((name, template))
+
+    def _keep_a_sample(self, owner: Owner, spec: FullSpec, pod: bytes) -> None:
+        if (count := len(containers_of(spec))) >= self.most_containers[owner]:
+            self.owners.samples[owner], self.most_containers[owner] = pod, count
+
+    def _doubt_shared_claims(self) -> None:
+        """Of the pods that wait. Only a release or a loss plays out who has a claim."""
+        waiting = [template for _, template, _ in self.waiting if claims(template.spec)]
+        bound = (t for pods in self.pods.values() for _, t in pods if t.is_bound) if waiting else ()
+        users = Counter((t.namespace, name) for t in (*waiting, *bound) for name in claims(t.spec))
+        for template in set(waiting):
+            blueprint, taken = self._made(template)
+            if blueprint.storage and any(users[key] > 1 for key in blueprint.storage.exclusive):
+                self.made[template] = with_doubts(blueprint, [SHARED_CLAIM]), taken
 
     def _made(self, template: Template) -> tuple[Blueprint, Resources]:
         if template not in self.made:
@@ -372,6 +392,7 @@ class TasksReader(SumsReader):
         for name, (_, record) in self.nodes.items():
             self._count_bytes(name)
             self._limit_attachments(record)
+        self._doubt_shared_claims()
         self.pending = [
             SavedPod(name, self._made(template)[0], None, message)
             for name, template, message in self.waiting

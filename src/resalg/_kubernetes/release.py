@@ -19,6 +19,7 @@ from resalg._kubernetes.controllers.controller import Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Growth
 from resalg._kubernetes.controllers.updates import controller_for, remedies_for
 from resalg._kubernetes.manifests import Manifests
+from resalg._kubernetes.object_quotas import doubts_about_claims
 from resalg._kubernetes.orders import Choices, orders_for
 from resalg._kubernetes.pods import Blueprint, SavedPod, counts_by_task
 from resalg._kubernetes.quotas import Quotas
@@ -74,10 +75,15 @@ class Release:
         orders = orders_for(cluster, saved, found.workloads, pods, scaling, choices)
         quotas = self._quotas_without(pod for order in orders for pod in _all_old(order))
         stored = [each for order in orders if (each := order.described.blueprint().storage)]
-        claims = {key for each in stored for key in (*each.for_one_node, *each.for_one_pod)}
+        claims = {key for each in stored for key in each.exclusive}
         self._users = saved.users_of(cluster, claims)
         # Each with the label of its object. The first hold however the workloads are used.
-        self._general = [*found.doubts, *namesakes, *doubts.about_objects(found, orders, saved)]
+        self._general = [
+            *found.doubts,
+            *namesakes,
+            *doubts.about_objects(found, orders, saved),
+            *doubts.about_fixed_fields(found, saved),
+        ]
         self._doubts = [
             *self._general,
             *doubts.about_pods(orders, saved),
@@ -129,6 +135,12 @@ class Release:
             own = (*blueprint.doubts, *doubts.about_copies(blueprint, self.saved))
             found += [(doubt, member.label) for doubt in own]
         return grouped(found)
+
+    def doubts_about_so_many(self, member: Member, copies: int) -> list[str]:
+        described = member.order.described
+        claims = storage.new_claims if (storage := described.blueprint().storage) else ()
+        found = doubts_about_claims(described.catalog, described.namespace, claims, copies)
+        return grouped((doubt, member.label) for doubt in found)
 
     def standalone(self, member: Member) -> Workload:
         """Its workload, with the doubts that apply to copies of its pod outside of a rollout."""

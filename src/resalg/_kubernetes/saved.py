@@ -71,7 +71,7 @@ class Saved:
         for running in cluster.running() if claims else ():
             blueprint = self.blueprints.get(running.name or "")
             if blueprint is not None and (storage := blueprint.storage):
-                for key in {*storage.for_one_node, *storage.for_one_pod}.intersection(claims):
+                for key in storage.exclusive.intersection(claims):
                     found[key].append(SavedPod(running.name or "", blueprint, running))
         return {
             key: sorted(pods, key=lambda pod: pod.name in self.unready)

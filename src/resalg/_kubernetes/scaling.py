@@ -8,14 +8,16 @@ from dataclasses import replace
 from resalg._api.internals import changed, facts_of
 from resalg._kubernetes.catalog import Autoscaler, Catalog
 from resalg._kubernetes.controllers.controller import sorted_out
+from resalg._kubernetes.object_quotas import doubts_about_claims
 from resalg._kubernetes.owners import Owner
-from resalg._kubernetes.pods import Blueprint, SavedPod
+from resalg._kubernetes.pods import Blueprint, SavedPod, with_doubts
+from resalg._kubernetes.storage import SHARED_CLAIM
 from resalg._kubernetes.successors import Successors
 
 
 class Scaling:
     def __init__(self, catalog: Catalog, is_peak: bool, successors: Successors) -> None:
-        self.successors = successors
+        self.catalog, self.successors = catalog, successors
         self.saved_counts, self.is_peak = catalog.replicas, is_peak
         self.autoscalers: dict[Owner, Autoscaler] = {
             (namespace, item.owner): item for (namespace, _), item in catalog.autoscalers.items()
@@ -40,7 +42,7 @@ class Scaling:
             if owner in skipped or not (own := sorted_out(pods.get(owner, ()))[0]):
                 continue
             if (count := self.replicas(owner, len(own), len(own)) - len(own)) > 0:
-                yield owner, _another_like(self.successors.of(own[-1].blueprint)), count
+                yield owner, self._more_like(self.successors.of(own[-1].blueprint), count), count
 
     def held_back(
         self, pods: Mapping[Owner, Sequence[SavedPod]]
@@ -51,11 +53,17 @@ class Scaling:
             waiting = [pod.blueprint for pod in own if not pod.is_running]
             count = self.saved_counts.get((namespace or "", name), 0) - len(own)
             if count > 0 and waiting and not any(item.obstacle for item in waiting):
-                yield _another_like(waiting[-1]), count
+                yield self._more_like(waiting[-1], count), count
 
-
-def _another_like(sample: Blueprint) -> Blueprint:
-    facts = facts_of(sample.task)
-    if (sample.task.owner or "").startswith("StatefulSet/"):  # a new ordinal has new claims
-        facts = facts._replace(volumes=())
-    return replace(sample, task=changed(sample.task, facts=facts, name=None))
+    def _more_like(self, sample: Blueprint, count: int) -> Blueprint:
+        facts, doubts, storage = facts_of(sample.task), [*sample.doubts], sample.storage
+        claims = [*storage.new_claims] if storage else []
+        if storage and (sample.task.owner or "").startswith("StatefulSet/"):
+            facts = facts._replace(volumes=())  # a new ordinal has new claims
+            claims += filter(None, map(self.catalog.claims.get, sorted(storage.exclusive)))
+        elif storage and storage.exclusive:
+            doubts.append(SHARED_CLAIM)
+        doubts += doubts_about_claims(self.catalog, sample.task.namespace or "", claims, count)
+        return with_doubts(
+            replace(sample, task=changed(sample.task, facts=facts, name=None)), doubts
+        )

@@ -12,6 +12,7 @@ from resalg._kubernetes.names import ATTACHMENTS, STANDARD_LABELS
 NOWHERE: Selector = ()
 _ZONE_KEYS = STANDARD_LABELS["zone"]
 
+SHARED_CLAIM = "whether the pods that share a ReadWriteOnce claim can all have it"
 ClaimKey = tuple[str, str]  # a namespace and a name
 
 
@@ -61,6 +62,10 @@ class Storage:
         self.new_claims += [template] * (claim is None)
         self._add(name, claim or template)
 
+    @property
+    def exclusive(self) -> set[ClaimKey]:
+        return {*self.for_one_node, *self.for_one_pod}
+
     def attachments(self) -> dict[str, int]:
         """What it takes of the nodes' limits, in thousandths."""
         limited = (
@@ -72,10 +77,12 @@ class Storage:
         """Returns whether its volume is attached to one node at a time."""
         volume_name = claim.volume_name or self.catalog.set_aside.get((self.namespace, name or ""))
         self._doubt_a_hook("PersistentVolumeClaim", name)
+        if claim.is_being_deleted:
+            self.doubts.append(f"the claim {self.namespace}/{name}, which is being deleted")
         if volume := self.catalog.volumes.get(volume_name or ""):
             self.selectors += volume.selectors
             self.is_local |= volume.is_local
-            self.has_a_host_path |= volume.is_local and not volume.selectors
+            self.has_a_host_path |= volume.is_local and not volume.names_its_node
             return self._attach(volume.driver, volume.access_modes or claim.access_modes)
         found = None
         if claim.volume_name:
@@ -89,6 +96,8 @@ class Storage:
 
     def _attach(self, driver: str | None, modes: tuple[str, ...]) -> bool:
         """A volume that many nodes may mount is a file share, unless its driver has a limit."""
+        if driver in self.catalog.unattached_drivers:
+            return False
         is_shared = not SHARED_MODES.isdisjoint(modes)
         if driver is not None and (not is_shared or driver in self.catalog.limited_drivers):
             self.attached[driver] += 1

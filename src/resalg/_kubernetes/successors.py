@@ -10,7 +10,7 @@ import msgspec
 from msgspec.json import Decoder
 
 from resalg._errors import INPUT_FAULTS, located
-from resalg._kubernetes import admission, owners
+from resalg._kubernetes import admission, owners, sidecars
 from resalg._kubernetes.catalog import Catalog
 from resalg._kubernetes.known import Json, doubts_in
 from resalg._kubernetes.objects import NO_METADATA, Flag, FullSpec, Part, Text, is_set, labels_in
@@ -68,17 +68,25 @@ class Successors:
         source = (
             None if is_copied else self.owners.source_of(pod, (task.namespace, task.owner or ""))
         )
-        if (source is None or _is_made_from(pod, source)) and not self._may_change(old, pod):
-            new, spec = old, pod.get("spec") or {}
+        is_alike = source is None or _is_made_from(pod, source)
+        owner, own_spec = (task.namespace, task.owner or ""), pod.get("spec") or {}
+        # The others of its workload may have been given a container since it was made.
+        is_the_sample = self.owners.samples.get(owner, old.sample) is old.sample
+        if source and not is_the_sample and (more := self.owners.injected(owner, pod)):
+            pod, is_alike = pod | {"spec": with_containers(own_spec, more)}, False
+        if is_alike and not self._may_change(old, pod):
+            new = old
             doubts = (*old.doubts, *doubts_in(pod, "Pod"), *catalog.doubts_in(task.namespace or ""))
         else:
-            new, spec = self._admitted(old, pod, source)
+            new = self._admitted(old, pod, source)
             doubts = new.doubts
+        if sidecars.lacks_a_sidecar(pod, task.namespace in catalog.meshed_namespaces):
+            doubts += (sidecars.UNSEEN,)
         return replace(
             new,
             task=task if new.task is task or new.task == task else new.task,
             doubts=tuple(dict.fromkeys([*doubts, *self._doubts_about_the_owner(task.owner)])),
-            harm=_harm_to(old, spec, source),
+            harm=_harm_to(old, own_spec, source),
             sample=None,
         )
 
@@ -93,7 +101,7 @@ class Successors:
             or catalog.node_bytes.rounds_up(old.sizes)
         )
 
-    def _admitted(self, old: Blueprint, pod: Json, source: Source | None) -> tuple[Blueprint, Json]:
+    def _admitted(self, old: Blueprint, pod: Json, source: Source | None) -> Blueprint:
         task, spec = old.task, {**(pod.get("spec") or {}), "nodeName": None}
         for key, (kind, *given) in _FROM_A_CLASS.items():
             if spec.get(key) and kind in self.catalog.saved:
@@ -108,7 +116,7 @@ class Successors:
         template = Template(typed, labels, task.namespace or "", task.owner, {}, "$.spec")
         template.is_bound, template.doubts = True, [*doubts_in(written, "Pod")]
         admission.admit(template, written, self.catalog, Notes(), NO_METADATA)
-        return template.blueprint(self.catalog), spec
+        return template.blueprint(self.catalog)
 
     def _doubts_about_the_owner(self, owner: str | None) -> Iterator[str]:
         kind = (owner or "").partition("/")[0]
@@ -118,9 +126,9 @@ class Successors:
 
 def _is_made_from(pod: Json, source: Source) -> bool:
     """Whether it has all that the template has, so that its successor is the same again."""
-    if not source.is_the_pods_too:
-        return False
     template = source.template
+    if not source.is_the_pods_too or template["spec"].get("nodeName"):
+        return False
     own, labels = pod.get("spec") or {}, (template.get("metadata") or {}).get("labels") or {}
     for key, wanted in template["spec"].items():
         if key in owners.CONTAINER_KEYS:
@@ -173,8 +181,9 @@ def _harm_to(old: Blueprint, spec: Json, source: Source | None) -> str | None:
     if old.task.owner.startswith("StatefulSet/") and not any(
         v.get("persistentVolumeClaim") for v in volumes
     ):
-        own = volumes if source is None else source.template["spec"].get("volumes") or ()
-        return _EMPTY_DIR if any(item.get("emptyDir") is not None for item in own) else None
+        if source is not None and source.is_the_pods_too:  # it shows which ones were injected
+            volumes = source.template["spec"].get("volumes") or ()
+        return _EMPTY_DIR if any(item.get("emptyDir") is not None for item in volumes) else None
     return None
 
 

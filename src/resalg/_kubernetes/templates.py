@@ -33,6 +33,11 @@ _DEFAULTS: dict[str, object] = {
     **dict.fromkeys(("hostIPC", "hostNetwork", "hostPID", "readOnly", "stdin", "tty"), False),
     "initialDelaySeconds": 0,
 }
+_FIXED = {
+    "Job": ("template",),
+    "ReplicationController": (),
+    "StatefulSet": ("podManagementPolicy", "selector", "serviceName", "volumeClaimTemplates"),
+}
 _AS_WRITTEN = ("annotations", "labels", "matchLabels", "nodeSelector", "volumeAttributes")
 _QUANTITIES = ("limits", "requests")
 _RESTARTED = "kubectl.kubernetes.io/restartedAt"
@@ -43,6 +48,26 @@ def is_unchanged(written: Json, saved: Json) -> bool:
         return _comparable(written, ()) == _comparable(saved, _kept_by_applying(written))
     except (ResourceError, AttributeError, TypeError, RecursionError):  # it is no valid template
         return False
+
+
+def changed_though_fixed(kind: str, written: Json, saved: Json) -> list[str]:
+    """The fields of a workload's spec that differ, and that no update may change."""
+    names = _FIXED.get(kind, ("selector",))
+    try:
+        return [name for name in names if _fixed(written, name) != _fixed(saved, name)]
+    except (ResourceError, AttributeError, TypeError, RecursionError):
+        return ["spec"]
+
+
+def _fixed(spec: Json, name: str) -> object:
+    value: Any = spec.get(name) or ("OrderedReady" if name == "podManagementPolicy" else None)
+    if name == "template":  # a Job's has the controller's labels too
+        return _comparable({"spec": (value or {}).get("spec")}, ())
+    if name == "volumeClaimTemplates":
+        value = [
+            [(item.get("metadata") or {}).get("name"), item.get("spec")] for item in value or ()
+        ]
+    return _stripped(value)
 
 
 def _kept_by_applying(written: Json) -> Collection[str]:

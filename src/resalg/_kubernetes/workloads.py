@@ -14,7 +14,7 @@ from msgspec.json import Decoder
 from resalg._api.rules import AtMost
 from resalg._api.task import Facts, Task
 from resalg._errors import INPUT_FAULTS, ParseError, located
-from resalg._kubernetes import admission
+from resalg._kubernetes import admission, sidecars
 from resalg._kubernetes.catalog import Catalog, Claim, claim_of
 from resalg._kubernetes.entries import Ordinals
 from resalg._kubernetes.known import Json, doubts_in
@@ -53,7 +53,6 @@ _DAEMONS = [
     f"node.kubernetes.io/{key}:NoSchedule"
     for key in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
 ]
-_MESH_MARKS = {"sidecar.istio.io/inject": "true", "linkerd.io/inject": "enabled"}
 _MAX_COUNT = 2**31 - 1
 MAX_ORDINALS = 10_000  # past this, a StatefulSet's pods are taken to be alike
 
@@ -107,6 +106,7 @@ class Described:
     place: str  # its file, document and path
     template: Template
     written: Json  # its pod's template, as the manifest has it
+    whole_spec: Json  # likewise, the workload's
     catalog: Catalog
     _blueprints: dict[int | None, Blueprint] = field(default_factory=dict)
 
@@ -213,15 +213,14 @@ class Manifest:
         labels |= self._controllers_labels(namespace, name)
         manifest = decoded(_ANY, self.raw, self.path)
         written = stored = _pod_in(manifest, self.kind)
-        if injected := owners.injected((namespace, f"{self.kind}/{name}"), written):
+        injected = owners.injected((namespace, f"{self.kind}/{name}"), written)
+        if injected and not sidecars.refuses_the_mesh(written):
             stored = written | {"spec": with_containers(written["spec"], injected)}
             pod.spec = decoded(_SPEC, msgspec.json.encode(stored["spec"]), f"{path}.spec")
         template = Template(pod.spec, labels, namespace, owner, {}, f"{path}.spec", name)
         template.is_manifest, template.doubts = not self.is_saved, [*doubts_in(manifest, self.kind)]
-        if injected is None and _asks_for_a_sidecar(
-            written, namespace in catalog.meshed_namespaces
-        ):
-            template.doubts.append("the sidecar that a service mesh will add")
+        if sidecars.lacks_a_sidecar(stored, namespace in catalog.meshed_namespaces):
+            template.doubts.append(sidecars.UNSEEN)
         # A claim template takes the place of the volume of its name.
         shadowed = {
             (item.metadata or NO_METADATA).name for item in spec.volume_claim_templates or ()
@@ -244,6 +243,7 @@ class Manifest:
             f"{self.source}: {self.path}",
             template,
             written,
+            manifest.get("spec") or {},
             catalog,
         )
 
@@ -291,11 +291,3 @@ def _pod_in(manifest: Json, kind: str) -> Json:
     """For one that has been decoded by its types, and so has the right shape."""
     holder = manifest["spec"]["jobTemplate"] if kind == "CronJob" else manifest
     return holder if kind == "Pod" else holder["spec"]["template"]
-
-
-def _asks_for_a_sidecar(pod: Json, is_meshed: bool) -> bool:
-    """`is_meshed` says that its namespace does."""
-    metadata = pod.get("metadata") or {}
-    marks = (metadata.get("annotations") or {}) | (metadata.get("labels") or {})
-    own = [str(marks[key]).lower() == on for key, on in _MESH_MARKS.items() if key in marks]
-    return any(own) if own else is_meshed

@@ -29,6 +29,7 @@ from resalg._planning.losses import removal
 from resalg._planning.losses.loss import Loss, Losses, Terms
 from resalg._planning.losses.scenarios import scenario_of, worst_of
 from resalg._planning.platform import Platform
+from resalg._planning.reasons import doubts_about
 from resalg._simulation.loss import Event
 from resalg._snapshots.snapshot import Snapshot, platform_adding, platform_of, snapshot_of
 from resalg._sweep import run_on
@@ -193,7 +194,9 @@ def scenarios_of(
 
 
 def _platform_for(snapshot: Snapshot, peak: bool) -> Platform:
-    return platform_adding(snapshot, platform_of(snapshot).peak(snapshot.cluster) if peak else {})
+    added = platform_of(snapshot).peak(snapshot.cluster) if peak else {}
+    platform = platform_adding(snapshot, added)
+    return replace(platform, doubts=(*platform.doubts, *doubts_about(added)))
 
 
 def _scenarios_on(
