@@ -18,7 +18,7 @@ from control_plane import NOW, ControlPlane, Json, path_of, running
 
 import resalg
 from resalg import planning
-from resalg._kubernetes.caveats import NOMINATIONS
+from resalg._kubernetes.doubts import NOMINATIONS
 
 sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
 import random_clusters
