@@ -36,7 +36,7 @@ lint: $(VENV)/.built $(VENV)/.group-lint
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest resalg --allowlist tools/stubtest_allowlist.txt
+	$(BIN)/python -m mypy.stubtest resalg --mypy-config-file pyproject.toml --allowlist tools/stubtest_allowlist.txt
 	$(PROTOC) -obuild/schema.binpb && cmp build/schema.binpb $(SCHEMA)
 
 # Measures, then rewrites the tables and the chart in docs/performance.md.
