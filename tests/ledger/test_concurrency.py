@@ -1,7 +1,10 @@
 """Threads, forks, other processes and Ctrl-C."""
 
+import _thread
 import contextlib
+import functools
 import itertools
+import operator
 import os
 import pickle
 import signal
@@ -231,3 +234,33 @@ def test_a_fork_never_sees_half_a_change_in_place(eager_switching):
             done.set()
 
     assert run_together(keep_allocating, fork)[1] == [0] * 25
+
+
+@pytest.mark.parametrize("call", ["stop", "place"])
+def test_a_signal_that_comes_during_a_short_call_undoes_it(call):
+    cluster, task = Cluster({"a": "cpus:2000"}), resalg.Task(Request(cpus=1))
+    handles = list(cluster.place([task] * 1000).running)
+    engine, options = cluster._engine, ("first_fit", None, False, None, None, "".format)
+    # Builtins look for no signal, so this one is still pending when the engine begins.
+    steps = {
+        "stop": functools.partial(engine.stop_all, handles),
+        "place": functools.partial(engine.place, [task] * 1000, *options),
+    }
+    with pytest.raises(KeyboardInterrupt):
+        list(map(operator.methodcaller("__call__"), [_thread.interrupt_main, steps[call]]))
+    assert list(cluster.running()) == handles
+
+
+@pytest.mark.parametrize("in_a_trial", [False, True])
+def test_a_stop_from_inside_another_call_takes_effect_after_it(in_a_trial):
+    class Finalizing(resalg.Conversion):
+        def _ended_volumes(self):
+            cluster.stop(first)
+            cluster.stop([second, first])
+            return super()._ended_volumes()
+
+    cluster = Cluster({"s": "cpus:3; mem:1"})
+    first, second, third = (cluster.start(Request(cpus=1)) for _ in range(3))
+    with cluster.trial() if in_a_trial else contextlib.nullcontext():
+        cluster.apply("s", Finalizing(Resources(mem=1), Resources()))
+    assert cluster.running() == (third,) and cluster.free()["cpus"] == 2

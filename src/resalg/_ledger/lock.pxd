@@ -31,12 +31,16 @@ cdef class Guard:
     # If an open trial began in a coroutine: that one's frame, and how many trials were open before.
     cdef object coroutine
     cdef Py_ssize_t trials_before_coroutine
+    cdef list late_stops  # the handles or ids that were stopped from inside a call; or None
     cdef unsigned long forks_seen
     cdef Py_ssize_t gaps_paid_for  # questions that had to leave vacant slots out of their answers
 
     cdef int renew(self) except -1
     cdef inline Store acquire(self)
     cdef inline int lock(self) except -1
+    cdef int tidy_up(self) except -1
+    cdef inline bint is_reentered(self) noexcept
+    cdef int stop_later(self, list handles) except -1
     cdef int wait(self) except -1
     cdef int refuse_other_coroutines(self) except -1
     cdef void count_trials(self) noexcept

@@ -43,6 +43,8 @@ cdef class Guard:
         self.lock()
         if self.coroutine is not None:
             self.refuse_other_coroutines()
+        if not self.trials and (self.store.journal.subjects.length or self.late_stops is not None):
+            self.tidy_up()
         return self.store
 
     cdef inline int lock(self) except -1:
@@ -56,6 +58,33 @@ cdef class Guard:
         elif self.is_in_call:
             raise RuntimeError("a Cluster was used from inside one of its own calls")
         self.is_in_call = True
+        return 0
+
+    cdef int tidy_up(self) except -1:
+        """Finish what earlier calls left. The lock must be held, and is released if this raises."""
+        try:
+            self.store.journal.keep(0)
+            while self.late_stops:
+                handle = self.late_stops.pop()
+                try:
+                    self.store.stop(checked_record(self.store.tasks, id_of(handle), handle))
+                except KeyError:
+                    pass  # it has stopped some other way, and its caller has long returned
+            self.late_stops = None
+        except BaseException:
+            self.release()
+            raise
+        return 0
+
+    cdef inline bint is_reentered(self) noexcept:
+        """Whether the caller is a finalizer or a signal's handler that has interrupted a call."""
+        return self.is_in_call and self.owner == PyThread_get_thread_ident()
+
+    cdef int stop_later(self, list handles) except -1:
+        """Before the next call outside a trial. An error would be ignored, and the task leak."""
+        if self.late_stops is None:
+            self.late_stops = []
+        self.late_stops += handles
         return 0
 
     cdef int wait(self) except -1:

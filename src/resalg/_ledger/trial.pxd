@@ -14,6 +14,9 @@ cdef class Trial:
 @cython.final
 cdef class AllOrNothing:
     # For `with`: the changes inside are kept, unless it ends in an error.
+    #
+    # It leaves its notes in the journal for the next call to clear. Clearing them here would take
+    # long enough for a Ctrl-C to arrive after the last chance to undo.
 
     cdef Store store
     cdef Py_ssize_t depth

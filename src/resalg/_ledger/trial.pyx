@@ -93,7 +93,10 @@ cdef class AllOrNothing:
         self.depth = self.store.journal.open()
 
     def __exit__(self, error_type, _error, _traceback):
-        if error_type is None:
-            self.store.journal.keep(self.depth)
-        else:
-            self.store.roll_back(self.depth)
+        try:
+            if error_type is None:
+                PyErr_CheckSignals()  # else Ctrl-C would raise in the caller, with the changes kept
+                self.store.journal.depth = self.depth
+        finally:
+            if self.store.journal.depth > self.depth:
+                self.store.roll_back(self.depth)

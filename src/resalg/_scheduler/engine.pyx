@@ -225,6 +225,8 @@ cdef class Engine:
 
     cdef inline int stop(self, running) except -1:
         cdef int64_t task_id = id_of(running)
+        if self.guard.is_reentered():
+            return self.guard.stop_later([running])
         cdef Store store = self.guard.acquire()
         try:
             if type(running) is Running:
@@ -236,6 +238,9 @@ cdef class Engine:
     def stop_all(self, handles):
         cdef Store store
         handles = handles_or_ids(handles)
+        if self.guard.is_reentered():
+            self.guard.stop_later(handles)
+            return
         with self.guard as store, AllOrNothing(store):
             for step, handle in enumerate(handles):
                 store.stop(checked_record(store.tasks, id_of(handle), handle))
