@@ -129,3 +129,14 @@ def test_rules_that_seek_all_tasks_but_some(seed):
         assert (started and started.agent) == next(compress(cluster, expected), None)
         if running and chance.random() < 0.25:
             cluster.stop(chance.choice(running))
+
+
+def test_a_rule_whose_tasks_have_stopped_leaves_no_trace_in_an_explanation():
+    cluster = Cluster({"a": "cpus:3", "b": "cpus:3"})
+    loner = Task(Request(cpus=1), rules=[Apart(None, "app=web")])
+    web = Task(Request(cpus=2), labels={"app": "web"})
+    cluster.start(Task(Request(), rules=[Apart(None, "app=db")]))
+    running = cluster.start(loner)
+    assert cluster.explain(web).pooled is None
+    cluster.stop(running)
+    assert cluster.explain(web) == cluster.copy().explain(web) and cluster.explain(web).pooled == 3

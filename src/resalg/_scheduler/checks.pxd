@@ -80,6 +80,9 @@ cdef class Limit(Check):
     cdef inline bint allows(self, int64_t count) noexcept
 
     @cython.final
+    cdef bint is_idle(self) noexcept
+
+    @cython.final
     cdef void refresh(self) noexcept
 
     @cython.final

@@ -101,6 +101,12 @@ cdef class Limit(Check):
         return self.low <= count <= self.high
 
     @cython.final
+    cdef bint is_idle(self) noexcept:
+        """Whether it could refuse no copy, as when the tasks that imposed it have all stopped."""
+        is_open = self.allows(0) and (self.admits_keyless or self.tally.domains.key is None)
+        return is_open and not (self.tally.total or self.counts_itself)
+
+    @cython.final
     cdef void refresh(self) noexcept:
         """Call this after the counts have changed, and before asking it anything."""
         cdef Py_ssize_t domain

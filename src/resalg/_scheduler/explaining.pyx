@@ -125,6 +125,7 @@ cdef object explanation_of(Store store, Request request, Filter allowed, Overhea
     reckoning.refused, reckoning.limited, reckoning.stranded = {}, {}, [0] * len(request.wants)
     if allowed.among is not None:
         reckoning.unblamed.intersect(allowed.among)
+    cdef bint has_rules = not all([(<Limit?>limit).is_idle() for limit in allowed.limits])
     if allowed.limits:
         allowed = once_full(allowed, by_slot)
     reckoning.blame(allowed, True)
@@ -145,7 +146,7 @@ cdef object explanation_of(Store store, Request request, Filter allowed, Overhea
             reckoning.limited.pop(want.plain.name, None)
         else:
             stranded.add_amount(<PyObject*>want.plain, wide_of(left))
-    if request.simple and not (allowed.limits or allowed.shares):
+    if request.simple and not (has_rules or allowed.shares):
         # Pooling would put the stranded amounts together.
         pooled = copies + min([
             left // want.amount for want, left in zip(request.wants, reckoning.stranded)
