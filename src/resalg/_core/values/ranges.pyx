@@ -200,7 +200,8 @@ cdef class IntervalList:
             raise InvalidResource(f"members must have shape (n,) or (n, 2), not {array.shape}")
         if array.size:
             member_of(array.min())
-        PyObject_GetBuffer(np.require(array, np.uint64, "CA"), &view, PyBUF_C_CONTIGUOUS)
+        array = np.require(array, np.uint64, ["C_CONTIGUOUS", "ALIGNED"])
+        PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
         try:
             return self.extend(<Interval*>view.buf, view.len // sizeof(Interval))
         finally:
