@@ -2,10 +2,15 @@
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    # Even with the GIL on, such a build lays objects out and counts references differently.
+    sys.exit("resalg can't be built for a free-threaded Python: use a build that has the GIL")
 
 # RESALG_BUILD picks one of these; the Makefile uses them all.
 C_FLAGS = {
