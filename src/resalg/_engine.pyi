@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self, disjoint_base
 
-from resalg._api.cluster import Among, Policy
+from resalg._api.cluster import Among, Held, Policy
 from resalg._api.conversion import Conversion
 from resalg._api.records import Placement
 from resalg._api.rules import Rule as UsersRule
@@ -378,15 +378,15 @@ class Engine:
     def add(
         self,
         agent_id: str,
-        total: Resources | str,
-        used: Resources | str | None,
+        total: Held,
+        used: Held | None,
         attributes: Mapping[str, object] | None,
         taints: Iterable[str] | None,
     ) -> None: ...
     def update(
         self,
         agent_id: str,
-        total: Resources | str | None,
+        total: Held | None,
         attributes: Mapping[str, object] | None,
         taints: Iterable[str] | None,
     ) -> Resources: ...
@@ -400,7 +400,7 @@ class Engine:
         self,
         task: Task | Request,
         on: str,
-        taken: Resources | Resource | str | None,
+        taken: Held | None,
         name: str | None,
         path: str | None,
         devices: Mapping[str, int] | None,

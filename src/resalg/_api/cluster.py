@@ -36,6 +36,7 @@ Policy = Literal["first_fit", "best_fit", "spread"] | Mapping[str, float] | Arra
 
 Among = Where | ArrayLike
 Handle = Running | int
+Held = Resources | Resource | str | Mapping[str, Any]  # what `Resources` makes a value of
 
 
 def _among(among: Among | None) -> ArrayLike | Selection | None:
@@ -91,9 +92,9 @@ class Cluster(ClusterBase):
 
     def __init__(
         self,
-        totals: Mapping[str, Resources | str],
+        totals: Mapping[str, Held],
         *,
-        used: Mapping[str, Resources | str] | None = None,
+        used: Mapping[str, Held] | None = None,
         attributes: Mapping[str, Mapping[str, AttributeValue]] | None = None,
         per_task: Request | None = None,
         taints: Mapping[str, Iterable[str]] | None = None,
@@ -307,9 +308,9 @@ class Cluster(ClusterBase):
     def add(
         self,
         id: str,
-        total: Resources | str,
+        total: Held,
         *,
-        used: Resources | str | None = None,
+        used: Held | None = None,
         attributes: Mapping[str, AttributeValue] | None = None,
         taints: Iterable[str] | None = None,
     ) -> None:
@@ -320,7 +321,7 @@ class Cluster(ClusterBase):
         self,
         id: str,
         *,
-        total: Resources | str | None = None,
+        total: Held | None = None,
         attributes: Mapping[str, AttributeValue] | None = None,
         taints: Iterable[str] | None = None,
     ) -> Resources:
@@ -348,7 +349,7 @@ class Cluster(ClusterBase):
         self,
         task: Task | Request,
         on: str,
-        taken: Resources | Resource | str | None = None,
+        taken: Held | None = None,
         *,
         name: str | None = None,
         account: str | None = None,
