@@ -277,7 +277,7 @@ class AccountsBase:
         """The paths of all the waiting accounts, fairest first."""
 
     def used(self, path: str) -> Quantities:
-        """The scalars that its own tasks and its descendants' hold."""
+        """What its own tasks and its descendants' hold, apart from ports."""
 
     def share(self, path: str) -> float:
         """Its largest part of the cluster's total of any name, divided by its weight."""

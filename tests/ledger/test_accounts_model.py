@@ -29,7 +29,9 @@ TASKS = [
 ]
 agents, totals = st.sampled_from("xyz"), st.sampled_from(TOTALS)
 paths = st.sampled_from(["", "a", "a/b", "a/b/c", "a/c", "a-1", "long-named-1", "long-named-2"])
-bounds = st.dictionaries(st.sampled_from(["cpus", "disk", "gpus"]), st.sampled_from([0, 1, 3, 5]))
+bounds = st.dictionaries(
+    st.sampled_from(["cpus", "disk", "gpus", "ports"]), st.sampled_from([0, 1, 3, 5])
+)
 picks = st.integers(0, 99)
 
 
@@ -208,7 +210,7 @@ class Books(RuleBasedStateMachine):
         assert accounts.to_columns()["path"].tolist() == sorted(self.accounts)
         for path, account in self.accounts.items():
             use = model.use_of(tasks := model.under(path, self.tasks))
-            assert thousandths(accounts.used(path)) == use
+            assert thousandths(accounts.used(path)) == model.counted(use)
             assert accounts.share(path) == model.share_of(use, total, account.weight)
             headroom = model.headroom(self.accounts, self.tasks, path)
             assert dict(thousandths(accounts.headroom(path))) == headroom

@@ -67,3 +67,25 @@ def test_errors_point_the_way():
         Request(fpgas=1)
     with pytest.raises(InvalidResource, match="can't ask for more"):
         share(0.5, gpus=1)
+
+
+GPUS = ["gpus:8", "gpus:[0-7]", "gpus:{a, b, c, d, e, f, g, h}"]
+
+
+@pytest.mark.parametrize("gpus", GPUS)
+def test_members_count_in_accounts_and_ports_only_against_a_limit(gpus):
+    cluster = Cluster({"a": f"{gpus}; ports:[1-4]"})
+    accounts = cluster.accounts
+    accounts.set("x", limit="gpus:2; ports:3")
+    assert cluster.place([Request(gpus=1)] * 8, account="x").placed.sum() == 2
+    assert cluster.place([Request(ports=1)] * 4, account="x").placed.sum() == 3
+    assert (accounts.used("x"), accounts.share("x")) == (Quantities(gpus=2), 0.25)
+    assert dict(accounts.headroom("x")) == {"gpus": 0, "ports": 0}
+
+
+@pytest.mark.parametrize("gpus", GPUS)
+def test_members_count_in_scores(gpus):
+    cluster = Cluster(dict.fromkeys("abcd", gpus))
+    assert cluster.place([Request(gpus=1)] * 4, policy="spread").ids == tuple("abcd")
+    cluster.start(Request(gpus=3), on="c")
+    assert cluster.start(Request(gpus=1), policy="best_fit").agent == "c"

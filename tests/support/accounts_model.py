@@ -31,7 +31,7 @@ def thousandths(amounts):
 def use_of(tasks):
     use, volumes = Counter(), set()
     for running in tasks:
-        use += thousandths(running.taken.scalars().non_shared().quantities())
+        use += thousandths(running.taken.non_shared().quantities())
         use += thousandths(getattr(running.task, "shares", None) or {})
         volumes |= {(running.agent, volume) for volume in running.taken.shared()}
     for _, volume in volumes:
@@ -47,8 +47,14 @@ def own(path, tasks):
     return [running for running in tasks if (running.account or "") == path]
 
 
+def counted(use):
+    return Counter({name: amount for name, amount in use.items() if name != "ports"})
+
+
 def share_of(use, total, weight):
-    return max((use[name] / total[name] for name in use if total[name]), default=0) / weight
+    return (
+        max((use[name] / total[name] for name in counted(use) if total[name]), default=0) / weight
+    )
 
 
 def order(accounts, tasks, total, parent=""):

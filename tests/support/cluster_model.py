@@ -70,6 +70,15 @@ def scalars(held):
     return amounts
 
 
+def scored(held):
+    """Likewise, with members but without ports."""
+    amounts = Counter()
+    for kind, value in model.of(held).items():
+        if kind.name != "ports":
+            amounts[kind.name, kind.revocable] += model.quantity(kind, value)
+    return amounts
+
+
 def less_the_excess(free, total, used):
     """Use beyond its own kind takes room under its name, from what is most like it first."""
 
@@ -271,8 +280,8 @@ class Model:
         if policy == "first_fit":
             return list(self.agents).index(agent)
         direction, wanted = 1 if policy == "best_fit" else -1, request_of(task)._names()
-        in_use = {name for other in self.agents for name, _ in scalars(self.used(other))}
-        held = [{name for name, _ in scalars(other.total)} for other in self.agents.values()]
+        in_use = {name for other in self.agents for name, _ in scored(self.used(other))}
+        held = [{name for name, _ in scored(other.total)} for other in self.agents.values()]
 
         def weight(name):
             if name in wanted or (name in in_use and all(name in names for names in held)):
@@ -280,9 +289,9 @@ class Model:
             return 1 if name in in_use else Fraction(1, 2**20)
 
         _, rest = self.free(agent).take(request_of(task))
-        total = scalars(self.agents[agent].total)
+        total = scored(self.agents[agent].total)
         return sum(
-            weight(key[0]) * Fraction(left, total[key]) for key, left in scalars(rest).items()
+            weight(key[0]) * Fraction(left, total[key]) for key, left in scored(rest).items()
         )
 
     def fill(self, task, among=None, most=300):

@@ -29,6 +29,8 @@ cdef extern from *:
     void resalg_advise_huge_pages(void* block, size_t size) noexcept
 
 cdef Resources NOTHING = Resources()
+# Nobody is rich for holding many of these, so they count in no share or score.
+cdef Kind PORTS = plain_kind("ports")
 cdef Py_ssize_t MAX_SLOTS = (1 << 31) - 2  # slots and task records are numbered in 32 bits
 cdef uint64_t ALL_BITS = ~(<uint64_t>0)
 cdef const Kernels* kernels = scan.resalg_kernels(os.environ.get("RESALG_KERNELS") == "portable")

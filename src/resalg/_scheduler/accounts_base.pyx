@@ -48,7 +48,7 @@ cdef class AccountsBase:
             return tuple([(<Account?>each).path for each in ranked_book(store).waiting_in_order()])
 
     def used(self, path):
-        """The scalars that its own tasks and its descendants' hold."""
+        """What its own tasks and its descendants' hold, apart from ports."""
         cdef Store store
         path = path_text(path)
         with self.guard as store:
@@ -70,7 +70,7 @@ cdef class AccountsBase:
         with self.guard as store:
             account = counted_book(store).named(path)
             while account is not None:
-                for name, amount in (account.limit - account.used())._pairs():
+                for name, amount in account.headroom().items():
                     least[name] = min(amount, least.get(name, amount))
                 account = None if account.parent == NULL else <Account>account.parent
         return restore_amounts("Limits", least.items())

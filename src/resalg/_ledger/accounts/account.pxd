@@ -49,3 +49,4 @@ cdef class Account:
     cdef int become_a_parent(self) except -1
     cdef list with_descendants(self)
     cdef Quantities used(self)
+    cdef dict headroom(self)

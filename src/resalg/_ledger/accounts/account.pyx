@@ -5,6 +5,11 @@ cdef Quantities NO_GUARANTEE = Quantities()
 cdef Packed NO_LIMITS = Limits()
 
 
+cdef inline wide room_in(Use* use) noexcept:
+    """Below its limit, which it must have."""
+    return use.limit - use.amount
+
+
 @cython.final
 @cython.no_gc
 @cython.internal
@@ -90,8 +95,17 @@ cdef class Account:
         cdef Builder builder = Builder()
         cdef Py_ssize_t i
         for i in range(self.use_count):
-            builder.add_amount(self.uses[i].plain, self.uses[i].amount)
+            if self.uses[i].plain != <PyObject*>PORTS:
+                builder.add_amount(self.uses[i].plain, self.uses[i].amount)
         return <Quantities>builder.finish(Quantities)
+
+    cdef dict headroom(self):
+        """Thousandths by name, within its own limit."""
+        cdef Py_ssize_t i
+        return {
+            (<Kind>self.uses[i].plain).name: saturated(max(room_in(self.uses + i), 0))
+            for i in range(self.use_count) if self.uses[i].limit != NO_LIMIT
+        }
 
     # Fairness
 

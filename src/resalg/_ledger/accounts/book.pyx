@@ -138,8 +138,6 @@ cdef class AccountBook:
             (<Account>above).tasks += step
             for i in range(running.taken.length):
                 entry, times = running.taken.entries + i, step
-                if flags_of(entry) & MEMBERS:
-                    continue
                 if flags_of(entry) & SHARED:
                     times = (<Account>above).count_volume(slot, entry, step)
                 use = (<Account>above).use_of(plain_of(entry), self.totals)
@@ -180,6 +178,7 @@ cdef class AccountBook:
         self.totals = {
             plain: <double>(<Sum?>each).amounts[<int>TOTAL] for plain, each in sums.by_name.items()
         }
+        self.totals.pop(PORTS, None)
         cdef list accounts = self.root.with_descendants()
         for account in reversed(accounts):
             if account.own is not None:
@@ -203,7 +202,7 @@ cdef class AccountBook:
             if flags_of(entry) & SHARED and account.volumes is not None:
                 if (slot, <Kind>(<Kind>entry.kind).identity) in account.volumes:
                     continue
-            amount += 0 if flags_of(entry) & MEMBERS else quantity_of(entry)
+            amount += quantity_of(entry)
         if shares_wanted(task) is not None:
             for share in shares_wanted(task):
                 if <Kind>plain in self.conventions.names_charged_for((<Share>share).plain):

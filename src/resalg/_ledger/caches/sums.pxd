@@ -15,10 +15,9 @@ cdef enum Book:
 cdef class Sum:
     # By book, without what is revocable. These can't overflow; reading one out can.
     cdef wide amounts[3]
-    cdef wide in_use  # this and the next count what is revocable too
-    cdef wide scalars_in_use
+    cdef wide in_use  # with what is revocable
     cdef Py_ssize_t entries  # in the totals
-    cdef Py_ssize_t scalar_holders  # agents
+    cdef Py_ssize_t holders  # agents
 
 
 @cython.final

@@ -23,10 +23,8 @@ cdef class Sums:
         if not flags_of(entry) & REVOCABLE:
             sums.amounts[<int>book] += amount
         if book == USED:
+            self.version += not sums.in_use or sums.in_use == -amount
             sums.in_use += amount
-            if not flags_of(entry) & MEMBERS:
-                self.version += not sums.scalars_in_use or sums.scalars_in_use == -amount
-                sums.scalars_in_use += amount
 
     cdef inline int follow_piece(self, Entry* piece, int sign) except -1:
         cdef Sum sums = self.of(plain_of(piece))
@@ -56,8 +54,8 @@ cdef class Sums:
             entry = total.entries + i
             sums = self.of(plain_of(entry))
             sums.entries += step
-            if not (flags_of(entry) & MEMBERS or i and plain_of(entry) == plain_of(entry - 1)):
-                sums.scalar_holders += step
+            if not i or plain_of(entry) != plain_of(entry - 1):
+                sums.holders += step
         return 0
 
     cdef int forget_unused(self, Resources held) except -1:
@@ -109,7 +107,7 @@ cdef Sums sums_of(Agents agents):
         if holders:
             of_name = sums.of(<PyObject*>table.kinds[k])
             of_name.amounts[<int>TOTAL] = of_name.amounts[<int>FREE] = total
-            of_name.entries, of_name.scalar_holders = holders, holders
+            of_name.entries, of_name.holders = holders, holders
     for slot in range(agents.slots()):
         if not agents.is_untouched(slot):
             sums.follow(VACANT, agents.row_at(slot))

@@ -31,6 +31,7 @@ cdef list by_scarcity(Store store, list shapes):
         shared.update(shares)
         for plain, amount in (amounts | shares).items():
             demand[plain] = demand.get(plain, 0) + count * amount
+    demand.pop(PORTS, None)
     ranked = []
     for plain, amount in demand.items():
         of_name = store.caches().sums().by_name.get(plain)

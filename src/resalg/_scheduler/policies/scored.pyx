@@ -102,9 +102,7 @@ cdef int score_columns(
         query.terms[k].weight = weights.of(<PyObject*>column.plain) * query.terms[k].want
         query.terms[k].reciprocals = slack.doubles()  # any finite numbers, for a weight of 0
         if query.terms[k].weight:
-            column = layer.view.column(
-                Reciprocal, column.plain, column.revocable, weights.count_members
-            )
+            column = layer.view.column(Reciprocal, column.plain, column.revocable, None)
             scorer.held.push(column)
             query.terms[k].reciprocals = column.doubles()
     if search.glance_at < 0 and scorer.find_by_tree(search, layer, slack, best):

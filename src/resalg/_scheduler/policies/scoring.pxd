@@ -9,7 +9,6 @@ cdef enum:
 @cython.final
 cdef class Weights:
     cdef dict by_name  # plain kind to float; a name that isn't here counts nothing
-    cdef bint count_members
     # If there are few, the same again, which is quicker to look in. The names are borrowed.
     cdef Py_ssize_t listed
     cdef PyObject* names[FEW_WEIGHTS]
@@ -28,7 +27,7 @@ cdef class Slack(Column):
 
 @cython.final
 cdef class Reciprocal(Column):
-    # A double: 1 / the total, or 0. `detail` says whether members count.
+    # A double: 1 / the total, or 0.
     pass
 
 

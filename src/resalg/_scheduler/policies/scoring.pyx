@@ -17,7 +17,7 @@ cdef class Weights:
         return 0 if weight == NULL else PyFloat_AS_DOUBLE(<object>weight)
 
     def __eq__(self, Weights other not None):
-        return self.count_members == other.count_members and self.by_name == other.by_name
+        return self.by_name == other.by_name
 
     cdef double slack_of(self, Resources total, Resources free) noexcept:
         cdef Py_ssize_t at = 0
@@ -27,25 +27,26 @@ cdef class Weights:
         cdef int revocable
         while at < free.length:
             plain, left[0], left[1] = plain_of(free.entries + at), 0, 0
+            weight = self.of(plain)
             while at < free.length and plain_of(free.entries + at) == plain:
-                if self.count_members or not flags_of(free.entries + at) & MEMBERS:
+                if weight:
                     revocable = flags_of(free.entries + at) & REVOCABLE != 0
                     left[revocable] += quantity_of(free.entries + at)
                 at += 1
             for revocable in range(2):
-                if left[revocable] and (weight := self.of(plain)):
+                if left[revocable]:
                     slack += weight * (
                         <double>saturated(left[revocable]) / self.quantity(total, plain, revocable)
                     )
         return slack
 
     cdef inline double quantity(self, Resources held, PyObject* plain, bint revocable) noexcept:
-        return <double>saturated(tier_quantity(held, plain, revocable, self.count_members))
+        return <double>saturated(tier_quantity(held, plain, revocable, True))
 
 
-cdef Weights weights_of(dict by_name, bint count_members):
+cdef Weights weights_of(dict by_name):
     cdef Weights weights = Weights.__new__(Weights)
-    weights.by_name, weights.count_members = by_name, count_members
+    weights.by_name = by_name
     if len(by_name) <= FEW_WEIGHTS:
         for plain, weight in by_name.items():
             weights.names[weights.listed] = <PyObject*>plain
@@ -80,7 +81,7 @@ cdef class Reciprocal(Column):
 
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef PyObject* plain = <PyObject*>self.plain
-        cdef wide total = tier_quantity(row.total, plain, self.revocable, self.detail is True)
+        cdef wide total = tier_quantity(row.total, plain, self.revocable, True)
         self.doubles()[position] = 1 / <double>saturated(total) if total else 0
         return 0
 
@@ -101,7 +102,7 @@ cdef Weights checked_weights(object mapping):
         if not abs(weight) <= MAX_WEIGHT:
             raise ResourceError(f"the weight of {shown(name)} must be within ±{MAX_WEIGHT:,.0f}")
         by_name[plain_kind(exact_text(name, "a resource's name"))] = float(weight)
-    return weights_of(by_name, True)
+    return weights_of(by_name)
 
 
 cdef Weights usual_weights(Store store, Request request, double direction):
@@ -111,13 +112,13 @@ cdef Weights usual_weights(Store store, Request request, double direction):
     cdef Py_ssize_t agent_count = store.agents.size()
     cdef Sum of_name
     for plain, of_name in store.caches().sums().by_name.items():
-        if not of_name.scalar_holders or plain in store.conventions.parts:
+        if not of_name.holders or plain is PORTS or plain in store.conventions.parts:
             continue
-        if plain in wanted or of_name.scalars_in_use and of_name.scalar_holders == agent_count:
+        if plain in wanted or of_name.in_use and of_name.holders == agent_count:
             by_name[plain] = direction
         else:
-            by_name[plain] = 1.0 if of_name.scalars_in_use else TIE_BREAK
-    return weights_of(by_name, False)
+            by_name[plain] = 1.0 if of_name.in_use else TIE_BREAK
+    return weights_of(by_name)
 
 
 @cython.final
