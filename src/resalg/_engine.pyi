@@ -58,7 +58,7 @@ class TaskBase:
     @property
     def _bound_rules(self) -> tuple[Rule, ...]: ...
     @property
-    def _shares(self) -> Quantities | None: ...
+    def _shares(self) -> Mapping[str, float] | None: ...
     def _prepare(
         self,
         request: Request,
@@ -71,7 +71,7 @@ class TaskBase:
         tolerations: tuple[str, ...],
         rules: tuple[UsersRule, ...],
         bound_rules: tuple[Rule, ...],
-        shares: Quantities | None,
+        shares: Mapping[str, float] | None,
         facts: Facts,
     ) -> None: ...
     def _under(self, bound_rules: tuple[Rule, ...]) -> TaskBase: ...

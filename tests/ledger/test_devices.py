@@ -1,8 +1,10 @@
 """Shares of a device."""
 
+import math
 import pickle
 import random
 from collections import Counter
+from decimal import Decimal
 
 import pytest
 from churning import any_cluster, any_task, churn, seeds
@@ -54,7 +56,7 @@ def test_a_reserved_device_is_shared_only_within_its_role():
     assert cluster.start(share(0.3)) is None
 
 
-@pytest.mark.parametrize("amount", [1, 1.5, -0.5, 0.0001])
+@pytest.mark.parametrize("amount", [1, 1.5, -0.5, 0.0000009, 10**400, math.nan, Decimal("nan")])
 def test_a_share_is_part_of_one_device(amount):
     with pytest.raises(InvalidResource):
         share(amount)
@@ -89,3 +91,14 @@ def test_members_count_in_scores(gpus):
     assert cluster.place([Request(gpus=1)] * 4, policy="spread").ids == tuple("abcd")
     cluster.start(Request(gpus=3), on="c")
     assert cluster.start(Request(gpus=1), policy="best_fit").agent == "c"
+
+
+@pytest.mark.parametrize("parts", [*range(2, 33), 100, 300, 999])
+def test_so_many_equal_parts_fill_a_device_and_a_limit(parts):
+    cluster, part = Cluster({"a": "gpus:1"}), share(1 / parts)
+    assert cluster.capacity(part).tolist() == [parts]
+    assert pickle.loads(pickle.dumps(part)) == part
+    cluster.add("b", "gpus:1")
+    cluster.accounts.set("x", limit="gpus:1")
+    assert cluster.place([part] * (parts + 1), account="x").ids == ("a",) * parts + (None,)
+    assert cluster.accounts.used("x") == Quantities(gpus=1)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Real
 from typing import Any, NamedTuple, NoReturn
 
 from resalg._api.rules import Rule, bound, checked_rules
 from resalg._api.selectors import AttributeValue, Where, plain_term, selector_of
-from resalg._core import Quantities, Request
+from resalg._core import Request
 from resalg._engine import TaskBase, checked_labels, optional_text
 from resalg._errors import InvalidResource, shown, wrong_type
 from resalg._helpers import reprs
@@ -34,19 +38,28 @@ NO_FACTS = Facts()
 _NONE = ()
 
 
-def _shares(shares: Mapping[str, float], request: Request) -> Quantities | None:
+def _share(name: str, given: float) -> float:
+    """Rounded down to a millionth, so that n shares of 1/n fit on a device."""
+    if isinstance(given, bool) or not isinstance(given, (Real, Decimal)):
+        raise wrong_type(f"a share of {shown(name)}", "a number", given)
+    # By its text, since the double nearest to 0.3 is a little less.
+    is_a_part = not (isinstance(given, Decimal) and given.is_nan()) and 1e-7 < given < 1
+    millionths = math.floor(Fraction(str(given)) * 10**6) if is_a_part else 0
+    if given and not millionths:
+        raise InvalidResource(
+            f"a share of {shown(name)} is from 0.000001 to 0.999999, not {shown(given)}: "
+            "ask for whole devices in the Request"
+        )
+    return millionths / 10**6
+
+
+def _shares(shares: Mapping[str, float], request: Request) -> ReadOnly[float] | None:
     if not isinstance(shares, Mapping):
         raise wrong_type("shares", "a mapping of name to a part of one device", shares)
-    amounts = Quantities(shares)
-    for name, share in shares.items():
-        if share and not 0 < amounts.get(name, 0) < 1:
-            raise InvalidResource(
-                f"a share of {shown(name)} is from 0.001 to 0.999, not {shown(share)}: "
-                "ask for whole devices in the Request"
-            )
-        if share and name in request._names():
-            raise InvalidResource(f"a task that shares {shown(name)} can't ask for more")
-    return amounts or None
+    parts = {name: part for name, given in shares.items() if (part := _share(name, given))}
+    for name in parts.keys() & request._names():
+        raise InvalidResource(f"a task that shares {shown(name)} can't ask for more")
+    return ReadOnly(dict(sorted(parts.items()))) if parts else None
 
 
 class Task(TaskBase):
@@ -132,7 +145,7 @@ class Task(TaskBase):
         return None if self._selector is None else tuple(map(plain_term, self._selector))
 
     @property
-    def shares(self) -> Quantities | None:
+    def shares(self) -> Mapping[str, float] | None:
         """How much of one device it takes, by name; or None."""
         return self._shares
 

@@ -4,12 +4,17 @@
 # last share to go gives that back. So everything else in the ledger only counts whole devices.
 
 
+cdef enum:
+    WHOLE = 1_000_000  # one device, in the millionths that shares are kept in
+    FINER = 1000  # millionths in each thousandth, which all other amounts are kept in
+
+
 @cython.final
 cdef class Share:
     # What a task wants of one device.
 
     cdef Kind plain
-    cdef int64_t amount  # below UNIT
+    cdef int64_t amount  # below WHOLE
     cdef Request one_device  # with the task's role and labels
 
 
@@ -17,5 +22,5 @@ cdef class Share:
 cdef class Device:
     # An open one. It never changes.
 
-    cdef int64_t used  # above 0; above UNIT only if shares were adopted
+    cdef int64_t used  # above 0; above WHOLE only if shares were adopted
     cdef Resources held  # the whole device, as it was taken

@@ -17,13 +17,14 @@ cdef class Device:
     pass
 
 
-cdef tuple shares_of(Request request, Quantities amounts):
+cdef tuple shares_of(Request request, object parts):
+    """`parts` has floats by name, which are whole millionths."""
     cdef list shares = []
     cdef Share share
-    cdef Py_ssize_t i
-    for i in range(amounts.length):
+    for name, part in parts.items():
         share = Share.__new__(Share)
-        share.plain, share.amount = <Kind>amounts.entries[i].kind, amounts.entries[i].value.amount
+        share.plain = plain_kind(name)
+        share.amount = whole_number(round(part * WHOLE), "a share", 1, WHOLE - 1)
         share.one_device = with_wants(request, Request({share.plain.name: 1}).wants)
         shares.append(share)
     return tuple(shares) or None
@@ -56,7 +57,7 @@ cdef inline int64_t room_on(Row row, Device device, Kind plain, str role, tuple 
     for i in range(0 if row.used is None else device.held.length):
         if not is_all_there(device.held.entries + i, row.total, row.used):
             return 0
-    return max(UNIT - device.used, 0)
+    return max(WHOLE - device.used, 0)
 
 
 cdef inline int64_t room_for(Share share, Row row, Device device) noexcept:
@@ -66,7 +67,7 @@ cdef inline int64_t room_for(Share share, Row row, Device device) noexcept:
 cdef int64_t largest_room(Row row, Kind plain, str role, tuple labels) except -1:
     cdef int64_t largest = 0
     if drawable(row.free, <PyObject*>plain, role, labels, False) >= UNIT:
-        return UNIT
+        return WHOLE
     for device in devices_of(row, plain):
         largest = max(largest, room_on(row, <Device>device, plain, role, labels))
     return largest
@@ -75,7 +76,7 @@ cdef int64_t largest_room(Row row, Kind plain, str role, tuple labels) except -1
 cdef int64_t share_capacity(Row row, Resources free, Share share) except -1:
     cdef Request asking = share.one_device
     cdef wide unopened = drawable(free, <PyObject*>share.plain, asking.role, asking.labels, False)
-    cdef wide copies = unopened // UNIT * (UNIT // share.amount)
+    cdef wide copies = unopened // UNIT * (WHOLE // share.amount)
     for device in devices_of(row, share.plain):
         copies += room_for(share, row, <Device>device) // share.amount
     return saturated(copies)
@@ -97,7 +98,7 @@ cdef Py_ssize_t first_closed(tuple devices) except -1:
 cdef Py_ssize_t fullest_with_room(Row row, Share share) except -1:
     cdef tuple devices = devices_of(row, share.plain)
     cdef Py_ssize_t best = first_closed(devices), i
-    cdef int64_t least = UNIT, room
+    cdef int64_t least = WHOLE, room
     for i in range(len(devices)):
         room = room_for(share, row, <Device>devices[i])
         if share.amount <= room < least:
@@ -134,7 +135,7 @@ cdef Row after_leaving(Row row, tuple shares, tuple indexes):
 
 
 cdef list device_use(Row row, Kind plain):
-    """Thousandths by index. Devices in use whole have none, and are shown on the last ones."""
+    """Millionths by index. Devices in use whole have none, and are shown on the last ones."""
     cdef tuple devices = devices_of(row, plain)
     cdef Py_ssize_t i
     count = int_of(tier_quantity(row.total, <PyObject*>plain, False, True) // UNIT)
@@ -142,10 +143,10 @@ cdef list device_use(Row row, Kind plain):
         raise LimitExceeded(f"an agent has more than {MAX_LISTED_DEVICES:,} {shown(plain.name)}")
     cdef list use = [0 if device is None else (<Device>device).used for device in devices]
     left = int_of(tier_quantity(used_of(row), <PyObject*>plain, False, True))
-    left -= UNIT * (len(devices) - devices.count(None))
+    left = FINER * left - WHOLE * (len(devices) - devices.count(None))
     use += [0] * (count - len(use))
     for i in reversed(range(len(use))):
         if left > 0 and not use[i]:
-            use[i] = min(left, UNIT)
-            left -= UNIT
+            use[i] = min(left, WHOLE)
+            left -= WHOLE
     return use

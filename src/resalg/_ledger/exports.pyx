@@ -101,4 +101,4 @@ cdef object device_table(Store store, Kind plain):
     table = np.zeros((len(rows), max(map(len, rows), default=0)))
     for slot in range(len(rows)):
         table[slot, :len(rows[slot])] = rows[slot]
-    return table / UNIT
+    return table / WHOLE

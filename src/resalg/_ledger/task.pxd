@@ -15,7 +15,7 @@ cdef class TaskBase:
     cdef tuple selector  # or None
     cdef tuple tolerations
     cdef tuple bound_rules  # of Rule: `rules`, with what they take from the task filled in
-    cdef Quantities share_amounts  # this and the next are None if it has no share
+    cdef object share_amounts  # this and the next are None if it has no share
     cdef tuple wanted_shares  # of Share
     cdef bint is_plain  # it has no selector, toleration, volume, rule or share
     cdef bint imposes  # one of its rules binds other tasks

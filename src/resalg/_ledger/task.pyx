@@ -7,7 +7,7 @@ cdef class TaskBase:
     def _prepare(
         self, Request request not None, name, dict labels not None, str namespace, owner, priority,
         tuple selector, tuple tolerations not None, tuple rules not None,
-        tuple bound_rules not None, Quantities shares, facts,
+        tuple bound_rules not None, shares, facts,
     ):
         cdef Mark rule
         if self.request is not None:

@@ -55,7 +55,7 @@ cdef object refusal_on(Store store, Py_ssize_t slot, task, Request request, Mask
         if not request_fits(row.free, request):
             return refusal(row.free, (request,), missing_for(row.free, request))
         if (share := first_lacking(row, shares_wanted(task))) is not None:
-            reason = f"no device has {share.plain.name}:{amount_text(share.amount)} free"
+            reason = f"no device has {share.plain.name}:{share.amount / <double>WHOLE:g} free"
     if reason is None and check is None:
         return None
     agent, reason = shown(store.agents.ids.at(slot)), reason or check.reason.name

@@ -3,10 +3,10 @@
 
 
 cdef struct Use:
-    wide amount
+    wide amount  # in millionths, as is `total`, since shares are
     PyObject* plain  # owned
     double total  # the cluster's, when it was last looked up
-    int64_t guarantee
+    int64_t guarantee  # in thousandths, as is `limit`
     int64_t limit  # or NO_LIMIT
 
 

@@ -6,8 +6,8 @@ cdef Packed NO_LIMITS = Limits()
 
 
 cdef inline wide room_in(Use* use) noexcept:
-    """Below its limit, which it must have."""
-    return use.limit - use.amount
+    """Millionths below its limit, which it must have."""
+    return <wide>use.limit * FINER - use.amount
 
 
 @cython.final
@@ -96,14 +96,14 @@ cdef class Account:
         cdef Py_ssize_t i
         for i in range(self.use_count):
             if self.uses[i].plain != <PyObject*>PORTS:
-                builder.add_amount(self.uses[i].plain, self.uses[i].amount)
+                builder.add_amount(self.uses[i].plain, (self.uses[i].amount + FINER // 2) // FINER)
         return <Quantities>builder.finish(Quantities)
 
     cdef dict headroom(self):
         """Thousandths by name, within its own limit."""
         cdef Py_ssize_t i
         return {
-            (<Kind>self.uses[i].plain).name: saturated(max(room_in(self.uses + i), 0))
+            (<Kind>self.uses[i].plain).name: saturated(max(room_in(self.uses + i), 0) // FINER)
             for i in range(self.use_count) if self.uses[i].limit != NO_LIMIT
         }
 
@@ -139,7 +139,7 @@ cdef class Account:
             standing.rank = NOT_WAITING
             return before != NOT_WAITING
         for i in range(self.use_count):
-            if self.uses[i].amount < self.uses[i].guarantee:
+            if self.uses[i].amount < <wide>self.uses[i].guarantee * FINER:
                 tier = 0
         standing.rank, standing.started = tier | scan.bits_of_double(self.share()), self.started
         return True

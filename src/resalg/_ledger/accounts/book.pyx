@@ -141,7 +141,7 @@ cdef class AccountBook:
                 if flags_of(entry) & SHARED:
                     times = (<Account>above).count_volume(slot, entry, step)
                 use = (<Account>above).use_of(plain_of(entry), self.totals)
-                use.amount += times * quantity_of(entry)
+                use.amount += times * FINER * quantity_of(entry)
             if shares is not None:
                 self.count_shares(<Account>above, shares, step)
             above = (<Account>above).parent
@@ -176,7 +176,8 @@ cdef class AccountBook:
     cdef int renew_totals(self, Sums sums) except -1:
         cdef Account account
         self.totals = {
-            plain: <double>(<Sum?>each).amounts[<int>TOTAL] for plain, each in sums.by_name.items()
+            plain: <double>(FINER * (<Sum?>each).amounts[<int>TOTAL])
+            for plain, each in sums.by_name.items()
         }
         self.totals.pop(PORTS, None)
         cdef list accounts = self.root.with_descendants()
@@ -202,7 +203,7 @@ cdef class AccountBook:
             if flags_of(entry) & SHARED and account.volumes is not None:
                 if (slot, <Kind>(<Kind>entry.kind).identity) in account.volumes:
                     continue
-            amount += quantity_of(entry)
+            amount += FINER * quantity_of(entry)
         if shares_wanted(task) is not None:
             for share in shares_wanted(task):
                 if <Kind>plain in self.conventions.names_charged_for((<Share>share).plain):
@@ -224,11 +225,11 @@ cdef class AccountBook:
 
     cdef object refusal(self, Account limited, Py_ssize_t slot, task, Resources taken):
         cdef Builder builder = Builder()
+        cdef wide excess
         cdef Py_ssize_t i
         for i in range(limited.use_count):
-            builder.add_amount(
-                limited.uses[i].plain, saturated(excess_of(self, limited, i, slot, task, taken))
-            )
+            excess = (excess_of(self, limited, i, slot, task, taken) + FINER - 1) // FINER
+            builder.add_amount(limited.uses[i].plain, saturated(excess))
         missing = builder.finish(Quantities)
         return InsufficientResources(
             f"the account {shown(limited.path)} would be past its limit by {missing}", missing
@@ -243,7 +244,7 @@ cdef inline wide excess_of(
     if use.limit == NO_LIMIT:
         return 0
     cdef wide added = book.added_by(account, use.plain, slot, task, taken)
-    return use.amount + added - use.limit if added and use.amount + added > use.limit else 0
+    return added - room_in(use) if added and added > room_in(use) else 0
 
 
 cdef int list_task(Account account, Running running, int step) except -1:

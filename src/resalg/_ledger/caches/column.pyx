@@ -77,7 +77,7 @@ cdef class ShareRoom(Column):
         if amounts == NULL:
             return
         for line in range(table.size):
-            self.set_amount(line, UNIT * (amounts[line] >= UNIT))
+            self.set_amount(line, WHOLE * (amounts[line] >= UNIT))
 
 
 @cython.final

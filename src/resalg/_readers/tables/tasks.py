@@ -143,9 +143,9 @@ def _task(number: int, request: Request, cells: dict[str, str], shares_replace: 
     return task
 
 
-def _with_shares_instead(task: Task, shares: Quantities) -> Task:
+def _with_shares_instead(task: Task, shares: dict[str, float]) -> Task:
     """Traces list a count of devices, and beside it how much of one is used: 1 for whole ones."""
-    parts = {name: share for name, share in shares.items() if share != 1}
+    parts = {name: share for name, share in shares.items() if share not in (0, 1)}
     return changed(task, without(task.request, parts), shares=parts) if parts else task
 
 
@@ -156,5 +156,8 @@ def _option(heading: str, cell: str) -> Any:
         return int(match[1])
     if heading == "shares":  # a bare number is of a GPU
         text = re.sub(r"(?<=\d),(?=\d)", ".", cell).replace("=", ":")
-        return Quantities(text if ":" in text else f"gpus:{text}")
+        text = text if ":" in text else f"gpus:{text}"
+        # Quantities checks the text, but would round 0.0625 to thousandths.
+        decimals = re.findall(r"([^\s:;]+)\s*:\s*(0?\.\d+)\s*(?:;|$)", text, re.ASCII)
+        return dict(Quantities(text)) | {name: float(part) for name, part in decimals}
     return listed_in(cell) if heading == "tolerate" else cell

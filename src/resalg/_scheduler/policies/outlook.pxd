@@ -17,10 +17,10 @@ cdef struct Shape:
 
 
 cdef struct Holding:
-    # What is free on an agent, in thousandths.
+    # What is free on an agent, with the prize in millionths and the rest in thousandths.
     double unshared  # of the prize, outside the open devices
     double others[PACK_NAMES]
-    const int16_t* rooms  # on each open device
+    const int32_t* rooms  # on each open device
     Py_ssize_t room_count
 
 

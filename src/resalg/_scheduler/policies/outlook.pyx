@@ -48,8 +48,8 @@ cdef class Outlook:
             shape = self.shapes + i
             if i == 0 or shape.prize != shape[-1].prize or shape.is_share != shape[-1].is_share:
                 if shape.is_share:
-                    reach, places = free.unshared, whole_times(free.unshared, UNIT)
-                    places *= whole_times(UNIT, shape.prize)
+                    reach, places = free.unshared, whole_times(free.unshared, WHOLE)
+                    places *= whole_times(WHOLE, shape.prize)
                     for j in range(free.room_count):
                         if free.rooms[j] >= shape.prize:
                             reach += free.rooms[j]

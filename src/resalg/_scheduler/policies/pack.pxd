@@ -13,7 +13,7 @@ cdef enum:
 cdef struct Cost:
     int64_t pair  # of the task's number and the state's; 0 if there is none yet
     double loss
-    int room  # of the device to use, or UNIT for a new one
+    int room  # of the device to use, or WHOLE for a new one
 
 
 cdef class PackBase:

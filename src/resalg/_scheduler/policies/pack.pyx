@@ -30,7 +30,8 @@ cdef list by_scarcity(Store store, list shapes):
     for count, amounts, shares, _ in shapes:
         shared.update(shares)
         for plain, amount in (amounts | shares).items():
-            demand[plain] = demand.get(plain, 0) + count * amount
+            millionths = amount if plain in shares else FINER * amount
+            demand[plain] = demand.get(plain, 0) + count * millionths
     demand.pop(PORTS, None)
     ranked = []
     for plain, amount in demand.items():
@@ -75,7 +76,7 @@ cdef class Packer:
 
     cdef tuple shape_key(self, dict amounts, dict shares):
         others = [amounts.get(plain, 0) for plain in self.others] + [0] * PACK_NAMES
-        prize = shares.get(self.prize) or amounts.get(self.prize, 0)
+        prize = shares.get(self.prize) or FINER * amounts.get(self.prize, 0)
         return prize, self.prize in shares, tuple(others[:PACK_NAMES])
 
     cdef int find_outlooks(self, Store store, dict mixes) except -1:
@@ -123,18 +124,18 @@ cdef class Packer:
         cdef State state
         cdef int k
         devices = devices_of(row, self.prize)
-        rooms = [max(UNIT - (<Device>each).used, 0) for each in devices if each]
+        rooms = [max(WHOLE - (<Device>each).used, 0) for each in devices if each]
         amounts = [
             saturated(tier_quantity(row.free, <PyObject*>plain, False, True))
             for plain in [self.prize] + self.others
         ]
-        key = self.outlooks[slot], tuple(amounts), struct.pack(f"{len(rooms)}h", *sorted(rooms))
+        key = self.outlooks[slot], tuple(amounts), struct.pack(f"{len(rooms)}i", *sorted(rooms))
         state = self.known_states.get(key)
         if state is None:
             state = State()
             state.number, state.outlook, state.rooms = self.next_number(), key[0], key[2]
-            state.free.unshared, state.free.room_count = amounts[0], len(rooms)
-            state.free.rooms = <const int16_t*>PyBytes_AS_STRING(state.rooms)
+            state.free.unshared, state.free.room_count = FINER * amounts[0], len(rooms)
+            state.free.rooms = <const int32_t*>PyBytes_AS_STRING(state.rooms)
             for k in range(len(self.others)):
                 state.free.others[k] = amounts[k + 1]
             state.worth = state.outlook.worth(&state.free)
@@ -230,7 +231,7 @@ cdef int add_weights(dict weights, dict more) except -1:
 
 cdef Cost least_cost(State state, const Shape* task) except *:
     cdef Holding after = state.free
-    cdef Cost best = Cost(0, INFINITY, UNIT)
+    cdef Cost best = Cost(0, INFINITY, WHOLE)
     cdef Py_ssize_t count = after.room_count, j
     cdef double loss
     cdef int k
@@ -238,18 +239,18 @@ cdef Cost least_cost(State state, const Shape* task) except *:
         after.others[k] -= task.others[k]
     if not task.is_share:
         after.unshared -= task.prize
-        return Cost(0, state.worth - state.outlook.worth(&after) + SLACK * after.unshared, UNIT)
-    owner = bytearray(state.rooms) + b"  "  # the last is for a new device
-    cdef int16_t* rooms = <int16_t*>PyByteArray_AS_STRING(owner)
-    after.rooms, rooms[count] = rooms, UNIT
-    for j in range(count + (after.unshared >= UNIT)):
+        return Cost(0, state.worth - state.outlook.worth(&after) + SLACK * after.unshared, WHOLE)
+    owner = bytearray(state.rooms) + bytes(4)  # the last is for a new device
+    cdef int32_t* rooms = <int32_t*>PyByteArray_AS_STRING(owner)
+    after.rooms, rooms[count] = rooms, WHOLE
+    for j in range(count + (after.unshared >= WHOLE)):
         if rooms[j] < task.prize or j and rooms[j] == rooms[j - 1]:
             continue
         if j == count:
-            after.unshared, after.room_count = after.unshared - UNIT, count + 1
-        rooms[j] -= <int16_t>task.prize
+            after.unshared, after.room_count = after.unshared - WHOLE, count + 1
+        rooms[j] -= <int32_t>task.prize
         loss = state.worth - state.outlook.worth(&after) + SLACK * (after.unshared + rooms[j])
-        rooms[j] += <int16_t>task.prize
+        rooms[j] += <int32_t>task.prize
         if loss < best.loss:
             best = Cost(0, loss, rooms[j])
     return best
@@ -318,7 +319,7 @@ cdef Py_ssize_t device_with_room(Row row, Share share, int room) except -2:
     cdef list rooms = [room_for(share, row, device) for device in devices]
     if room in rooms:
         return rooms.index(room)
-    if room == UNIT and request_fits(row.free, share.one_device):
+    if room == WHOLE and request_fits(row.free, share.one_device):
         return first_closed(devices)
     return -1
 

@@ -93,9 +93,9 @@ def replay(
 
 
 def shares_as_use(Engine engine not None, task):
-    """A task's shares, under each name that an account would be charged for them."""
+    """A task's shares, under each name that an account would be charged, rounded down."""
     return Quantities.sum([
-        Quantities({(<Kind?>charged).name: amount_text(amount)})
+        Quantities({(<Kind?>charged).name: amount_text(amount // FINER)})
         for plain, amount in shares_by_name(checked_task(task, "a task")).items()
         for charged in engine.conventions.names_charged_for(plain)
     ])
