@@ -181,7 +181,7 @@ class Running:
         task: Task | Request,
         agent: str,
         taken: Resources,
-        devices: Mapping[str, int] | None = None,
+        devices: Mapping[str, int | str] | None = None,
         account: str | None = None,
     ) -> None: ...
     @property
@@ -189,8 +189,8 @@ class Running:
         """The path of the account that it was started for, or None."""
 
     @property
-    def devices(self) -> Mapping[str, int]:
-        """For each name that the task has a share of, the index of its device on the agent."""
+    def devices(self) -> Mapping[str, int | str]:
+        """For each name that the task has a share of, its device: a member, or an index."""
 
     @property
     def id(self) -> int: ...
@@ -403,7 +403,7 @@ class Engine:
         taken: Held | None,
         name: str | None,
         path: str | None,
-        devices: Mapping[str, int] | None,
+        devices: Mapping[str, int | str] | None,
     ) -> Running: ...
     def stop_all(self, handles: Iterable[Running | int]) -> None: ...
     def running(self, agent_id: str | None, account: str | None) -> tuple[Running, ...]: ...

@@ -16,8 +16,10 @@ from resalg import (
     InvalidResource,
     Quantities,
     Request,
+    Resources,
     Task,
 )
+from resalg._pickling import restore
 
 
 @given(seeds)
@@ -102,3 +104,45 @@ def test_so_many_equal_parts_fill_a_device_and_a_limit(parts):
     cluster.accounts.set("x", limit="gpus:1")
     assert cluster.place([part] * (parts + 1), account="x").ids == ("a",) * parts + (None,)
     assert cluster.accounts.used("x") == Quantities(gpus=1)
+
+
+def test_a_shared_member_is_the_real_one_and_no_whole_task_gets_it():
+    cluster = Cluster({"a": "gpus:[0-2]"})
+    assert cluster.start(Request(gpus=1)).taken == Resources("gpus:[0]")
+    assert cluster.adopt(share(0.5), "a", devices={"gpus": 1}).devices == {"gpus": 1}
+    assert cluster.start(share(0.25)).devices == {"gpus": 1}
+    assert cluster.start(Request(gpus=1)).taken == Resources("gpus:[2]")
+    assert cluster.shares("gpus").tolist() == [[1, 0.75, 1]]
+
+
+@pytest.mark.parametrize("key", [3, -1, 2**70, "GPU-x"])
+@pytest.mark.parametrize("gpus", ["gpus:[4-7]", "gpus:{GPU-a}"])
+def test_adopting_an_unknown_member_raises(gpus, key):
+    cluster = Cluster({"a": gpus})
+    with pytest.raises(InvalidResource, match="isn't one of the agent's"):
+        cluster.adopt(share(0.5), "a", devices={"gpus": key})
+    assert not cluster.used()
+
+
+@pytest.mark.parametrize("held", ["gpus:[5]", "gpus(other):[5]"])
+def test_a_member_that_is_held_whole_too_or_has_gone_takes_no_more_shares(held):
+    cluster = Cluster({"a": "gpus:[5]"})
+    cluster.start(share(0.25))
+    whole = cluster.adopt(Request(gpus=1), "a", held)
+    for each in (cluster, pickle.loads(pickle.dumps(cluster))):
+        assert each.start(share(0.25)) is None and each.shares("gpus")[0, 5] == 1.25
+        each.stop(whole)
+        assert each.start(share(0.25)).devices == {"gpus": 5} and not each.free()
+        each.update("a", total="gpus:[6]")
+        assert each.start(share(0.25)).devices == {"gpus": 6}
+
+
+def test_format_3_had_an_index_for_a_shared_member():
+    cluster = Cluster({"a": "gpus:[4-5]"})
+    running = cluster.start(share(0.5))
+    state = cluster._engine.state()
+    state |= {"devices": {0: {"gpus": [Resources("gpus:[4]")]}}, "task devices": {1: {"gpus": 0}}}
+    restored = restore(3, "Cluster", (state,))
+    assert restored.running() == (running,)
+    restored.stop(restore(3, "Running", (1, None, running.task, "a", Resources(), {"gpus": 0})))
+    assert not restored.used()

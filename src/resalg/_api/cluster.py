@@ -198,7 +198,8 @@ class Cluster(ClusterBase):
     def shares(self, name: str) -> NDArray[np.float64]:
         """How much of each device is in use, as an array [agent, device].
 
-        A device in use whole has no index of its own, and shows as 1 in an agent's last places.
+        A member of ranges below 4,096 is at its own number, and other members are in sorted order.
+        Of a count, a device in use whole has no index, and shows as 1 in an agent's last places.
         """
         return self._engine.shares(name)
 
@@ -353,12 +354,12 @@ class Cluster(ClusterBase):
         *,
         name: str | None = None,
         account: str | None = None,
-        devices: Mapping[str, int] | None = None,
+        devices: Mapping[str, int | str] | None = None,
     ) -> Running:
         """Record a task that already runs, whatever the room, the rules and the limits.
 
-        It holds `taken` if that is given, and else what `start` would give it. `devices` has the
-        index of each share's device, as in `Running.devices`.
+        It holds `taken` if that is given, and else what `start` would give it. `devices` has
+        each share's device, as in `Running.devices`.
         """
         return self._engine.adopt(task, on, taken, name, account, devices)
 
@@ -436,6 +437,14 @@ def _from_format_2(state: dict[str, Any]) -> tuple[Any, ...]:
     return (state | {"lists use": True, "accounts": [], "task accounts": []},)
 
 
+def _from_format_3(state: dict[str, Any]) -> tuple[Any, ...]:
+    devices = {
+        slot: {name: dict(enumerate(held)) for name, held in by_name.items()}
+        for slot, by_name in state["devices"].items()
+    }
+    return (state | {"devices": devices},)
+
+
 def _restored(state: dict[str, Any]) -> Cluster:
     return Cluster._around(Engine.from_state(state))
 
@@ -444,3 +453,5 @@ register("Cluster", _restored)
 register("Accounts", lambda of: (of if isinstance(of, Cluster) else _restored(of)).accounts)
 register_migration("Cluster", 1, _from_format_1)
 register_migration("Cluster", 2, _from_format_2)
+register_migration("Cluster", 3, _from_format_3)
+register_migration("Accounts", 3, lambda of: _from_format_3(of) if type(of) is dict else (of,))

@@ -2,6 +2,9 @@
 #
 # The first share *opens* a device, which takes one whole unit of its name out of what is free. The
 # last share to go gives that back. So everything else in the ledger only counts whole devices.
+#
+# A device's *key* is its member, where the name has members. Where it is a count, the key is an
+# index, the lowest that no open device has.
 
 
 cdef enum:
@@ -24,3 +27,5 @@ cdef class Device:
 
     cdef int64_t used  # above 0; above WHOLE only if shares were adopted
     cdef Resources held  # the whole device, as it was taken
+    cdef object member  # None if its name is a count
+    cdef bint is_doubled  # somebody holds its member whole as well, as `adopt` allows

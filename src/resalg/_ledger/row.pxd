@@ -26,7 +26,7 @@ cdef class Row:
     cdef Resources used  # `claimed` and what tasks and open devices hold; None if it is simple
     cdef Resources claimed  # the anonymous use; None if all the use is
     cdef RowMarks marks
-    cdef dict devices  # plain kind to a tuple of Device; None if none is open
+    cdef dict devices  # Device by plain kind and key; None if none is open
     cdef dict attributes  # None while they are the table's
     cdef tuple taints  # of "key=value:Effect"
 

@@ -4,7 +4,7 @@
 @cython.final
 cdef class Extras:
     cdef str account
-    cdef tuple indexes  # the device of each of the task's shares
+    cdef tuple keys  # the device of each of the task's shares
 
 
 @cython.final

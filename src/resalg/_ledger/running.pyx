@@ -21,8 +21,8 @@ cdef class Running:
             raise TypeError("a Running can't be changed")
         self.id, self.name = id, optional_name(name)
         self.agent, self.taken = exact_text(agent, "an agent's id"), as_resources(taken, "taken")
-        indexes = indexes_for(checked_task(task, "task"), devices)
-        self.extras = extras_of(optional_text(account, "an account"), indexes)
+        keys = device_keys_from(checked_task(task, "task"), devices)
+        self.extras = extras_of(optional_text(account, "an account"), keys)
         self.task = task
 
     @property
@@ -32,10 +32,10 @@ cdef class Running:
 
     @property
     def devices(self):
-        """For each name that the task has a share of, the index of its device on the agent."""
-        indexes = indexes_of_devices(self)
-        shares = zip(shares_wanted(self.task), indexes) if indexes else ()
-        return ReadOnly({(<Share?>share).plain.name: index for share, index in shares})
+        """For each name that the task has a share of, its device: a member, or an index."""
+        keys = device_keys(self)
+        shares = zip(shares_wanted(self.task), keys) if keys else ()
+        return ReadOnly({(<Share?>share).plain.name: key for share, key in shares})
 
     def __eq__(self, other):
         if type(other) is not Running:
@@ -57,17 +57,17 @@ register("Running", Running)
 
 cdef tuple fields_of(Running running):
     cdef tuple fields = (running.id, running.name, running.task, running.agent, running.taken)
-    devices = None if indexes_of_devices(running) is None else dict(running.devices)
+    devices = None if device_keys(running) is None else dict(running.devices)
     if account_of(running) is not None:
         return fields + (devices, account_of(running))
     return fields if devices is None else fields + (devices,)
 
 
-cdef inline object extras_of(str account, tuple indexes):
-    if indexes is None:
+cdef inline object extras_of(str account, tuple keys):
+    if keys is None:
         return account
     cdef Extras extras = Extras.__new__(Extras)
-    extras.account, extras.indexes = account, indexes
+    extras.account, extras.keys = account, keys
     return extras
 
 
@@ -77,32 +77,35 @@ cdef inline str account_of(Running running):
     return <str>running.extras
 
 
-cdef inline tuple indexes_of_devices(Running running):
+cdef inline tuple device_keys(Running running):
     """None if the task has no share."""
-    return (<Extras>running.extras).indexes if type(running.extras) is Extras else None
+    return (<Extras>running.extras).keys if type(running.extras) is Extras else None
 
 
-cdef tuple indexes_for(object task, object devices):
+cdef tuple device_keys_from(object task, object devices):
     cdef tuple shares = shares_wanted(task)
     if shares is None:
         return None
-    return tuple([PyNumber_Index(devices[(<Share?>share).plain.name]) for share in shares])
+    keys = [devices[(<Share?>share).plain.name] for share in shares]
+    return tuple([key if type(key) is str else PyNumber_Index(key) for key in keys])
 
 
 cdef inline Row after_stopping(Row old, Running running):
     cdef Row row = after_freeing(old, running.taken)
-    if indexes_of_devices(running) is None:
+    if device_keys(running) is None:
         return row
-    return after_leaving(row, shares_wanted(running.task), indexes_of_devices(running))
+    return after_leaving(row, shares_wanted(running.task), device_keys(running))
 
 
-cdef Row recounted(Row old, list tasks):
-    """With its use added up afresh from its claims, its open devices and these tasks."""
-    cdef list holdings = [(<Running?>running).taken for running in tasks]
+cdef Row recounted(Row old, list tasks, Resources more=NOTHING):
+    """With its use added up afresh from its claims, its open devices, these tasks and `more`."""
+    cdef list holdings = [(<Running?>running).taken for running in tasks] + [more]
     cdef Row row = changed(old, old.total, claimed_of(old), old.free)
     row.marks.has_doubles = False
-    for devices in (old.devices or {}).values():
-        holdings += [(<Device>device).held for device in devices if device is not None]
+    if all_devices(old):
+        mark_doubled(row, holdings + [claimed_of(old)])
+    for devices in all_devices(old).values():
+        holdings += [(<Device>device).held for device in devices.values()]
     return after_adopting(row, holdings)
 
 

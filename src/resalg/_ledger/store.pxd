@@ -26,7 +26,7 @@ cdef class Store:
     cdef int remove(self, Py_ssize_t slot) except -1
     cdef Running start(
         self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken, Account account,
-        tuple indexes,
+        tuple keys,
     )
     cdef inline Row own_row(self, Py_ssize_t slot, Resources pieces)
     cdef int copy_row(self, Py_ssize_t slot) except -1

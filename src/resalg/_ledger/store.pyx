@@ -71,9 +71,9 @@ cdef class Store:
 
     cdef Running start(
         self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken, Account account,
-        tuple indexes,
+        tuple keys,
     ):
-        extras = extras_of(None if account is None else account.path, indexes)
+        extras = extras_of(None if account is None else account.path, keys)
         cdef Running running = self.new_task(slot, task, name, taken, extras)
         self.begin_task(slot, running)
         self.write(slot, old, new, False)
@@ -152,7 +152,7 @@ cdef class Store:
         cdef Py_ssize_t slot = self.tasks.records[record].slot
         cdef Running running = self.tasks.at(record)
         cdef Row old, new
-        if indexes_of_devices(running) is None and self.agents.has_simple_books(slot):
+        if device_keys(running) is None and self.agents.has_simple_books(slot):
             if is_quick_in_place(running.taken):
                 new = self.own_row(slot, running.taken)
                 self.journal.reserve(1)
@@ -184,7 +184,7 @@ cdef class Store:
         if len(shares_wanted(old.task) or ()) != len(shares_wanted(task) or ()):
             raise ValueError("a task can be exchanged only for one with the same shares")
         account = None if account_of(old) is None else self.accounts.find(account_of(old))
-        self.start(slot, row, same, task, old.name, old.taken, account, indexes_of_devices(old))
+        self.start(slot, row, same, task, old.name, old.taken, account, device_keys(old))
         self.journal.reserve(1)
         self.end_task(record)
         return 0

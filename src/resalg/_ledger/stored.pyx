@@ -23,7 +23,7 @@ cdef dict state_of(Store store):
             attributes.append(row.attributes)
             if row.taints:
                 taints[slot] = row.taints
-            if row.devices is not None:
+            if all_devices(row):
                 devices[slot] = stored_devices(row)
         check_interrupt(slot)
     for i in range(store.tasks.room):
@@ -35,7 +35,7 @@ cdef dict state_of(Store store):
             values.write(running.taken)
             names.append(running.name)
             accounts.append(account_of(running))
-            if indexes_of_devices(running) is not None:
+            if device_keys(running) is not None:
                 task_devices[running.id] = dict(running.devices)
         check_interrupt(i)
     return store.conventions.state() | {
@@ -69,24 +69,24 @@ cdef dict state_of(Store store):
 cdef dict stored_devices(Row row):
     """What each open device holds. How full it is follows from the tasks."""
     return {
-        (<Kind?>plain).name: [None if each is None else (<Device>each).held for each in devices]
-        for plain, devices in row.devices.items()
+        (<Kind?>plain).name: {key: (<Device>each).held for key, each in devices.items()}
+        for plain, devices in all_devices(row).items()
     }
 
 
-cdef int restore_shares(Row row, Running running, dict held) except -1:
-    """The row is still private."""
+cdef tuple restore_shares(Row row, object task, dict keys, dict held):
+    """Into a row that is still private. Returns the keys, which format 3 had as indexes only."""
+    cdef list found = []
+    cdef Device device
     cdef Share share
-    cdef int64_t used
-    for share, index in zip(shares_wanted(running.task), indexes_of_devices(running)):
-        listed = held.get(share.plain.name, ())
-        if index < 0 or index >= len(listed):
-            raise damaged()
-        device = device_at(row, share.plain, index)
-        used = share.amount + (0 if device is None else (<Device>device).used)
-        device = new_device(used, as_resources(listed[index], "a stored device"))
-        row.devices = with_device(row, share.plain, index, device)
-    return 0
+    for share, key in zip(shares_wanted(task), device_keys_from(task, keys)):
+        device = opened(as_resources(held[share.plain.name][key], "a stored device"), share.plain)
+        if device.member is None:
+            key = whole_number(key, "a stored device", 0, MAX_SLOTS)
+        found.append(key if device.member is None else device.member)
+        device = devices_of(row, share.plain).get(found[-1], device)
+        put_device(row, share.plain, found[-1], with_more(device, share.amount))
+    return tuple(found)
 
 
 cdef Table stored_table(Py_ssize_t size, dict amounts, dict attributes):
@@ -161,13 +161,12 @@ cdef int restore_tasks(Store store, ValueReader values, dict state) except -1:
         if store.tasks.find(task_id) >= 0:
             raise damaged()
         agent_id = agent_ids.setdefault(slot, store.agents.ids.at(slot))
-        extras = extras_of(
-            None if path is None else book_in(store).named(exact_text(path, "an account")).path,
-            shares_wanted(task) and indexes_for(task, state["task devices"][task_id]),
+        keys = shares_wanted(task) and restore_shares(
+            store.agents.row_at(slot), task, state["task devices"][task_id], state["devices"][slot]
         )
+        path = None if path is None else book_in(store).named(exact_text(path, "an account")).path
+        extras = extras_of(path, keys)
         running = new_running(task_id, optional_name(name), task, agent_id, values.read(), extras)
-        if shares_wanted(task) is not None:
-            restore_shares(store.agents.row_at(slot), running, state["devices"][slot])
         store.enrol(slot, running)
         check_interrupt(task_id)
     for slot in agent_ids:

@@ -164,7 +164,9 @@ cdef inline int32_t checked_record(Tasks tasks, int64_t task_id, object running)
         raise KeyError(task_id)
     ours = tasks.at(record)
     if ours is not running and is_handle:
-        if ours != running:
+        # Not by its devices: a handle from format 3 has an index where its cluster has a member.
+        is_alike = fields_of(ours)[:5] == fields_of(<Running>running)[:5]
+        if not is_alike or account_of(ours) != account_of(<Running>running):
             raise KeyError(f"{task_id} is another task in this cluster")
     return record
 

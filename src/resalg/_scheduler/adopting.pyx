@@ -61,18 +61,51 @@ cdef Resources with_parts_behind(Store store, Row row, Resources taken):
 
 
 cdef dict checked_devices(object task, object devices):
-    """The index of each share's device that the caller names, by plain kind."""
-    cdef dict indexes = {}
+    """The key of each share's device that the caller names, by plain kind."""
+    cdef dict keys = {}
     if devices is None:
-        return indexes
+        return keys
     if not isinstance(devices, Mapping):
-        raise wrong_type("devices", "a mapping of name to index", devices)
-    for name, index in devices.items():
+        raise wrong_type("devices", "a mapping of name to member or index", devices)
+    for name, key in devices.items():
+        what = f"the device of {shown(name)}"
         if plain_kind(name) not in shares_by_name(task):
             raise InvalidResource(f"devices names {shown(name)}, but the task has no share of it")
-        index = whole_number(index, f"the device of {shown(name)}", 0, MAX_LISTED_DEVICES - 1)
-        indexes[plain_kind(name)] = index
-    return indexes
+        if isinstance(key, bool) or not (isinstance(key, str) or PyIndex_Check(key)):
+            raise wrong_type(what, "a member or an index", key)
+        keys[plain_kind(name)] = exact_text(key, what) if isinstance(key, str) else int(key)
+    return keys
+
+
+cdef Resources named_member(Resources total, Kind plain, object key):
+    """As the total has it; or None if the name is a count there, and the key an index."""
+    cdef Entry* entry = entry_with(total, plain, key)
+    cdef Builder held = Builder()
+    if entry != NULL:
+        members = frozenset([key]) if type(key) is str else Ranges([key])
+        held.add_members(plain.name, (<Kind>entry.kind).traits, members)
+        return <Resources>held.finish(Resources)
+    if type(key) is str or member_count(total.named(plain.name)):
+        raise InvalidResource(f"{shown(key)} isn't one of the agent's {shown(plain.name)}")
+    whole_number(key, f"the device of {shown(plain.name)}", 0, MAX_LISTED_DEVICES - 1)
+    return None
+
+
+cdef tuple after_adopting_share(Store store, Row row, Share share, object key):
+    """(row, key). Without a key it goes where `start` would put it. The row is still private."""
+    cdef Device device
+    if key is None:
+        key = fullest_with_room(row, share, share.amount)
+    if key not in devices_of(row, share.plain):
+        held = None if key is None else named_member(row.total, share.plain, key)
+        held = held or taken_anyway(row, store.conventions.with_the_sum(share.one_device))
+        device = opened(with_parts_behind(store, row, held), share.plain)
+        key = key_for(row, share.plain, device) if key is None else key
+        if key not in devices_of(row, share.plain):  # else none was free, so it doubles up
+            row = after_adopting(row, [device.held])
+            put_device(row, share.plain, key, device)
+    put_device(row, share.plain, key, with_more(devices_of(row, share.plain)[key], share.amount))
+    return row, key
 
 
 cdef Running adopt_on(
@@ -80,24 +113,19 @@ cdef Running adopt_on(
     Account account, dict devices,
 ):
     cdef Row old = store.agents.row_at(slot)
-    cdef list indexes = []
+    cdef list keys = []
     cdef Share share
-    cdef Device device
     if taken is None:
         taken = with_parts_behind(store, old, taken_anyway(old, request))
     else:
         taken = store.conventions.with_sum_covered(spelt_as_in(old.total, taken))
     cdef Row new = after_adopting(old, [taken])
     for share in shares_wanted(task) or ():
-        index = devices[share.plain] if share.plain in devices else fullest_with_room(new, share)
-        if (device := device_at(new, share.plain, index)) is None:
-            held = taken_anyway(new, store.conventions.with_the_sum(share.one_device))
-            device = new_device(0, with_parts_behind(store, new, held))
-            new = after_adopting(new, [device.held])
-        device = new_device(device.used + share.amount, device.held)
-        new.devices = with_device(new, share.plain, index, device)
-        indexes.append(index)
-    running = store.start(slot, old, new, task, name, taken, account, tuple(indexes) or None)
+        new, key = after_adopting_share(store, new, share, devices.get(share.plain))
+        keys.append(key)
+    if new.used is not None and all_devices(new):  # a device's member may be held whole too
+        new = recounted(new, store.tasks.on(slot), taken)
+    running = store.start(slot, old, new, task, name, taken, account, tuple(keys) or None)
     if new.used is not None:  # an excess may have been charged to a volume that is now in use
         store.tell_caches(slot, new, new, True)
     return running

@@ -60,7 +60,7 @@ cdef class Eviction(Sparing):
         for running in candidates:
             if type(running.task) is not Request:
                 if any([limit.relies_on((<TaskBase?>running.task).peer()) for limit in limits]):
-                    found[running.task, running.taken, indexes_of_devices(running)] = running
+                    found[running.task, running.taken, device_keys(running)] = running
         return list(found.values())
 
 

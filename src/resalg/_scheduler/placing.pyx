@@ -141,30 +141,32 @@ cdef Running start_on(
     if not is_within_limits(store, slot, task, taken, account, says_why):
         return None
     cdef Row new = after_taking(old, taken, rest, False)
-    indexes = tuple([
-        take_share(store, new, share, choice.device if i == choice.share else -1)
+    keys = tuple([
+        take_share(store, new, share, choice.room if i == choice.share else 0)
         for i, share in enumerate(shares_wanted(task) or ())
     ])
-    return store.start(slot, old, new, task, name, taken, account, indexes or None)
+    return store.start(slot, old, new, task, name, taken, account, keys or None)
 
 
-cdef Py_ssize_t take_share(Store store, Row row, Share share, Py_ssize_t index) except -1:
-    """From the device `index`, or with -1 from the fullest that has room. Returns the device.
+cdef object take_share(Store store, Row row, Share share, int64_t preferred_room):
+    """From the fullest device that has the preferred room, or else any room. Returns its key.
 
     The row is still private, and its `free` is a working copy.
     """
     cdef Device device
-    if index < 0:
-        index = fullest_with_room(row, share)
-    if (device := device_at(row, share.plain, index)) is not None:
-        device = new_device(device.used + share.amount, device.held)
-    else:
+    key = fullest_with_room(row, share, max(preferred_room, share.amount))
+    if key is None and not request_fits(row.free, share.one_device):
+        key = fullest_with_room(row, share, share.amount)
+    if key is None:
         opening = store.conventions.with_the_sum(share.one_device)
-        device = new_device(share.amount, take_from(store, row.free, opening))
+        device = opened(take_from(store, row.free, opening), share.plain)
+        key = key_for(row, share.plain, device)
         if row.used is not None:
             row.used = plus(row.used, device.held)
-    row.devices = with_device(row, share.plain, index, device)
-    return index
+    else:
+        device = devices_of(row, share.plain)[key]
+    put_device(row, share.plain, key, with_more(device, share.amount))
+    return key
 
 
 cdef inline Running start_task(

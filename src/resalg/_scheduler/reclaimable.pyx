@@ -4,7 +4,7 @@
 cdef inline wide held_by(Running running, PyObject* plain, bint revocable) noexcept:
     """A task with shares may be the last on a device of any name."""
     cdef wide taken = tier_quantity(running.taken, plain, revocable, True)
-    return taken if indexes_of_devices(running) is None else taken + UNIT
+    return taken if device_keys(running) is None else taken + UNIT
 
 
 cdef int64_t reclaimable(

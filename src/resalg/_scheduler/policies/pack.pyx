@@ -124,7 +124,7 @@ cdef class Packer:
         cdef State state
         cdef int k
         devices = devices_of(row, self.prize)
-        rooms = [max(WHOLE - (<Device>each).used, 0) for each in devices if each]
+        rooms = [max(WHOLE - (<Device>each).used, 0) for each in devices.values()]
         amounts = [
             saturated(tier_quantity(row.free, <PyObject*>plain, False, True))
             for plain in [self.prize] + self.others
@@ -307,21 +307,8 @@ cdef class Packing(Policy):
             search.end()
         if task.is_share and best.slot >= 0:
             share, room = shares[packer.prize], packer.cost_on(best.slot, &task, number).room
-            device = device_with_room(store.agents.row_at(best.slot), share, room)
-            if device >= 0:
-                return Choice(best.slot, search.plan.shares.index(share), device)
+            return Choice(best.slot, search.plan.shares.index(share), room)
         return agent_only(best.slot)
-
-
-cdef Py_ssize_t device_with_room(Row row, Share share, int room) except -2:
-    """Its index. States know nothing of roles, so it is -1 if the task may use no such device."""
-    cdef tuple devices = devices_of(row, share.plain)
-    cdef list rooms = [room_for(share, row, device) for device in devices]
-    if room in rooms:
-        return rooms.index(room)
-    if room == WHOLE and request_fits(row.free, share.one_device):
-        return first_closed(devices)
-    return -1
 
 
 cdef Packing packing_for(PackBase pack):

@@ -7,7 +7,7 @@
 cdef struct Choice:
     Py_ssize_t slot  # -1 if the task fits nowhere
     Py_ssize_t share  # the index of the task's share whose device was chosen too, or -1
-    Py_ssize_t device
+    int64_t room  # on that device; WHOLE for a new one
 
 
 cdef class Policy:
