@@ -72,7 +72,7 @@ class NewObjects:
         for namespace in self._kinds:
             for name, quota in self.catalog.quotas.get(namespace, {}).items():
                 for key, hard in quota.hard.items():
-                    more = self._amounts[namespace][key] + NANO * self._counted_by(namespace, key)
+                    more = self.charged(namespace, key)
                     if more and self._used(saved, namespace, name, key) + more > hard:
                         yield f"a quota on {key} may have too little left", f"{namespace}/{name}"
 
@@ -85,9 +85,13 @@ class NewObjects:
             for (home, _), claim in saved.claims.items():
                 if home == namespace:
                     there.add_claims(namespace, claim)
-            return there._amounts[namespace][key] + NANO * there._counted_by(namespace, key)
+            return there.charged(namespace, key)
         is_unknown = name not in saved.quotas.get(namespace, {}) and namespace in saved.namespaces
         return math.inf if is_unknown else 0
+
+    def charged(self, namespace: str, key: str) -> int:
+        """Billionths, under one key of a quota."""
+        return self._amounts[namespace][key] + NANO * self._counted_by(namespace, key)
 
     def _counted_by(self, namespace: str, key: str) -> int:
         plural, _, group = key.removeprefix("count/").partition(".")
