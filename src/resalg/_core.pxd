@@ -302,6 +302,7 @@ cdef bint packed_contains(Packed a, Packed b) except -1
 cdef bint packed_equal(Packed a, Packed b) except -1
 cdef Py_hash_t packed_hash(Packed packed) except -1
 cdef Resources selected(Resources resources, unsigned int mask, unsigned int wanted)
+cdef Resources confined(Resources resources, tuple names, tuple members)
 cdef Resources unallocated(Resources resources)
 cdef Resources as_resources(object value, str what)
 cdef Py_ssize_t item_count(Resources resources) except -1

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self, disjoint_base
 
-from resalg._api.cluster import Among, Held, Policy
+from resalg._api.cluster import Among, Cells, Held, Policy
 from resalg._api.conversion import Conversion
 from resalg._api.records import Placement
 from resalg._api.rules import Rule as UsersRule
@@ -50,6 +50,10 @@ class TaskBase:
     @property
     def rules(self) -> tuple[UsersRule, ...]: ...
     @property
+    def within(self) -> str | None:
+        """The level of which it needs one cell, or None."""
+
+    @property
     def _facts(self) -> Facts: ...
     @property
     def _selector(self) -> Selector | None: ...
@@ -72,6 +76,7 @@ class TaskBase:
         rules: tuple[UsersRule, ...],
         bound_rules: tuple[Rule, ...],
         shares: Mapping[str, float] | None,
+        within: str | None,
         facts: Facts,
     ) -> None: ...
     def _under(self, bound_rules: tuple[Rule, ...]) -> TaskBase: ...
@@ -382,6 +387,7 @@ class Engine:
         used: Held | None,
         attributes: Mapping[str, object] | None,
         taints: Iterable[str] | None,
+        cells: Cells | None,
     ) -> None: ...
     def update(
         self,
@@ -389,6 +395,7 @@ class Engine:
         total: Held | None,
         attributes: Mapping[str, object] | None,
         taints: Iterable[str] | None,
+        cells: Cells | None,
     ) -> Resources: ...
     def remove(self, agent_id: str) -> tuple[Running, ...]: ...
     def trial(self) -> Trial: ...

@@ -23,8 +23,9 @@ from resalg._core cimport (
     INDIVISIBLE, LABELLED, MEMBERS, RANGES, RESERVED, REVOCABLE, SHARED, VOLUME, Builder, DiskWant,
     Disks, Entry, Kind, Packed, Piles, Py_REFCNT, Quantities, Ranges, Request, Reservation,
     Resources, Traits, Value, Want, add_in_place, amount_of, amount_of_double, as_request,
-    as_resources, checked_role, copy_with_room, distinct_items, drawable, drawable_members,
-    draws_within, entry_quantity, exact_text, flags_of, int_of, is_quick_in_place, lacking,
+    as_resources, checked_role, confined, copy_with_room, distinct_items, drawable,
+    drawable_members, draws_within, entry_quantity, exact_text, flags_of, int_of,
+    is_quick_in_place, lacking,
     left_free, list_disks, make_room_for, matched, missing_for, name_end, name_start, new_packed,
     number_of, packed_contains, packed_difference, packed_equal, packed_hash, packed_sum,
     pieces_for, plain_kind, plain_of, position_of,
@@ -75,6 +76,7 @@ include "_ledger/arguments.pyx"
 include "_ledger/overcommit.pyx"
 include "_ledger/row.pyx"
 include "_ledger/devices.pyx"
+include "_ledger/cells.pyx"
 include "_ledger/agents.pyx"
 include "_ledger/peers.pyx"
 include "_ledger/task.pyx"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal, cast
 
@@ -36,6 +36,7 @@ Policy = Literal["first_fit", "best_fit", "spread"] | Mapping[str, float] | Arra
 
 Among = Where | ArrayLike
 Handle = Running | int
+Cells = Mapping[str, Sequence[Resources | str]]
 Held = Resources | Resource | str | Mapping[str, Any]  # what `Resources` makes a value of
 
 
@@ -80,7 +81,8 @@ def _mapping(value: Mapping[str, Any] | None, what: str) -> Mapping[str, Any]:
 class Cluster(ClusterBase):
     """A live ledger of agents, which also answers questions about all of them at once.
 
-    `totals`, `used`, `attributes` and `taints` are mappings keyed by agent id. The wants of
+    `totals`, `used`, `attributes`, `taints` and `cells` are mappings keyed by agent id. An agent's
+    cells are its parts by level, like {"numa": ["cpus:[0-7]", "cpus:[8-15]"]}. The wants of
     `per_task` are added to every request that doesn't name them. Threads may share a Cluster: each
     call is atomic, and one that raises changes nothing. Where a call takes `among`, that limits
     where tasks may go: it is a selector such as "zone=a", or a bool for each agent.
@@ -98,19 +100,18 @@ class Cluster(ClusterBase):
         attributes: Mapping[str, Mapping[str, AttributeValue]] | None = None,
         per_task: Request | None = None,
         taints: Mapping[str, Iterable[str]] | None = None,
+        cells: Mapping[str, Cells] | None = None,
     ) -> None:
         if not isinstance(totals, Mapping):
             raise wrong_type("totals", "a mapping of agent id to Resources", totals)
         uses, texts = _mapping(used, "used"), _mapping(attributes, "attributes")
-        marks = _mapping(taints, "taints")
-        for agent_id in (*uses, *texts, *marks):
+        marks, parts = _mapping(taints, "taints"), _mapping(cells, "cells")
+        for agent_id in (*uses, *texts, *marks, *parts):
             if agent_id not in totals:
                 raise KeyError(agent_id)
         engine = Engine(per_task)
-        for agent_id, total in totals.items():
-            engine.add(
-                agent_id, total, uses.get(agent_id), texts.get(agent_id), marks.get(agent_id)
-            )
+        for key, total in totals.items():
+            engine.add(key, total, uses.get(key), texts.get(key), marks.get(key), parts.get(key))
         self._engine = engine
 
     def _read_among(self, among: Among) -> ArrayLike | Selection | None:
@@ -314,9 +315,10 @@ class Cluster(ClusterBase):
         used: Held | None = None,
         attributes: Mapping[str, AttributeValue] | None = None,
         taints: Iterable[str] | None = None,
+        cells: Cells | None = None,
     ) -> None:
         """Add an agent at the end. Raises if the id is known."""
-        self._engine.add(id, total, used, attributes, taints)
+        self._engine.add(id, total, used, attributes, taints, cells)
 
     def update(
         self,
@@ -325,12 +327,13 @@ class Cluster(ClusterBase):
         total: Held | None = None,
         attributes: Mapping[str, AttributeValue] | None = None,
         taints: Iterable[str] | None = None,
+        cells: Cells | None = None,
     ) -> Resources:
         """Replace what is given of an agent, and return its use beyond its total.
 
         It keeps its position, its tasks and its claims.
         """
-        return self._engine.update(id, total, attributes, taints)
+        return self._engine.update(id, total, attributes, taints, cells)
 
     def remove(self, id: str) -> tuple[Running, ...]:
         """Remove an agent, with whatever is in use on it. Its tasks stop, and are returned."""
@@ -442,7 +445,7 @@ def _from_format_3(state: dict[str, Any]) -> tuple[Any, ...]:
         slot: {name: dict(enumerate(held)) for name, held in by_name.items()}
         for slot, by_name in state["devices"].items()
     }
-    return (state | {"devices": devices},)
+    return (state | {"devices": devices, "cells": []},)
 
 
 def _restored(state: dict[str, Any]) -> Cluster:

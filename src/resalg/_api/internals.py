@@ -240,7 +240,7 @@ def has_liftable_rule(task: Task) -> bool:
 
 def is_plain(task: Task) -> bool:
     """Whether it asks only for amounts of names."""
-    return task.request == Request(task.request.quantities()) and not task.shares
+    return task.request == Request(task.request.quantities()) and not (task.shares or task.within)
 
 
 def tolerating(task: Task, more: Sequence[str]) -> Task:

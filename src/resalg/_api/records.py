@@ -43,7 +43,8 @@ class Explanation(Record):
     `agents` hold at least one copy. `limited_by` counts, for each name, the agents where it falls
     short once they are full. `stranded` is what the request could still draw on by then. `pooled`
     is the count if the cluster were one machine; it is None unless all wants are plain amounts.
-    `refused_by` counts the other agents, each under the first rule that refuses it.
+    `refused_by` counts the other agents, each under the first rule that refuses it, or under
+    `within` if it has room but in no one cell.
     """
 
     copies: int

@@ -68,7 +68,8 @@ class Task(TaskBase):
     `where` selects agents by attribute: text such as "pool=gpu, zone in (a,b), !spot, gen>4", a
     mapping, or a list of these for any of them. `tolerate` lists taints as "key", "key=value",
     "key:Effect", "key=value:Effect" or "*". `rules` are Apart, Near, Spread, AtMost and HostPort.
-    `shares` asks for part of one device, such as {"gpus": 0.5}.
+    `shares` asks for part of one device, such as {"gpus": 0.5}. `within` names a level of the
+    agents' cells, such as "numa": the members that those cells list then all come from one.
     """
 
     __module__ = "resalg"
@@ -87,6 +88,7 @@ class Task(TaskBase):
         tolerate: Iterable[str] = (),
         rules: Iterable[Rule] = (),
         shares: Mapping[str, float] | None = None,
+        within: str | None = None,
     ) -> Task:
         return cls._of(
             request,
@@ -100,6 +102,7 @@ class Task(TaskBase):
             tolerate,
             rules,
             shares,
+            within,
         )
 
     @classmethod
@@ -116,6 +119,7 @@ class Task(TaskBase):
         tolerate: Iterable[str] = (),
         rules: Iterable[Rule] = (),
         shares: Mapping[str, float] | None = None,
+        within: str | None = None,
     ) -> Task:
         if not isinstance(request, Request):
             raise wrong_type("request", "a Request", request)
@@ -135,6 +139,7 @@ class Task(TaskBase):
             listed,
             bound(listed, own_labels, namespace) if listed else (),
             None if shares is None else _shares(shares, request),
+            within,
             facts,
         )
         return self
@@ -162,7 +167,7 @@ class Task(TaskBase):
             twin._prepare(
                 *(self.request, self.name, dict(self.labels), self.namespace, self.owner),
                 *(self.priority, self._selector, self._tolerations, self.rules),
-                *(self._bound_rules, self._shares, facts),
+                *(self._bound_rules, self._shares, self.within, facts),
             )
             return twin
         options: dict[str, Any] = self._options() | {"where": self._selector} | changes
@@ -186,6 +191,7 @@ class Task(TaskBase):
             "tolerate": self._tolerations or None,
             "rules": self.rules or None,
             "shares": self._shares and dict(self._shares),
+            "within": self.within,
         }
         return {key: value for key, value in options.items() if value is not None}
 

@@ -54,7 +54,7 @@ cdef Device with_more(Device old, int64_t amount):
 
 cdef inline dict all_devices(Row row):
     """By plain kind, and then by key."""
-    return NO_DEVICES if row.devices is None else row.devices
+    return NO_DEVICES if row.hardware is None else row.hardware.devices
 
 
 cdef inline dict devices_of(Row row, Kind plain):
@@ -69,7 +69,7 @@ cdef int put_device(Row row, Kind plain, object key, Device device) except -1:
         del devices[key]
         if not devices:
             del by_name[plain]
-    row.devices = by_name or None
+    row.hardware = hardware_of(by_name, levels_in(row.hardware))
     return 0
 
 
@@ -113,29 +113,28 @@ cdef int64_t largest_room(Row row, Kind plain, str role, tuple labels) except -1
     return largest
 
 
-cdef int64_t share_capacity(Row row, Resources free, Share share) except -1:
+cdef int64_t share_capacity(Row row, Resources free, Share share, dict devices) except -1:
     cdef Request asking = share.one_device
     cdef wide unopened = drawable(free, <PyObject*>share.plain, asking.role, asking.labels, False)
     cdef wide copies = unopened // UNIT * (WHOLE // share.amount)
-    for device in devices_of(row, share.plain).values():
+    for device in devices.values():
         copies += room_for(share, row, <Device>device) // share.amount
     return saturated(copies)
 
 
-cdef Share first_lacking(Row row, tuple shares):
-    if shares is None:
-        return None
-    for share in shares:
-        if not share_capacity(row, row.free, <Share>share):
-            return <Share>share
+cdef inline Share first_lacking(Row row, Needs needs):
+    cdef Share share
+    for share in () if needs is None else needs.shares:
+        if not share_capacity(row, row.free, share, devices_of(row, share.plain)):
+            return share
     return None
 
 
-cdef object fullest_with_room(Row row, Share share, int64_t least_room):
+cdef object fullest_with_room(Row row, Share share, dict devices, int64_t least_room):
     """The key of an open device, the lowest of equals; or None."""
     cdef int64_t least = WHOLE, room
     best = None
-    for key, device in devices_of(row, share.plain).items():
+    for key, device in devices.items():
         room = room_for(share, row, <Device>device)
         if least_room <= room and (room < least or room == least and key < best):
             best, least = key, room

@@ -19,6 +19,14 @@ cdef extern from *:
 
 
 @cython.final
+cdef class Hardware:
+    # What few agents have, so that the others pay nothing for it. It never changes.
+
+    cdef dict devices  # the open ones, by plain kind and then by key
+    cdef tuple levels  # of Level
+
+
+@cython.final
 cdef class Row:
     cdef Resources free  # always free_in(total, used)
     cdef Resources total
@@ -26,7 +34,7 @@ cdef class Row:
     cdef Resources used  # `claimed` and what tasks and open devices hold; None if it is simple
     cdef Resources claimed  # the anonymous use; None if all the use is
     cdef RowMarks marks
-    cdef dict devices  # Device by plain kind and key; None if none is open
+    cdef Hardware hardware  # None if it has no cells and no open device
     cdef dict attributes  # None while they are the table's
     cdef tuple taints  # of "key=value:Effect"
 

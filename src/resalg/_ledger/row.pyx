@@ -9,11 +9,30 @@ cdef class Row:
     pass
 
 
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Hardware:
+    pass
+
+
+cdef Hardware hardware_of(dict devices, tuple levels):
+    if not devices and not levels:
+        return None
+    cdef Hardware hardware = Hardware.__new__(Hardware)
+    hardware.devices, hardware.levels = devices, levels
+    return hardware
+
+
+cdef inline tuple levels_in(Hardware hardware):
+    return () if hardware is None else hardware.levels
+
+
 cdef inline Row changed(Row old, Resources total, Resources used, Resources free):
     cdef Row row = Row.__new__(Row)
     row.total, row.used, row.free = total, used, free
     row.claimed, row.attributes, row.taints = old.claimed, old.attributes, old.taints
-    row.devices, row.marks.has_doubles = old.devices, old.marks.has_doubles
+    row.hardware, row.marks.has_doubles = old.hardware, old.marks.has_doubles
     return row
 
 

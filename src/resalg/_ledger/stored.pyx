@@ -10,7 +10,7 @@ cdef dict state_of(Store store):
     cdef Ids ids = agents.ids
     cdef ValueWriter values = ValueWriter()
     cdef list attributes = [], names = [], accounts = []
-    cdef dict taints = {}, tasks = {}, devices = {}, task_devices = {}
+    cdef dict taints = {}, tasks = {}, devices = {}, task_devices = {}, layouts = {}
     cdef Py_ssize_t slot, i
     cdef Running running
     cdef Row row
@@ -25,6 +25,8 @@ cdef dict state_of(Store store):
                 taints[slot] = row.taints
             if all_devices(row):
                 devices[slot] = stored_devices(row)
+            if levels_in(row.hardware):
+                layouts.setdefault(levels_in(row.hardware), []).append(slot)
         check_interrupt(slot)
     for i in range(store.tasks.room):
         if store.tasks.records[i].running != NULL:
@@ -59,6 +61,10 @@ cdef dict state_of(Store store):
         "task accounts": accounts if accounts.count(None) < len(accounts) else [],
         "accounts": account_states(store.accounts),
         "devices": devices,
+        "cells": [
+            ({(<Level?>level).name: (<Level?>level).listed for level in levels}, slots)
+            for levels, slots in layouts.items()
+        ],
         "task devices": task_devices,
         "next id": store.next_task_id,
         "excluded": store.exclusions(),
@@ -123,7 +129,10 @@ cdef Store store_from_state(dict state):
     cdef ValueReader values = ValueReader(*state["values"])
     cdef Py_ssize_t count = ids.numbered + ids.names.length, slot = -1
     cdef dict taints = state["taints"]
+    cdef dict hardware = {}
     cdef Row row
+    for cells, slots in state["cells"]:
+        hardware.update(dict.fromkeys(slots, checked_cells(cells)))
     if ids.numbered < 0 or ids.numbered > size or size > count:
         raise damaged()
     agents.rows.reserve(count - size)
@@ -132,6 +141,7 @@ cdef Store store_from_state(dict state):
         if attributes is not None or slot >= size:
             attributes = checked_attributes(attributes)
         row = new_row(values.read(), values.read(), attributes, checked_taints(taints.get(slot)))
+        row.hardware = hardware.get(slot)
         if state.get("lists use"):  # before format 3; it follows from the tasks
             values.read()
         agents.set_row(slot, row)

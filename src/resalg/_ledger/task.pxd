@@ -17,7 +17,8 @@ cdef class TaskBase:
     cdef tuple bound_rules  # of Rule: `rules`, with what they take from the task filled in
     cdef object share_amounts  # this and the next are None if it has no share
     cdef tuple wanted_shares  # of Share
-    cdef bint is_plain  # it has no selector, toleration, volume, rule or share
+    cdef Needs needs  # None if it has no share and no `within`
+    cdef bint is_plain  # it has no selector, toleration, volume, rule or needs
     cdef bint imposes  # one of its rules binds other tasks
     cdef bint is_hold
 

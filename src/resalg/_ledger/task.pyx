@@ -7,7 +7,7 @@ cdef class TaskBase:
     def _prepare(
         self, Request request not None, name, dict labels not None, str namespace, owner, priority,
         tuple selector, tuple tolerations not None, tuple rules not None,
-        tuple bound_rules not None, shares, facts,
+        tuple bound_rules not None, shares, within, facts,
     ):
         cdef Mark rule
         if self.request is not None:
@@ -19,7 +19,8 @@ cdef class TaskBase:
         self.selector, self.tolerations = selector, tolerations
         self.rules, self.bound_rules, self.share_amounts = rules, bound_rules, shares
         self.wanted_shares = None if shares is None else shares_of(request, shares)
-        self.is_plain = selector is None and shares is None
+        self.needs = needs_for(request, self.wanted_shares, optional_text(within, "within"))
+        self.is_plain = selector is None and self.needs is None
         self.is_plain &= not (rules or tolerations or facts.volumes)
         self.is_hold, self.imposes = facts.is_hold, False
         for rule in bound_rules:
@@ -32,13 +33,18 @@ cdef class TaskBase:
         stand_in._prepare(
             self.request, self.name, self.label_dict, self.namespace, self.owner, self.priority,
             self.selector, self.tolerations, bound_rules, bound_rules, self.share_amounts,
-            self.facts,
+            self.within, self.facts,
         )
         return stand_in
 
     @property
     def labels(self):
         return ReadOnly(self.label_dict)
+
+    @property
+    def within(self):
+        """The level of which it needs one cell, or None."""
+        return None if self.needs is None else self.needs.within
 
     @property
     def _facts(self):
@@ -74,6 +80,7 @@ cdef class TaskBase:
         return (
             self.request, self.namespace, tuple(self.label_dict.items()), self.facts, self.selector,
             self.tolerations, self.rules, self.share_amounts,
+            None if self.needs is None else self.needs.within,
         )
 
     @cython.final
@@ -115,6 +122,10 @@ cdef inline int64_t priority_of(object task) noexcept:
 
 cdef inline tuple shares_wanted(object task):
     return None if type(task) is Request else (<TaskBase>task).wanted_shares
+
+
+cdef inline Needs needs_of(object task):
+    return None if type(task) is Request else (<TaskBase>task).needs
 
 
 cdef dict amounts_wanted(Request request):

@@ -9,11 +9,11 @@ cdef Resources spelt_as_in(Resources total, Resources taken):
         return taken
 
 
-cdef Resources taken_anyway(Row row, Request request):
+cdef Resources taken_anyway(Row row, Request request, Level level, tuple cell):
     """For each name what is free, and then what others hold too."""
     cdef Builder taken = Builder()
-    if request_fits(row.free, request):
-        return take(row.free, request)[0]
+    if (parts := try_take(free_within(row, level, cell), request)) is not None:
+        return parts[0]
     for want in request.wants:
         taken.add_all(one_name_anyway(row, with_wants(request, (want,)), want))
     return <Resources>taken.finish(Resources)
@@ -91,14 +91,17 @@ cdef Resources named_member(Resources total, Kind plain, object key):
     return None
 
 
-cdef tuple after_adopting_share(Store store, Row row, Share share, object key):
+cdef tuple after_adopting_share(
+    Store store, Row row, Share share, object key, Level level, tuple cell
+):
     """(row, key). Without a key it goes where `start` would put it. The row is still private."""
     cdef Device device
     if key is None:
-        key = fullest_with_room(row, share, share.amount)
+        key = fullest_with_room(row, share, devices_in(row, share.plain, level, cell), share.amount)
     if key not in devices_of(row, share.plain):
+        opening = store.conventions.with_the_sum(share.one_device)
         held = None if key is None else named_member(row.total, share.plain, key)
-        held = held or taken_anyway(row, store.conventions.with_the_sum(share.one_device))
+        held = held or taken_anyway(row, opening, level, cell)
         device = opened(with_parts_behind(store, row, held), share.plain)
         key = key_for(row, share.plain, device) if key is None else key
         if key not in devices_of(row, share.plain):  # else none was free, so it doubles up
@@ -115,13 +118,18 @@ cdef Running adopt_on(
     cdef Row old = store.agents.row_at(slot)
     cdef list keys = []
     cdef Share share
+    cdef Needs needs = needs_of(task)
+    cdef Level level = None if needs is None else level_of(old, needs.within)
+    cdef tuple cell = level and fullest_cell(old, request, needs, level)
+    if cell is None:
+        level = None
     if taken is None:
-        taken = with_parts_behind(store, old, taken_anyway(old, request))
+        taken = with_parts_behind(store, old, taken_anyway(old, request, level, cell))
     else:
         taken = store.conventions.with_sum_covered(spelt_as_in(old.total, taken))
     cdef Row new = after_adopting(old, [taken])
     for share in shares_wanted(task) or ():
-        new, key = after_adopting_share(store, new, share, devices.get(share.plain))
+        new, key = after_adopting_share(store, new, share, devices.get(share.plain), level, cell)
         keys.append(key)
     if new.used is not None and all_devices(new):  # a device's member may be held whole too
         new = recounted(new, store.tasks.on(slot), taken)

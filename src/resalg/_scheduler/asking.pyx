@@ -12,7 +12,7 @@ cdef object answer(
 
 cdef object whether_it_fits(Store store, Request request, Filter allowed, Overhead _overhead):
     passing = allowed.passing(store.agents.slots())
-    return store.agents.by_position(fits_with_shares(store, request, allowed.shares, passing))
+    return store.agents.by_position(fits_with_needs(store, request, allowed.needs, passing))
 
 
 cdef object how_many_fit(Store store, Request request, Filter allowed, Overhead overhead):
@@ -28,7 +28,7 @@ cdef object each_test(Store store, Request request, Filter allowed, Overhead _ov
         for check in allowed.checks
     ]
     before = sum([check.reason.rank < ROOM_RANK for check in allowed.checks])
-    found.insert(before, (NO_ROOM, None, fits_with_shares(store, request, allowed.shares, None)))
+    found.insert(before, (NO_ROOM, None, fits_with_needs(store, request, allowed.needs, None)))
     return [(reason, key, store.agents.by_position(flags)) for reason, key, flags in found]
 
 
@@ -46,4 +46,4 @@ cdef object leeway_of(Store store, Request request, Filter allowed, Overhead _ov
         scope = limit.always_admits_one_of()
         flags = None if scope is None else store.agents.by_position(scope.flags())
         limits.append((limit.reason, key, saturated(counted), flags))
-    return store.agents.by_position(fits_with_shares(store, request, allowed.shares, gate)), limits
+    return store.agents.by_position(fits_with_needs(store, request, allowed.needs, gate)), limits

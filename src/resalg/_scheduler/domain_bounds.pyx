@@ -44,7 +44,7 @@ cdef object most_copies(Store store, task, Request request, Mask among, str key)
     cdef Limit limit
     allowed = allowed.limited_to(among)
     copies = room_by_slot(store, plan_of(store, request, COUNTING), None, allowed.gate)
-    limit_to_shares(store, allowed.shares, None, copies)
+    limit_to_needs(store, request, allowed.needs, None, copies)
     cdef int64_t* out = <int64_t*>data_of(copies)
     lasting = [limit for limit in allowed.limits if not limit.reason.may_lift]
     for limit in fill_each_agent(lasting, out, slots):

@@ -102,26 +102,32 @@ cdef class Engine:
             attributes = store.agents.attributes_at(slot)
             return row.total, used_of(row), row.free, attributes, row.taints
 
-    def add(self, agent_id, total, used, attributes, taints):
+    def add(self, agent_id, total, used, attributes, taints, cells):
         cdef Store store
+        cdef Row row
         agent_id = checked_id(agent_id)
         try:
             total = self.checked_total(total)
             used = NOTHING if used is None else matched(coerced(used, "used"), total, True)
             row = new_row(total, used, checked_attributes(attributes), checked_taints(taints))
+            if cells is not None:
+                row.hardware = checked_cells(cells)
+                check_cells_exist(row.hardware, total)
         except INPUT_FAULTS as error:
             raise about_agent(error, agent_id)
         with self.guard as store:
             store.add(agent_id, row)
 
-    def update(self, agent_id, total, attributes, taints):
+    def update(self, agent_id, total, attributes, taints, cells):
         cdef Store store
         cdef Row old, new
+        cdef Hardware hardware
         agent_id = checked_id(agent_id)
         try:
             total = None if total is None else self.checked_total(total)
             attributes = None if attributes is None else checked_attributes(attributes)
             taints = None if taints is None else checked_taints(taints)
+            hardware = None if cells is None else checked_cells(cells)
         except INPUT_FAULTS as error:
             raise about_agent(error, agent_id)
         with self.guard as store:
@@ -130,8 +136,14 @@ cdef class Engine:
             new = with_books(old, old.total if total is None else total, used_of(old))
             new.attributes = old.attributes if attributes is None else attributes
             new.taints = old.taints if taints is None else taints
+            if cells is not None:
+                try:
+                    check_cells_exist(hardware, new.total)
+                except InvalidResource as error:
+                    raise about_agent(error, agent_id)
+                new.hardware = hardware_of(all_devices(old), levels_in(hardware))
             overcommit = overcommit_of(new.total, used_of(new))
-            store.commit(slot, old, new, total is not None)
+            store.commit(slot, old, new, total is not None or cells is not None)
             return overcommit
 
     def remove(self, agent_id):

@@ -17,5 +17,6 @@ cdef class Reckoning:
     cdef int blame(self, Filter allowed, bint before_resources) except -1
     cdef int blame_overhead(self) except -1
     cdef Mask blame_shares(self, tuple shares)
+    cdef int blame_cells(self, Needs needs) except -1
     cdef int blame_columns(self, Plan plan) except -1
     cdef int blame_rows(self) except -1

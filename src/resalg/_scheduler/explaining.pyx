@@ -32,11 +32,23 @@ cdef class Reckoning:
         for slot in np.flatnonzero(self.unblamed.flags()).tolist():
             row, free = self.store.agents.row_at(slot), free_after(self.store, slot, self.overhead)
             for share in shares:
-                if share_capacity(row, free, <Share?>share) == self.copies[slot]:
+                devices = devices_of(row, (<Share?>share).plain)
+                if share_capacity(row, free, <Share?>share, devices) == self.copies[slot]:
                     add_count(self.limited, (<Share?>share).plain.name, 1)
                     roomy.discard(slot)
             check_interrupt(slot)
         return roomy
+
+    cdef int blame_cells(self, Needs needs) except -1:
+        """For the agents that have room for one more, but in no one cell."""
+        cdef Py_ssize_t slot
+        for slot in np.flatnonzero(self.unblamed.flags()).tolist():
+            row, free = self.store.agents.row_at(slot), free_after(self.store, slot, self.overhead)
+            if copies_in_cells(row, free, self.request, needs) == self.copies[slot]:
+                add_count(self.refused, "within", 1)
+                self.unblamed.discard(slot)
+            check_interrupt(slot)
+        return 0
 
     cdef int blame_columns(self, Plan plan) except -1:
         cdef Mask short_of_any = new_mask(self.unblamed.size, False)
@@ -131,12 +143,15 @@ cdef object explanation_of(Store store, Request request, Filter allowed, Overhea
     reckoning.blame(allowed, True)
     if overhead is not None:
         reckoning.blame_overhead()
-    cdef Mask roomy = None if allowed.shares is None else reckoning.blame_shares(allowed.shares)
+    cdef Needs needs = allowed.needs
+    cdef Mask roomy = None if needs is None else reckoning.blame_shares(needs.shares)
     if plan.is_exact and request.simple:
         reckoning.blame_columns(plan)
     else:
         reckoning.blame_rows()
     reckoning.unblamed = both(reckoning.unblamed, roomy)
+    if needs is not None and needs.within is not None:
+        reckoning.blame_cells(needs)
     reckoning.blame(allowed, False)
 
     copies, pooled = int_of(sum_of(by_slot)), None
@@ -146,7 +161,7 @@ cdef object explanation_of(Store store, Request request, Filter allowed, Overhea
             reckoning.limited.pop(want.plain.name, None)
         else:
             stranded.add_amount(<PyObject*>want.plain, wide_of(left))
-    if request.simple and not (has_rules or allowed.shares):
+    if request.simple and not (has_rules or allowed.needs):
         # Pooling would put the stranded amounts together.
         pooled = copies + min([
             left // want.amount for want, left in zip(request.wants, reckoning.stranded)

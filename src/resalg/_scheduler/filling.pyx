@@ -128,10 +128,10 @@ cdef inline Py_ssize_t first_admitted(Filter allowed, Py_ssize_t first_run) noex
 
 
 cdef object copies_by_slot(Store store, Plan plan, Overhead overhead, Filter allowed):
-    if not allowed.limits and allowed.shares is None:
+    if not allowed.limits and (allowed.needs is None or not allowed.needs.shares):
         require_consumption(plan.request)
     copies = room_by_slot(store, plan, overhead, allowed.gate)
-    limit_to_shares(store, allowed.shares, overhead, copies)
+    limit_to_needs(store, plan.request, allowed.needs, overhead, copies)
     if allowed.limits:
         fill_by_rules(allowed, <int64_t*>data_of(copies), store.agents.slots())
         if not plan.request.wants and (copies > INT64_MAX // 2).any():

@@ -7,7 +7,7 @@ cdef class Filter:
     cdef Mask gate  # the agents that pass every fixed check and `among`; None if all do
     cdef list limits  # the other checks
     cdef Mask among  # the agents that the caller asks about, or None
-    cdef tuple shares  # the task's, or None. They are resources, so no check is about them.
+    cdef Needs needs  # the task's, or None. They are about room, so no check is about them.
 
     # What it was made from, and so when it is out of date:
     cdef int64_t taint_changes

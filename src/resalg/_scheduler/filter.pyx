@@ -62,14 +62,14 @@ cdef class Filter:
         if among is None:
             return self
         cdef Filter narrower = Filter()
-        narrower.checks, narrower.limits, narrower.shares = self.checks, self.limits, self.shares
+        narrower.checks, narrower.limits, narrower.needs = self.checks, self.limits, self.needs
         narrower.gate, narrower.among = both(self.gate, among), among
         return narrower
 
     cdef Filter with_own_tallies(self):
         cdef Filter twin = Filter()
         cdef Check check
-        twin.gate, twin.among, twin.shares = self.gate, self.among, self.shares
+        twin.gate, twin.among, twin.needs = self.gate, self.among, self.needs
         for check in self.checks:
             if isinstance(check, Limit) and (<Limit?>check).counts_itself:
                 check = (<Limit?>check).with_own_tally()

@@ -35,6 +35,7 @@ cdef tuple order_among(Store store, list tasks, list requests):
     }
     is_complete = all([request.monotone for request in requests])
     is_complete &= all([len(shares_wanted(task) or ()) < 2 for task in tasks])
+    is_complete &= not any([is_within_a_cell(task) for task in tasks])
     for contest in contests.values():
         is_complete &= not contest.has_shares or len(contest.rights) == 1
     return [not ordered.isdisjoint(own) for own in names], is_complete
@@ -49,7 +50,8 @@ cdef list wanted_by(Store store, dict contests, object task, Request request):
     cdef Want want
     cdef list entries = []
     for want in request.wants:
-        entries.append((want.plain, with_wants(request, (want,)), 0, not want.simple))
+        is_picked = not want.simple or is_within_a_cell(task)
+        entries.append((want.plain, with_wants(request, (want,)), 0, is_picked))
     for share in shares_wanted(task) or ():
         entries.append((share.plain, share.one_device, share.amount, True))
     # What a task wants of the sum alone is drawn from whichever part comes first.
@@ -60,6 +62,10 @@ cdef list wanted_by(Store store, dict contests, object task, Request request):
         contest = contests.setdefault(names[-1], Contest())
         contest.add(alone, amount, is_picked or draws_on_any and plain is conventions.sum_name)
     return names
+
+
+cdef inline bint is_within_a_cell(object task) except -1:
+    return needs_of(task) is not None and needs_of(task).within is not None
 
 
 def is_monotone(Request request not None):

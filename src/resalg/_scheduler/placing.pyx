@@ -29,7 +29,7 @@ cdef Policy checked_policy(object policy):
 cdef inline Search search_for(Store store, task, Request request, Mask among):
     cdef Filter allowed = filter_for(store, task, among)
     cdef Search search = scheduler_of(store).search
-    search.allowed, search.plan.shares = allowed, allowed.shares
+    search.allowed, search.plan.needs = allowed, allowed.needs
     search.plan.bind(store.caches().views, request, FINDING)
     return search
 
@@ -40,9 +40,9 @@ cdef inline Choice choose(Store store, task, Request request, Mask among, Policy
 
 cdef bint takes(Store store, Py_ssize_t slot, task, Request request) except -1:
     cdef Row row = store.agents.row_at(slot)
-    if not request_fits(row.free, request) or first_lacking(row, shares_wanted(task)) is not None:
+    if not request_fits(row.free, request) or first_lacking(row, needs_of(task)) is not None:
         return False
-    return filter_for(store, task, None).admits(slot)
+    return has_a_cell_for(row, request, needs_of(task)) and filter_for(store, task, None).admits(slot)
 
 
 cdef object refusal_on(Store store, Py_ssize_t slot, task, Request request, Mask among):
@@ -54,8 +54,10 @@ cdef object refusal_on(Store store, Py_ssize_t slot, task, Request request, Mask
     if check is None or check.reason.rank > ROOM_RANK:
         if not request_fits(row.free, request):
             return refusal(row.free, (request,), missing_for(row.free, request))
-        if (share := first_lacking(row, shares_wanted(task))) is not None:
+        if (share := first_lacking(row, needs_of(task))) is not None:
             reason = f"no device has {share.plain.name}:{share.amount / <double>WHOLE:g} free"
+        elif not has_a_cell_for(row, request, needs_of(task)):
+            reason = f"it has no cell of {shown(task.within)} with room"
     if reason is None and check is None:
         return None
     agent, reason = shown(store.agents.ids.at(slot)), reason or check.reason.name
@@ -83,11 +85,17 @@ cdef inline Resources take_from(Store store, Resources rest, Request request):
     return plus(taken, take_in_place(rest, Request(parts.quantities()))) if parts.length else taken
 
 
-cdef inline Resources quick_pieces(Store store, Py_ssize_t slot, Request request):
+cdef inline Resources free_within(Row row, Level level, tuple cell):
+    return row.free if level is None else confined(row.free, level.names, cell)
+
+
+cdef inline Resources quick_pieces(
+    Store store, Py_ssize_t slot, Request request, Level level, tuple cell
+):
     """What a request that fits would take, if that can be booked in place; else None."""
     if not store.agents.has_simple_books(slot):
         return None
-    cdef Resources taken = pieces_for(store.agents.row_at(slot).free, request)
+    cdef Resources taken = pieces_for(free_within(store.agents.row_at(slot), level, cell), request)
     if taken is None or not is_quick_in_place(taken):
         return None
     if store.conventions.draws_on_parts(taken):
@@ -98,7 +106,7 @@ cdef inline Resources quick_pieces(Store store, Py_ssize_t slot, Request request
 
 
 cdef Resources claim_on(Store store, Py_ssize_t slot, Request request):
-    cdef Resources taken = quick_pieces(store, slot, request)
+    cdef Resources taken = quick_pieces(store, slot, request, None, None)
     if taken is not None:
         store.claim_in_place(slot, taken)
         return taken
@@ -128,35 +136,48 @@ cdef Running start_on(
     """The agent accepts the task. Past a limit this gives None, or with `says_why` raises."""
     cdef Py_ssize_t slot = choice.slot
     cdef Resources taken = None
+    cdef Needs needs = needs_of(task)
+    cdef Level level = None
+    cdef tuple cell = None
     prefetch_for_a_start(store, slot)
+    if needs is not None and needs.within is not None:
+        level = level_of(store.agents.row_at(slot), needs.within)
+        cell = level and fullest_cell(store.agents.row_at(slot), request, needs, level)
+        if cell is None:
+            raise AssertionError("an agent that accepted a task has no cell for it")
     if shares_wanted(task) is None:
-        taken = quick_pieces(store, slot, request)
+        taken = quick_pieces(store, slot, request, level, cell)
     if taken is not None:
         if not is_within_limits(store, slot, task, taken, account, says_why):
             return None
         return store.start_in_place(slot, task, name, taken, account)
     cdef Row old = store.agents.row_at(slot)
-    cdef Resources rest = <Resources>working_copy(old.free)
+    cdef Resources offer = free_within(old, level, cell), rest = <Resources>working_copy(offer)
     taken = take_from(store, rest, request)
     if not is_within_limits(store, slot, task, taken, account, says_why):
         return None
     cdef Row new = after_taking(old, taken, rest, False)
     keys = tuple([
-        take_share(store, new, share, choice.room if i == choice.share else 0)
+        take_share(store, new, share, level, cell, choice.room if i == choice.share else 0)
         for i, share in enumerate(shares_wanted(task) or ())
     ])
+    if level is not None:
+        new.free = plus(new.free, minus(old.free, offer))
     return store.start(slot, old, new, task, name, taken, account, keys or None)
 
 
-cdef object take_share(Store store, Row row, Share share, int64_t preferred_room):
+cdef object take_share(
+    Store store, Row row, Share share, Level level, tuple cell, int64_t preferred_room
+):
     """From the fullest device that has the preferred room, or else any room. Returns its key.
 
-    The row is still private, and its `free` is a working copy.
+    The row is still private, and its `free` is a working copy of what is free in the cell.
     """
+    cdef dict devices = devices_in(row, share.plain, level, cell)
     cdef Device device
-    key = fullest_with_room(row, share, max(preferred_room, share.amount))
+    key = fullest_with_room(row, share, devices, max(preferred_room, share.amount))
     if key is None and not request_fits(row.free, share.one_device):
-        key = fullest_with_room(row, share, share.amount)
+        key = fullest_with_room(row, share, devices, share.amount)
     if key is None:
         opening = store.conventions.with_the_sum(share.one_device)
         device = opened(take_from(store, row.free, opening), share.plain)
@@ -164,7 +185,7 @@ cdef object take_share(Store store, Row row, Share share, int64_t preferred_room
         if row.used is not None:
             row.used = plus(row.used, device.held)
     else:
-        device = devices_of(row, share.plain)[key]
+        device = devices[key]
     put_device(row, share.plain, key, with_more(device, share.amount))
     return key
 

@@ -38,7 +38,11 @@ cdef class Plan:
 
     cdef Views views
     cdef Request request
-    cdef tuple shares  # only a search sets these, before it binds
+    cdef Needs needs  # only a search sets this, before it binds
+    # Agents that had enough of each name in some cell, but not of all in one, less an allowance for
+    # each search. Once these are many, searches use the joint columns, of which there are more.
+    cdef Py_ssize_t split_agents
+    cdef bint joins_names
     cdef Purpose purpose
     cdef list layers  # the first `count` are in use
     cdef Py_ssize_t count

@@ -1,6 +1,8 @@
 # Implements plan.pxd.
 
 cdef Py_ssize_t MANY_COLUMNS = 24  # from here on, a rare name doesn't get a column of all agents
+cdef Py_ssize_t SPLIT_AGENTS_A_SEARCH = 4  # looking at so many costs what the joint columns would
+cdef Py_ssize_t MANY_SPLIT_AGENTS = 4096
 
 
 @cython.final
@@ -85,6 +87,9 @@ cdef class Plan:
         self.views, self.request, self.purpose, self.count = views, request, purpose, 0
         self.is_exact = self.has_every_amount = True
         views.trim()
+        if self.split_agents:
+            self.joins_names |= self.split_agents > MANY_SPLIT_AGENTS
+            self.split_agents = max(self.split_agents - SPLIT_AGENTS_A_SEARCH, 0)
         if may_be_an_error(views, request):
             self.is_exact = self.has_every_amount = False
             self.add_base()
@@ -151,9 +156,13 @@ cdef class Plan:
     cdef int add_terms(self, Layer layer) except -1:
         """The amounts' terms come first, in the order of the wants."""
         self.add_wants(layer)
-        if self.shares is None:
+        if self.needs is None:
             return 0
-        for share in self.shares:
+        for term in self.needs.joint_terms if self.joins_names else self.needs.terms_by_name:
+            if layer.query.count < MAX_TERMS:
+                plain, detail, amount = <tuple>term
+                layer.add(layer.view.column(CellRoom, <Kind>plain, False, detail), amount)
+        for share in self.needs.shares:
             if layer.query.count == MAX_TERMS:
                 self.is_exact = False
             else:

@@ -184,22 +184,23 @@ cdef object room_by_slot(Store store, Plan plan, Overhead overhead, Mask gate):
     return copies
 
 
-cdef int limit_to_shares(Store store, tuple shares, Overhead overhead, object copies) except -1:
+cdef int limit_to_needs(
+    Store store, Request request, Needs needs, Overhead overhead, object copies
+) except -1:
     """`copies` is by slot, as integers or bools."""
     cdef Py_ssize_t slot
-    if shares is None:
+    if needs is None:
         return 0
     for slot in np.flatnonzero(copies).tolist():
         row, free = store.agents.row_at(slot), free_after(store, slot, overhead)
-        most = min([share_capacity(row, free, <Share?>share) for share in shares])
-        copies[slot] = min(int(copies[slot]), most)
+        copies[slot] = min(int(copies[slot]), copies_allowed(row, free, request, needs))
         check_interrupt(slot)
     return 0
 
 
-cdef object fits_with_shares(Store store, Request request, tuple shares, Mask gate):
+cdef object fits_with_needs(Store store, Request request, Needs needs, Mask gate):
     flags = fits_by_slot(store, request, gate)
-    limit_to_shares(store, shares, None, flags)
+    limit_to_needs(store, request, needs, None, flags)
     return flags
 
 

@@ -63,7 +63,7 @@ cdef Filter new_filter(Masks masks, Census census, TaskBase task):
     add_taints(made, masks, () if task is None else task.tolerations)
     if task is not None:
         add_selectors(made, masks, task)
-        made.shares = task.wanted_shares
+        made.needs = task.needs
     if census is not None:
         made.generation, made.tags = census.generation, task.peer().tags()
         made.imposed_seen = len(census.imposed)

@@ -15,14 +15,21 @@ cdef class Search(Sieve):
             return False
         if not layer.query.count and layer.view.agents.is_vacant(slot):
             return False
-        return self.plan.is_exact or self.row_accepts(layer, position)
+        if not (self.plan.is_exact or self.row_accepts(layer, position)):
+            return False
+        if self.plan.needs is None or self.plan.needs.within is None:
+            return True
+        if has_a_cell_for(layer.view.row_at(position), self.plan.request, self.plan.needs):
+            return True
+        self.plan.split_agents += 1
+        return False
 
     cdef bint row_accepts(self, Layer layer, Py_ssize_t position) except -1:
         self.work += 1
         check_interrupt(self.work)
         cdef Row row = layer.view.row_at(position)
         if request_fits(row.free, self.plan.request):
-            return first_lacking(row, self.plan.shares) is None
+            return first_lacking(row, self.plan.needs) is None
         self.refusals += 1
         return False
 

@@ -1,4 +1,4 @@
-# Filters. Each keeps whole entries, and returns its input if it keeps them all.
+# Filters. All but `confined` keep whole entries, and return their input if they keep them all.
 
 ctypedef bint (*KindTest)(PyObject* kind, void* argument) noexcept
 
@@ -84,3 +84,22 @@ cdef dict grouped(Resources resources, bint by_allocation):
 
 cdef str described(Entry* entry):
     return shown(str(resource_of(entry.kind, entry.value)))
+
+
+cdef Resources confined(Resources resources, tuple names, tuple members):
+    """Of each of these plain kinds, only what is among its members, or with None nothing."""
+    cdef Packed draft = new_draft(Resources, resources.length)
+    cdef Entry* entry
+    cdef Py_ssize_t i, k
+    for i in range(resources.length):
+        entry = resources.entries + i
+        for k in range(len(names)):
+            if <PyObject*>names[k] == plain_of(entry):
+                kept = members[k]
+                if kept is not None and members_type(kept) == flags_of(entry) & MEMBERS:
+                    kept = members_intersection(<object>entry.value.members, kept)
+                    append_members(draft, entry.kind, kept)
+                break
+        else:
+            append(draft, entry.kind, entry.value)
+    return <Resources>draft

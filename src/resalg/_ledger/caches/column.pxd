@@ -9,7 +9,7 @@ cdef class Column:
     cdef object detail
     cdef str role
     cdef tuple labels
-    cdef bint reads_tasks  # so it can change when nothing free does
+    cdef bint reads_tasks  # so it can change when nothing of its name does
     cdef bint reads_only_totals
 
     # Both are owned and never move, so a thread that holds the column reads stale numbers at worst.
@@ -47,4 +47,11 @@ cdef class ShareRoom(Column):
 @cython.final
 cdef class FreeAmount(Column):
     # A double: what is free and not revocable, in the name's own unit.
+    pass
+
+
+@cython.final
+cdef class CellRoom(Column):
+    # The most that a plain amount could draw on within one cell. `detail` is the level's name, and
+    # conditions: (plain kind, amount) for what else that cell must have.
     pass

@@ -98,6 +98,29 @@ cdef class FreeAmount(Column):
             self.doubles()[line] = nearest_double(amounts[line])
 
 
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class CellRoom(Column):
+    def __cinit__(self):
+        self.reads_tasks = True
+
+    cdef int read(self, Py_ssize_t position, Row row) except -1:
+        cdef Level level = level_of(row, <str>PyTuple_GET_ITEM(self.detail, 0))
+        cdef tuple conditions = <tuple>PyTuple_GET_ITEM(self.detail, 1), cell, condition
+        cdef wide most = 0, held
+        role, labels = self.role, self.labels
+        for cell in () if level is None else level.cells:
+            for condition in conditions:
+                held = drawable_in(level, cell, row.free, <Kind>condition[0], role, labels)
+                if held < <int64_t>condition[1]:
+                    break
+            else:
+                most = max(most, drawable_in(level, cell, row.free, self.plain, role, labels))
+        self.set_amount(position, saturated(most))
+        return 0
+
+
 cdef inline double nearest_double(wide amount) noexcept:
     if amount >> 53:  # past that, converting it first would round twice
         return <double>(amount // UNIT) + <double>(amount % UNIT) / UNIT

@@ -282,7 +282,8 @@ cdef class Packing(Policy):
         cdef Ranking ranking
         if packer.prize is None:
             return FirstFit().choose(store, search)
-        shares = {(<Share>share).plain: share for share in search.plan.shares or ()}
+        wanted = () if search.plan.needs is None else search.plan.needs.shares
+        shares = {(<Share>share).plain: share for share in wanted}
         key = packer.shape_key(
             amounts_wanted(search.plan.request),
             {plain: (<Share>share).amount for plain, share in shares.items()},
@@ -307,7 +308,7 @@ cdef class Packing(Policy):
             search.end()
         if task.is_share and best.slot >= 0:
             share, room = shares[packer.prize], packer.cost_on(best.slot, &task, number).room
-            return Choice(best.slot, search.plan.shares.index(share), room)
+            return Choice(best.slot, wanted.index(share), room)
         return agent_only(best.slot)
 
 

@@ -94,12 +94,14 @@ cdef int score_columns(
 ) except -1:
     cdef Query* query = &layer.query
     cdef Column slack = layer.view.column(Slack, None, False, weights), column
+    cdef double weight
     cdef int k
     while scorer.held.length:
         scorer.held.pop()
     for k in range(query.count):
         column = layer.column(k)
-        query.terms[k].weight = weights.of(<PyObject*>column.plain) * query.terms[k].want
+        weight = 0 if type(column) is CellRoom else weights.of(<PyObject*>column.plain)
+        query.terms[k].weight = weight * query.terms[k].want
         query.terms[k].reciprocals = slack.doubles()  # any finite numbers, for a weight of 0
         if query.terms[k].weight:
             column = layer.view.column(Reciprocal, column.plain, column.revocable, None)

@@ -8,15 +8,14 @@ cdef int64_t PLENTY = MAX_SLOTS  # of copies: no job has more, and sums of it do
 @cython.internal
 cdef class Unit:
     cdef inline int64_t copies_in(self, Py_ssize_t slot, Row row, Resources free) except -1:
-        """The row is needed only for shares."""
+        """The row is needed only for a task with needs."""
         if self.gate is not None and not self.gate.has(slot):
             return 0
         cdef wide copies = PLENTY
         if len(self.request.wants):
             copies = request_capacity(free, self.request)
-        if shares_wanted(self.task) is not None:
-            for share in shares_wanted(self.task):
-                copies = min(copies, <wide>share_capacity(row, free, <Share>share))
+        if copies and needs_of(self.task) is not None:
+            copies = min(copies, <wide>copies_allowed(row, free, self.request, needs_of(self.task)))
         return <int64_t>min(copies, <wide>PLENTY)
 
     cdef inline int64_t copies_on(self, Store store, Py_ssize_t slot) except -1:
@@ -43,7 +42,7 @@ cdef Unit new_unit(Store store, task, Request request, bint has_rules):
     unit.task, unit.request, unit.multiples = task, request, {}
     unit.gate = filter_for(store, task, None).gate
     unit.is_local = is_unseen and counts_by_agent(request)
-    unit.merges = unit.is_local and request.simple and shares_wanted(task) is None
+    unit.merges = unit.is_local and request.simple and needs_of(task) is None
     unit.version, unit.at_most = -1, INT64_MAX
     return unit
 

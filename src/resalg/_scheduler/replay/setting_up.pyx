@@ -54,7 +54,7 @@ cdef type forecast_for(Floor floor, list units):
     cdef Py_ssize_t slot
     if floor.has_limits or not all([(<Unit?>unit).is_local for unit in units]):
         return ForecastByTrial
-    if any([shares_wanted((<Unit?>unit).task) for unit in units]):
+    if any([needs_of((<Unit?>unit).task) for unit in units]):
         return ForecastByRows
     is_simple = all([agents.has_simple_books(slot) for slot in range(agents.slots())])
     return ForecastByAmounts if is_simple else ForecastByRows
