@@ -265,11 +265,12 @@ class AccountsBase:
         weight: float | None = None,
         guarantee: str | Mapping[str, float | str] | Resources | None = None,
         limit: str | Mapping[str, float | str] | Resources | None = None,
-        waiting: bool | None = None,
+        waiting: Task | Request | bool | None = None,
     ) -> None:
         """Change what is given of an account, which is created with its ancestors if it is new.
 
-        `guarantee` and `limit` are like "cpus:100; mem:1Ti", and "" takes one away.
+        `guarantee` and `limit` are like "cpus:100; mem:1Ti", and "" takes one away. `waiting` is the
+        task that it would start next, True if that isn't known, or False.
         """
 
     def remove(self, path: str) -> None:

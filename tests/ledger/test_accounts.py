@@ -158,6 +158,7 @@ BAD_CALLS = [
     (LimitExceeded, lambda c: c.start(ONE, account="a" * 4097)),
     (TypeError, lambda c: c.accounts.set("x", weight="2")),
     (TypeError, lambda c: c.accounts.set("x", weight=3, waiting="no")),
+    (TypeError, lambda c: c.accounts.set("x", weight=3, waiting=(ONE,))),
     (TypeError, lambda c: c.accounts.set(None)),
     (TypeError, lambda c: c.accounts.set("x", limit=5)),
     (TypeError, lambda c: c.start(ONE, account=1)),
@@ -236,3 +237,26 @@ def test_what_is_deserved_is_what_a_rising_level_gives(pool, settings, demands):
     cpus = {path: each.get("cpus", 0) for path, each in found.items()}
     assert cpus == pytest.approx(expected, abs=0.004)
     assert sum(round(cpus[path] * 1000) for path in model.children_of("", accounts)) <= pool * 1000
+
+
+def fill(cluster, tasks):
+    """The manual's loop."""
+    accounts = cluster.accounts
+    for path, task in tasks.items():
+        accounts.set(path, waiting=task)
+    while (turn := accounts.fairest()) is not None:
+        if not cluster.start(tasks[turn], account=turn):
+            accounts.set(turn, waiting=False)
+    return {path: accounts.used(path).get("cpus", 0) for path in tasks}
+
+
+def test_an_idle_part_of_a_guarantee_gives_no_lead():
+    cluster = Cluster({"a": "cpus:60; mem:240Gi"})
+    cluster.accounts.set("a", guarantee="cpus:10; mem:40Gi")
+    assert fill(cluster, dict.fromkeys("abc", Request(cpus=1, mem=64))) == dict.fromkeys("abc", 20)
+
+
+def test_a_sibling_that_holds_the_gpus_starves_nobody_of_cpus():
+    cluster = Cluster({"a": "cpus:10; gpus:10"})
+    cluster.place([Request(gpus=1)] * 10, account="team/gpu")
+    assert fill(cluster, {"team/cpu": ONE, "other": ONE}) == {"team/cpu": 5, "other": 5}

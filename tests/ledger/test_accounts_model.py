@@ -96,7 +96,7 @@ class Books(RuleBasedStateMachine):
         account.weight, account.guarantee = weight, thousandths(guarantee)
         account.limit = thousandths(limit)
 
-    @rule(paths=st.lists(paths, min_size=1), waiting=st.sampled_from([True, True, False]))
+    @rule(paths=st.lists(paths, min_size=1), waiting=st.sampled_from([True, False, *TASKS]))
     def wait(self, paths, waiting):
         for path in paths:
             self.cluster.accounts.set(path, waiting=waiting)

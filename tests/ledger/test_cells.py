@@ -243,7 +243,7 @@ def test_many_agents_whose_cpus_and_gpus_are_in_different_cells(policy):
     assert placement.ids == (*sorted(ids[-40:] * 4), None)
 
 
-@pytest.mark.parametrize(("seed", "backfill"), itertools.product(range(4), [None, "easy"]))
+@pytest.mark.parametrize(("seed", "backfill"), [*itertools.product(range(4), [None, "easy"])])
 def test_a_replay_keeps_jobs_within_cells(seed, backfill):
     chance = random.Random(seed)
     cluster = Cluster(dict.fromkeys("ab", TOTAL), cells={a: {"numa": NUMA} for a in "ab"})

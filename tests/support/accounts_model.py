@@ -10,7 +10,7 @@ class Account:
     weight: float = 1
     guarantee: dict = field(default_factory=dict)
     limit: dict = field(default_factory=dict)
-    waiting: bool = False
+    waiting: object = False  # or True, or its next task
     started: int = 0
     own_started: int = 0
 
@@ -57,14 +57,31 @@ def share_of(use, total, weight):
     )
 
 
+def asked_by(task, names):
+    if task is True:
+        return names
+    request = getattr(task, "request", task)
+    return [
+        name
+        for name in names
+        if name in (*request._names(), *(getattr(task, "shares", None) or ()))
+    ]
+
+
 def order(accounts, tasks, total, parent=""):
     mine = share_of(use_of(own(parent, tasks)), total, 1), accounts[parent].own_started
-    ranked = [((True, *mine, parent), [parent] * accounts[parent].waiting)]
+    ranked = [((True, *mine, parent), [parent] * (accounts[parent].waiting is not False))]
     for path in children_of(parent, accounts):
         account, use = accounts[path], use_of(under(path, tasks))
-        is_met = all(use[name] >= amount for name, amount in account.guarantee.items())
-        key = is_met, share_of(use, total, account.weight), account.started, path
-        ranked.append((key, order(accounts, tasks, total, path)))
+        if not (waiting := order(accounts, tasks, total, path)):
+            continue
+        task = accounts[waiting[0]].waiting
+        floors = [name for name in asked_by(task, account.guarantee) if account.guarantee[name]]
+        part = max((use[name] / account.guarantee[name] for name in floors), default=1)
+        if children_of(path, accounts):
+            use = {name: use[name] for name in asked_by(task, use)}
+        rank = (False, part) if part < 1 else (True, share_of(use, total, account.weight))
+        ranked.append(((*rank, account.started, path), waiting))
     return [path for _, paths in sorted(ranked) for path in paths]
 
 

@@ -51,9 +51,10 @@ class Model:
             return sorted(self.queue, key=lambda job: self.trace.estimate[job])
         if self.order == "fcfs":
             return list(self.queue)
-        accounts, waiting = self.cluster.accounts, {self.accounts[job] for job in self.queue}
+        accounts = self.cluster.accounts
+        waiting = {self.accounts[job]: self.tasks[job] for job in reversed(self.queue)}
         for path in {*accounts.order(), *waiting}:
-            accounts.set(path, waiting=path in waiting)
+            accounts.set(path, waiting=waiting.get(path, False))
         return sorted(self.queue, key=lambda job: accounts.order().index(self.accounts[job]))
 
     def spares(self, head, job, promise):

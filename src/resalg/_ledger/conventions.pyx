@@ -99,3 +99,11 @@ cdef Conventions conventions_from(dict state):
     return Conventions(
         state["per task"], state.get("whole"), state.get("parts", ()), state.get("left out", ())
     )
+
+
+cdef tuple names_asked_by(Conventions conventions, object task, Request completed):
+    """The plain kinds that a task would add to its account's use of."""
+    cdef list names = [(<Want>want).plain for want in completed.wants]
+    for share in shares_wanted(task) or ():
+        names += conventions.names_charged_for((<Share>share).plain)
+    return tuple(names)

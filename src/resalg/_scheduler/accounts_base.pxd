@@ -3,4 +3,8 @@
 
 
 cdef class AccountsBase:
+    cdef Engine engine
     cdef Guard guard
+
+    @cython.final
+    cdef inline object checked_waiting(self, object waiting)

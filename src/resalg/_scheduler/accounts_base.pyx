@@ -3,14 +3,25 @@
 
 cdef class AccountsBase:
     def __cinit__(self, Engine engine not None, *_rest):
-        self.guard = engine.guard
+        self.engine, self.guard = engine, engine.guard
+
+    @cython.final
+    cdef inline object checked_waiting(self, object waiting):
+        if waiting is None or type(waiting) is bool:
+            return waiting
+        if type(waiting) is Request or isinstance(waiting, TaskBase):
+            return names_asked_by(self.engine.conventions, waiting, self.engine.request_of(waiting))
+        if isinstance(waiting, np.bool_):
+            return bool(waiting)
+        raise wrong_type("waiting", "a Task, a Request or a bool", waiting)
 
     def set(self, path, *, weight=None, guarantee=None, limit=None, waiting=None):
         """Change what is given of an account, which is created with its ancestors if it is new.
 
-        `guarantee` and `limit` are like "cpus:100; mem:1Ti", and "" takes one away.
+        `guarantee` and `limit` are like "cpus:100; mem:1Ti", and "" takes one away. `waiting` is the
+        task that it would start next, True if that isn't known, or False.
         """
-        cdef tuple given = checked_settings(weight, guarantee, limit, waiting)
+        cdef tuple given = checked_settings(weight, guarantee, limit, self.checked_waiting(waiting))
         path = path_text(path)
         cdef Store store = self.guard.acquire()
         cdef Account account
@@ -59,7 +70,7 @@ cdef class AccountsBase:
         cdef Store store
         path = path_text(path)
         with self.guard as store:
-            return ranked_book(store).named(path).share()
+            return ranked_book(store).named(path).share(None)
 
     def headroom(self, path):
         """How much more it may use, within its own limit and its ancestors'."""
@@ -90,8 +101,8 @@ cdef class AccountsBase:
         with self.guard as store:
             return store.caches().sums().quantities(TOTAL), [
                 (
-                    account.path, *settings_of(account), account.tasks, account.share(),
-                    account.used(), account.own_part().used(),
+                    account.path, *settings_of(account)[:3], account.is_waiting, account.tasks,
+                    account.share(None), account.used(), account.own_part().used(),
                 )
                 for account in ranked_book(store).accounts()
             ]

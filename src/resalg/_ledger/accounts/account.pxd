@@ -20,6 +20,11 @@ cdef class Account:
     cdef int32_t use_room
     cdef int32_t seat  # in its parent's knockout
     cdef bint is_waiting
+    cdef bint has_a_guarantee
+    # The plain kinds that its next task asks for, or None for all; and likewise for that of its
+    # fairest waiting descendant, or of itself, as of its last stand.
+    cdef tuple asks
+    cdef tuple next_asks
     cdef double weight
     cdef int64_t started  # under it, ever
     cdef Py_ssize_t tasks  # that run under it
@@ -41,7 +46,10 @@ cdef class Account:
     cdef void forget_use(self) noexcept
     cdef int count_volume(self, Py_ssize_t slot, Entry* volume, int step) except -2
     cdef inline void count_starts(self, int64_t starts) noexcept
-    cdef inline double share(self) noexcept
+    cdef inline double share(self, tuple names) noexcept
+    cdef inline double part_of_guarantee(self, tuple names) noexcept
+    cdef inline void set_waiting(self, object waiting) noexcept
+    cdef inline object waiting(self)
     cdef inline bint is_in_the_running(self) noexcept
     cdef inline bint take_stand(self) noexcept
     cdef inline void restand(self) noexcept

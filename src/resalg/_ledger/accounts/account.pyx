@@ -5,6 +5,21 @@ cdef Quantities NO_GUARANTEE = Quantities()
 cdef Packed NO_LIMITS = Limits()
 
 
+cdef inline double as_double(wide amount) noexcept:
+    """Converting all 128 bits is a library call."""
+    return <double>amount if amount >> 63 else <double><int64_t>amount
+
+
+cdef inline bint is_asked(PyObject* plain, tuple names) noexcept:
+    cdef Py_ssize_t k
+    if names is None:
+        return True
+    for k in range(len(names)):
+        if PyTuple_GET_ITEM(names, k) == plain:
+            return True
+    return False
+
+
 cdef inline wide room_in(Use* use) noexcept:
     """Millionths below its limit, which it must have."""
     return <wide>use.limit * FINER - use.amount
@@ -67,6 +82,7 @@ cdef class Account:
         cdef Py_ssize_t i
         for i in range(self.use_count):
             self.uses[i].guarantee, self.uses[i].limit = 0, NO_LIMIT
+        self.has_a_guarantee = self.guarantee.length > 0
         for i in range(self.guarantee.length):
             entry = self.guarantee.entries + i
             self.use_of(entry.kind, totals).guarantee = entry.value.amount
@@ -115,16 +131,37 @@ cdef class Account:
             (<Account>above).started += starts
             above = (<Account>above).parent
 
-    cdef inline double share(self) noexcept:
-        cdef double largest = 0, amount
+    cdef inline double share(self, tuple names) noexcept:
+        """Over some plain kinds, or with None over all."""
+        cdef double largest = 0
         cdef Use* use
         cdef Py_ssize_t i
         for i in range(self.use_count):
             use = self.uses + i
-            if use.total:  # converting 128 bits is a library call
-                amount = <double>use.amount if use.amount >> 63 else <double><int64_t>use.amount
-                largest = max(largest, amount / use.total)
+            if use.total and is_asked(use.plain, names):
+                largest = max(largest, as_double(use.amount) / use.total)
         return largest / self.weight
+
+    cdef inline double part_of_guarantee(self, tuple names) noexcept:
+        """The largest among these names; or -1 unless it is under its guarantee in them."""
+        cdef double largest = -1
+        cdef Use* use
+        cdef Py_ssize_t i
+        for i in range(self.use_count):
+            use = self.uses + i
+            if use.guarantee and is_asked(use.plain, names):
+                if use.amount >= <wide>use.guarantee * FINER:
+                    return -1
+                largest = max(largest, as_double(use.amount) / (<double>use.guarantee * FINER))
+        return largest
+
+    cdef inline void set_waiting(self, object waiting) noexcept:
+        """A bool, or the plain kinds that its next task asks for."""
+        self.is_waiting = waiting is not False
+        self.asks = <tuple>waiting if type(waiting) is tuple else None
+
+    cdef inline object waiting(self):
+        return self.is_waiting if self.asks is None else self.asks
 
     cdef inline bint is_in_the_running(self) noexcept:
         """Whether it waits, or a descendant does."""
@@ -133,15 +170,23 @@ cdef class Account:
     cdef inline bint take_stand(self) noexcept:
         """Write its standing in its parent's knockout. Returns whether that must be replayed."""
         cdef Standing* standing = (<Account>self.parent).children.seats + self.seat
-        cdef uint64_t before = standing.rank, tier = NOT_SHORT
-        cdef Py_ssize_t i
+        cdef uint64_t before = standing.rank
+        cdef PyObject* asks = <PyObject*>self.asks
+        cdef bint is_a_parent = self.own is not None and self.children.count() > 1
         if not self.is_in_the_running():
             standing.rank = NOT_WAITING
             return before != NOT_WAITING
-        for i in range(self.use_count):
-            if self.uses[i].amount < <wide>self.uses[i].guarantee * FINER:
-                tier = 0
-        standing.rank, standing.started = tier | scan.bits_of_double(self.share()), self.started
+        if self.own is not None:
+            asks = <PyObject*>(<Account>self.children.best().account).next_asks
+        if asks != <PyObject*>self.next_asks:
+            self.next_asks = <tuple>asks
+        cdef double part = self.part_of_guarantee(self.next_asks) if self.has_a_guarantee else -1
+        if part >= 0:
+            standing.rank = scan.bits_of_double(part)
+        else:
+            part = self.share(self.next_asks if is_a_parent else None)
+            standing.rank = NOT_SHORT | scan.bits_of_double(part)
+        standing.started = self.started
         return True
 
     cdef inline void restand(self) noexcept:
@@ -169,7 +214,8 @@ cdef class Account:
                 own.use_of(self.uses[i].plain, {}).amount = self.uses[i].amount
                 own.find(self.uses[i].plain).total = self.uses[i].total
         own.volumes = self.volumes and self.volumes.copy() or None
-        own.started, own.tasks, own.is_waiting = self.started, self.tasks, self.is_waiting
+        own.started, own.tasks = self.started, self.tasks
+        own.set_waiting(self.waiting())
         own.initials = 0  # it is first by path
         own.seat, self.children, self.own = children.join(own), children, own
         self.restand()

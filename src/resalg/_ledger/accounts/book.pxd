@@ -25,6 +25,7 @@ cdef class AccountBook:
     cdef void detach(self, Account account, bint keeps_key) noexcept
     cdef int forget_removed(self) except -1
     cdef void configure(self, Account account, tuple settings) noexcept
+    cdef inline void set_waiting(self, Account account, object waiting) noexcept
     cdef inline void follow(self, Py_ssize_t slot, Running running, int step, int starts) noexcept
     cdef inline int count_task(
         self, Account account, Py_ssize_t slot, Running running, int step

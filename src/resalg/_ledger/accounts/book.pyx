@@ -16,7 +16,7 @@ cpdef str checked_path(object given):
 
 
 cdef inline tuple settings_of(Account account):
-    return account.weight, account.guarantee, account.limit, account.is_waiting
+    return account.weight, account.guarantee, account.limit, account.waiting()
 
 
 @cython.final
@@ -99,13 +99,18 @@ cdef class AccountBook:
     cdef void configure(self, Account account, tuple settings) noexcept:
         """With what `settings_of` gives, or with None as it is."""
         if settings is not None:
-            account.weight, account.guarantee, account.limit, account.is_waiting = settings
-        if account.own is not None:
-            account.own.is_waiting = account.is_waiting
+            account.weight, account.guarantee, account.limit, waiting = settings
+            account.set_waiting(waiting)
+        account.own_part().set_waiting(account.waiting())
         try:
             account.apply_bounds(self.totals)
         except MemoryError:
             self.is_counted = False
+        account.restand()
+
+    cdef inline void set_waiting(self, Account account, object waiting) noexcept:
+        account.set_waiting(waiting)
+        account.own_part().set_waiting(waiting)
         account.restand()
 
     # Following the tasks

@@ -68,11 +68,17 @@ cdef int remove_account(Store store, str path) except -1:
     return 0
 
 
+cdef tuple plain_settings(Account account):
+    """With names in place of kinds."""
+    asks = account.asks and tuple([(<Kind?>plain).name for plain in account.asks])
+    return *settings_of(account)[:3], account.is_waiting if asks is None else asks
+
+
 cdef list account_states(AccountBook book):
     """As a pickle holds them. A book that says nothing is the same as none."""
     cdef Account account
     cdef list states = [] if book is None else [
-        (account.path, *settings_of(account), account.started, account.own_part().started)
+        (account.path, *plain_settings(account), account.started, account.own_part().started)
         for account in book.accounts()
     ]
     return [] if states == [("", 1, NO_GUARANTEE, NO_LIMITS, False, 0, 0)] else states
@@ -82,9 +88,11 @@ cdef int restore_accounts(Store store, list states) except -1:
     """Into a store that is being built."""
     cdef Account account
     cdef Py_ssize_t i
-    for i, (path, weight, guarantee, limit, is_waiting, started, own_started) in enumerate(states):
+    for i, (path, weight, guarantee, limit, waiting, started, own_started) in enumerate(states):
         account = open_account(store, exact_text(path, "an account"))
-        settings = checked_settings(weight, guarantee, limit, is_waiting)
+        if type(waiting) is not bool:
+            waiting = tuple([plain_kind(name) for name in waiting])
+        settings = checked_settings(weight, guarantee, limit, waiting)
         store.accounts.configure(account, with_defaults_from(account, settings))
         account.started = whole_number(own_started, "a count of tasks", 0, INT64_MAX >> 1)
         if started != own_started and account.own is None:
@@ -95,17 +103,13 @@ cdef int restore_accounts(Store store, list states) except -1:
 
 
 cdef tuple checked_settings(weight, guarantee, limit, waiting):
-    """Each stays None if it isn't given."""
+    """Each stays None if it isn't given. `waiting` has been checked."""
     if weight is not None:
         if isinstance(weight, bool) or not isinstance(weight, Real):
             raise wrong_type("weight", "a number", weight)
         if not 1e-12 <= weight <= 1e12:
             raise InvalidResource(f"weight must be from 1e-12 to 1e12, not {shown(weight)}")
         weight = float(weight)
-    if waiting is not None and type(waiting) is not bool:
-        if not isinstance(waiting, np.bool_):
-            raise wrong_type("waiting", "a bool", waiting)
-        waiting = bool(waiting)
     guarantee = checked_amounts(Quantities, guarantee, "guarantee")
     return weight, guarantee, checked_amounts(Limits, limit, "limit"), waiting
 
@@ -124,7 +128,7 @@ cdef inline tuple with_defaults_from(Account account, tuple given):
         account.weight if weight is None else weight,
         account.guarantee if guarantee is None else guarantee,
         account.limit if limit is None else limit,
-        account.is_waiting if waiting is None else waiting,
+        account.waiting() if waiting is None else waiting,
     )
 
 

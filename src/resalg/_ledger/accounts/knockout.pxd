@@ -4,8 +4,8 @@
 
 
 cdef struct Standing:
-    # They are compared field by field, and the least is the fairest.
-    uint64_t rank  # the share's bits, with the top one set unless it is short; or NOT_WAITING
+    # They are compared field by field, and the least is the fairest. NOT_WAITING is the last rank.
+    uint64_t rank  # a double's bits: its part of its guarantee, or its share with NOT_SHORT
     int64_t started
     uint64_t initials  # the first bytes of the path's last part, which settle most ties
     PyObject* account  # borrowed; NULL if the seat is spare
@@ -24,5 +24,6 @@ cdef class Knockout:
     cdef inline void replay(self, int32_t seat) noexcept
     cdef void replay_all(self) noexcept
     cdef inline Standing* best(self) noexcept
+    cdef inline Py_ssize_t count(self) noexcept
     cdef list accounts(self)
     cdef list waiting_in_order(self)

@@ -85,6 +85,9 @@ cdef class Knockout:
     cdef inline Standing* best(self) noexcept:
         return self.seats + self.winners[1]
 
+    cdef inline Py_ssize_t count(self) noexcept:
+        return self.room - self.spare.length
+
     cdef list accounts(self):
         cdef Py_ssize_t seat
         return [

@@ -7,6 +7,7 @@ cdef class Unit:
 
     cdef object task
     cdef Request request  # completed
+    cdef tuple asks  # the plain kinds that it adds to an account's use of
     cdef Mask gate  # the agents that its selector and tolerations let through, or None for all
     # Each agent holds so many copies whatever runs elsewhere, and no fewer once a task has stopped.
     cdef bint is_local

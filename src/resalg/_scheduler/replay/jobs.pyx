@@ -40,6 +40,7 @@ cdef Unit new_unit(Store store, task, Request request, bint has_rules):
     cdef Unit unit = Unit.__new__(Unit)
     cdef bint is_unseen = store.holds is None and (type(task) is Request or not has_rules)
     unit.task, unit.request, unit.multiples = task, request, {}
+    unit.asks = names_asked_by(store.conventions, task, request)
     unit.gate = filter_for(store, task, None).gate
     unit.is_local = is_unseen and counts_by_agent(request)
     unit.merges = unit.is_local and request.simple and needs_of(task) is None

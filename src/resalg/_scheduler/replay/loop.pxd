@@ -34,7 +34,7 @@ cdef class Loop:
     cdef int arrive(self, int32_t job) except -1
     cdef int end(self, int32_t job) except -1
     cdef int start(self, int32_t job) except -1
-    cdef int set_waiting(self, JobShape shape, bint is_waiting) except -1
+    cdef int note_line(self, JobShape shape) except -1
     cdef inline int32_t head(self) except -1
     cdef int start_waiting(self, int32_t job) except -1
     cdef int make_a_pass(self) except -1

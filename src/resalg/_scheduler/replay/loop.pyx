@@ -38,7 +38,7 @@ cdef class Loop:
         if not shape.can_start:
             return 0
         self.backlog.add(job)
-        return self.set_waiting(shape, True)
+        return self.note_line(shape)
 
     cdef int end(self, int32_t job) except -1:
         """It may have been stopped already."""
@@ -59,16 +59,21 @@ cdef class Loop:
             self.expiries.push(due, self.started, job)
         return 0 if self.forecast is None else self.forecast.note_start(job, due)
 
-    cdef int set_waiting(self, JobShape shape, bint is_waiting) except -1:
-        if self.lines is not None and shape.account.is_waiting != is_waiting:
-            shape.account.is_waiting = is_waiting
-            self.floor.store.accounts.configure(shape.account, None)
+    cdef int note_line(self, JobShape shape) except -1:
+        """After a job has joined or left it: its account waits for the one at its head."""
+        if self.lines is None:
+            return 0
+        cdef object waiting = False
+        if self.backlog.line_lengths.items[shape.line]:
+            waiting = self.jobs.shape_of(self.backlog.head_of(shape.line)).unit.asks
+        if waiting is not shape.account.waiting():
+            self.floor.store.accounts.set_waiting(shape.account, waiting)
         return 0
 
     cdef int start_waiting(self, int32_t job) except -1:
         cdef JobShape shape = self.jobs.shape_of(job)
         self.backlog.remove(job)
-        self.set_waiting(shape, self.backlog.line_lengths.items[shape.line] > 0)
+        self.note_line(shape)
         return self.start(job)
 
     cdef inline int32_t head(self) except -1:

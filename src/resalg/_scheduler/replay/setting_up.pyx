@@ -72,8 +72,7 @@ def replay(
     cdef bint has_rules = store.tasks.imposing or any([getattr(t, "rules", ()) for t in tasks])
     cdef list units = [new_unit(store, t, r, has_rules) for t, r in zip(tasks, requests)]
     for account in book_in(store).accounts() if is_fair else ():
-        account.is_waiting = False
-        store.accounts.configure(account, None)
+        store.accounts.set_waiting(account, False)
     loop.floor, loop.backfill = Floor(store, checked_policy(policy)), BACKFILLS[backfill]
     loop.lines, loop.turns = {} if is_fair else None, Ints()
     shapes = shapes_of(loop.floor, units, described, loop.lines)
