@@ -5,13 +5,13 @@ import gzip
 import json
 import math
 import pickle
+import random
 import weakref
 from pathlib import Path
 
-import accounts_model as model
 import pytest
+from churning import seeds
 from hypothesis import given
-from hypothesis import strategies as st
 
 from resalg import (
     Cluster,
@@ -197,46 +197,82 @@ def test_the_deepest_path():
 
 
 def test_what_is_deserved_by_hand():
-    cluster = Cluster({"a": "cpus:100; mem:10"})
+    cluster = Cluster({"a": "cpus:100; mem:10; ports:[1-9]"})
     accounts = cluster.accounts
     accounts.set("eng", weight=3)
     accounts.set("ops", guarantee="cpus:20")
     accounts.set("eng/batch", limit="cpus:10")
-    cluster.start(Request(mem=4), account="idle")
-    demands = {"eng/web": "cpus:900; gpus:1", "eng/batch": {"cpus": 900}, "ops": "cpus:900; mem:9"}
-    assert accounts.deserved(demands) == {
-        "eng": Quantities(cpus=60),
+    cluster.start(Request(mem=4, ports=1), account="idle")
+    demands = {
+        "eng/web": "cpus:900; ports:90",
+        "eng/batch": {"cpus": 900},
+        "ops": "cpus:900; mem:9",
+    }
+    assert accounts.deserved(demands | {"lost": "cpus:1; gpus:1"}) == {
+        "eng": Quantities(cpus=75),
         "eng/batch": Quantities(cpus=10),
-        "eng/web": Quantities(cpus=50),
+        "eng/web": Quantities(cpus=65),
         "idle": Quantities(mem=4),
-        "ops": Quantities(cpus=40, mem=6),
+        "lost": Quantities(),
+        "ops": Quantities(cpus=25, mem=0.25),
     }
     assert "eng/web" not in accounts
 
 
-amounts = st.none() | st.integers(0, 40)
-PATHS = st.sampled_from(["a", "a/b", "a/b/c", "a/b/d", "a/c", "a-1", "b", "b/a", "c"])
-
-
-@given(
-    st.integers(0, 60),
-    st.dictionaries(PATHS, st.tuples(st.sampled_from([0.3, 1, 2, 5]), amounts, amounts)),
-    st.dictionaries(PATHS, st.integers(0, 50)),
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ([{"guarantee": "cpus:40"}, {}], [50, 50]),
+        ([{"guarantee": "cpus:70"}, {}], [70, 30]),
+        ([{"guarantee": "cpus:300"}, {"guarantee": "cpus:100"}, {}], [75, 25, 0]),
+        ([{"weight": 937}] + [{}] * 63, [93.7] + [0.1] * 63),
+        ([{"weight": 1e12, "limit": "cpus:10"}, {"weight": 1e-12}], [10, 90]),
+        ([{"limit": "cpus:0"}, {}, {}, {}], [0] + [33.333] * 3),
+    ],
 )
-def test_what_is_deserved_is_what_a_rising_level_gives(pool, settings, demands):
-    cluster = Cluster({"a": f"cpus:{pool}"})
-    accounts = {
-        p: model.Account() for path in (*settings, *demands, "") for p in model.lineage(path)
-    }
-    for path, (weight, *bounds) in settings.items():
-        guarantee, limit = ({} if amount is None else {"cpus": amount} for amount in bounds)
+def test_a_guarantee_is_a_floor_and_weights_hold_however_uneven(settings, expected):
+    accounts = Cluster({"a": "cpus:100"}).accounts
+    paths = [f"q{number}" for number in range(len(settings))]
+    for path, options in zip(paths, settings, strict=True):
+        accounts.set(path, **options)
+    found = accounts.deserved(dict.fromkeys(paths, "cpus:1e9"))
+    assert [found[path].get("cpus", 0) for path in paths] == pytest.approx(expected, abs=0.0011)
+
+
+PATHS = ["a", "a/b", "a/b/c", "a/b/d", "a/c", "a-1", "b", "b/a", "c"]
+
+
+def any_tree(chance):
+    """A cluster of one agent, and a small task for each of some accounts."""
+    cluster = Cluster({"a": "cpus:6000; mem:9000; gpus:[1-3000]"})
+
+    def some(*amounts):
+        names = chance.sample(["cpus", "mem", "gpus"], chance.randint(1, 3))
+        return {name: chance.choice(amounts) for name in names}
+
+    for path in chance.sample(PATHS, 5):
+        guarantee, limit = (some(500, 1500, 4000) if chance.random() < 0.4 else {} for _ in "gl")
+        weight = chance.choice([0.5, 1, 1, 3])
         cluster.accounts.set(path, weight=weight, guarantee=guarantee, limit=limit)
-        accounts[path] = model.Account(weight, guarantee, limit)
-    found = cluster.accounts.deserved({path: {"cpus": n} for path, n in demands.items()})
-    expected = {path: float(n) for path, n in model.deserved(accounts, demands, pool).items()}
-    cpus = {path: each.get("cpus", 0) for path, each in found.items()}
-    assert cpus == pytest.approx(expected, abs=0.004)
-    assert sum(round(cpus[path] * 1000) for path in model.children_of("", accounts)) <= pool * 1000
+    return cluster, {path: Request(some(1, 2)) for path in chance.sample(PATHS, 4)}
+
+
+def endless(tasks):
+    return {
+        path: {name: amount * 10**5 for name, amount in task.quantities().items()}
+        for path, task in tasks.items()
+    }
+
+
+@given(seeds)
+def test_what_is_deserved_is_what_the_loop_fills(seed):
+    cluster, tasks = any_tree(random.Random(seed))
+    deserved = cluster.accounts.deserved(endless(tasks))
+    fill(cluster, tasks)
+    for path, amounts in deserved.items():
+        used = cluster.accounts.used(path)
+        for name, total in cluster.total().items():
+            assert abs(amounts.get(name, 0) - used.get(name, 0)) <= total / 100, (path, name)
 
 
 def fill(cluster, tasks):

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from fractions import Fraction
 
 
 @dataclass
@@ -91,31 +90,4 @@ def headroom(accounts, tasks, path):
         use = use_of(under(above, tasks))
         for name, limit in accounts[above].limit.items():
             found[name] = min(max(limit - use[name], 0), found.get(name, limit))
-    return found
-
-
-def deserved(accounts, demands, pool, parent=""):
-    """Of one name, `cpus`, by raising a level for everybody until the pool is used up."""
-
-    def most(path):
-        wanted = demands.get(path, 0) + sum(map(most, children_of(path, accounts)))
-        return min(wanted, accounts[path].limit.get("cpus", wanted))
-
-    paths = children_of(parent, accounts)
-    claims = [(accounts[p].weight, accounts[p].guarantee.get("cpus", 0), most(p)) for p in paths]
-    claims.append((1, 0, demands.get(parent, 0)))
-    floors = [Fraction(min(guarantee, cap)) for _, guarantee, cap in claims]
-    floors = [floor * min(Fraction(pool) / (sum(floors) or 1), 1) for floor in floors]
-
-    def at(level):
-        pairs = zip(floors, claims, strict=True)
-        return [min(floor + level * Fraction(weight), cap) for floor, (weight, _, cap) in pairs]
-
-    low, high = Fraction(0), Fraction(2**30)
-    for _ in range(45):
-        middle = (low + high) / 2
-        low, high = (middle, high) if sum(at(middle)) <= pool else (low, middle)
-    found = {}
-    for path, amount in zip(paths, at(low), strict=False):
-        found |= {path: amount} | deserved(accounts, demands, amount, path)
     return found

@@ -33,8 +33,9 @@ class Accounts(AccountsBase):
     def deserved(
         self, demands: Mapping[str, Quantities | Resources | Mapping[str, float] | str]
     ) -> dict[str, Quantities]:
-        """What each account should have, if each wants what `demands` says. Paths may be new.
+        """What each would hold if the cluster were one empty pool, filled fairest first.
 
+        Each gets tiny pieces, in the proportions of its demand. Paths may be new.
         A demand is for the account's own tasks, and includes those that run: one that is lower or
         missing counts as what they use. The answer has every account but the root, each with its
         descendants.

@@ -1,12 +1,14 @@
-"""What each account deserves of a cluster, name by name and in whole thousandths."""
+"""What each account deserves of a cluster: what it would get of one empty pool."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from resalg._core import Limits, Quantities, restore_amounts
+from resalg._engine import filled_parts
 
 
 class Line(NamedTuple):
@@ -23,43 +25,10 @@ class Line(NamedTuple):
     own_use: Quantities = Quantities()  # without its descendants'
 
 
-class _Claim(NamedTuple):
-    path: str | None  # None for the parent's own tasks
-    weight: int  # scaled, so that the arithmetic is exact
-    guarantee: int
-    most: int
-
-
-_WEIGHT_SCALE = 2**100  # makes every allowed weight a whole number
-_EXACT = 2**400  # and this keeps unequal quotients by those weights unequal
-
-
-def _divided(pool: int, claims: Sequence[_Claim]) -> list[int]:
-    if sum(claim.most for claim in claims) <= pool:
-        return [claim.most for claim in claims]
-    amounts = [min(claim.guarantee, claim.most) for claim in claims]
-    if (promised := sum(amounts)) >= pool:
-        return [amount * pool // (promised or 1) for amount in amounts]
-    rest, weights = pool - promised, sum(claim.weight for claim in claims)
-    # Those that want the least for their weight are filled first, and leave more for the others.
-    wants = [claim.most - amount for claim, amount in zip(claims, amounts, strict=True)]
-    for at in sorted(range(len(claims)), key=lambda at: wants[at] * _EXACT // claims[at].weight):
-        weight = claims[at].weight
-        if wants[at] * weights <= rest * weight:
-            amounts[at] += wants[at]
-            rest, weights = rest - wants[at], weights - weight
-        else:
-            amounts[at] += rest * weight // weights
-    return amounts
-
-
-def _by_name(amounts: Mapping[str, Quantities | Limits]) -> dict[str, dict[str, int]]:
-    """Name, then path."""
-    found = defaultdict[str, dict[str, int]](dict)
-    for path, each in amounts.items():
-        for name, amount in each._pairs():
-            found[name][path] = amount
-    return found
+_FULL_SCALE = 2**50  # each name is scaled to about this, so that all are as exact as each other
+_MOST = 2**63 - 1
+_FINEST = 0.01  # of a thousandth: the smallest piece
+_SLACK = 0.1  # of a thousandth: what the last pieces may leave an amount short by
 
 
 def deserved(
@@ -70,40 +39,52 @@ def deserved(
         while path not in accounts:
             accounts[path], path = Line(path), path.rpartition("/")[0]
     accounts = dict(sorted(accounts.items()))
-    weights = {path: int(line.weight * _WEIGHT_SCALE) for path, line in accounts.items()}
-    guarantees = _by_name({path: line.guarantee for path, line in accounts.items()})
-    limits = _by_name({path: line.limit for path, line in accounts.items()})
-    own = {path: line.own_use | demands.get(path, line.own_use) for path, line in accounts.items()}
-    pools, pairs = dict(total._pairs()), defaultdict(list)
-    for name, wanted in _by_name(own).items():
-        claims = _claims(wanted, weights, guarantees[name], limits[name])
-        given = {"": min(pools.get(name, 0), limits[name].get("", pools.get(name, 0)))}
-        for parent, children in sorted(claims.items()):
-            amounts = _divided(given[parent], children)
-            pairs[parent].append((name, sum(amounts) if not parent else given[parent]))
-            given |= {c.path: n for c, n in zip(children, amounts, strict=True) if c.path}
+    pool = {name: amount for name, amount in total._pairs() if name != "ports"}
+    wanted = {}
+    for path, line in accounts.items():
+        own = line.own_use | demands.get(path, line.own_use)
+        amounts = {name: amount for name, amount in own._pairs() if name != "ports"}
+        if amounts and amounts.keys() <= pool.keys():
+            wanted[path] = amounts
+    held = {path: defaultdict[str, float](int) for path in accounts}
+    for path, part in _filled(pool, accounts.values(), wanted).items():
+        for name, amount in wanted[path].items():
+            held[path][name] = amount if part == 1 else part * amount
+    for path in reversed(accounts):
+        for name, part in held[path].items() if path else ():
+            held[path.rpartition("/")[0]][name] += part
     return {
-        path: restore_amounts("Quantities", pairs[path])
-        for path in accounts
+        path: restore_amounts("Quantities", [(k, _whole(v, pool[k])) for k, v in found.items()])
+        for path, found in held.items()
         if path or "" in demands
     }
 
 
-def _claims(
-    wanted: Mapping[str, int],
-    weights: Mapping[str, int],
-    guarantees: Mapping[str, int],
-    limits: Mapping[str, int],
-) -> dict[str, list[_Claim]]:
-    """On one name, by parent. A child claims no more than its own children could be given."""
-    claims = {path: [_Claim(None, _WEIGHT_SCALE, 0, amount)] for path, amount in wanted.items()}
-    for path in wanted:
-        while path and (path := path.rpartition("/")[0]) not in claims:
-            claims[path] = []
-    for path in sorted(claims, reverse=True)[:-1]:
-        most = sum(claim.most for claim in claims[path])
-        claim = _Claim(
-            path, weights[path], guarantees.get(path, 0), min(most, limits.get(path, most))
-        )
-        claims[path.rpartition("/")[0]].append(claim)
-    return claims
+def _whole(amount: float, most: int) -> int:
+    return min(amount if isinstance(amount, int) else math.floor(amount + _SLACK), most)
+
+
+def _filled(
+    pool: dict[str, int], lines: Iterable[Line], wanted: dict[str, dict[str, int]]
+) -> dict[str, float]:
+    """The part of what it wants that each gets. Amounts are in thousandths."""
+    scales = {name: max(_FULL_SCALE // amount, 1) for name, amount in pool.items()}
+
+    def scaled(kind: str, pairs: Iterable[tuple[str, int]]) -> Any:
+        known = [(name, min(each * scales[name], _MOST)) for name, each in pairs if name in pool]
+        return restore_amounts(kind, known)
+
+    settings = []
+    for line in lines:
+        limit = dict(line.limit._pairs())
+        if not line.path:
+            limit = {name: min(amount, limit.get(name, amount)) for name, amount in pool.items()}
+        bounds = scaled("Quantities", line.guarantee._pairs()), scaled("Limits", limit.items())
+        settings.append((line.path, line.weight, *bounds))
+    reachable, demands = {}, {}
+    for path, amounts in wanted.items():
+        part = reachable[path] = min(1, *(pool[name] / amount for name, amount in amounts.items()))
+        within = {name: part * amount * scales[name] for name, amount in amounts.items()}
+        demands[path] = within, _FINEST / (part * max(amounts.values()))
+    filled = filled_parts(scaled("Quantities", pool.items()), settings, demands)
+    return {path: part * reachable[path] for path, part in filled.items()}
