@@ -421,6 +421,7 @@ class Engine:
         candidates: list[list[Running | int]],
         same: str | None,
         among: ArrayLike | Selection | None,
+        account: str | None,
     ) -> tuple[Running, ...] | None: ...
     def place(
         self,
@@ -433,7 +434,7 @@ class Engine:
         finish: Callable[..., _Result],
     ) -> _Result: ...
     def victims(
-        self, task: Task, among: ArrayLike | Selection | None
+        self, task: Task, among: ArrayLike | Selection | None, account: str | None
     ) -> tuple[str, tuple[Running, ...]] | None: ...
     def has_limits(self) -> bool: ...
     def shares(self, name: str) -> NDArray[np.float64]: ...

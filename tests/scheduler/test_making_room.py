@@ -76,3 +76,20 @@ def test_placements_ids_and_repeats_are_candidates_but_a_stopped_handle_is_not()
     with pytest.raises(KeyError):
         cluster.make_room(whole, [gang, last])
     assert cluster.running() == gang.running
+
+
+def test_an_account_at_its_limit_gives_up_its_own_tasks():
+    cluster, one = Cluster({"a": "cpus:4", "b": "cpus:4"}), Request(cpus=1)
+    cluster.accounts.set("eng", limit="cpus:2")
+    other = cluster.start(one, account="ops")
+    old, new = (cluster.start(one, on="b", account="eng/batch") for _ in range(2))
+    urgent, before = Task(one, priority=5), pickle.dumps(cluster.copy())
+    assert cluster.victims(urgent) == ("a", ()) and cluster.make_room(urgent, [old]) == ()
+    assert cluster.victims(urgent, account="eng/web") == ("b", (new,))
+    assert cluster.victims(Task(one), account="eng/web") is None
+    assert cluster.victims(Task(Request(cpus=3), priority=5), account="eng/web") is None
+    assert cluster.victims(urgent, account="science") == ("a", ())
+    assert cluster.make_room(one, [other, old, new], account="eng/web") == (old,)
+    assert cluster.make_room([one] * 2, [other, old, new], account="eng/web") == (old, new)
+    assert cluster.make_room([one] * 3, [other, old, new], account="eng/web") is None
+    assert pickle.dumps(cluster.copy()) == before

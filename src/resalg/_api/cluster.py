@@ -396,14 +396,14 @@ class Cluster(ClusterBase):
         return self._engine.place(requests, policy, _among(among), atomic, same, account, Placement)
 
     def victims(
-        self, task: Task, *, among: Among | None = None
+        self, task: Task, *, among: Among | None = None, account: str | None = None
     ) -> tuple[str, tuple[Running, ...]] | None:
         """An agent, and the tasks of lower priority to stop there so that `task` fits; or None.
 
         None of them could be spared, and no agent would do with victims of lower priority.
-        It stops nothing, and ignores accounts' limits.
+        It stops nothing. Limits count only if it is given the task's `account`.
         """
-        return self._engine.victims(task, _among(among))
+        return self._engine.victims(task, _among(among), account)
 
     def make_room(
         self,
@@ -412,18 +412,19 @@ class Cluster(ClusterBase):
         *,
         same: str | None = None,
         among: Among | None = None,
+        account: str | None = None,
     ) -> tuple[Running, ...] | None:
         """The tasks to stop so that an atomic `place` of `tasks` succeeds, or None.
 
         `candidates` are handles in your order of preference, and an inner sequence is a gang that
         goes whole. It draws on the shortest prefix that serves, and returns none that can be
-        spared. It stops nothing.
+        spared. It stops nothing. With an `account`, the tasks must fit within its limits too.
         """
         if isinstance(candidates, (str, bytes)) or not isinstance(candidates, Iterable):
             raise wrong_type("candidates", "a sequence of handles", candidates)
         gangs = [_handles_in(each) for each in candidates if each is not None]
         listed = [tasks] if isinstance(tasks, (Task, Request)) else tasks
-        return self._engine.make_room(listed, gangs, same, _among(among))
+        return self._engine.make_room(listed, gangs, same, _among(among), account)
 
     def __repr__(self) -> str:
         return f"<Cluster of {len(self):,} agents>"

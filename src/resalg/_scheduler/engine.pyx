@@ -292,26 +292,31 @@ cdef class Engine:
                     placer.go_once(None, chooser)
                 return finish(*placer.by_task())
 
-    def victims(self, task, among):
+    def victims(self, task, among, account):
         cdef Request request = self.request_of(task)
         cdef Store store, seen
-        among = checked_flags(among)
-        with self.guard as store, AsSeenBy(store, task) as seen:
-            found = victims_for(seen, task, request, mask_in(store, among))
+        among, account = checked_flags(among), optional_text(account, "an account")
+        with self.guard as store:
+            if account is None:
+                with AsSeenBy(store, task) as seen:
+                    found = victims_for(seen, task, request, mask_in(store, among), None)
+            else:
+                found = victims_within_limits(store, task, request, mask_in(store, among), account)
             return found and (store.agents.ids.at(found[0]), tuple(sorted(found[1], key=by_id)))
 
-    def make_room(self, tasks, list candidates not None, same, among):
+    def make_room(self, tasks, list candidates not None, same, among, account):
         """Each candidate is a list of handles or ids."""
         cdef Store store
         tasks, requests = self.with_requests(tasks)
         among, same = checked_flags(among), optional_text(same, "`same`")
+        account = optional_text(account, "an account")
         candidates = [handles_or_ids(gang) for gang in candidates]
         with self.guard as store:
             candidates = [own_handles(store.tasks, gang) for gang in candidates]
             if same is not None:
                 check_attribute(store, same)
             placer = placer_of(store, tasks, requests, mask_in(store, among), FIRST_FIT)
-            return room_for_all(placer, candidates, same)
+            return room_for_all(placer, candidates, same, account)
 
     def has_limits(self):
         cdef Store store

@@ -5,6 +5,7 @@
 cdef class Eviction(Sparing):
     cdef object task
     cdef Request request
+    cdef Account account  # whose limits count, or None
     cdef Py_ssize_t slot
 
     cdef list victims_on(self, Py_ssize_t slot, int64_t below, bint by_size_alone)

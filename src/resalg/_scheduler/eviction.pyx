@@ -6,7 +6,20 @@
 @cython.internal
 cdef class Eviction(Sparing):
     cdef bint fits(self) except -1:
-        return takes(self.store, self.slot, self.task, self.request)
+        if not takes(self.store, self.slot, self.task, self.request):
+            return False
+        if self.account is None:
+            return True
+        cdef Py_ssize_t depth = self.store.journal.open()
+        cdef int64_t next_task_id = self.store.next_task_id
+        try:  # what it would add to its account's use is known only by taking it
+            return start_on(
+                self.store, agent_only(self.slot), self.task, self.request, None, self.account,
+                False,
+            ) is not None
+        finally:
+            self.store.roll_back(depth)
+            self.store.next_task_id = next_task_id  # nobody has seen the handle
 
     cdef int stop_all(self, list tasks) except -1:
         cdef Running running

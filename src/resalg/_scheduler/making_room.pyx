@@ -56,10 +56,15 @@ cdef class RoomMaker(Sparing):
         return victims
 
 
-cdef tuple room_for_all(Placer placer, list candidates, str same):
-    """The handles to stop, or None."""
+cdef tuple room_for_all(Placer placer, list candidates, str same, str path):
+    """The handles to stop, or None. It leaves no trace of an account that is new."""
     cdef RoomMaker maker = RoomMaker.__new__(RoomMaker)
+    cdef Py_ssize_t depth = placer.store.journal.open()
     maker.store, maker.placer, maker.among, maker.same = placer.store, placer, placer.among, same
-    if (gangs := maker.victims_from(candidates)) is None:
-        return None
+    try:
+        placer.account, placer.starts_requests = account_in(placer.store, path), path is not None
+        if (gangs := maker.victims_from(candidates)) is None:
+            return None
+    finally:
+        placer.store.roll_back(depth)
     return tuple({running.id: running for gang in gangs for running in gang}.values())

@@ -83,17 +83,53 @@ cdef class Preemption:
         return self.ladder.learn([self.highest, self.highest + 1], self.store.agents.size())
 
 
-cdef tuple victims_for(Store store, object task, Request request, Mask among):
+cdef tuple victims_for(Store store, object task, Request request, Mask among, Account account):
     """(slot, victims) or None. The highest priority among them is as low as it can be."""
-    cdef Py_ssize_t slot = choose(store, task, request, among, FIRST_FIT).slot
-    if slot >= 0:
-        return slot, []
-    cdef Preemption preemption = Preemption.__new__(Preemption)
     cdef Eviction eviction = Eviction.__new__(Eviction)
     eviction.store, eviction.task, eviction.request = store, task, request
+    eviction.account, eviction.slot = account, choose(store, task, request, among, FIRST_FIT).slot
+    if eviction.slot >= 0 and eviction.fits():
+        return eviction.slot, []
+    cdef Preemption preemption = Preemption.__new__(Preemption)
     preemption.store, preemption.request, preemption.eviction = store, request, eviction
     preemption.gate = filter_for(store, task, among).gate
+    if account is not None:
+        counted_book(store)
+        limited = first_short_of(account, least_use(store, [task], [request]))
+        if limited is not None:
+            preemption.gate = both(preemption.gate, hosts_of(store, limited))
     preemption.ladder = scheduler_of(store).ladder
     preemption.slot, preemption.highest = -1, priority_of(task)
     preemption.search()
     return None if preemption.victims is None else (preemption.slot, preemption.victims)
+
+
+cdef tuple victims_within_limits(Store store, object task, Request request, Mask among, str path):
+    """It leaves no trace of an account that is new."""
+    cdef Py_ssize_t depth = store.journal.open()
+    try:
+        stop_if_running(store, [hold.id for hold in holds_giving_way(store, [task])])
+        return victims_for(store, task, request, among, open_account(store, path))
+    finally:
+        store.roll_back(depth)
+
+
+cdef Mask hosts_of(Store store, Account account):
+    """The agents with a task under it: only there can a stop bring it back below a limit."""
+    cdef Mask hosts = new_mask(store.agents.slots(), False)
+    cdef Running running
+    for running in tasks_under(store, account.path):
+        hosts.add(store.tasks.slot_of(running))
+    return hosts
+
+
+cdef dict least_use(Store store, list tasks, list requests):
+    """Millionths by plain kind. Whole disks and the parts of a sum may add more."""
+    cdef dict use = {}
+    for (task, request), count in Counter(zip(tasks, requests)).items():
+        for plain, amount in amounts_wanted(request).items():
+            use[plain] = use.get(plain, 0) + count * amount * FINER
+        for shared, amount in shares_by_name(task).items():
+            for plain in store.conventions.names_charged_for(shared):
+                use[plain] = use.get(plain, 0) + count * amount
+    return use

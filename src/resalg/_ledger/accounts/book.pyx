@@ -269,3 +269,16 @@ cdef int look_up_totals(Account account, dict totals) except -1:
     if account.parent != NULL:
         account.take_stand()
     return 0
+
+
+cdef Account first_short_of(Account account, dict use):
+    """The account or the nearest ancestor whose limit has no room for so many more millionths."""
+    cdef Py_ssize_t i
+    while True:
+        for i in range(account.use_count):
+            if account.uses[i].limit != NO_LIMIT and (more := use.get(<Kind>account.uses[i].plain)):
+                if more > int_of(max(room_in(account.uses + i), 0)):
+                    return account
+        if account.parent == NULL:
+            return None
+        account = <Account>account.parent
