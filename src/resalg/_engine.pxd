@@ -100,6 +100,7 @@ include "_scheduler/reclaimable.pxd"
 include "_scheduler/sparing.pxd"
 include "_scheduler/eviction.pxd"
 include "_scheduler/victims.pxd"
+include "_scheduler/gauge.pxd"
 include "_scheduler/making_room.pxd"
 
 # Replaying a trace

@@ -269,8 +269,8 @@ class AccountsBase:
     ) -> None:
         """Change what is given of an account, which is created with its ancestors if it is new.
 
-        `guarantee` and `limit` are like "cpus:100; mem:1Ti", and "" takes one away. `waiting` is the
-        task that it would start next, True if that isn't known, or False.
+        `guarantee` and `limit` are like "cpus:100; mem:1Ti", and "" takes one away. `waiting` is
+        the task that it would start next, True if that isn't known, or False.
         """
 
     def remove(self, path: str) -> None:

@@ -166,6 +166,7 @@ include "_scheduler/reclaimable.pyx"
 include "_scheduler/sparing.pyx"
 include "_scheduler/eviction.pyx"
 include "_scheduler/victims.pyx"
+include "_scheduler/gauge.pyx"
 include "_scheduler/making_room.pyx"
 
 # Replaying a trace

@@ -22,7 +22,8 @@ def full(chance, agents):
     racks = {f"a{n}": {"rack": n % 2} for n in range(agents)}
     totals = {agent: f"cpus:{chance.randint(3, 6)}; ports:[1-2]" for agent in racks}
     cluster = Cluster(totals, attributes=racks)
-    cluster.place([any_task(chance) for _ in range(5 * agents)])
+    for account in ("x", "y") * 2 * agents:
+        cluster.start(any_task(chance), account=account)
     return cluster
 
 
@@ -42,8 +43,10 @@ def test_it_draws_on_the_shortest_prefix_and_none_can_be_spared(seed):
             gangs.append(
                 [handles.pop() for _ in range(min(chance.choice([1, 1, 2]), len(handles)))]
             )
-        tasks = [any_task(chance) for _ in range(chance.randint(1, 3))]
+        tasks = [any_task(chance) for _ in range(chance.randint(1, 3))] * chance.randint(1, 2)
+        cluster.accounts.set("x", limit={"cpus": chance.randint(3, 12)})
         options = {"same": chance.choice([None, "rack"]), "among": chance.choice([None, "rack=1"])}
+        options["account"] = chance.choice([None, "x"])
         before = pickle.dumps(cluster.copy())
         found = cluster.make_room(tasks, [g if g[1:] else g[0] for g in gangs], **options)
         assert pickle.loads(before).start(tasks[0]) == cluster.copy().start(tasks[0])
@@ -83,7 +86,7 @@ def test_an_account_at_its_limit_gives_up_its_own_tasks():
     cluster.accounts.set("eng", limit="cpus:2")
     other = cluster.start(one, account="ops")
     old, new = (cluster.start(one, on="b", account="eng/batch") for _ in range(2))
-    urgent, before = Task(one, priority=5), pickle.dumps(cluster.copy())
+    urgent, before = Task(one, priority=5), cluster.running()
     assert cluster.victims(urgent) == ("a", ()) and cluster.make_room(urgent, [old]) == ()
     assert cluster.victims(urgent, account="eng/web") == ("b", (new,))
     assert cluster.victims(Task(one), account="eng/web") is None
@@ -92,4 +95,13 @@ def test_an_account_at_its_limit_gives_up_its_own_tasks():
     assert cluster.make_room(one, [other, old, new], account="eng/web") == (old,)
     assert cluster.make_room([one] * 2, [other, old, new], account="eng/web") == (old, new)
     assert cluster.make_room([one] * 3, [other, old, new], account="eng/web") is None
-    assert pickle.dumps(cluster.copy()) == before
+    assert cluster.running() == before and "eng/web" not in cluster.accounts
+    assert cluster.start(one).id == new.id + 1
+
+
+def test_a_rule_of_a_candidate_counts_however_long_the_search_has_been():
+    cluster = Cluster({str(n): "cpus:2" for n in range(400)})
+    loner = Task(Request(cpus=1), rules=[Apart(None, "app=web")])
+    candidates = [cluster.start(loner, on=agent) for agent in cluster]
+    web = Task(Request(cpus=1), labels={"app": "web"})
+    assert cluster.make_room([web] * 10, candidates) == tuple(candidates[:5])

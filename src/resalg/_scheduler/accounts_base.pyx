@@ -18,8 +18,8 @@ cdef class AccountsBase:
     def set(self, path, *, weight=None, guarantee=None, limit=None, waiting=None):
         """Change what is given of an account, which is created with its ancestors if it is new.
 
-        `guarantee` and `limit` are like "cpus:100; mem:1Ti", and "" takes one away. `waiting` is the
-        task that it would start next, True if that isn't known, or False.
+        `guarantee` and `limit` are like "cpus:100; mem:1Ti", and "" takes one away. `waiting` is
+        the task that it would start next, True if that isn't known, or False.
         """
         cdef tuple given = checked_settings(weight, guarantee, limit, self.checked_waiting(waiting))
         path = path_text(path)

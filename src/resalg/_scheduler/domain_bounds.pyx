@@ -65,14 +65,18 @@ cdef object summed_by_domain(object copies, int64_t enough, Codes column):
     return np.minimum(sums, enough)
 
 
+cdef dict pooled_demand(list requests):
+    cdef dict demand = {}
+    for request, count in Counter(requests).items():
+        for plain, amount in amounts_wanted(request).items():
+            demand[plain] = demand.get(plain, 0) + count * amount
+    return demand
+
+
 cdef object is_short_when_pooled(Placer placer, Codes column):
     cdef Py_ssize_t slots = placer.store.agents.slots(), domains = len(column.values) + 1
-    cdef dict demand = {}
     is_short, codes = np.zeros(domains, np.bool_), column.codes.array()[:slots] - MISSING
-    for request in placer.requests:
-        for plain, amount in amounts_wanted(request).items():
-            demand[plain] = demand.get(plain, 0) + amount
-    for plain, amount in demand.items():
+    for plain, amount in pooled_demand(placer.requests).items():
         free = np.bincount(codes, free_by_slot(placer.store, plain), domains)
         is_short |= amount / UNIT > free * (1 + 1e-9)  # the margin is for the rounding of doubles
     return is_short

@@ -1,11 +1,25 @@
 # Implements making_room.pxd.
 
+cdef Py_ssize_t AGENTS_A_TRIAL = 8  # a gauge reads so many while one task is placed and undone
+
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class RoomMaker(Sparing):
     cdef bint fits(self) except -1:
+        cdef Py_ssize_t slots = self.store.agents.slots()
+        if self.gauge is None and self.store.holds is None and len(self.placer.tasks) > 1:
+            self.work += AGENTS_A_TRIAL * len(self.placer.tasks)
+            if self.same is not None:  # its domains are counted each time
+                self.work += slots // AGENTS_A_TRIAL
+            if self.work > slots:
+                self.gauge = gauge_for(self.placer, self.among, self.same, self.has_rules)
+        if self.gauge is None:
+            return self.can_place()
+        return self.gauge.has_room() and (self.gauge.is_exact or self.can_place())
+
+    cdef bint can_place(self) except -1:
         cdef Py_ssize_t depth = self.store.journal.open()
         cdef int64_t next_task_id = self.store.next_task_id
         try:
@@ -30,23 +44,35 @@ cdef class RoomMaker(Sparing):
 
     cdef list without_the_spare(self, list victims):
         """Where stopping more can hurt, halving may have left in one that isn't needed."""
-        cdef Py_ssize_t at = len(victims), depth
-        while at:
-            at -= 1
-            others, depth = victims[:at] + victims[at + 1:], self.store.journal.open()
+        cdef Py_ssize_t at
+        while victims and (at := self.last_spare(victims, 0, len(victims))) >= 0:
+            del victims[at]
+        return victims
+
+    cdef Py_ssize_t last_spare(self, list victims, Py_ssize_t start, Py_ssize_t stop) except -2:
+        """Of a stretch outside which all have stopped; or -1. Halving takes n log n stops."""
+        cdef Py_ssize_t middle = (start + stop) // 2, depth, at
+        if stop - start == 1:
+            return start if self.fits() else -1
+        earlier, later = (start, middle), (middle, stop)
+        for stopped, tried in ((earlier, later), (later, earlier)):
+            depth = self.store.journal.open()
             try:
-                self.stop_all(others)
-                if self.fits():
-                    victims, at = others, len(others)
+                self.stop_all(victims[stopped[0]:stopped[1]])
+                if (at := self.last_spare(victims, tried[0], tried[1])) >= 0:
+                    return at
             finally:
                 self.store.roll_back(depth)
             PyErr_CheckSignals()
-        return victims
+        return -1
 
     cdef list victims_from(self, list candidates):
         cdef Placer placer = self.placer
         cdef Py_ssize_t i
-        if not placer.tasks or self.fits():
+        if not placer.tasks:
+            return []
+        self.has_rules = bool(filter_for(self.store, placer.tasks[0], None).limits)
+        if self.fits():
             return []
         self.may_stride = not any([placer.may_be_let_in(i) for i in range(len(placer.tasks))])
         victims = self.victims_among(candidates)

@@ -1,0 +1,107 @@
+# Implements gauge.pxd.
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Supply:
+    def __dealloc__(self):
+        PyMem_Free(self.by_slot)
+        PyMem_Free(self.by_domain)
+
+    cdef int64_t amount_on(self, Py_ssize_t slot, Row row) except -1:
+        cdef wide amount = self.needed
+        if row is VACANT or self.gate is not None and not self.gate.has(slot):
+            return 0
+        if self.request is None:
+            amount = tier_quantity(row.free, <PyObject*>self.plain, False, True)
+        elif self.request.wants:
+            amount = request_capacity(row.free, self.request)
+        if amount and self.needs is not None:
+            amount = min(amount, <wide>copies_allowed(row, row.free, self.request, self.needs))
+        return min(saturated(amount), self.needed)
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Gauge:
+    cdef int add(self, Supply supply, object needed) except -1:
+        supply.needed = min(needed, INT64_MAX)
+        supply.by_slot = <int64_t*>zeroed(self.placer.store.agents.slots(), sizeof(int64_t))
+        supply.by_domain = <wide*>zeroed(self.shortages.length, sizeof(wide))
+        self.supplies.append(supply)
+        return 0
+
+    cdef int read(self, Py_ssize_t slot) except -1:
+        cdef Py_ssize_t domain = 0 if self.domains is None else self.domains.codes.items[slot]
+        cdef Row row = self.placer.store.agents.row_at(slot)
+        cdef Supply supply
+        cdef int64_t amount
+        cdef int32_t shortages = 0
+        if domain == MISSING:
+            return 0
+        for supply in self.supplies:
+            amount = supply.amount_on(slot, row)
+            supply.by_domain[domain] += amount - supply.by_slot[slot]
+            supply.by_slot[slot] = amount
+            shortages += supply.by_domain[domain] < supply.needed
+        self.roomy_domains += (shortages == 0) - (self.shortages.items[domain] == 0)
+        self.shortages.items[domain] = shortages
+        return 0
+
+    cdef bint has_room(self) except -1:
+        cdef Store store = self.placer.store
+        cdef View view = store.caches().views.base_view()
+        cdef Py_ssize_t slot
+        if view is not self.view or not view.remembers(self.changes_seen):
+            for slot in range(store.agents.slots()):
+                self.read(slot)
+                check_interrupt(slot)
+            self.view, self.changes_seen = view, view.changes
+        while self.changes_seen < view.changes:
+            self.read(view.change(self.changes_seen).position)
+            self.changes_seen += 1
+        if self.placer.account is not None:
+            counted_book(store)
+            return self.roomy_domains and first_short_of(self.placer.account, self.use) is None
+        return self.roomy_domains > 0
+
+
+cdef Gauge gauge_for(Placer placer, Mask among, str key, bint has_rules):
+    """The store has no holds, since a start may end one and so make room. `has_rules` is whether
+    any binds the first task while all the candidates run."""
+    cdef Store store = placer.store
+    cdef Gauge gauge = Gauge.__new__(Gauge)
+    cdef Supply supply
+    cdef Request request
+    cdef list kinds = commonest_kinds(placer)
+    gauge.placer, gauge.supplies, gauge.shortages = placer, [], Ints()
+    gauge.domains = None if key is None else store.caches().attributes.column(key)
+    gauge.shortages.pad(1 if key is None else len(gauge.domains.values), 1)
+    gauge.use = least_use(store, placer.tasks, placer.requests)
+    for count, task, request in kinds:
+        supply, task = Supply(), request if task is None else task
+        supply.request, supply.needs = request, needs_of(task)
+        supply.gate = among if type(task) is Request else filter_for(store, task, among).gate
+        gauge.add(supply, count)
+    if kinds and kinds[0][0] == len(placer.tasks) and are_alike(placer.tasks):
+        supply, task = gauge.supplies[0], placer.tasks[0]
+        supply.gate = filter_for(store, task, among).gate
+        gauge.is_exact = not has_rules
+        if store.accounts is not None and store.accounts.root.limit.length:
+            gauge.is_exact &= placer.account is not None
+        if placer.account is not None:
+            gauge.is_exact &= supply.request.simple and store.conventions.sum_name is None
+            gauge.is_exact &= not any([(<Want?>want).revocable for want in supply.request.wants])
+        return gauge
+    for plain, amount in pooled_demand(placer.requests).items():
+        supply = Supply()
+        supply.plain, supply.gate = plain, among
+        gauge.add(supply, amount)
+    return gauge
+
+
+cdef bint are_alike(list tasks) except -1:
+    kinds = {task if type(task) is Request else (<TaskBase>task).likeness() for task in set(tasks)}
+    return len(kinds) == 1
