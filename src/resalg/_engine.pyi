@@ -1,4 +1,4 @@
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from types import TracebackType
 from typing import Any, Literal, TypeVar, final
@@ -419,7 +419,7 @@ class Engine:
         self,
         tasks: Iterable[Task | Request],
         candidates: list[list[Running | int]],
-        same: str | None,
+        same: str | Sequence[str] | None,
         among: ArrayLike | Selection | None,
         account: str | None,
     ) -> tuple[Running, ...] | None: ...
@@ -429,7 +429,7 @@ class Engine:
         policy: object,
         among: ArrayLike | Selection | None,
         atomic: bool,
-        same: str | None,
+        same: str | Sequence[str] | None,
         account: str | None,
         finish: Callable[..., _Result],
     ) -> _Result: ...

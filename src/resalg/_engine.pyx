@@ -59,6 +59,7 @@ from resalg._errors import (
     shown, wrong_type,
 )
 from resalg._helpers import reprs
+from resalg._helpers.nesting import Nest
 from resalg._helpers.notation import amount_text
 from resalg._helpers.omissions import Omission, check_omissions
 from resalg._helpers.read_only import ReadOnly

@@ -114,3 +114,52 @@ def test_counting_rules_out_no_rack_that_trying_would_take(seed, atomic):
         placed = placement.placed.sum()
         assert placed == max(by_rack) if atomic else placed >= max(by_rack)
         assert len({places[agent]["rack"] for agent in placement.ids if agent}) <= 1
+
+
+@pytest.mark.parametrize("same", ["rack", ["block", "rack"]])
+def test_best_fit_keeps_the_large_rack_whole(same):
+    places = {
+        agent: {"block": 1, "rack": agent[0]} for agent in ["x1", "x2", "x3", "x4", "y1", "y2"]
+    }
+    cluster, worker = Cluster(dict.fromkeys(places, "gpus:8"), attributes=places), Request(gpus=8)
+    for ids in (("y1", "y2"), ("x1", "x2", "x3", "x4")):
+        gang = cluster.place([worker] * len(ids), atomic=True, same=same, policy="best_fit")
+        assert gang.ids == ids
+
+
+@given(seeds, st.booleans(), st.sampled_from(["first_fit", "best_fit", "spread"]))
+def test_a_gang_spans_as_few_domains_as_any_set_of_agents_allows(seed, is_alike, policy):
+    chance = random.Random(seed)
+    keys = ["block", "row", "rack", "host"][: chance.randint(2, 4)]
+    paths = {f"a{n}": [chance.choice("xxy"), *chance.choices("123", k=3)] for n in range(8)}
+    totals = {agent: f"cpus:{chance.randint(1, 6)}; ports:[1-3]; gpus:1" for agent in paths}
+    places = {a: dict(zip(keys, path, strict=False), zone="x") for a, path in paths.items()}
+    cluster = Cluster(totals, attributes=places)
+    kinds = [Task(Request(cpus=chance.randint(1, 2)))]
+    kinds += [] if is_alike else [any_member(chance)]
+    gang = chance.choices(kinds, k=chance.randint(2, 9))
+
+    def spans(agents):
+        return [len({tuple(paths[a][: at + 1]) for a in agents}) for at in range(len(keys))]
+
+    def holds(agents):
+        with cluster.trial():
+            among = [agent in agents for agent in cluster]
+            return cluster.place(gang, atomic=True, among=among, policy=policy).placed.all()
+
+    subsets = [each for n in range(1, 9) for each in itertools.combinations(paths, n)]
+    fewest = min((spans(s) for s in subsets if spans(s)[0] == 1 and holds(s)), default=None)
+    placement = cluster.place(gang, atomic=True, same=keys, policy=policy)
+    assert (spans(placement.ids) if placement.placed.any() else None) == fewest
+
+
+def test_a_mixed_gang_in_a_large_block_and_part_of_one_that_no_block_holds():
+    places = {str(n): {"block": n // 30, "rack": n // 2} for n in range(60)}
+    del places["0"]["rack"]
+    cluster = Cluster(dict.fromkeys(places, "cpus:4"), attributes=places)
+    gang, same = [Task(Request(cpus=3))] * 4 + [Task(Request(cpus=2))] * 3, ["block", "rack"]
+    assert len({int(a) // 2 for a in cluster.copy().place(gang, atomic=True, same=same).ids}) == 3
+    assert not cluster.place(gang * 9, atomic=True, same=same).placed.any()
+    assert cluster.place([Request(cpus=4)] * 31, same=same).placed.sum() == 30
+    with pytest.raises(ResourceError, match="rakc"):
+        cluster.place(gang, same=["block", "rakc"])

@@ -382,7 +382,7 @@ class Cluster(ClusterBase):
         policy: Policy = "first_fit",
         among: Among | None = None,
         atomic: bool = False,
-        same: str | None = None,
+        same: str | Sequence[str] | None = None,
         account: str | None = None,
     ) -> Placement:
         """Start each Task, and claim for each bare Request, in order, on an agent where it fits.
@@ -390,7 +390,8 @@ class Cluster(ClusterBase):
         "first_fit" takes the earliest agent, "best_fit" the one left fullest and "spread" the one
         left emptiest. All are deterministic, but the last two's scores may improve in a release.
         A policy may also be weights by name, a score for each agent (the highest wins) or a Pack.
-        `atomic` places all or none, and `same` keeps them within one value of an attribute. With
+        `atomic` places all or none, and `same` keeps them within one value of an attribute; a list
+        of attributes, widest first, also keeps them to as few of each later one as it can. With
         an `account`, a bare Request is started as a task too.
         """
         return self._engine.place(requests, policy, _among(among), atomic, same, account, Placement)
@@ -410,7 +411,7 @@ class Cluster(ClusterBase):
         tasks: Iterable[Task | Request] | Task | Request,
         candidates: Iterable[Handle | Iterable[Handle | None] | Placement | None],
         *,
-        same: str | None = None,
+        same: str | Sequence[str] | None = None,
         among: Among | None = None,
         account: str | None = None,
     ) -> tuple[Running, ...] | None:

@@ -23,6 +23,20 @@ cdef inline Mask mask_in(Store store, object flags):
     return None if flags is None else mask_of(store.agents.by_slot(flags, "among"))
 
 
+cdef Py_ssize_t MAX_LEVELS = 16
+
+
+cdef list checked_levels(object same):
+    """Attributes' names, from the widest domains to the narrowest."""
+    if same is None or isinstance(same, str):
+        same = () if same is None else (same,)
+    if not isinstance(same, (list, tuple)):
+        raise wrong_type("`same`", "an attribute's name, or a list of them", same)
+    if len(same) > MAX_LEVELS:
+        raise LimitExceeded(f"`same` may list {MAX_LEVELS} attributes")
+    return [exact_text(name, "`same`") for name in same]
+
+
 cdef inline Account account_in(Store store, str path):
     """Within a savepoint, since it may be new."""
     return None if path is None else open_account(store, path)

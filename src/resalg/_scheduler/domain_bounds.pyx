@@ -48,7 +48,7 @@ cdef object most_copies(Store store, task, Request request, Mask among, str key)
     cdef int64_t* out = <int64_t*>data_of(copies)
     lasting = [limit for limit in allowed.limits if not limit.reason.may_lift]
     for limit in fill_each_agent(lasting, out, slots):
-        if limit.key == key:
+        if key is not None and limit.key == key:
             limit.fill(out, slots)
     return copies
 

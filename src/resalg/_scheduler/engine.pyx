@@ -277,15 +277,18 @@ cdef class Engine:
         cdef Store store
         tasks, requests = self.with_requests(tasks)
         among = checked_flags(among)
-        same, account = optional_text(same, "`same`"), optional_text(account, "an account")
+        same, account = checked_levels(same), optional_text(account, "an account")
         with self.guard as store:
             placer = placer_of(store, tasks, requests, mask_in(store, among), chooser)
             with AllOrNothing(store):
                 placer.account = account_in(store, account)
                 placer.starts_requests = account is not None
-                if tasks and same is not None:
-                    check_attribute(store, same)
-                    place_within(placer, same, atomic)
+                for key in same if tasks else ():
+                    check_attribute(store, key)
+                if tasks and len(same) > 1:
+                    place_nested(placer, same, atomic)
+                elif tasks and same:
+                    place_within(placer, same[0], atomic)
                 elif atomic:
                     placer.place_all()
                 else:
@@ -308,15 +311,15 @@ cdef class Engine:
         """Each candidate is a list of handles or ids."""
         cdef Store store
         tasks, requests = self.with_requests(tasks)
-        among, same = checked_flags(among), optional_text(same, "`same`")
+        among, same = checked_flags(among), checked_levels(same)
         account = optional_text(account, "an account")
         candidates = [handles_or_ids(gang) for gang in candidates]
         with self.guard as store:
             candidates = [own_handles(store.tasks, gang) for gang in candidates]
-            if same is not None:
-                check_attribute(store, same)
+            for key in same:
+                check_attribute(store, key)
             placer = placer_of(store, tasks, requests, mask_in(store, among), FIRST_FIT)
-            return room_for_all(placer, candidates, same, account)
+            return room_for_all(placer, candidates, same[0] if same else None, account)
 
     def has_limits(self):
         cdef Store store

@@ -12,7 +12,6 @@ cdef class RoomMaker(Sparing):
     cdef Gauge gauge  # None until placing has cost about as much as making one
     cdef Py_ssize_t work  # in agents counted
 
-    cdef bint can_place(self) except -1
     cdef Py_ssize_t last_spare(self, list victims, Py_ssize_t start, Py_ssize_t stop) except -2
     cdef list without_the_spare(self, list victims)
     cdef list victims_from(self, list candidates)

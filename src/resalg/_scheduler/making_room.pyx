@@ -15,23 +15,11 @@ cdef class RoomMaker(Sparing):
                 self.work += slots // AGENTS_A_TRIAL
             if self.work > slots:
                 self.gauge = gauge_for(self.placer, self.among, self.same, self.has_rules)
-        if self.gauge is None:
-            return self.can_place()
-        return self.gauge.has_room() and (self.gauge.is_exact or self.can_place())
-
-    cdef bint can_place(self) except -1:
-        cdef Py_ssize_t depth = self.store.journal.open()
-        cdef int64_t next_task_id = self.store.next_task_id
-        try:
-            self.placer.among = self.among
-            if self.same is None:
-                return self.placer.place_all()
-            self.placer.begin()
-            place_within(self.placer, self.same, True)
-            return self.placer.indexes.length == len(self.placer.tasks)
-        finally:
-            self.store.roll_back(depth)
-            self.store.next_task_id = next_task_id  # nobody has seen these handles
+        if self.gauge is not None and not self.gauge.has_room():
+            return False
+        if self.gauge is not None and self.gauge.is_exact:
+            return True
+        return would_place(self.placer, self.among, self.same)
 
     cdef int stop_all(self, list candidates) except -1:
         cdef int32_t record
