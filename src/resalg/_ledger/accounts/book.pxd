@@ -2,6 +2,16 @@
 # journalled changes to its tree. A replay changes its own copy directly.
 
 
+cdef enum:
+    RECENT_TOTALS = 64
+
+
+cdef struct RecentTotals:
+    # In front of `AccountBook.totals`, while every account looks the same few names up.
+    PyObject* names[RECENT_TOTALS]
+    double totals[RECENT_TOTALS]
+
+
 @cython.final
 cdef class AccountBook:
     cdef Account root

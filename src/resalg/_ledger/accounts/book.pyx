@@ -179,18 +179,14 @@ cdef class AccountBook:
         return 0
 
     cdef int renew_totals(self, Sums sums) except -1:
-        cdef Account account
+        cdef RecentTotals recent
         self.totals = {
             plain: <double>(FINER * (<Sum?>each).amounts[<int>TOTAL])
             for plain, each in sums.by_name.items()
         }
         self.totals.pop(PORTS, None)
-        cdef list accounts = self.root.with_descendants()
-        for account in reversed(accounts):
-            if account.own is not None:
-                look_up_totals(account.own, self.totals)
-                account.children.replay_all()
-            look_up_totals(account, self.totals)
+        memset(&recent, 0, sizeof(recent))
+        look_up_totals(self.root, self.totals, &recent)
         self.has_old_totals = False
         return 0
 
@@ -262,10 +258,26 @@ cdef int list_task(Account account, Running running, int step) except -1:
     return 0
 
 
-cdef int look_up_totals(Account account, dict totals) except -1:
-    cdef Py_ssize_t i
+cdef int look_up_totals(Account account, dict totals, RecentTotals* recent) except -1:
+    """For it and its descendants, which all take their stands again."""
+    cdef Standing* seats
+    cdef Use* use
+    cdef Py_ssize_t i, room, place
+    if account.own is not None:
+        seats, room = account.children.seats, account.children.room
+        for i in range(room):
+            if i + 8 < room and seats[i + 4].account != NULL:
+                scan.prefetch(seats[i + 8].account)
+                scan.prefetch((<Account>seats[i + 4].account).uses)
+            if seats[i].account != NULL:
+                look_up_totals(<Account>seats[i].account, totals, recent)
+        account.children.replay_all()
     for i in range(account.use_count):
-        account.uses[i].total = totals.get(<Kind>account.uses[i].plain, 0.0)
+        use = account.uses + i
+        place = (<Kind>use.plain).hash % RECENT_TOTALS
+        if recent.names[place] != use.plain:
+            recent.names[place], recent.totals[place] = use.plain, totals.get(<Kind>use.plain, 0.0)
+        use.total = recent.totals[place]
     if account.parent != NULL:
         account.take_stand()
     return 0
