@@ -37,8 +37,11 @@ cdef struct Node:
 cdef class ScoreTree:
     cdef Column slack
     cdef tuple columns  # of amounts, by term
-    cdef Mask among  # by position: the agents that one long `place` may use, or None for all
-    cdef Py_ssize_t scans  # how many decisions have scanned because it wasn't built
+    cdef Mask among  # by position: the agents that it holds, or None for all
+    cdef Py_ssize_t scans  # how many decisions would have gained from it while it wasn't built
+    cdef Py_ssize_t refusals  # of agents with enough, in the last search
+    cdef Py_ssize_t scans_owed  # before it is asked again
+    cdef Py_ssize_t penalty  # what it will owe if it gives up
     cdef int64_t changes_seen  # of the view's
 
     cdef void* block  # owned
@@ -59,6 +62,7 @@ cdef class ScoreTree:
 
     cdef inline Node* node(self, Py_ssize_t number) noexcept
     cdef bint is_for(self, Layer layer, Column slack, Mask among) noexcept
+    cdef void change_mask(self, Mask among, Query* query) noexcept
     cdef bint lower_floors(self, Query* query) noexcept
     cdef void drop(self) noexcept
     cdef int build(self, Layer layer) except -1
@@ -72,5 +76,6 @@ cdef class ScoreTree:
     cdef inline double bound(
         self, const double* weights, const int16_t* wanted, const Node* node
     ) noexcept
+    cdef inline bint answers(self, Search search, Layer layer, Best* best) except -1
     cdef bint find(self, Search search, Layer layer, Best* best) except -1
     cdef inline void prefetch_children(self, const Node* node) noexcept

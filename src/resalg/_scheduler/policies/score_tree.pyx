@@ -2,10 +2,29 @@
 
 cdef Py_ssize_t LEAST_TREE_AGENTS = 2048  # with fewer, a scan is as quick
 cdef Py_ssize_t SCANS_BEFORE_A_TREE = 128  # about what building one costs
-cdef Py_ssize_t MAX_TREES = 4, MAX_CANDIDATE_TREES = 32  # for each view
+# For each view. Each tree follows every change, so many would cost more than scanning.
+cdef Py_ssize_t LEAST_TREES = 4, MAX_TREES = 16, TREE_BYTES = 1 << 26, MAX_CANDIDATE_TREES = 32
+cdef Py_ssize_t FEW_DIFFERENCES = 16  # a tree moves to a mask that differs from its own in so few
+# A tree gives up if rules refuse the best agents, or no two agents are alike. It will probably give
+# up next time too, so the next few decisions scan instead. Each failure doubles how many.
+cdef Py_ssize_t MAX_PENALTY = 127
+
 
 cdef inline bint beats(double score, Py_ssize_t slot, Best* best) noexcept:
     return score < best.score or score == best.score and slot < best.slot
+
+
+cdef bint are_close(Mask a, Mask b) noexcept:
+    """Among the agents that both know of, since a mask is made anew when an agent joins."""
+    cdef Py_ssize_t differences = 0, run
+    if a is None or b is None:
+        return False
+    for run in range(min(a.size, b.size) >> 6):
+        if a.words[run] != b.words[run]:
+            differences += scan.count_bits(a.words[run] ^ b.words[run])
+            if differences > FEW_DIFFERENCES:
+                return False
+    return True
 
 
 cdef inline uint64_t size_class(Query* query, Py_ssize_t position) noexcept:
@@ -29,7 +48,23 @@ cdef class ScoreTree:
         return <Node*>(self.nodes + number * self.node_size)
 
     cdef bint is_for(self, Layer layer, Column slack, Mask among) noexcept:
-        return among is self.among and slack is self.slack and layer.has_columns(self.columns)
+        if slack is not self.slack or not layer.has_columns(self.columns):
+            return False
+        return among is self.among or are_close(among, self.among)
+
+    cdef void change_mask(self, Mask among, Query* query) noexcept:
+        """To one that `is_for` accepts. If it is built, it must have caught up."""
+        cdef Mask old = self.among
+        cdef Py_ssize_t run
+        cdef uint64_t bits
+        cdef int32_t position
+        self.among = among
+        for run in range(0 if self.nodes == NULL else max(old.runs, among.runs)):
+            bits = old.within(run) if run < old.runs else 0
+            bits ^= among.within(run) if run < among.runs else 0
+            while bits and (position := 64 * run + scan.pop_lowest(&bits)) < self.room:
+                self.remove(position)
+                self.insert(query, position)
 
     cdef bint lower_floors(self, Query* query) noexcept:
         """Lower each floor that is above the query's want, and return whether that spoils the tree.
@@ -211,6 +246,17 @@ cdef class ScoreTree:
             score -= weights[k] * node.top_reciprocals[k]
         return INFINITY if lacking < 0 else score
 
+    cdef inline bint answers(self, Search search, Layer layer, Best* best) except -1:
+        """Returns False if the layer has to be scanned after all."""
+        if self.scans_owed:
+            self.scans_owed -= 1
+            return False
+        if self.find(search, layer, best):
+            self.penalty //= 2
+            return True
+        self.scans_owed, self.penalty = self.penalty, min(2 * self.penalty + 1, MAX_PENALTY)
+        return False
+
     cdef bint find(self, Search search, Layer layer, Best* best) except -1:
         """Returns False if it gave up, since a scan is quicker."""
         cdef int16_t wanted[TREE_TERMS]
@@ -222,6 +268,7 @@ cdef class ScoreTree:
         cdef double score, far_score
         cdef Node* node
         cdef Node* far
+        self.refusals = 0
         if self.root == NO_NODE:
             return True
         for k in range(TREE_TERMS):
@@ -250,6 +297,8 @@ cdef class ScoreTree:
                         slot = layer.view.slot_at(position)
                         best[0] = Best(score, slot)
                         scan.prefetch(layer.view.agents.rows.items[slot])
+                    else:
+                        self.refusals += 1
             while depth and bounds[depth - 1] > best.score:
                 depth -= 1
             if not depth:
@@ -263,32 +312,55 @@ cdef class ScoreTree:
         scan.prefetch(self.node(node.children[1]))
 
 
-cdef ScoreTree tree_for(Layer layer, Column slack, Mask among):
-    """Up to date; or None until so many scans have been made that one is worth building."""
+cdef ScoreTree tree_for(Layer layer, Column slack, Mask among, bint is_wanted):
+    """Up to date; or None until so many decisions have wanted it that it is worth building."""
     cdef View view = layer.view
     cdef ScoreTree tree
-    if layer.size < LEAST_TREE_AGENTS or not 0 < layer.query.count <= TREE_TERMS:
-        return None
     cdef list trees = indexes_of(view).trees
     for tree in trees:
-        if tree.is_for(layer, slack, among):
+        if (is_wanted or tree.nodes != NULL) and tree.is_for(layer, slack, among):
             break
     else:
+        if not is_wanted:
+            return None
         tree = new_candidate(trees, layer, slack)
         tree.among = among
     if tree.lower_floors(&layer.query) or not view.remembers(tree.changes_seen):
         tree.drop()
     if tree.nodes != NULL:
         tree.catch_up(view, &layer.query)
+    if among is not tree.among:
+        tree.change_mask(among, &layer.query)
+    if tree.nodes != NULL:
         return tree
     tree.scans, tree.changes_seen = tree.scans + 1, view.changes
     if tree.scans < SCANS_BEFORE_A_TREE:
         return None
     built = [other for other in trees if (<ScoreTree?>other).nodes != NULL]
-    if len(built) >= MAX_TREES:
+    affordable = TREE_BYTES // (2 * view.room * <Py_ssize_t>sizeof(Node))
+    if len(built) >= min(max(affordable, LEAST_TREES), MAX_TREES):
         least_recent(built).drop()
     tree.build(layer)
     return tree
+
+
+cdef inline bint find_by_tree(Search search, Layer layer, Column slack, Best* best) except -1:
+    """Returns False if the layer has to be scanned after all.
+
+    The tree of all agents serves any selector, until that refuses too many of the best. Then the
+    selector earns a tree of its own.
+    """
+    cdef Mask gate = search.allowed.gate if layer.is_dense else None
+    cdef ScoreTree tree
+    if layer.size < LEAST_TREE_AGENTS or not 0 < layer.query.count <= TREE_TERMS:
+        return False
+    if gate is not None and (tree := tree_for(layer, slack, gate, False)) is not None:
+        return tree.answers(search, layer, best)
+    tree = tree_for(layer, slack, None, True)
+    cdef bint is_found = tree is not None and tree.answers(search, layer, best)
+    if gate is not None and not (is_found and tree.refusals <= MANY_REFUSALS):
+        tree_for(layer, slack, gate, True)
+    return is_found
 
 
 cdef ScoreTree new_candidate(list trees, Layer layer, Column slack):

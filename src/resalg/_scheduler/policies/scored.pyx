@@ -1,9 +1,5 @@
 # Implements scored.pxd.
 
-# A tree gives up if rules refuse the best agents, or no two agents are alike. It will probably give
-# up next time too, so the next few decisions scan instead. Each failure doubles how many.
-cdef Py_ssize_t MAX_PENALTY = 127
-
 
 @cython.final
 @cython.no_gc
@@ -12,30 +8,6 @@ cdef class Scorer:
     def __cinit__(self):
         self.recent_weights, self.held = RecentWeights(), Objects()
         self.held.reserve(MAX_TERMS)
-
-    cdef inline Mask lasting(self, Mask among):
-        """A mask that has served so many decisions that it is worth its own tree; else None."""
-        if among is not None:
-            self.among_uses = self.among_uses + 1 if among is self.last_among else 0
-            self.last_among = among
-        return among if self.among_uses >= SCANS_BEFORE_A_TREE else None
-
-    cdef inline bint find_by_tree(
-        self, Search search, Layer layer, Column slack, Best* best
-    ) except -1:
-        """Returns False if the layer has to be scanned after all."""
-        cdef Mask among = self.lasting(search.allowed.among)
-        if self.scans_owed:
-            self.scans_owed -= 1
-            return False
-        cdef ScoreTree tree = tree_for(layer, slack, among if layer.is_dense else None)
-        if tree is None:
-            return False
-        if tree.find(search, layer, best):
-            self.penalty //= 2
-            return True
-        self.scans_owed, self.penalty = self.penalty, min(2 * self.penalty + 1, MAX_PENALTY)
-        return False
 
 
 @cython.final
@@ -107,7 +79,7 @@ cdef int score_columns(
             column = layer.view.column(Reciprocal, column.plain, column.revocable, None)
             scorer.held.push(column)
             query.terms[k].reciprocals = column.doubles()
-    if search.glance_at < 0 and scorer.find_by_tree(search, layer, slack, best):
+    if search.glance_at < 0 and find_by_tree(search, layer, slack, best):
         return 0
     return scan_scores(search, layer, slack.doubles(), best)
 
