@@ -10,6 +10,7 @@ from churning import any_cluster, any_task, churn, seeds
 from hypothesis import given
 from hypothesis import strategies as st
 
+import resalg
 from resalg import (
     Cluster,
     Pack,
@@ -157,3 +158,41 @@ def test_among_refuses_the_ids_of_agents():
     with pytest.raises(TypeError, match="not an agent's id"):
         cluster.fits(Request(cpus=1), among=cluster.ids)
     assert cluster.fits(Request(cpus=1), among="gpu").tolist() == [True, False]
+
+
+@given(seeds, st.sampled_from(["best_fit", "spread"]))
+def test_trees_and_counts_stay_right_as_agents_come_and_go(seed, policy):
+    chance, earlier = random.Random(seed), _engine.set_tree_thresholds(1, 2)
+    rules = [(), [resalg.Spread("zone", 2)], [resalg.Apart("rack")], [resalg.Spread(None, 3)]]
+    tasks = [
+        resalg.Task(
+            Request(cpus=n % 3 + 1), labels={"app": n}, where=where, rules=chance.choice(rules)
+        )
+        for n, where in enumerate([None, "zone!=1", "zone!=1", "zone=0"])
+    ]
+    cluster = Cluster({})
+
+    def add(name):
+        attributes = {"zone": chance.randrange(2 + len(cluster) // 110), "rack": len(cluster) // 2}
+        cluster.add(name, f"cpus:{chance.randint(2, 9)}", attributes=attributes)
+
+    try:
+        for number in range(100):
+            add(f"a{number}")
+        for step in range(150):
+            if (roll := chance.random()) < 0.25:
+                add(f"n{step}")
+                cluster.adopt(chance.choice(tasks), f"n{step}")
+            elif roll < 0.27:
+                cluster.remove(chance.choice(cluster.ids))
+            elif roll < 0.3:
+                with cluster.trial():
+                    add("for a moment")
+                    cluster.place(tasks, policy=policy)
+            elif roll < 0.5 and cluster.running():
+                cluster.stop(chance.choice(cluster.running()))
+            task = chance.choice(tasks)
+            expected = cluster.copy().start(task, policy=policy)
+            assert cluster.start(task, policy=policy) == expected
+    finally:
+        _engine.set_tree_thresholds(*earlier)

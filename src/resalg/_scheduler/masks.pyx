@@ -83,7 +83,8 @@ cdef class Masks:
     cdef Domains domains(self, str key):
         found = self.of_attributes.get(("domains", key))
         if found is None:
-            found = self.of_attributes["domains", key] = domains_of(self.attributes, key, None)
+            found = domains_of(self.attributes, key, None, (key,))
+            self.of_attributes["domains", key] = found
         return <Domains>found
 
     cdef Domains domains_among(self, str key, tuple all_keys, tuple selector, tuple tolerations):
@@ -98,7 +99,8 @@ cdef class Masks:
             for other in all_keys:
                 if other is not None:
                     taking_part.intersect(self.attributes.meeting((other, "exists", ())))
-            found = domains_of(self.attributes, key, taking_part)
+            taints = None if tolerations is None else (tolerations, self.attributes.taint_rewrites)
+            found = domains_of(self.attributes, key, taking_part, (key, all_keys, selector, taints))
             known[key, all_keys, selector, tolerations] = found
         return <Domains>found
 

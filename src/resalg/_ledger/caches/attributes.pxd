@@ -28,6 +28,10 @@ cdef class Attributes:
     # These count the changes that make a mask or a domain out of date. A new slot counts as both.
     cdef int64_t attribute_changes
     cdef int64_t taint_changes
+    # The same, but for arrivals, after which what was counted on the other agents still holds.
+    cdef int64_t attribute_rewrites
+    cdef int64_t taint_rewrites
+    cdef Py_ssize_t slots_seen
     cdef frozenset names  # all that are known, as of `names_at` changes; None until asked for
     cdef int64_t names_at
 

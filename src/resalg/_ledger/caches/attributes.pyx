@@ -89,6 +89,10 @@ cdef class Attributes:
             return 0
         self.attribute_changes += is_other
         self.taint_changes += 1
+        if slot < self.slots_seen:
+            self.attribute_rewrites += is_other
+            self.taint_rewrites += 1
+        self.slots_seen = self.agents.slots()
         if self.agents.slots() <= EARLY_SLOTS and new.attributes:
             for name in list(new.attributes)[:max(EARLY_COLUMNS - len(self.columns), 0)]:
                 self.encoded(name)

@@ -9,6 +9,7 @@ cdef class Caches:
         self.agents, self.views, self.attributes = agents, Views(), Attributes()
         self.views.agents = self.attributes.agents = agents
         self.attributes.columns, self.takens = {}, Takens()
+        self.attributes.slots_seen = agents.slots()
 
     cdef inline Sums sums(self):
         if self.running_sums is None:

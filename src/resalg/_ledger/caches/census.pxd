@@ -23,11 +23,11 @@ cdef class Census:
     cdef dict imposed_by_tag  # the rules in `imposed`, under the tags of the tasks that they bind
     cdef set imposed  # every rule that a cohort has ever imposed on other tasks
 
-    cdef dict tallies  # by (group, Domains)
+    cdef dict tallies  # by group and its domains' recipe
     cdef dict tallies_by_tag
     cdef Py_ssize_t tally_bytes
     cdef int64_t generation  # changes when the tallies are dropped
-    cdef int64_t attribute_changes  # the Attributes' count when the tallies were last dropped
+    cdef int64_t attribute_rewrites  # the Attributes' count when the tallies were last dropped
 
     # Counting runs Python code, which a commit must not. So starts and stops wait here: the task,
     # and `slot` for a start or `~slot` for a stop.

@@ -27,7 +27,7 @@ cdef class Census:
     cdef int catch_up(self) except -1:
         """If this raises, the census is of no more use."""
         cdef Py_ssize_t i, slot
-        if self.attribute_changes != self.attributes.attribute_changes:
+        if self.attribute_rewrites != self.attributes.attribute_rewrites:
             self.drop_tallies()
         elif self.tally_bytes > (1 << 25) + 512 * self.attributes.agents.slots():
             self.drop_tallies()
@@ -46,7 +46,7 @@ cdef class Census:
             for cohort in self.by_peer.values():
                 cohort.tallies.clear()
         self.tallies, self.tallies_by_tag, self.tally_bytes = {}, {}, 0
-        self.attribute_changes = self.attributes.attribute_changes
+        self.attribute_rewrites = self.attributes.attribute_rewrites
         self.generation += 1
         return 0
 
@@ -88,16 +88,20 @@ cdef class Census:
         return best
 
     cdef Tally tally(self, Group group, Domains domains):
-        cdef Tally tally = self.tallies.get((group, domains))
+        cdef Tally tally = self.tallies.get(key := (group, domains.recipe))
         cdef Cohort cohort
         if tally is not None:
+            if tally.domains.slots < domains.slots:
+                self.attribute_rewrites -= 1  # so that a failure here drops every tally
+                tally.move_to(domains)
+                self.attribute_rewrites += 1
             return tally
         tally, tags = new_tally(group, domains), self.rarest_tags(group)
         file_under(self.tallies_by_tag, tags, tally)
         for cohort in filed_under(self.cohorts_by_tag, tags):
             cohort.join(tally)
         self.tally_bytes += 1024 + 8 * tally.page_count + self.attributes.agents.slots() // 8
-        self.tallies[group, domains] = tally  # last, so that one half made is never found
+        self.tallies[key] = tally  # last, so that one half made is never found
         return tally
 
     cdef list imposed_on(self, Peer peer, list tags):

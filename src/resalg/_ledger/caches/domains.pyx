@@ -25,12 +25,13 @@ cdef class Domains:
         return 0
 
 
-cdef Domains domains_of(Attributes attributes, str key, Mask taking_part):
+cdef Domains domains_of(Attributes attributes, str key, Mask taking_part, tuple recipe):
     """Every agent in `taking_part` has the key."""
     cdef Domains domains = Domains.__new__(Domains)
-    cdef Py_ssize_t slots = attributes.agents.slots(), slot, domain
+    cdef Py_ssize_t slots = attributes.agents.slots(), slot
     cdef Codes codes = None if key is None else attributes.column(key)
-    domains.key = key
+    domains.key, domains.slots = key, slots
+    domains.recipe = recipe, None if codes is None or codes.is_one_each else codes
     domains.size, domains.taking_part, domains.present = slots, taking_part, taking_part
     if codes is None or codes.is_one_each:
         domains.present_count = 0 if taking_part is None else taking_part.count()
@@ -39,15 +40,31 @@ cdef Domains domains_of(Attributes attributes, str key, Mask taking_part):
     if taking_part is not None:
         domains.present = new_mask(domains.size, False)
     if domains.size <= 64:
-        domains.in_run = <uint64_t*>zeroed(scan.padded(slots) >> 6, sizeof(uint64_t))
-    for slot in range(slots):
-        domain = domains.of(slot)
-        if domain != MISSING and domains.in_run != NULL:
-            domains.in_run[slot >> 6] |= <uint64_t>1 << domain
-        if taking_part is not None and taking_part.has(slot):
-            domains.present.add(domain)
+        find_domains_by_run(domains)
+    elif taking_part is not None:
+        for slot in range(slots):
+            if taking_part.has(slot):
+                domains.present.add(domains.of(slot))
     domains.present_count = 0 if taking_part is None else domains.present.count()
     return domains
+
+
+cdef int find_domains_by_run(Domains domains) except -1:
+    """Fill in `in_run` and `present`, with one vector comparison for each of the few domains."""
+    cdef Mask having = new_mask(domains.slots, False), taking_part = domains.taking_part
+    cdef Py_ssize_t domain, run
+    cdef uint64_t seen
+    domains.in_run = <uint64_t*>zeroed(scan.padded(domains.slots) >> 6, sizeof(uint64_t))
+    for domain in range(domains.size):
+        memset(having.words, 0, having.runs * sizeof(uint64_t))
+        kernels.mark_equal(domains.codes.codes.items, <int32_t>domain, having.runs, having.words)
+        seen = 0
+        for run in range(having.runs):
+            domains.in_run[run] |= <uint64_t>(having.words[run] != 0) << domain
+            seen |= 0 if taking_part is None else having.words[run] & taking_part.within(run)
+        if seen:
+            domains.present.add(domain)
+    return 0
 
 
 @cython.final
@@ -65,6 +82,10 @@ cdef class Tally:
         return 0 if page == NULL else page.counts[domain & 63]
 
     cdef int add(self, Py_ssize_t slot, int64_t tasks) except -1:
+        if slot >= self.domains.slots:
+            self.on_newcomers = self.on_newcomers or {}
+            self.on_newcomers[slot] = self.on_newcomers.get(slot, 0) + tasks
+            return 0
         cdef Py_ssize_t domain = self.domains.of(slot)
         cdef Mask taking_part = self.domains.taking_part
         if domain == MISSING or taking_part is not None and not taking_part.has(slot):
@@ -84,6 +105,18 @@ cdef class Tally:
         elif self.at_least:
             self.at_least += (after == self.known_least) - (before == self.known_least)
         return 0
+
+    cdef int move_to(self, Domains domains) except -1:
+        """To later ones with the same recipe. If this raises, the tally is of no more use."""
+        cdef Py_ssize_t page_count = max((domains.size >> 6) + 1, self.page_count)
+        cdef bint marks_agents = self.occupied is not None
+        self.pages = <Page**>resized(self.pages, page_count, sizeof(Page*))
+        memset(self.pages + self.page_count, 0, (page_count - self.page_count) * sizeof(Page*))
+        self.domains, self.page_count, self.occupied, self.at_least = domains, page_count, None, 0
+        newcomers, self.on_newcomers = self.on_newcomers or {}, None
+        for slot, tasks in newcomers.items():
+            self.add(slot, tasks)
+        return self.mark_agents(domains.slots) if marks_agents else 0
 
     cdef int mark_agents(self, Py_ssize_t slots) except -1:
         """Keep `occupied` from now on."""
