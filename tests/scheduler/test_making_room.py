@@ -13,17 +13,17 @@ from resalg import Apart, Cluster, Near, Request, Spread, Task
 RULES = [(), (), (), [Apart(None)], [Near("rack", "app")], [Spread("rack")]]
 
 
-def any_task(chance):
+def any_task(chance, rules=RULES):
     request = Request(cpus=chance.randint(1, 3), ports=chance.choice([0, 0, 1, [1]]))
-    return Task(request, labels={"app": chance.randrange(2)}, rules=chance.choice(RULES))
+    return Task(request, labels={"app": chance.randrange(2)}, rules=chance.choice(rules))
 
 
-def full(chance, agents):
+def full(chance, agents, rules):
     racks = {f"a{n}": {"rack": n % 2} for n in range(agents)}
     totals = {agent: f"cpus:{chance.randint(3, 6)}; ports:[1-2]" for agent in racks}
     cluster = Cluster(totals, attributes=racks)
     for account in ("x", "y") * 2 * agents:
-        cluster.start(any_task(chance), account=account)
+        cluster.start(any_task(chance, rules), account=account)
     return cluster
 
 
@@ -37,13 +37,15 @@ def serves(cluster, gangs, tasks, **options):
 def test_it_draws_on_the_shortest_prefix_and_none_can_be_spared(seed):
     chance = random.Random(seed)
     for _ in range(5):
-        cluster = full(chance, 4)
+        rules = chance.choice([RULES, [()]])
+        cluster = full(chance, chance.choice([4, 8]), rules)
         handles, gangs = chance.sample(cluster.running(), len(cluster.running())), []
         while handles:
             gangs.append(
                 [handles.pop() for _ in range(min(chance.choice([1, 1, 2]), len(handles)))]
             )
-        tasks = [any_task(chance) for _ in range(chance.randint(1, 3))] * chance.randint(1, 2)
+        tasks = [any_task(chance, rules) for _ in range(chance.randint(1, 3))]
+        tasks *= chance.randint(1, 2)
         cluster.accounts.set("x", limit={"cpus": chance.randint(3, 12)})
         options = {"same": chance.choice([None, "rack"]), "among": chance.choice([None, "rack=1"])}
         options["account"] = chance.choice([None, "x"])

@@ -64,18 +64,21 @@ cdef Py_ssize_t preferred_slot(Placer placer, list distinct, Mask among) except 
     return -1
 
 
-cdef tuple lead_copies(Placer placer, Mask among):
-    """How many of its commonest kind of task the gang has, and the most of them on each slot.
-
-    Of kinds that are as common as each other, it is the largest.
-    """
+cdef list kinds_in(Placer placer):
+    """(count, size, task, request) for the tasks that are alike: commonest first, then largest."""
     cdef dict kinds = {}
+    total = placer.store.caches().sums().quantities(TOTAL)
     for (task, request), count in Counter(zip(placer.tasks, placer.requests)).items():
         likeness = task if type(task) is Request else (<TaskBase?>task).likeness()
-        kinds.setdefault(likeness, [0, task, request])[0] += count
-    total = placer.store.caches().sums().quantities(TOTAL)
-    ranked = [(n, r.quantities().dominant_share(total)) for n, _, r in kinds.values()]
-    count, task, request = list(kinds.values())[ranked.index(max(ranked))]
+        if likeness not in kinds:
+            kinds[likeness] = [0, request.quantities().dominant_share(total), task, request]
+        kinds[likeness][0] += count
+    return sorted(kinds.values(), key=itemgetter(0, 1), reverse=True)
+
+
+cdef tuple lead_copies(Placer placer, Mask among):
+    """How many of its commonest kind of task the gang has, and the most of them on each slot."""
+    count, _, task, request = kinds_in(placer)[0]
     if placer.store.holds is not None or not counts_by_agent(request):  # no count is a bound
         return count, np.full(placer.store.agents.slots(), count)
     return count, most_copies(placer.store, task, request, among, None)

@@ -2,7 +2,7 @@
 #
 # make_room asks again after every few stops. Placing the gang each time would take time in its size
 # times the number of victims. The counts never understate, and for like tasks without rules they
-# are exact.
+# are exact. For several kinds, enough to spare is proof that they fit.
 
 
 @cython.final
@@ -15,6 +15,8 @@ cdef class Supply:
     cdef Mask gate
     cdef Kind plain
     cdef int64_t needed
+    cdef int64_t rivals  # tasks of other kinds that start no later, when the largest go first
+    cdef int64_t peak  # of `by_slot`, ever; so the most that one rival can take away
     cdef int64_t* by_slot  # owned, as is the next; no agent counts for more than `needed`
     cdef wide* by_domain
 
@@ -27,7 +29,8 @@ cdef class Gauge:
     cdef Codes domains  # None if the whole cluster is one
     cdef list supplies
     cdef dict use  # the least that the gang adds to its account's
-    cdef bint is_exact
+    cdef bint counts_all  # every kind has its supply, and nothing but room can refuse it
+    cdef Py_ssize_t roomiest  # a domain that has had no shortage, which is the one to try
     cdef Ints shortages  # by domain: of how many supplies it has too little
     cdef Py_ssize_t roomy_domains  # that have no shortage
     cdef View view  # the base view, whose log it follows
@@ -36,3 +39,4 @@ cdef class Gauge:
     cdef int add(self, Supply supply, object needed) except -1
     cdef int read(self, Py_ssize_t slot) except -1
     cdef bint has_room(self) except -1
+    cdef bint is_sure(self) except -1

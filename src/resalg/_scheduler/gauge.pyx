@@ -44,10 +44,12 @@ cdef class Gauge:
         for supply in self.supplies:
             amount = supply.amount_on(slot, row)
             supply.by_domain[domain] += amount - supply.by_slot[slot]
-            supply.by_slot[slot] = amount
+            supply.by_slot[slot], supply.peak = amount, max(supply.peak, amount)
             shortages += supply.by_domain[domain] < supply.needed
         self.roomy_domains += (shortages == 0) - (self.shortages.items[domain] == 0)
         self.shortages.items[domain] = shortages
+        if not shortages:
+            self.roomiest = domain
         return 0
 
     cdef bint has_room(self) except -1:
@@ -67,41 +69,46 @@ cdef class Gauge:
             return self.roomy_domains and first_short_of(self.placer.account, self.use) is None
         return self.roomy_domains > 0
 
+    cdef bint is_sure(self) except -1:
+        """After `has_room` has said yes: whether an atomic placement must succeed."""
+        cdef Supply supply
+        if not self.counts_all or len(self.supplies) == 1:
+            return self.counts_all
+        if self.shortages.items[self.roomiest]:
+            self.roomiest = int(np.argmin(self.shortages.array()))
+        for supply in self.supplies:
+            if supply.by_domain[self.roomiest] - <wide>supply.rivals * supply.peak < supply.needed:
+                return False
+        return True
+
 
 cdef Gauge gauge_for(Placer placer, Mask among, str key, bint has_rules):
     """The store has no holds, since a start may end one and so make room. `has_rules` is whether
-    any binds the first task while all the candidates run."""
+    any binds one of the tasks while all the candidates run."""
     cdef Store store = placer.store
     cdef Gauge gauge = Gauge.__new__(Gauge)
     cdef Supply supply
     cdef Request request
-    cdef list kinds = commonest_kinds(placer)
+    cdef list kinds = kinds_in(placer)
     gauge.placer, gauge.supplies, gauge.shortages = placer, [], Ints()
     gauge.domains = None if key is None else store.caches().attributes.column(key)
     gauge.shortages.pad(1 if key is None else len(gauge.domains.values), 1)
     gauge.use = least_use(store, placer.tasks, placer.requests)
-    for count, task, request in kinds:
-        supply, task = Supply(), request if task is None else task
-        supply.request, supply.needs = request, needs_of(task)
-        supply.gate = among if type(task) is Request else filter_for(store, task, among).gate
-        gauge.add(supply, count)
-    if kinds and kinds[0][0] == len(placer.tasks) and are_alike(placer.tasks):
-        supply, task = gauge.supplies[0], placer.tasks[0]
-        supply.gate = filter_for(store, task, among).gate
-        gauge.is_exact = not has_rules
-        if store.accounts is not None and store.accounts.root.limit.length:
-            gauge.is_exact &= placer.account is not None
-        if placer.account is not None:
-            gauge.is_exact &= supply.request.simple and store.conventions.sum_name is None
-            gauge.is_exact &= not any([(<Want?>want).revocable for want in supply.request.wants])
-        return gauge
-    for plain, amount in pooled_demand(placer.requests).items():
+    for count, size, task, request in kinds[:MAX_COUNTED_KINDS]:
+        if counts_by_agent(request):
+            supply = Supply()
+            supply.request, supply.needs = request, needs_of(task)
+            supply.gate = filter_for(store, task, among).gate
+            supply.rivals = sum([kind[0] for kind in kinds if kind[1] >= size]) - count
+            gauge.add(supply, count)
+    gauge.counts_all = len(gauge.supplies) == len(kinds) and not has_rules
+    if placer.account is not None:
+        gauge.counts_all &= store.conventions.sum_name is None  # else `use` may be too low
+        gauge.counts_all &= all([(<Request?>kind[3]).bare is not None for kind in kinds])
+    elif store.accounts is not None and store.accounts.root.limit.length:
+        gauge.counts_all = False
+    for plain, amount in pooled_demand(placer.requests).items() if len(kinds) > 1 else ():
         supply = Supply()
         supply.plain, supply.gate = plain, among
         gauge.add(supply, amount)
     return gauge
-
-
-cdef bint are_alike(list tasks) except -1:
-    kinds = {task if type(task) is Request else (<TaskBase>task).likeness() for task in set(tasks)}
-    return len(kinds) == 1

@@ -17,7 +17,7 @@ cdef class RoomMaker(Sparing):
                 self.gauge = gauge_for(self.placer, self.among, self.same, self.has_rules)
         if self.gauge is not None and not self.gauge.has_room():
             return False
-        if self.gauge is not None and self.gauge.is_exact:
+        if self.gauge is not None and self.gauge.is_sure():
             return True
         return would_place(self.placer, self.among, self.same)
 
@@ -59,7 +59,7 @@ cdef class RoomMaker(Sparing):
         cdef Py_ssize_t i
         if not placer.tasks:
             return []
-        self.has_rules = bool(filter_for(self.store, placer.tasks[0], None).limits)
+        self.has_rules = any([filter_for(self.store, t, None).limits for t in set(placer.tasks)])
         if self.fits():
             return []
         self.may_stride = not any([placer.may_be_let_in(i) for i in range(len(placer.tasks))])
