@@ -23,7 +23,7 @@ cdef class Needs:
 
     cdef tuple shares  # of Share; it may be empty
     cdef str within  # a level's name, or None
-    # For `CellRoom` columns, as (plain kind, detail, amount): one for each name that cells are
-    # likely to list, and one that asks for all of them in the same cell.
-    cdef tuple terms_by_name
-    cdef tuple joint_terms
+    # For `CellRoom` columns: the detail of one without conditions; and None or (plain kind, detail,
+    # amount) for one that asks for everything in the same cell.
+    cdef tuple plain_detail
+    cdef tuple joint_term

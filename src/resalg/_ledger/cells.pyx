@@ -169,6 +169,21 @@ cdef int64_t copies_in_cell(
     return copies
 
 
+cdef int64_t share_room_in(
+    Row row, Level level, tuple cell, Kind plain, str role, tuple labels, wide* in_all
+) except -1:
+    """The largest share that fits in a cell. `in_all` gets the room on all its devices."""
+    cdef Py_ssize_t k = level.place_of(plain)
+    cdef int64_t largest, room
+    in_all[0] = FINER * drawable_in(level, cell, row.free, plain, role, labels)
+    largest = WHOLE if in_all[0] >= WHOLE else 0
+    for device in devices_of(row, plain).values():
+        if k < 0 or is_among((<Device>device).member, cell[k]):
+            room = room_on(row, <Device>device, plain, role, labels)
+            largest, in_all[0] = max(largest, room), in_all[0] + room
+    return largest
+
+
 cdef double slack_in(Row row, Request request, Needs needs, Level level, tuple cell) except -2:
     """The sum of free / total over what a task asks of the cell; or -1 if it has no room.
 
@@ -176,31 +191,33 @@ cdef double slack_in(Row row, Request request, Needs needs, Level level, tuple c
     """
     cdef double slack = 0
     cdef Py_ssize_t k
-    cdef wide free
-    cdef Share share
-    if request.bare is None or len(needs.shares):
+    cdef wide free = 0
+    cdef PyObject* plain
+    if request.bare is None and request.wants:
         if not copies_in_cell(row, row.free, request, needs, level, cell):
             return -1
     for want in request.wants:
-        if (k := level.place_of((<Want>want).plain)) >= 0 and not (<Want>want).revocable:
-            plain = (<Want>want).plain
-            free = drawable_in(level, cell, row.free, plain, request.role, request.labels)
+        plain = <PyObject*>(<Want>want).plain
+        if (k := level.place_of(<Kind>plain)) >= 0 and not (<Want>want).revocable:
+            free = drawable_in(level, cell, row.free, <Kind>plain, request.role, request.labels)
             if free < (<Want>want).floor:
                 return -1
-            slack += <double>saturated(free) / UNIT / size_of(cell[k])
+            slack += as_double(free) / (UNIT * size_of(<object>PyTuple_GET_ITEM(cell, k)))
     for share in needs.shares:
-        if (k := level.place_of(share.plain)) >= 0:
-            free = drawable_in(level, cell, row.free, share.plain, request.role, request.labels)
-            free *= FINER
-            for device in devices_in(row, share.plain, level, cell).values():
-                free += room_for(share, row, <Device>device)
-            slack += <double>saturated(free) / WHOLE / size_of(cell[k])
+        plain = <PyObject*>(<Share>share).plain
+        room = share_room_in(row, level, cell, <Kind>plain, request.role, request.labels, &free)
+        if room < (<Share>share).amount:
+            return -1
+        if (k := level.place_of(<Kind>plain)) >= 0:
+            slack += as_double(free) / (WHOLE * size_of(cell[k]))
     return slack
 
 
 cdef inline double size_of(object members) except -1:
     """At least 1."""
-    return max(saturated(common_count(members, members)), 1)
+    if type(members) is Ranges and (<Ranges>members).known_size:
+        return (<Ranges>members).known_size
+    return max(as_double(common_count(members, members)), 1)
 
 
 cdef tuple fullest_cell(Row row, Request request, Needs needs, Level level):
@@ -257,16 +274,15 @@ cdef Needs needs_for(Request request, tuple shares, str within):
         return None
     cdef Needs needs = Needs.__new__(Needs)
     needs.shares, needs.within = shares or (), None if within is None else sys.intern(within)
-    needs.terms_by_name = needs.joint_terms = ()
     if within is None:
         return needs
+    needs.plain_detail = cell_detail(within, (), ())
     asked = [pair for pair in amounts_wanted(request).items() if pair[0] not in SELDOM_IN_CELLS]
-    if asked:
+    if asked and len(asked) + len(needs.shares) > 1:
         (first, wanted), *others = asked
-        conditions = tuple([(plain, rounded_down(amount)) for plain, amount in others])
-        needs.joint_terms = ((first, cell_detail(within, conditions), wanted),)
-        detail = cell_detail(within, ())
-        needs.terms_by_name = tuple([(plain, detail, amount) for plain, amount in asked])
+        amounts = tuple([(plain, rounded_down(amount)) for plain, amount in others])
+        rooms = tuple([((<Share?>each).plain, in_twelfths(each)) for each in needs.shares])
+        needs.joint_term = first, cell_detail(within, amounts, rooms), wanted
     return needs
 
 
@@ -274,11 +290,16 @@ cdef object rounded_down(object amount):
     return amount if amount <= MOST_EXACT_CONDITION else UNIT << (amount // UNIT).bit_length() - 1
 
 
+cdef int64_t in_twelfths(Share share) noexcept:
+    """Rounded down likewise, but halves, thirds, quarters and sixths stay as they are."""
+    return max(min((share.amount + 1) * 12 // WHOLE * WHOLE // 12, share.amount), 1)
+
+
 cdef dict recent_details = {}  # a view finds a column sooner by the very same object
 
 
-cdef tuple cell_detail(str within, tuple conditions):
+cdef tuple cell_detail(str within, tuple amounts, tuple rooms):
     if len(recent_details) >= MAX_RECENT_LAYOUTS:
         recent_details.clear()
-    detail = sys.intern(within), conditions
+    detail = sys.intern(within), amounts, rooms
     return recent_details.setdefault(detail, detail)

@@ -28,4 +28,5 @@ cdef class Device:
     cdef int64_t used  # above 0; above WHOLE only if shares were adopted
     cdef Resources held  # the whole device, as it was taken
     cdef object member  # None if its name is a count
+    cdef bint is_for_any_role
     cdef bint is_doubled  # somebody holds its member whole as well, as `adopt` allows

@@ -41,7 +41,7 @@ cdef Device opened(Resources held, Kind plain):
         device.member = (<Ranges>entry.value.members).items.first
     elif flags_of(entry) & MEMBERS:
         device.member = min(<object>entry.value.members)
-    device.held = held
+    device.held, device.is_for_any_role = held, not flags_of(entry) & (RESERVED | REVOCABLE)
     return device
 
 
@@ -49,6 +49,7 @@ cdef Device with_more(Device old, int64_t amount):
     cdef Device device = Device.__new__(Device)
     device.used, device.held = old.used + amount, old.held
     device.member, device.is_doubled = old.member, old.is_doubled
+    device.is_for_any_role = old.is_for_any_role
     return device
 
 
@@ -90,7 +91,9 @@ cdef inline int64_t room_on(Row row, Device device, Kind plain, str role, tuple 
     While more of a count is in use than the agent has, any device may be one that has gone.
     """
     cdef Py_ssize_t i
-    if device.is_doubled or not drawable(device.held, <PyObject*>plain, role, labels, False):
+    if device.is_doubled:
+        return 0
+    if not (device.is_for_any_role or drawable(device.held, <PyObject*>plain, role, labels, False)):
         return 0
     if row.used is not None and device.member is not None:
         return max(WHOLE - device.used, 0) if packed_contains(row.total, device.held) else 0
@@ -174,7 +177,15 @@ cdef inline bint is_among(object member, object members) except -1:
     """Either may be None, and they may be of different sorts."""
     if member is None or members is None or (type(member) is str) == (type(members) is Ranges):
         return False
-    return member in members
+    if type(members) is not Ranges:
+        return member in members
+    cdef Interval one
+    try:
+        one.first = one.last = member
+    except OverflowError:
+        return False
+    cdef const Interval* items = (<Ranges>members).items
+    return covers(items, items + (<Ranges>members).length, &one, &one + 1)
 
 
 cdef Entry* entry_with(Resources held, Kind plain, object member) except? NULL:

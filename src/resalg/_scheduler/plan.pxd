@@ -59,6 +59,8 @@ cdef class Plan:
     cdef inline Layer add_base(self)
     cdef Layer add_layer(self, View view, Py_ssize_t size)
     cdef int add_terms(self, Layer layer) except -1
+    cdef inline bint goes_by_cell(self, Kind plain) noexcept
+    cdef inline Column amounts_of(self, Layer layer, Kind plain)
     cdef inline int add_wants(self, Layer layer) except -1
     cdef inline int add_term(
         self, Layer layer, type measure, Want want, object detail, int64_t amount

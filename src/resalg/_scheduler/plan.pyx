@@ -1,7 +1,7 @@
 # Implements plan.pxd.
 
 cdef Py_ssize_t MANY_COLUMNS = 24  # from here on, a rare name doesn't get a column of all agents
-cdef Py_ssize_t SPLIT_AGENTS_A_SEARCH = 4  # looking at so many costs what the joint columns would
+cdef Py_ssize_t SPLIT_AGENTS_A_SEARCH = 3  # looking at so many costs what the joint columns would
 cdef Py_ssize_t MANY_SPLIT_AGENTS = 4096
 
 
@@ -158,10 +158,9 @@ cdef class Plan:
         self.add_wants(layer)
         if self.needs is None:
             return 0
-        for term in self.needs.joint_terms if self.joins_names else self.needs.terms_by_name:
-            if layer.query.count < MAX_TERMS:
-                plain, detail, amount = <tuple>term
-                layer.add(layer.view.column(CellRoom, <Kind>plain, False, detail), amount)
+        if self.joins_names and self.needs.joint_term and layer.query.count < MAX_TERMS:
+            plain, detail, amount = self.needs.joint_term
+            layer.add(layer.view.column(CellRoom, <Kind>plain, False, detail), amount)
         for share in self.needs.shares:
             if layer.query.count == MAX_TERMS:
                 self.is_exact = False
@@ -170,6 +169,16 @@ cdef class Plan:
                 layer.add(column, (<Share>share).amount)
         return 0
 
+    cdef inline bint goes_by_cell(self, Kind plain) noexcept:
+        if self.needs is None or self.needs.within is None:
+            return False
+        return not is_asked(<PyObject*>plain, SELDOM_IN_CELLS)
+
+    cdef inline Column amounts_of(self, Layer layer, Kind plain):
+        if self.goes_by_cell(plain):
+            return layer.view.column(CellRoom, plain, False, self.needs.plain_detail)
+        return layer.view.column(Drawable, plain, False, None)
+
     cdef inline int add_wants(self, Layer layer) except -1:
         cdef Want want
         cdef Entry* entry
@@ -177,13 +186,16 @@ cdef class Plan:
         if self.request.bare is not None and self.request.bare.length <= MAX_TERMS:
             for k in range(self.request.bare.length):  # the same, from one block of memory
                 entry = self.request.bare.entries + k
-                column = layer.view.column(Drawable, <Kind>entry.kind, False, None)
+                column = self.amounts_of(layer, <Kind>entry.kind)
                 self.is_exact &= layer.add(column, entry.value.amount)
             return 0
         for want in self.request.wants:
             if want.floor:
                 self.has_every_amount &= layer.query.count < MAX_TERMS
-                self.add_term(layer, Drawable, want, None, want.floor)
+                if self.goes_by_cell(want.plain) and not want.revocable:
+                    self.add_term(layer, CellRoom, want, self.needs.plain_detail, want.floor)
+                else:
+                    self.add_term(layer, Drawable, want, None, want.floor)
         if self.request.simple:
             return 0
         for want in self.request.wants:

@@ -1,7 +1,7 @@
 # On a large cluster a stop, and the decision after it, wait for some twenty places in memory.
 # Asking for them all at the start has them come side by side. Nothing here changes an answer.
 
-cdef Py_ssize_t PREFETCHED_COLUMNS = 8
+cdef Py_ssize_t PREFETCHED_COLUMNS = 8, PREFETCHED_ENTRIES = 4
 
 
 cdef inline void prefetch_lines(const void* start, int count) noexcept:
@@ -11,9 +11,11 @@ cdef inline void prefetch_lines(const void* start, int count) noexcept:
 
 
 cdef inline void prefetch_ranges(Packed held) noexcept:
-    """Those of the last entry, which is where ports sort among the usual names."""
-    if held.length and flags_of(held.entries + held.length - 1) & RANGES:
-        prefetch_lines(held.entries[held.length - 1].value.members, 2)
+    """Those of the last few entries, which is all of them with the usual names."""
+    cdef Py_ssize_t i
+    for i in range(max(held.length - PREFETCHED_ENTRIES, 0), held.length):
+        if flags_of(held.entries + i) & RANGES:
+            prefetch_lines(held.entries[i].value.members, 2)
 
 
 cdef inline void prefetch_position(View view, Py_ssize_t position) noexcept:
@@ -25,7 +27,7 @@ cdef inline void prefetch_position(View view, Py_ssize_t position) noexcept:
         scan.prefetch((<Column>item).amounts + position)
         if (<Column>item).codes != NULL:
             scan.prefetch((<Column>item).codes + position)
-    for i in range(0 if view.indexes is None else min(len(view.indexes.trees), MAX_TREES)):
+    for i in range(0 if view.indexes is None else min(len(view.indexes.trees), LEAST_TREES)):
         item = PyList_GET_ITEM(view.indexes.trees, i)
         if (<ScoreTree>item).nodes != NULL:
             scan.prefetch((<ScoreTree>item).node(position))

@@ -9,7 +9,7 @@ cdef class Column:
     cdef object detail
     cdef str role
     cdef tuple labels
-    cdef bint reads_tasks  # so it can change when nothing of its name does
+    cdef bint reads_tasks  # so it can change when nothing free does
     cdef bint reads_only_totals
 
     # Both are owned and never move, so a thread that holds the column reads stale numbers at worst.
@@ -53,5 +53,7 @@ cdef class FreeAmount(Column):
 @cython.final
 cdef class CellRoom(Column):
     # The most that a plain amount could draw on within one cell. `detail` is the level's name, and
-    # conditions: (plain kind, amount) for what else that cell must have.
-    pass
+    # then pairs with a plain kind for what else that cell must have: amounts, and room for shares.
+
+    cdef inline bint qualifies(self, Row row, Level level, tuple cell) except -1
+    cdef inline bint is_joint(self) noexcept

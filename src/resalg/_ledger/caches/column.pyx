@@ -102,21 +102,29 @@ cdef class FreeAmount(Column):
 @cython.no_gc
 @cython.internal
 cdef class CellRoom(Column):
-    def __cinit__(self):
-        self.reads_tasks = True
+    cdef inline bint is_joint(self) noexcept:
+        cdef tuple detail = <tuple>self.detail
+        return len(<tuple>PyTuple_GET_ITEM(detail, 1)) or len(<tuple>PyTuple_GET_ITEM(detail, 2))
+
+    cdef inline bint qualifies(self, Row row, Level level, tuple cell) except -1:
+        cdef int64_t least
+        cdef wide held
+        cdef Kind plain
+        for plain, least in <tuple>PyTuple_GET_ITEM(self.detail, 1):
+            if drawable_in(level, cell, row.free, plain, self.role, self.labels) < least:
+                return False
+        for plain, least in <tuple>PyTuple_GET_ITEM(self.detail, 2):
+            if share_room_in(row, level, cell, plain, self.role, self.labels, &held) < least:
+                return False
+        return True
 
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef Level level = level_of(row, <str>PyTuple_GET_ITEM(self.detail, 0))
-        cdef tuple conditions = <tuple>PyTuple_GET_ITEM(self.detail, 1), cell, condition
         cdef wide most = 0, held
-        role, labels = self.role, self.labels
         for cell in () if level is None else level.cells:
-            for condition in conditions:
-                held = drawable_in(level, cell, row.free, <Kind>condition[0], role, labels)
-                if held < <int64_t>condition[1]:
-                    break
-            else:
-                most = max(most, drawable_in(level, cell, row.free, self.plain, role, labels))
+            held = drawable_in(level, <tuple>cell, row.free, self.plain, self.role, self.labels)
+            if held > most and self.qualifies(row, level, <tuple>cell):
+                most = held
         self.set_amount(position, saturated(most))
         return 0
 

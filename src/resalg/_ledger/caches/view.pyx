@@ -50,6 +50,7 @@ cdef class View:
     cdef bint catch_up(self, Column column) except -1:
         """Returns False if it is too far behind."""
         cdef bint follows_all = column.plain is None or column.reads_tasks
+        follows_all |= type(column) is CellRoom and (<CellRoom>column).is_joint()
         cdef uint64_t watched = 0 if follows_all else name_bit(<PyObject*>column.plain)
         cdef int32_t just_read = -1
         cdef Change* change

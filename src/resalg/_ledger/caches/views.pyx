@@ -78,7 +78,8 @@ cdef class Views:
         if self.base is None and self.reservations is None and self.names is None:
             self.growths += may_have_grown
             return 0
-        if old.total is new.total and new is not VACANT and old is not VACANT:
+        is_same = old.total is new.total and levels_in(old.hardware) is levels_in(new.hardware)
+        if is_same and new is not VACANT and old is not VACANT:
             while next_difference(&walk):
                 names |= 0 if walk.gone == NULL else name_bit(plain_of(walk.gone))
                 names |= 0 if walk.come == NULL else name_bit(plain_of(walk.come))

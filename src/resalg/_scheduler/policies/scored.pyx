@@ -72,7 +72,8 @@ cdef int score_columns(
         scorer.held.pop()
     for k in range(query.count):
         column = layer.column(k)
-        weight = 0 if type(column) is CellRoom else weights.of(<PyObject*>column.plain)
+        is_a_repeat = type(column) is CellRoom and (<CellRoom>column).is_joint()
+        weight = 0 if is_a_repeat else weights.of(<PyObject*>column.plain)
         query.terms[k].weight = weight * query.terms[k].want
         query.terms[k].reciprocals = slack.doubles()  # any finite numbers, for a weight of 0
         if query.terms[k].weight:
