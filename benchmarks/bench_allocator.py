@@ -11,6 +11,8 @@ import allocator
 import plain_allocator
 import pytest
 
+from resalg import Request, Task
+
 AGENTS, TEAMS, SERVICES = 10_000, 8, 6
 
 
@@ -34,7 +36,7 @@ class Both:
         ports, task = self.chance.randint(0, 3), {"cpus": int(cpus * 1000), "mem": mem * 1000}
         self.ours.add_service(
             name,
-            f"cpus:{cpus}; mem:{mem}; ports:{ports}",
+            Task(Request(cpus=cpus, mem=mem, ports=ports, role=name)),
             guarantee="cpus:1000" * has_quota,
             limit="cpus:3000" * has_quota,
         )

@@ -5,7 +5,6 @@ its last task went, so that first fit never looks at an agent twice.
 """
 
 import heapq
-import math
 from dataclasses import dataclass, field
 
 
@@ -83,13 +82,13 @@ class Allocator:
         )
 
     def _share(self, role):
-        """Below zero while it is short of its guarantee, which keeps the order among those."""
+        """Below zero while it is under its guarantee. Every task here asks for every name."""
         largest, total = 0.0, self.total
+        if role.guarantees and (part := _part_of_guarantee(role)) < 1:
+            return part - 1
         for name, amount in role.allocated.items():
             if amount / total[name] > largest:
                 largest = amount / total[name]
-        if role.guarantees and _is_owed(role):
-            return -1 / (largest / role.weight) if largest else -math.inf
         return largest / role.weight
 
     def _start_next(self, queue):
@@ -147,8 +146,8 @@ class Allocator:
         return None
 
 
-def _is_owed(role):
-    return any(role.allocated.get(name, 0) < amount for name, amount in role.guarantees.items())
+def _part_of_guarantee(role):
+    return max(role.allocated.get(name, 0) / amount for name, amount in role.guarantees.items())
 
 
 def _add(held, amounts, sign):

@@ -6,15 +6,15 @@ import addict
 import framework
 import pytest
 import replay
-from allocator import Allocator
+from allocator import Allocator, configured, environment
 
 import resalg
-from resalg import Quantities, Resources
+from resalg import Quantities, Request, Resources, Task
 
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("allocator", "'science': 100"), ("framework", '"ACCEPT"'), ("planning", "Machines to buy")],
+    [("allocator", "'science': 8"), ("framework", '"ACCEPT"'), ("planning", "Machines to buy")],
 )
 def test_runs_with_no_arguments(name, text, capsys):
     if name == "planning":
@@ -27,6 +27,10 @@ def counts(tasks):
     return Counter(task.account for task in tasks)
 
 
+def add_service(allocator, path, amounts, **bounds):
+    allocator.add_service(path, Task(Request(amounts, role=path)), **bounds)
+
+
 def allocator_on(total):
     allocator = Allocator()
     allocator.cluster.add("s", total)
@@ -36,17 +40,17 @@ def allocator_on(total):
 def test_the_example_in_the_drf_paper():
     """Ghodsi et al., "Dominant Resource Fairness", NSDI 2011."""
     allocator = allocator_on("cpus:9; mem:18Gi")
-    allocator.add_service("a", "cpus:1; mem:4Gi")
-    allocator.add_service("b", "cpus:3; mem:1Gi")
+    add_service(allocator, "a", "cpus:1; mem:4Gi")
+    add_service(allocator, "b", "cpus:3; mem:1Gi")
     assert counts(allocator.allocate()) == {"a": 3, "b": 2}
 
 
 def test_weights_hierarchy_and_quota():
     allocator = allocator_on("cpus:30")
     allocator.cluster.accounts.set("x", weight=2)
-    allocator.add_service("x/a", "cpus:1", limit="cpus:4")
-    allocator.add_service("x/b", "cpus:1")
-    allocator.add_service("y", "cpus:1")
+    add_service(allocator, "x/a", "cpus:1", limit="cpus:4")
+    add_service(allocator, "x/b", "cpus:1")
+    add_service(allocator, "y", "cpus:1")
     assert counts(allocator.allocate()) == {"x/a": 4, "x/b": 16, "y": 10}
 
 
@@ -54,17 +58,40 @@ def test_a_guarantee_comes_before_fairness():
     allocator = allocator_on("cpus:30")
     allocator.cluster.accounts.set("x", guarantee="cpus:24")
     for path in ("x/a", "x/b", "y"):
-        allocator.add_service(path, "cpus:1")
+        add_service(allocator, path, "cpus:1")
     assert counts(allocator.allocate()) == {"x/a": 12, "x/b": 12, "y": 6}
 
 
 def test_reclaiming_stops_at_what_is_deserved():
     allocator = allocator_on("cpus:30")
-    allocator.add_service("old", "cpus:1")
+    add_service(allocator, "old", "cpus:1")
     allocator.allocate()
-    allocator.add_service("new", "cpus:3")
+    add_service(allocator, "new", "cpus:3")
     assert [len(allocator.reclaim("new")) for _ in range(7)] == [3] * 5 + [0, 0]
     assert counts(allocator.cluster.running()) == {"old": 15, "new": 5}
+
+
+def test_each_task_is_told_its_own_cores_and_gpus():
+    assert list(map(environment, configured().allocate()))[:3] == [
+        "CUDA_VISIBLE_DEVICES=0 cpuset=0-3",
+        "CUDA_VISIBLE_DEVICES=1,2 cpuset=4-19",
+        "CUDA_VISIBLE_DEVICES=0 cpuset=20-23",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_reclaim_after_turnover_evicts_nothing(seed):
+    chance, allocator = random.Random(seed), allocator_on("cpus:400; mem:600")
+    for path in ("x", "y"):
+        allocator.cluster.accounts.set(path, weight=chance.choice([1, 2]))
+    for path in chance.sample(["x/a", "x/b", "y/a", "y/b", "z"], 3):
+        amounts = f"cpus:{chance.randint(1, 2)}; mem:{chance.randint(1, 3)}"
+        add_service(allocator, path, amounts, guarantee=f"cpus:{chance.choice([0, 40, 160])}")
+    for _ in range(3):
+        allocator.allocate()
+        assert not any(map(allocator.reclaim, allocator.tasks))
+        running = allocator.cluster.running()
+        allocator.cluster.stop(chance.sample(running, len(running) // 2))
 
 
 def test_the_replay_compares_policies_and_plots_them(tmp_path, capsys):
@@ -76,9 +103,9 @@ def test_the_replay_compares_policies_and_plots_them(tmp_path, capsys):
 def test_nothing_is_ever_over_allocated():
     allocator, chance, totals = Allocator(), random.Random(0), {}
     allocator.cluster.accounts.set("x", limit="cpus:20")
-    allocator.add_service("x/a", "cpus:0.3; mem:1; ports:2")
-    allocator.add_service("x/b", "cpus:1.1; mem:3")
-    allocator.add_service("y", "cpus:2; mem:1; ports:1")
+    add_service(allocator, "x/a", "cpus:0.3; mem:1; ports:2")
+    add_service(allocator, "x/b", "cpus:1.1; mem:3")
+    add_service(allocator, "y", "cpus:2; mem:1; ports:1")
     for step in range(40):
         totals[f"s{step}"] = Resources(
             f"cpus:{chance.randint(1, 9)}; cpus(x):1; mem:12; ports:[1-9]"
