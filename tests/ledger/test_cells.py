@@ -257,3 +257,18 @@ def test_a_replay_keeps_jobs_within_cells(seed, backfill):
     assert (
         resalg.replay(cluster, trace, backfill=backfill).to_columns()["start"].tolist() == expected
     )
+
+
+@pytest.mark.parametrize("policy", ["first_fit", "best_fit"])
+def test_a_cluster_that_has_met_many_split_agents_decides_as_a_fresh_one(policy):
+    chance, ids = random.Random(0), [str(n) for n in range(200)]
+    used = dict.fromkeys(ids[:-4], "cpus:[0-3]; gpus:[2-3]")
+    cells = {agent: {"numa": NUMA} for agent in ids}
+    cluster = Cluster(dict.fromkeys(ids, TOTAL), used=used, cells=cells)
+    for _ in range(400):
+        part = chance.choice([0, 0, 0.3, 1 / 3, 0.7])
+        task = task_of(chance.randint(1, 3), chance.randint(1, 2), 1, part, "numa")
+        expected = cluster.copy().start(task, policy=policy)
+        assert cluster.start(task, policy=policy) == expected
+        if chance.random() < 0.4 and cluster.running():
+            cluster.stop(chance.choice(cluster.running()))

@@ -1,7 +1,7 @@
 """The fewest of some nested domains, such as blocks, racks and hosts, that hold a gang.
 
-Counts of one kind of task say which domains could hold it. That settles a gang of like tasks without
-rules. For any other, they only say what is worth trying. A *leaf* is a domain of the last level.
+Counts of one kind of task say which domains could hold it. That settles a gang of like tasks with
+no rules. For any other, they only say what is worth trying. A *leaf* is a domain of the last level.
 """
 
 from __future__ import annotations
@@ -147,7 +147,8 @@ class Nest:
         return [way for way in ways if way.held]
 
     def _ways_over_leaves(self, leaves: list[int], rooms: list[int]) -> list[_Way]:
-        ways, held = [], 0
+        ways: list[_Way] = []
+        held = 0
         for at, room in enumerate(rooms):
             if held + room >= self._needed:  # the tightest that will do, so large ones stay whole
                 least = min(each for each in rooms[at:] if held + each >= self._needed)

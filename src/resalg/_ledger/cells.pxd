@@ -27,3 +27,4 @@ cdef class Needs:
     # amount) for one that asks for everything in the same cell.
     cdef tuple plain_detail
     cdef tuple joint_term
+    cdef Request joint_covers  # the task's request, if that term has its amounts unrounded

@@ -103,15 +103,15 @@ cdef int check_cells_exist(Hardware hardware, Resources total) except -1:
 
 # What is in one
 
+cdef enum:
+    FEW_ENTRIES = 8
 
-cdef inline wide common_count(object a, object b) except -1:
-    """Of two sets of members, either of which may be None."""
-    if type(a) is not Ranges or type(b) is not Ranges:
-        return len(a & b) if type(a) is frozenset and type(b) is frozenset else 0
-    cdef const Interval* x = (<Ranges>a).items
-    cdef const Interval* y = (<Ranges>b).items
-    cdef const Interval* x_end = x + (<Ranges>a).length
-    cdef const Interval* y_end = y + (<Ranges>b).length
+
+cdef inline wide common_in_ranges(Ranges a, Ranges b) noexcept:
+    cdef const Interval* x = a.items
+    cdef const Interval* y = b.items
+    cdef const Interval* x_end = x + a.length
+    cdef const Interval* y_end = y + b.length
     cdef wide count = 0
     while x < x_end and y < y_end:
         if x.first <= y.last and y.first <= x.last:
@@ -123,16 +123,11 @@ cdef inline wide common_count(object a, object b) except -1:
     return count
 
 
-cdef inline object members_open_to(Resources free, Kind plain, str role, tuple labels):
-    """`drawable_members`, without a call into the core for ranges that nobody has reserved."""
-    cdef Entry* entry = free.entries
-    cdef Entry* end = free.entries + min(free.length, 8)
-    while entry < end and plain_of(entry) != <PyObject*>plain:
-        entry += 1
-    if entry < end and flags_of(entry) == RANGES:
-        if entry + 1 == free.entries + free.length or plain_of(entry + 1) != <PyObject*>plain:
-            return <object>entry.value.members
-    return drawable_members(free, <PyObject*>plain, role, labels, False)
+cdef wide common_count(object a, object b) except -1:
+    """Of two sets of members, either of which may be None."""
+    if type(a) is Ranges and type(b) is Ranges:
+        return common_in_ranges(<Ranges>a, <Ranges>b)
+    return len(a & b) if type(a) is frozenset and type(b) is frozenset else 0
 
 
 cdef inline wide drawable_in(
@@ -140,10 +135,25 @@ cdef inline wide drawable_in(
 ) except -1:
     """What a plain amount could draw on within a cell."""
     cdef Py_ssize_t k = level.place_of(plain)
+    cdef Entry* entry = free.entries
+    cdef Entry* end = free.entries + free.length
     if k < 0:
         return drawable(free, <PyObject*>plain, role, labels, False)
-    members = members_open_to(free, plain, role, labels)
-    return UNIT * common_count(members, <object>PyTuple_GET_ITEM(cell, k))
+    cdef PyObject* members = PyTuple_GET_ITEM(cell, k)
+    if free.length <= FEW_ENTRIES:  # the usual cases need no call into the core
+        while entry < end and plain_of(entry) != <PyObject*>plain:
+            entry += 1
+        if entry == end:
+            return 0
+        if flags_of(entry) == RANGES and type(<object>members) is Ranges:
+            if entry + 1 == end or plain_of(entry + 1) != <PyObject*>plain:
+                return UNIT * common_in_ranges(<Ranges>entry.value.members, <Ranges>members)
+    return drawable_among(free, plain, role, labels, <object>members)
+
+
+cdef wide drawable_among(Resources free, Kind plain, str role, tuple labels, members) except -1:
+    open_members = drawable_members(free, <PyObject*>plain, role, labels, False)
+    return UNIT * common_count(open_members, members)
 
 
 cdef dict devices_in(Row row, Kind plain, Level level, tuple cell):
@@ -172,15 +182,19 @@ cdef int64_t copies_in_cell(
 cdef int64_t share_room_in(
     Row row, Level level, tuple cell, Kind plain, str role, tuple labels, wide* in_all
 ) except -1:
-    """The largest share that fits in a cell. `in_all` gets the room on all its devices."""
+    """The largest share that fits in a cell. `in_all`, unless NULL, gets all its devices' room."""
     cdef Py_ssize_t k = level.place_of(plain)
     cdef int64_t largest, room
-    in_all[0] = FINER * drawable_in(level, cell, row.free, plain, role, labels)
-    largest = WHOLE if in_all[0] >= WHOLE else 0
+    cdef wide total = FINER * drawable_in(level, cell, row.free, plain, role, labels)
+    largest = WHOLE if total >= WHOLE else 0
+    if largest and in_all == NULL:
+        return largest
     for device in devices_of(row, plain).values():
         if k < 0 or is_among((<Device>device).member, cell[k]):
             room = room_on(row, <Device>device, plain, role, labels)
-            largest, in_all[0] = max(largest, room), in_all[0] + room
+            largest, total = max(largest, room), total + room
+    if in_all != NULL:
+        in_all[0] = total
     return largest
 
 
@@ -283,6 +297,7 @@ cdef Needs needs_for(Request request, tuple shares, str within):
         amounts = tuple([(plain, rounded_down(amount)) for plain, amount in others])
         rooms = tuple([((<Share?>each).plain, in_twelfths(each)) for each in needs.shares])
         needs.joint_term = first, cell_detail(within, amounts, rooms), wanted
+        needs.joint_covers = request if amounts == tuple(others) else None
     return needs
 
 

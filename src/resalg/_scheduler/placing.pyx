@@ -26,16 +26,17 @@ cdef Policy checked_policy(object policy):
     return highest_score(policy)
 
 
-cdef inline Search search_for(Store store, task, Request request, Mask among):
+cdef inline Search search_for(Store store, task, Request request, Mask among, bint is_unscored):
     cdef Filter allowed = filter_for(store, task, among)
     cdef Search search = scheduler_of(store).search
     search.allowed, search.plan.needs = allowed, allowed.needs
+    search.plan.is_unscored = is_unscored
     search.plan.bind(store.caches().views, request, FINDING)
     return search
 
 
 cdef inline Choice choose(Store store, task, Request request, Mask among, Policy policy) except *:
-    return policy.choose(store, search_for(store, task, request, among))
+    return policy.choose(store, search_for(store, task, request, among, policy is FIRST_FIT))
 
 
 cdef bint takes(Store store, Py_ssize_t slot, task, Request request) except -1:

@@ -43,6 +43,7 @@ cdef class Plan:
     # each search. Once these are many, searches use the joint columns, of which there are more.
     cdef Py_ssize_t split_agents
     cdef bint joins_names
+    cdef bint is_unscored  # so a name needs no term of its own
     cdef Purpose purpose
     cdef list layers  # the first `count` are in use
     cdef Py_ssize_t count
@@ -59,6 +60,7 @@ cdef class Plan:
     cdef inline Layer add_base(self)
     cdef Layer add_layer(self, View view, Py_ssize_t size)
     cdef int add_terms(self, Layer layer) except -1
+    cdef inline bint joint_term_will_do(self) noexcept
     cdef inline bint goes_by_cell(self, Kind plain) noexcept
     cdef inline Column amounts_of(self, Layer layer, Kind plain)
     cdef inline int add_wants(self, Layer layer) except -1

@@ -160,14 +160,21 @@ cdef class Plan:
             return 0
         if self.joins_names and self.needs.joint_term and layer.query.count < MAX_TERMS:
             plain, detail, amount = self.needs.joint_term
-            layer.add(layer.view.column(CellRoom, <Kind>plain, False, detail), amount)
-        for share in self.needs.shares:
+            self.is_exact &= layer.add(layer.view.column(CellRoom, plain, False, detail), amount)
+        for share in () if self.joint_term_will_do() else self.needs.shares:
             if layer.query.count == MAX_TERMS:
                 self.is_exact = False
             else:
                 column = layer.view.column(ShareRoom, None, False, (<Share>share).plain)
                 layer.add(column, (<Share>share).amount)
         return 0
+
+    cdef inline bint joint_term_will_do(self) noexcept:
+        """For the shares and each name that goes by cell. It leaves fewer columns to update."""
+        if not (self.joins_names and self.is_unscored) or self.needs is None:
+            return False
+        is_bare = self.request.bare is not None and self.request.bare.length < MAX_TERMS
+        return is_bare and self.needs.joint_covers is self.request
 
     cdef inline bint goes_by_cell(self, Kind plain) noexcept:
         if self.needs is None or self.needs.within is None:
@@ -186,6 +193,8 @@ cdef class Plan:
         if self.request.bare is not None and self.request.bare.length <= MAX_TERMS:
             for k in range(self.request.bare.length):  # the same, from one block of memory
                 entry = self.request.bare.entries + k
+                if self.joint_term_will_do() and self.goes_by_cell(<Kind>entry.kind):
+                    continue
                 column = self.amounts_of(layer, <Kind>entry.kind)
                 self.is_exact &= layer.add(column, entry.value.amount)
             return 0

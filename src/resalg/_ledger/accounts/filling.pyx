@@ -1,8 +1,8 @@
 # Filling one empty pool in the accounts' own order, which is what `deserved` reports.
 #
 # Pieces that were tiny throughout would take for ever. They needn't be: an account that gets ahead
-# just waits while the others catch up. So pieces shrink only near a *bound*, the pool's end, a limit
-# or a guarantee, after which nobody could catch up.
+# just waits while the others catch up. So pieces shrink only near a *bound*: the pool's end, a
+# limit or a guarantee, after which nobody could catch up.
 
 cdef Py_ssize_t LEAST_PIECES = 256  # what is left below a bound is cut into at least so many
 cdef Py_ssize_t PIECES_A_CLAIM = 4  # so that one round of turns takes a quarter of it at most

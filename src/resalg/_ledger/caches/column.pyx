@@ -108,13 +108,12 @@ cdef class CellRoom(Column):
 
     cdef inline bint qualifies(self, Row row, Level level, tuple cell) except -1:
         cdef int64_t least
-        cdef wide held
         cdef Kind plain
         for plain, least in <tuple>PyTuple_GET_ITEM(self.detail, 1):
             if drawable_in(level, cell, row.free, plain, self.role, self.labels) < least:
                 return False
         for plain, least in <tuple>PyTuple_GET_ITEM(self.detail, 2):
-            if share_room_in(row, level, cell, plain, self.role, self.labels, &held) < least:
+            if share_room_in(row, level, cell, plain, self.role, self.labels, NULL) < least:
                 return False
         return True
 

@@ -66,7 +66,7 @@ cdef class Floor:
         self.found_for = unit
         if self.store.agents.slots() == 1:
             return self.note_found(unit, 0)
-        cdef Search search = search_for(self.store, unit.task, unit.request, None)
+        cdef Search search = search_for(self.store, unit.task, unit.request, None, True)
         if search.plan.count > 1 or self.policy is not FIRST_FIT:
             self.found_for = None
         for i in range(search.plan.count):
