@@ -161,5 +161,6 @@ def test_a_mixed_gang_in_a_large_block_and_part_of_one_that_no_block_holds():
     assert len({int(a) // 2 for a in cluster.copy().place(gang, atomic=True, same=same).ids}) == 3
     assert not cluster.place(gang * 9, atomic=True, same=same).placed.any()
     assert cluster.place([Request(cpus=4)] * 31, same=same).placed.sum() == 30
+    assert not cluster.place(gang, same=same, among="block=9").placed.any()
     with pytest.raises(ResourceError, match="rakc"):
         cluster.place(gang, same=["block", "rakc"])

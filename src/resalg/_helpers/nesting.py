@@ -19,7 +19,7 @@ Flags = NDArray[np.bool_]
 Leaves = Sequence[int]
 
 _MOST_COMBINED = 12  # leaves of which every subset is tried; with more, spare ones are dropped
-_ENOUGH_TRIALS = 5000  # once a way has been found, no further widest domain is tried after these
+_ENOUGH_WORK = 50_000  # tasks tried; after that, the first way that is found will do
 
 
 class _Way(NamedTuple):
@@ -48,7 +48,7 @@ class Nest:
         prefer: Callable[[Flags], int],
     ) -> None:
         self._needed, self._is_tightest_first = needed, is_tightest_first
-        self._fits, self._prefer, self._trials = fits, prefer, 0
+        self._fits, self._prefer, self._work = fits, prefer, 0
         # By level: each agent's domain, and each domain's parent and room. Siblings are neighbours.
         self._domains: list[Numbers] = []
         self._parents: list[Numbers] = []
@@ -78,7 +78,7 @@ class Nest:
     def _holds(self, leaves: Leaves) -> bool:
         if self._rooms[-1][list(leaves)].sum() < self._needed:
             return False
-        self._trials += 1
+        self._work += self._needed
         return self._fits(self._agents_in(self._last, leaves))
 
     def _children(self, level: int, domain: int) -> list[int]:
@@ -167,7 +167,7 @@ class Nest:
         best: Leaves | None = None
         fewest = self._fewest_children(0)
         for top in sorted(self._holding(0), key=fewest.__getitem__):
-            if best and (self._trials > _ENOUGH_TRIALS or fewest[top] > self._spans(best)[0]):
+            if best and (self._work > _ENOUGH_WORK or fewest[top] > self._spans(best)[0]):
                 break
             leaves = np.unique(self._domains[-1][self._domains[0] == top]).tolist()
             if found := self._fewest_of(leaves):
@@ -194,7 +194,7 @@ class Nest:
     def _fewest_of(self, leaves: list[int]) -> Leaves | None:
         do_all_hold = self._holds(leaves)
         # Placing can miss a tight packing on many agents, and yet find it on fewer.
-        if len(leaves) <= _MOST_COMBINED and (do_all_hold or self._trials < _ENOUGH_TRIALS):
+        if len(leaves) <= _MOST_COMBINED and (do_all_hold or self._work < _ENOUGH_WORK):
             subsets = [s for size in range(1, len(leaves)) for s in combinations(leaves, size + 1)]
             return next(filter(self._holds, sorted(subsets, key=self._spans)), None)
         if not do_all_hold:

@@ -134,12 +134,17 @@ cdef int place_nested(Placer placer, list keys, bint is_atomic) except -1:
         slot = preferred_slot(placer, distinct, mask_for(chosen))
         return slot if slot < 0 else int(np.searchsorted(slots, slot))
 
+    def fits(chosen):
+        if any([amount > free[chosen].sum() * (1 + 1e-9) for amount, free in pools]):
+            return False
+        return would_place(placer, mask_for(chosen), None)
+
+    # Cheap to test, and it spares most trials that would fail. A start may end a hold, though.
+    demand = pooled_demand(placer.requests) if store.holds is None else {}
+    pools = [(amount / UNIT, free_by_slot(store, plain)[slots]) for plain, amount in demand.items()]
     count, copies = lead_copies(placer, usable)
     codes = [attributes.column(key).codes.array()[slots].astype(np.int64) for key in keys]
-    chosen = Nest(
-        codes, copies[slots], count, placer.policy is BEST_FIT,
-        lambda chosen: would_place(placer, mask_for(chosen), None), prefer,
-    ).narrowest() if len(slots) else None
+    chosen = Nest(codes, copies[slots], count, placer.policy is BEST_FIT, fits, prefer).narrowest()
     placer.begin()
     placer.among = among if chosen is None else mask_for(chosen)
     if chosen is not None:

@@ -43,7 +43,9 @@ cdef bint takes(Store store, Py_ssize_t slot, task, Request request) except -1:
     cdef Row row = store.agents.row_at(slot)
     if not request_fits(row.free, request) or first_lacking(row, needs_of(task)) is not None:
         return False
-    return has_a_cell_for(row, request, needs_of(task)) and filter_for(store, task, None).admits(slot)
+    if not has_a_cell_for(row, request, needs_of(task)):
+        return False
+    return filter_for(store, task, None).admits(slot)
 
 
 cdef object refusal_on(Store store, Py_ssize_t slot, task, Request request, Mask among):
