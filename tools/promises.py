@@ -187,6 +187,11 @@ def specimens() -> dict[str, Any]:
         count=[1, 2],
         account=["a", None],
     )
+    numa = {"numa": ["cpus:[0-1]; gpus:{a}", "cpus:[2-3]; gpus:{b}"]}
+    wired = resalg.Cluster({"g": "cpus:[0-3]; gpus:{a, b}"}, cells={"g": numa})
+    sixth = resalg.Task(Request(cpus=1), shares={"gpus": 1 / 6}, within="numa")
+    wired.accounts.set("eng", guarantee="cpus:2; mem:1", waiting=sixth)
+    wired.accounts.set("any", waiting=True)
     inactive = {"id": "t", "active": False}
     return {
         "Resources": held,
@@ -228,6 +233,8 @@ def specimens() -> dict[str, Any]:
             half, "a", account="ops/é", devices={"gpus": 1}
         ),
         "cluster with accounts": shared_out,
+        "Running within a cell": wired.start(sixth, account="eng"),
+        "cluster with cells": wired,
         "Trace": trace,
         "Replay": resalg.replay(resalg.Cluster({"a": "cpus:4; gpus:1"}), trace),
         "error": resalg.InsufficientResources("short", resalg.Quantities(cpus=1)),

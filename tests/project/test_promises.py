@@ -94,6 +94,7 @@ def whole(value):
             value.excluded,
             value.running(),
             value.accounts.order(),
+            value.capacity(resalg.Task(resalg.Request(cpus=2), within="numa")).tolist(),
             {key: column.tolist() for key, column in value.accounts.to_columns().items()},
         )
     if isinstance(value, resalg.InsufficientResources):
