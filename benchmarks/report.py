@@ -70,6 +70,18 @@ def decisions(runs: dict[str, list[Run]]) -> dict[str, str]:
                 for run in runs["accounts"]
             ],
         ),
+        "cells": table(
+            ["tasks", "plain counts", "GPUs in cells", "GPUs and cores in cells"],
+            [
+                [run["label"], cells(run)[0]]
+                + [f"{speedup(run, each):.1f}x as long" for each in ("GPUs", "GPUs and cores")]
+                for run in runs["cells"]
+            ],
+        ),
+        "making room": table(
+            ["`make_room` for a tenth of the agents", "1,000 agents", "10,000 agents"],
+            [[r["label"], duration(r["ns"]["1,000"]), cells(r)[0]] for r in runs["making_room"]],
+        ),
         "victims": f"A search for victims on 10,000 full agents takes {cells(victims)[0]}, as long "
         f"as {rounded(1 / speedup(victims, 'placement'))} placements.",
         "allocator": table(
