@@ -36,7 +36,7 @@ WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job")
 POLICIES = ("HorizontalPodAutoscaler", "ResourceQuota", "LimitRange")
 
 
-def is_rolled_out(item: Json) -> bool:
+def is_rolled_out(item: Json, pods: Iterable[Json]) -> bool:
     spec, status = item["spec"], Counter(item["status"])
     strategy = spec.get("updateStrategy", {})
     if item["kind"] == "Job":
@@ -51,7 +51,14 @@ def is_rolled_out(item: Json) -> bool:
         wanted, ready, updated = spec["replicas"], "readyReplicas", "updatedReplicas"
     kept = strategy.get("rollingUpdate", {}).get("partition", 0)
     kept = wanted if strategy.get("type") == "OnDelete" else kept
-    has_no_others = item["kind"] == "DaemonSet" or status["replicas"] == wanted
+    # A StatefulSet's status also counts a pod that is stuck terminating, which nobody waits for.
+    ending = sum(
+        owner["uid"] == item["metadata"]["uid"]
+        for pod in pods
+        if "deletionTimestamp" in pod["metadata"]
+        for owner in pod["metadata"].get("ownerReferences", ())
+    )
+    has_no_others = item["kind"] == "DaemonSet" or status["replicas"] - ending == wanted
     return status[ready] == wanted and status[updated] >= wanted - kept and has_no_others
 
 
@@ -96,7 +103,8 @@ def played(plane: ControlPlane, cases: list[Case]) -> Iterator[Json]:
             "event": "release",
             "snapshot": {"kind": "List", "items": [*CLASSES, *filter(own, saved)]},
             "manifests": [*case.release, *case.autoscalers],
-            "ok": all(map(is_rolled_out, released)) and names >= taken_down.keys(),
+            "ok": all(is_rolled_out(item, pods) for item in released)
+            and names >= taken_down.keys(),
             "statuses": {item["metadata"]["name"]: item["status"] for item in released},
         }
 
