@@ -64,6 +64,25 @@ def test_an_unreachable_node_uses_up_what_a_daemon_set_may_have_down():
     assert rollout.workloads[0].placed == 0 and "unreachable" in rollout.workloads[0].reason
 
 
+@pytest.mark.parametrize("kind", ["DaemonSet", "Deployment"])
+def test_a_quota_is_slow_to_forget_a_pod_on_an_unreachable_node(kind):
+    dead, *others = nodes(9, 9, 9)
+    saved = [unreachable(dead), *others, *running([0, 1, 2], kind)]
+    surging = {"updateStrategy": rolling(1, 0)}
+    if kind == "Deployment":
+        surging = {"strategy": rolling(1, 0), "replicas": 2}
+    assert fit([*saved, quota(pods=4)], workload(kind, **surging)).fits
+    rollout = fit([*saved, quota(pods=3)], workload(kind, **surging))
+    assert counts(rollout) == ("tight", 2) and "some minutes" in rollout.workloads[0].reason
+
+
+def test_a_stateful_set_need_not_wait_for_a_spare_pod_that_never_ends():
+    *others, dead = nodes(9, 9, 9)
+    saved = [*others, unreachable(dead), *running([0, 1, 2], "StatefulSet")]
+    assert fit(saved, workload("StatefulSet", replicas=2, podManagementPolicy="Parallel")).fits
+    assert not fit(saved, workload("StatefulSet", replicas=2)).fits
+
+
 def test_a_stateful_set_waits_for_a_pod_that_isnt_ready_or_never_ends():
     dead, *others = nodes(9, 9, 9)
     first, *rest = running([0, 1, 2], "StatefulSet")

@@ -84,6 +84,7 @@ class Quotas:
     _quotas: Mapping[str, Mapping[str, Quota]]
     _room: dict[Key, int]
     _charges: dict[Usage, list[tuple[Key, int]]] = field(default_factory=dict)  # copies share it
+    _overdue: list[Usage | None] = field(default_factory=list)  # see `release_later`
 
     @classmethod
     def after(cls, quotas: Mapping[str, Mapping[str, Quota]], pods: Iterable[Usage]) -> Quotas:
@@ -103,7 +104,7 @@ class Quotas:
         return books
 
     def copy(self) -> Quotas:
-        return replace(self, _room=self._room.copy())
+        return replace(self, _room=self._room.copy(), _overdue=self._overdue.copy())
 
     def _charges_for(self, usage: Usage | None) -> list[tuple[Key, int]]:
         """A resource that the pod must state and doesn't is listed with 0."""
@@ -127,6 +128,19 @@ class Quotas:
     def release(self, usage: Usage | None, is_gone: bool = True) -> None:
         """A pod that stays terminating stops counting, except as an object."""
         self.charge(usage, -1, is_gone)
+
+    def release_later(self, usage: Usage | None) -> None:
+        """A pod that is stuck terminating counts until its grace period is long over, and the quota
+        is next recounted. By default that takes up to six minutes."""
+        if self._charges_for(usage):
+            self._overdue.append(usage)
+
+    def recount(self) -> bool:
+        """Let those minutes pass. Returns whether that gave any room back."""
+        overdue, self._overdue = self._overdue, []
+        for usage in overdue:
+            self.release(usage, is_gone=False)
+        return bool(overdue)
 
     def room_for(self, usage: Usage | None, most: int) -> int:
         for key, amount in self._charges_for(usage):

@@ -216,6 +216,10 @@ class Release:
         orders = [self.members[index].order for index in indexes]
         controllers = [controller_for(order)(plane, order) for order in orders]
         plane.stage.agenda.settle()
+        while (refused := [c for c in controllers if c.is_refused]) and plane.quotas.recount():
+            for controller in refused:
+                controller.retry_after_recount()
+            plane.stage.agenda.settle()
         for index, controller in zip(indexes, controllers, strict=True):
             yield index, controller.standing()
             if is_a_hook:

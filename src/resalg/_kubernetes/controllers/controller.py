@@ -21,6 +21,7 @@ from resalg._simulation.change import Standing
 _MANY_DELAYS = 3
 _WAIT_FOR_OLD_PODS = ("DaemonSet", "Pod", "StatefulSet")
 _CRAWLS = "a quota keeps refusing its new pods, and its controller waits longer each time"
+_WAITS_FOR_RECOUNT = "a quota goes on counting a pod on an unreachable node for some minutes"
 
 
 def pods_in(amount: int | str, count: int, what: str, rounds_up: bool = True) -> int:
@@ -69,7 +70,8 @@ class Controller(Actor):
         self.plane, self.order, self.chance = plane, order, plane.stage.chance
         self.wake = plane.stage.agenda.wake
         self.undead = plane.undead[order.described.owner]
-        self._is_refused, self._delays = False, 0
+        self.is_refused, self._delays = False, 0
+        self._crawl: str | None = None  # why it takes far longer than anyone waits
         # A new pod waits for the room of an old one that is ending, unless it can preempt instead.
         new, kind = order.described.blueprint(), order.described.kind
         waits = kind in _WAIT_FOR_OLD_PODS or (kind, order.update.type) == (
@@ -92,9 +94,15 @@ class Controller(Actor):
         if most <= 0:
             return False
         is_made = pods.create(most)
-        self._delays += is_made and self._is_refused
-        self._is_refused = not is_made
+        self._delays += is_made and self.is_refused
+        self.is_refused = not is_made
+        if self._delays >= _MANY_DELAYS:
+            self._crawl = self._crawl or _CRAWLS
         return is_made
+
+    def retry_after_recount(self) -> None:
+        self._crawl = _WAITS_FOR_RECOUNT
+        self.wake(self)
 
     def standing(self) -> Standing:
         raise NotImplementedError
@@ -122,6 +130,4 @@ class Controller(Actor):
             )
             refusal = next(chain(undead, unready), None)
         running = [each for pods in old for each in pods.running]
-        return Standing(
-            placed, stuck, refusal, running, _CRAWLS if self._delays >= _MANY_DELAYS else None
-        )
+        return Standing(placed, stuck, refusal, running, self._crawl)

@@ -87,7 +87,10 @@ class ControlPlane:
     def delete(self, blueprint: Blueprint, running: Running | None, lingers: bool = False) -> None:
         """`running` is None for a pod that waits. One that `lingers` keeps its room for a while."""
         is_undead = running is not None and running.agent in self.saved.unready_nodes
-        self.quotas.release(blueprint.usage, is_gone=not is_undead)
+        if is_undead:
+            self.quotas.release_later(blueprint.usage)
+        else:
+            self.quotas.release(blueprint.usage)
         if running is None:
             return
         if is_undead:
