@@ -59,7 +59,7 @@ class Evictions:
     def __init__(self, cluster: Cluster, saved: Saved, event: Event) -> None:
         self.saved, self.event, self.leave_together = saved, event, event == "deleted"
         self._quotas = saved.quotas(saved.catalog)
-        self._fates: dict[object, Fate] = {}
+        self._fates: dict[object, tuple[Fate, bool]] = {}  # with whether it is a StatefulSet's
         self._by_task: dict[Task, Blueprint] = {}
         running, self._budgets = cluster.running(), None
         if event == "drained" and saved.catalog.budgets:
@@ -124,14 +124,16 @@ class Evictions:
 
     def fate(self, running: Running, lost: Collection[str]) -> Fate:
         blueprint, is_preempted = self.blueprint_of(running), running.agent not in lost
-        is_stuck = self._is_stuck(running, lost)
-        key = blueprint, is_preempted, is_stuck, self.saved.unready.get(running.name or "")
-        if (fate := self._fates.get(key)) is None:
-            fate = self._fates[key] = self._fate_of(*key)
+        phase = self.saved.unready.get(running.name or "")
+        key = blueprint, is_preempted, running.agent in self.saved.unready_nodes, phase
+        if (known := self._fates.get(key)) is None:
+            fate = self._fate_of(blueprint, is_preempted, self._is_stuck(running, lost), phase)
+            known = self._fates[key] = fate, _is_stateful(blueprint.task)
+        fate, is_stateful = known
         if is_preempted and facts_of(blueprint.task).stays:
             here = ((Requirement(None, "in", frozenset([running.agent])),),)
             return Fate(changed(blueprint.task, where=here))
-        return self._as_an_ordinal(running, fate, lost) if _is_stateful(blueprint.task) else fate
+        return self._as_an_ordinal(running, fate, lost) if is_stateful else fate
 
     def _is_stuck(self, running: Running, lost: Collection[str]) -> bool:
         """Whether it has no kubelet to end it."""

@@ -75,8 +75,9 @@ class Headroom:
         needed = lost + sum(starts.values()) + extra
         are_few = needed <= len(survivors)
         doubtful = [t for t in starts if not (are_few and self._margin(t, extra) >= needed)]
-        everyone = Counter(starts) + Counter(rivals)
-        return not doubtful or self._room_lasts(doubtful, everyone, extra, survivors)
+        if not doubtful:
+            return True
+        return self._room_lasts(doubtful, Counter(starts) + Counter(rivals), extra, survivors)
 
     def _has_wide_ceiling(self, rival: Task | Request) -> bool:
         """Its rule may bind the others too, and none of their counts shows that yet."""

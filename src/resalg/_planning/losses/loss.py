@@ -154,10 +154,12 @@ class Loss:
         self.may_preempt = any(map(losses.may_preempt, fates.values()))
         minding = {task for task in self.tasks if task.rules and self._minds_who_has_left(task)}
         # Only a budget or such a rule can tell whether the tasks leave in waves or all at once.
-        self._most_waves = 1 + sum(
-            bool(mover.fate.budgets) or mover.fate.successor in minding
-            for mover in (*self.movers, *losses.rivals)
-        ) * (not losses.controllers.leave_together and bool(self.lost))
+        self._most_waves = 1
+        if (minding or self.has_budgets) and self.lost and not losses.controllers.leave_together:
+            self._most_waves += sum(
+                bool(mover.fate.budgets) or mover.fate.successor in minding
+                for mover in (*self.movers, *losses.rivals)
+            )
         self.is_gradual = self._most_waves > 1
         is_small = len(self.movers) <= runs.MANY_TASKS and len(self.survivors) <= MANY_AGENTS
         self.run_count = runs.RUNS if is_small else runs.LEAST_RUNS

@@ -84,7 +84,7 @@ def _needs_one_of(harmed: Iterable[Running], tasks: Sequence[Task]) -> bool:
 
 def _down(losses: Losses, stranded: Sequence[Running]) -> tuple[tuple[str, int, int], ...]:
     """The services that are left with under half, those with none first."""
-    gone = losses.controllers.serving(stranded)
+    gone = losses.controllers.serving(stranded) if stranded else {}
     rows = [(name, losses.services[name] - n, losses.services[name]) for name, n in gone.items()]
     return tuple(
         sorted(
