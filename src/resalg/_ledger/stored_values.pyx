@@ -1,9 +1,17 @@
-# Implements stored_values.pxd.
+# Many Resources as a pickle holds them: each kind once, and the rest as little-endian int64.
+#
+# A value is its number of entries, then for each the index of its kind and its amount or copies;
+# for ranges the number of intervals and their bounds; for a set an index among the sets.
 
 
 @cython.final
 @cython.internal
 cdef class ValueWriter:
+    cdef dict kinds  # to their indexes
+    cdef list samples  # a Resources of each kind, which pickles in its own format
+    cdef list sets
+    cdef bytearray words
+
     def __cinit__(self):
         self.kinds, self.samples, self.sets, self.words = {}, [], [], bytearray()
 
@@ -52,6 +60,13 @@ cdef class ValueWriter:
 @cython.final
 @cython.internal
 cdef class ValueReader:
+    # It trusts nothing that it reads.
+
+    cdef list kinds
+    cdef list sets
+    cdef bytes words
+    cdef Py_ssize_t at
+
     def __cinit__(self, list samples not None, list sets not None, bytes words not None):
         self.kinds, self.sets, self.words = [], sets, words
         for sample in samples:

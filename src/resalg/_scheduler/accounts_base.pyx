@@ -1,7 +1,11 @@
-# Implements accounts_base.pxd.
+# AccountsBase: the calls behind Accounts. Like Engine's, each checks its arguments before it takes
+# the lock. _api/accounts.py adds the cold ones.
 
 
 cdef class AccountsBase:
+    cdef Engine engine
+    cdef Guard guard
+
     def __cinit__(self, Engine engine not None, *_rest):
         self.engine, self.guard = engine, engine.guard
 

@@ -1,4 +1,4 @@
-# Implements arguments.pxd, and checks what the calls behind Cluster are given.
+# Arguments that Python has read, in the form that the engine takes.
 
 
 cdef inline str checked_id(object agent_id):
@@ -50,6 +50,11 @@ cdef object about_agent(object error, str agent_id):
 @cython.final
 @cython.no_gc
 cdef class Selection:
+    # A selector that has been read, for `among`.
+
+    cdef tuple selector
+    cdef str bare_word  # if it begins with one, which may have been meant as an agent's id
+
     def __cinit__(self, tuple selector not None):
         self.selector = selector
         if selector and len(selector[0]) == 1 and selector[0][0][1] == "exists":

@@ -1,4 +1,4 @@
-# Implements batch.pxd.
+# total_capacities: many requests at once, on several threads.
 
 cdef Py_ssize_t MAX_BATCH = 1024  # requests scanned together
 cdef Py_ssize_t SHIFT_WORK = 1 << 21  # agents times requests in one turn: a few milliseconds
@@ -25,6 +25,19 @@ cdef int run_on_threads(object work, Py_ssize_t threads) except -1:
 @cython.final
 @cython.internal
 cdef class Batch:
+    # Requests that one scan of all agents answers. Threads take turns at parts of the cluster.
+    #
+    # It holds their columns, so a thread that outlives an interrupted call reads live memory.
+
+    cdef list positions  # where each answer goes
+    cdef set columns
+    cdef Overhead overhead  # owns the amounts that it has lowered
+    cdef Query* queries  # owned, like `totals`; both have room for `room`
+    cdef wide* totals
+    cdef Py_ssize_t room
+    cdef Py_ssize_t size
+    cdef Py_ssize_t next_start  # this and `totals` are only touched with the GIL
+
     def __cinit__(self, Py_ssize_t size, Py_ssize_t room, Overhead overhead):
         self.overhead = overhead
         self.positions, self.columns, self.size, self.room = [], set(), size, room

@@ -1,8 +1,12 @@
-# Implements engine.pxd.
+# Engine: the calls behind Cluster. Each checks its arguments before it takes the lock, so none of
+# the caller's code runs while the lock is held.
 
 
 @cython.final
 cdef class Engine:
+    cdef Guard guard
+    cdef Conventions conventions
+
     def __cinit__(self, per_task=None):
         self.guard = Guard()
         self.hold(store_of(agents_of(NO_TABLE, Ids()), Conventions(per_task, None, (), ())))

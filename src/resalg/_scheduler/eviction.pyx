@@ -1,10 +1,15 @@
-# Implements eviction.pxd.
+# Eviction: which of one agent's tasks to stop, so that a task fits there.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Eviction(Sparing):
+    cdef object task
+    cdef Request request
+    cdef Account account  # whose limits count, or None
+    cdef Py_ssize_t slot
+
     cdef bint fits(self) except -1:
         if not takes(self.store, self.slot, self.task, self.request):
             return False

@@ -1,9 +1,20 @@
-# Implements explaining.pxd.
+# explain: what stops the next copy, once as many as fit have started.
 
 
 @cython.final
 @cython.internal
 cdef class Reckoning:
+    # The sums behind an explanation.
+
+    cdef Store store
+    cdef Request request
+    cdef Overhead overhead
+    cdef const int64_t* copies  # by slot; borrowed
+    cdef Mask unblamed  # the agents that nothing has refused yet
+    cdef dict refused
+    cdef dict limited
+    cdef list stranded  # by want
+
     cdef int blame(self, Filter allowed, bint before_resources) except -1:
         cdef Check check
         cdef Py_ssize_t before

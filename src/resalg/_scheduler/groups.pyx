@@ -1,4 +1,6 @@
-# Implements groups.pxd.
+# Placer: the one way that several tasks are placed. `place`, gangs and planning all use it.
+#
+# It works inside a savepoint of the caller's, who rolls back to that if anything here raises.
 
 cdef Py_ssize_t RETRIES = 5  # orders in which the tasks that missed last time go first
 
@@ -7,6 +9,27 @@ cdef Py_ssize_t RETRIES = 5  # orders in which the tasks that missed last time g
 @cython.no_gc
 @cython.internal
 cdef class Placer:
+    # It starts each Task, and claims for each bare Request.
+
+    cdef Store store
+    cdef list tasks
+    cdef list requests  # each task's, completed
+    cdef Ints counts  # how many copies of each; None for one
+    cdef Ints targets  # the slot that each must go to; None if the policy chooses
+    cdef Mask among
+    cdef Policy policy
+    cdef Account account  # or None
+    cdef bint starts_requests  # instead of claiming for them
+
+    # The attempt that is under way, or the last one:
+    cdef Ints left  # copies of each task
+    cdef set refused  # Tasks, since the last start; they would be refused again
+    cdef Ints indexes  # this and the next two have an item for each start, in order
+    cdef Ints slots
+    cdef list results  # a Running, or what a bare Request took
+
+    cdef Py_ssize_t most_placed  # by the first attempt of the last `place_all`
+
     cdef int begin(self) except -1:
         cdef Py_ssize_t size = len(self.tasks)
         self.left, self.indexes, self.slots, self.results = Ints(), Ints(), Ints(), []

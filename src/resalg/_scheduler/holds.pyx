@@ -1,4 +1,5 @@
-# Implements holds.pxd.
+# How a task sees the holds. Each keeps room against the tasks of no higher priority, and gives way
+# to the others and to the task of its own name. Near and Spread never count a hold.
 
 cdef Py_ssize_t FEW_HOLDS = 16  # up to this many are stopped for each call, and need no twin
 
@@ -6,6 +7,14 @@ cdef Py_ssize_t FEW_HOLDS = 16  # up to this many are stopped for each call, and
 @cython.final
 @cython.internal
 cdef class AsSeenBy:
+    # `with AsSeenBy(store, task) as seen` gives a store without the holds that give way to it.
+    #
+    # That may be a twin, with the same slots. Whatever is changed in it must be undone inside.
+
+    cdef Store store
+    cdef list holds  # the ids of those to stop for the while
+    cdef Py_ssize_t depth
+
     def __cinit__(self, Store store not None, task):
         cdef Py_ssize_t lower
         self.store = store

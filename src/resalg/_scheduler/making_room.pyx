@@ -1,4 +1,4 @@
-# Implements making_room.pxd.
+# make_room: which of the caller's candidates to stop, so that a group of tasks can all start.
 
 cdef Py_ssize_t AGENTS_A_TRIAL = 8  # a gauge reads so many while one task is placed and undone
 
@@ -7,6 +7,15 @@ cdef Py_ssize_t AGENTS_A_TRIAL = 8  # a gauge reads so many while one task is pl
 @cython.no_gc
 @cython.internal
 cdef class RoomMaker(Sparing):
+    # Each candidate is a list of handles that go together.
+
+    cdef Placer placer
+    cdef Mask among
+    cdef str same
+    cdef bint has_rules  # for `gauge_for`
+    cdef Gauge gauge  # None until placing has cost about as much as making one
+    cdef Py_ssize_t work  # in agents counted
+
     cdef bint fits(self) except -1:
         cdef Py_ssize_t slots = self.store.agents.slots()
         if self.gauge is None and self.store.holds is None and len(self.placer.tasks) > 1:

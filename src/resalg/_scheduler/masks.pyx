@@ -1,4 +1,5 @@
-# Implements masks.pxd.
+# Masks: what selectors and tolerations let through, and the domains among those agents.
+# Many tasks share each.
 
 cdef Py_ssize_t MAX_TAINT_INDEXES = 16
 
@@ -7,6 +8,14 @@ cdef Py_ssize_t MAX_TAINT_INDEXES = 16
 @cython.no_gc
 @cython.internal
 cdef class Masks:
+    cdef Attributes attributes
+    cdef bint has_holds  # whether the store has ever had any
+    cdef dict of_attributes  # what depends on attributes alone, by a key that says what it is
+    cdef dict of_taints  # what depends on taints too
+    cdef dict taint_indexes  # by their blanket tolerations
+    cdef int64_t attribute_changes
+    cdef int64_t taint_changes
+
     def __cinit__(self, Attributes attributes not None):
         self.attributes, self.taint_indexes = attributes, {}
 

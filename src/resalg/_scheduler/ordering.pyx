@@ -1,9 +1,19 @@
-# Implements ordering.pxd.
+# What a proof may assume of resources: when it matters which of some tasks starts first.
+#
+# Plain amounts add up the same in any order, under any roles. But a task that is given the lowest
+# port, the fullest device or some disk may be given just what a later one needed.
 
 
 @cython.final
 @cython.internal
 cdef class Contest:
+    # How some tasks want one name.
+
+    cdef set ways  # each distinct want or share
+    cdef set rights  # each distinct (role, labels)
+    cdef bint is_picked  # some task is given particular members, disks or devices
+    cdef bint has_shares
+
     def __cinit__(self):
         self.ways, self.rights = set(), set()
 

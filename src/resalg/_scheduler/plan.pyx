@@ -1,4 +1,10 @@
-# Implements plan.pxd.
+# Plan: a request matched with the columns that answer it, or at least narrow it down.
+
+cdef enum Purpose:
+    FINDING  # one agent, so a look at each candidate's row is cheap enough
+    TESTING  # whether it fits, on every agent
+    COUNTING  # how often it fits, on every agent
+    EXPLAINING  # counting, and what is left even where none fits
 
 cdef Py_ssize_t MANY_COLUMNS = 24  # from here on, a rare name doesn't get a column of all agents
 cdef Py_ssize_t SPLIT_AGENTS_A_SEARCH = 3  # looking at so many costs what the joint columns would
@@ -9,6 +15,18 @@ cdef Py_ssize_t MANY_SPLIT_AGENTS = 4096
 @cython.no_gc
 @cython.internal
 cdef class Layer:
+    # A request's terms on one view.
+
+    cdef View view  # None until `Plan.layer` fills it in from the next three
+    cdef Segment segment
+    cdef str role
+    cdef tuple labels
+    cdef Py_ssize_t size
+    cdef bint is_dense  # positions are slots, and it has them all
+    cdef Query query
+    cdef Objects columns  # one for each term, which keeps alive what `query` points into
+    cdef list lists  # (ListColumn, what is wanted of it)
+
     def __cinit__(self):
         self.columns, self.lists = Objects(), []
         self.columns.reserve(MAX_TERMS)
@@ -60,6 +78,24 @@ cdef class Layer:
 @cython.no_gc
 @cython.internal
 cdef class Plan:
+    # An agent is answered by the last layer that has it, and refuses if none does.
+    #
+    # Later layers see more reservations. So an agent that passes in one passes in the later ones.
+
+    cdef Views views
+    cdef Request request
+    cdef Needs needs  # only a search sets this, before it binds
+    # Agents that had enough of each name in some cell, but not of all in one, less an allowance for
+    # each search. Once these are many, searches use the joint columns, of which there are more.
+    cdef Py_ssize_t split_agents
+    cdef bint joins_names
+    cdef bint is_unscored  # so a name needs no term of its own
+    cdef Purpose purpose
+    cdef list layers  # the first `count` are in use
+    cdef Py_ssize_t count
+    cdef bint is_exact  # else the layers only rule agents out
+    cdef bint has_every_amount  # each want with a floor has a term
+
     def __cinit__(self):
         self.layers = []
 

@@ -27,8 +27,10 @@ cdef inline void prefetch_position(View view, Py_ssize_t position) noexcept:
         scan.prefetch((<Column>item).amounts + position)
         if (<Column>item).codes != NULL:
             scan.prefetch((<Column>item).codes + position)
-    for i in range(0 if view.indexes is None else min(len(view.indexes.trees), LEAST_TREES)):
-        item = PyList_GET_ITEM(view.indexes.trees, i)
+    if view.indexes is None:
+        return
+    for i in range(min(len((<Indexes>view.indexes).trees), LEAST_TREES)):
+        item = PyList_GET_ITEM((<Indexes>view.indexes).trees, i)
         if (<ScoreTree>item).nodes != NULL:
             scan.prefetch((<ScoreTree>item).node(position))
 

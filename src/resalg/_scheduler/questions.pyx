@@ -1,4 +1,7 @@
-# Implements questions.pxd.
+# fits and capacity, by slot. What the columns don't settle, the one-agent code finishes.
+#
+# One scan takes about a millisecond for a million agents, so it stays on this thread: on a busy
+# host, starting another costs more than that.
 
 ctypedef fused Answer:
     uint8_t
@@ -94,6 +97,12 @@ cdef object fits_by_slot(Store store, Request request, Mask gate):
 @cython.no_gc
 @cython.internal
 cdef class Overhead:
+    # What each agent gives up before any copies are counted.
+
+    cdef Request request
+    cdef object fits_on  # a bool for each slot
+    cdef dict lowered  # Column to an array of its amounts after the overhead
+
     cdef int charge(self, Plan plan) except -1:
         """Point a plan at what is left, if the columns alone can say what that is."""
         cdef Layer layer
@@ -211,3 +220,7 @@ cdef wide sum_of(object copies) except -1:
     for slot in range(len(copies)):
         total += counts[slot]
     return total
+
+
+# The request is the task's, completed. The overhead may be None.
+ctypedef object (*Question)(Store store, Request request, Filter allowed, Overhead overhead)

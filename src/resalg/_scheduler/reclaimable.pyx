@@ -1,4 +1,8 @@
-# Implements reclaimable.pxd.
+# How much of a name an agent would have without its tasks of low priority. This ignores roles and
+# rules, so it can only rule agents out.
+
+cdef enum:
+    MOST_COUNTED = 8  # the most victims that a column can be limited to
 
 
 cdef inline wide held_by(Running running, PyObject* plain, bint revocable) noexcept:
@@ -34,6 +38,8 @@ cdef int64_t reclaimable(
 @cython.no_gc
 @cython.internal
 cdef class Reclaimable(Column):
+    # `reclaimable`, only for the base view. `detail` is (the priority, `most`, the Tasks).
+
     def __cinit__(self):
         self.reads_tasks = True
 
@@ -60,6 +66,14 @@ cdef Py_ssize_t MAX_RUNGS = 8
 @cython.no_gc
 @cython.internal
 cdef class Ladder:
+    # The priorities that have Reclaimable columns. Any will do; good ones only save time.
+    #
+    # A column for each priority that asks would be built again and again. So a search uses the next
+    # rung up and then looks at each agent's tasks, and rungs are put where searches have ended.
+
+    cdef list rungs  # the newest last
+    cdef Py_ssize_t looks  # at single agents, since a rung was last added
+
     def __cinit__(self):
         self.rungs = []
 

@@ -1,10 +1,20 @@
-# Implements scheduler.pxd.
+# Scheduler: what is kept from one decision to the next. It lives and dies with a store's caches.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Scheduler:
+    cdef Search search
+    cdef Masks masks
+    cdef dict filters  # by Task; under None, that of every task that only taints can refuse
+    cdef list twins
+    cdef Ladder ladder
+    # What each policy keeps:
+    cdef RecentSearches first_fit
+    cdef Scorer scorer
+    cdef Packer packer  # for the Pack that was used last, or None
+
     def __cinit__(self, Attributes attributes not None):
         self.search, self.masks, self.filters = Search(), Masks(attributes), {}
         self.twins, self.ladder = [], Ladder()
@@ -15,7 +25,7 @@ cdef inline Scheduler scheduler_of(Store store):
     cdef Caches caches = store.caches()
     if caches.scheduler is None:
         caches.scheduler = Scheduler(caches.attributes)
-    return caches.scheduler
+    return <Scheduler>caches.scheduler
 
 
 cdef inline Filter filter_for(Store store, object task, Mask among):

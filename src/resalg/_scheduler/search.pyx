@@ -1,10 +1,18 @@
-# Implements search.pxd.
+# Search: one decision's request and filter, and a walk over the agents that accept them.
+# Policies choose among those agents.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Search(Sieve):
+    cdef Py_ssize_t glance_at  # unless -1, scoring begins at this block and ends at its first find
+    cdef Plan plan
+    cdef Filter allowed
+    cdef Py_ssize_t work  # for check_interrupt
+    cdef Shortlist shortlist  # this and `refusals` are of the walk that is under way
+    cdef Py_ssize_t refusals
+
     def __cinit__(self):
         self.plan, self.glance_at = Plan(), -1
 

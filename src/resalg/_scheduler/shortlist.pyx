@@ -1,4 +1,8 @@
-# Implements shortlist.pxd.
+# Shortlist: what long searches have learned about which agents can't take some kind of request.
+#
+# Peaks alone prune little in a busy cluster, where one agent of a run has cpus and another memory,
+# and they know nothing of a fixed port. A shortlist strikes such agents off, and the view's log
+# puts an agent back when it may have room again.
 
 cdef Py_ssize_t LONG_WALK = 128  # runs; past this or the next, a search is worth a shortlist
 cdef Py_ssize_t MANY_REFUSALS = 8
@@ -9,6 +13,20 @@ cdef int MOST_LOWERINGS = 3
 @cython.no_gc
 @cython.internal
 cdef class Shortlist:
+    # There are two sorts. One serves the requests that have the wants in `particulars`. In the
+    # other that is None, and it serves the requests with these coarse codes in these columns.
+    cdef Request particulars
+    cdef tuple columns
+    cdef int16_t coarse[MAX_TERMS]
+    # It lists the agents that reach these codes: the least that it has been asked for, or after a
+    # few such changes the coarse ones. So it is exact if it serves only one request.
+    cdef int16_t floors[MAX_TERMS]
+    cdef int lowerings
+
+    cdef Mask listed
+    cdef Mask listed_runs
+    cdef int64_t changes_seen
+
     cdef bint is_for(self, Layer layer, Walk* walk) noexcept:
         cdef size_t size = layer.query.count * sizeof(int16_t)
         return layer.has_columns(self.columns) and memcmp(self.coarse, walk.coarse, size) == 0
@@ -66,7 +84,7 @@ cdef object key_of_amounts(Layer layer, Walk* walk):
 
 cdef Shortlist known_shortlist(Plan plan, Layer layer, Walk* walk):
     cdef Shortlist found
-    cdef Indexes indexes = layer.view.indexes
+    cdef Indexes indexes = <Indexes>layer.view.indexes
     if indexes is None or not len(indexes.shortlists):
         return None
     if not (plan.is_exact or plan.request.simple):

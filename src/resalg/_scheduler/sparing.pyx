@@ -1,4 +1,5 @@
-# Implements sparing.pxd.
+# Sparing: from candidates in order of preference, the few to stop so that something fits. It really
+# stops them, in savepoints, so every rule has its say.
 
 cdef Py_ssize_t TRIED_ONE_BY_ONE = 64
 
@@ -6,6 +7,9 @@ cdef Py_ssize_t TRIED_ONE_BY_ONE = 64
 @cython.no_gc
 @cython.internal
 cdef class Sparing:
+    cdef Store store
+    cdef bint may_stride  # if stopping more never hurts, a long list needn't be tried one by one
+
     cdef bint fits(self) except -1:
         raise NotImplementedError
 

@@ -1,4 +1,7 @@
-# Implements twins.pxd.
+# Twin: a second store, slot for slot like the first, but without the holds below some priority.
+#
+# Stopping those holds for each decision, and starting them again after it, would cost holds times
+# decisions. A twin does that once, and then copies only the agents that have changed.
 
 cdef Py_ssize_t MAX_TWINS = 4  # for one store
 
@@ -7,6 +10,15 @@ cdef Py_ssize_t MAX_TWINS = 4  # for one store
 @cython.no_gc
 @cython.internal
 cdef class Twin:
+    cdef Store store  # it shares the original's table and ids, and never adds an id itself
+    cdef Py_ssize_t lifted  # how many holds it is without, from the lowest priority up
+    cdef int64_t below  # a priority above just those
+    # For each slot, the original's row when it was last copied. Holding it keeps the original from
+    # changing it in place, so every change there gives another row.
+    cdef list copied
+    cdef View view  # the original's base view, whose log says what has changed
+    cdef int64_t changes_seen
+
     cdef int catch_up(self, Store original) except -1:
         cdef View view = original.caches().views.base_view()
         cdef Py_ssize_t slots = original.agents.slots(), slot

@@ -1,4 +1,7 @@
-# Implements victims.pxd.
+# victims: the agent where a task can fit at the least cost to tasks of lower priority.
+#
+# Columns point at candidates, a look at each one's tasks narrows them down, and an Eviction has the
+# last word. The answer doesn't depend on which columns there happen to be.
 
 cdef tuple VICTIM_COUNTS = (1, 2, 3, 4, 6, MOST_COUNTED)  # that get a column of their own
 cdef Py_ssize_t TRIES_FOR_FEWER = 3  # agents that are tried in the hope of fewer victims
@@ -8,6 +11,16 @@ cdef Py_ssize_t TRIES_FOR_FEWER = 3  # agents that are tried in the hope of fewe
 @cython.no_gc
 @cython.internal
 cdef class Preemption:
+    cdef Store store
+    cdef Request request
+    cdef Mask gate
+    cdef Eviction eviction
+    cdef Ladder ladder
+    # The best so far. Until there are victims, the slot is -1 and `highest` is the task's priority.
+    cdef Py_ssize_t slot
+    cdef list victims
+    cdef int64_t highest
+
     cdef Sieve candidates(self, int64_t rung, Py_ssize_t most):
         cdef Layer layer = Layer()
         cdef Sieve sieve = Sieve()

@@ -12,7 +12,7 @@ cdef class Caches:
     cdef Takens takens
     cdef tuple ids  # by position
     cdef int64_t total_changes
-    cdef Scheduler scheduler  # or None. The ledger only holds it, and it must not refer back here.
+    cdef object scheduler  # or None. The ledger only holds it, and it must not refer back here.
 
     cdef inline Sums sums(self)
     cdef Census census(self, Tasks tasks)

@@ -18,7 +18,7 @@ cdef class View:
     cdef tuple labels
     cdef Py_ssize_t room  # positions in each column
     cdef list columns
-    cdef Indexes indexes  # the scheduler's, or None; the ledger only holds them
+    cdef object indexes  # the scheduler's, or None; the ledger only holds them
     cdef Change* log  # owned: a ring of the latest changes
     cdef int64_t log_mask
     cdef int64_t changes  # how many there have ever been

@@ -1,4 +1,4 @@
-# Implements chance.pxd.
+# Chance: a scheduler that can't be predicted, for playing changes out.
 
 cdef int GUESSES = 8  # agents that are drawn, before it walks on from the last to one that accepts
 
@@ -9,6 +9,13 @@ cdef class Chance(Policy):
 
     If it `glances`, it scores only some hundreds of a large cluster's agents, as real ones do.
     """
+
+    # Unlike the other policies it changes with each choice, so each run has its own.
+
+    cdef uint64_t state
+    cdef Policy usual
+    cdef bint glances
+    cdef uint64_t care  # how many choices in 2^32 go by the usual policy
 
     def __cinit__(self, int64_t seed, usual, double care, bint glances):
         self.glances = glances

@@ -1,4 +1,15 @@
-# Implements first_fit.pxd.
+# First fit: the earliest agent that accepts.
+
+cdef enum:
+    FRONTIERS = 1024
+
+cdef struct Frontier:
+    # Where the last search for one request ended. No agent before these slots had room for it.
+    PyObject* request  # owned, or NULL
+    Py_hash_t hash
+    int64_t growths
+    Py_ssize_t in_dense  # in the layer of all agents
+    Py_ssize_t in_sparse  # in any other layer
 
 cdef Py_ssize_t SHORT_SEARCH = 128  # agents; past this, a search is worth a hint
 
@@ -51,6 +62,14 @@ cdef inline Py_ssize_t first_in(
 @cython.no_gc
 @cython.internal
 cdef class RecentSearches:
+    # Where first fit's searches ended. That holds until an agent may have grown.
+
+    cdef int64_t growths  # the views' count at the last search
+    cdef Frontier* frontiers  # owned, or NULL until there is one; by the request's hash
+    # Long searches also help a request that hasn't been seen, if it wants the same names.
+    cdef Hints hints
+    cdef tuple columns  # that they searched, or None
+
     def __dealloc__(self):
         cdef Py_ssize_t i
         for i in range(0 if self.frontiers == NULL else FRONTIERS):

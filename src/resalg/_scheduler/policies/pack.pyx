@@ -1,10 +1,27 @@
-# Implements pack.pxd.
+# The Pack policy.
+#
+# Agents with the same free amounts and the same Outlook are in one *state*. A task's cost is worked
+# out once for each state, and a small table remembers recent ones. A shape of task that keeps
+# coming gets a Ranking, so that only the agents that have changed are looked at again.
+
+cdef enum:
+    REMEMBERED_COSTS = 1 << 16
+    MAX_PACK_SELECTORS = 63  # the commonest count; a task with another is taken to go anywhere
+
+cdef struct Cost:
+    int64_t pair  # of the task's number and the state's; 0 if there is none yet
+    double loss
+    int room  # of the device to use, or WHOLE for a new one
 
 cdef Py_ssize_t SCANS_BEFORE_A_RANKING = 3
 cdef Py_ssize_t MAX_RANKINGS = 512, RANKING_BYTES = 1 << 26  # for one cluster
 
 
 cdef class PackBase:
+    # The part of a Pack that the scheduler reads.
+
+    cdef list shapes  # (count, amounts by plain kind, shares likewise, a task that selects alike)
+
     def _prepare(self, dict counts not None):
         cdef dict selecting = {}
         cdef list shapes = []
@@ -45,13 +62,34 @@ cdef list by_scarcity(Store store, list shapes):
 @cython.no_gc
 @cython.internal
 cdef class State:
-    pass
+    cdef int64_t number
+    cdef Outlook outlook
+    cdef Holding free
+    cdef bytes rooms  # owns `free.rooms`
+    cdef double worth
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Packer:
+    # One Pack's view of one cluster, until an agent's total, attributes or taints change.
+
+    cdef PackBase pack
+    cdef tuple version
+    cdef Kind prize  # None if the cluster has nothing that is expected
+    cdef list others
+    cdef list outlooks  # by slot
+    cdef list states  # by slot; None where it isn't known
+    cdef int64_t changes_seen  # of the base view's
+    cdef View view
+    cdef dict known_states
+    cdef dict task_numbers
+    cdef int64_t numbers  # issued so far, to states and tasks
+    cdef Cost* costs  # owned
+    cdef dict rankings  # by the task's number
+    cdef list built  # those of them that have memory
+
     def __dealloc__(self):
         PyMem_Free(self.costs)
 
@@ -260,6 +298,8 @@ cdef Cost least_cost(State state, const Shape* task) except *:
 @cython.no_gc
 @cython.internal
 cdef class Packing(Policy):
+    cdef PackBase pack
+
     cdef Packer packer_in(self, Store store):
         cdef Caches caches = store.caches()
         cdef Packer packer = scheduler_of(store).packer

@@ -1,10 +1,15 @@
-# Implements scored.pxd.
+# The policies that take the agent with the best score.
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Scorer:
+    # What LeastSlack keeps about one cluster.
+
+    cdef RecentWeights recent_weights
+    cdef Objects held  # the columns of one decision, since another may push them out of the view
+
     def __cinit__(self):
         self.recent_weights, self.held = RecentWeights(), Objects()
         self.held.reserve(MAX_TERMS)
@@ -14,6 +19,9 @@ cdef class Scorer:
 @cython.no_gc
 @cython.internal
 cdef class LeastSlack(Policy):
+    cdef Weights weights  # None for the usual ones
+    cdef object direction
+
     cdef Choice choose(self, Store store, Search search) except *:
         cdef Best best = Best(DBL_MAX, -1)
         cdef Plan plan = search.plan
@@ -130,6 +138,9 @@ cdef int scan_scores(Search search, Layer layer, const double* slack, Best* best
 @cython.no_gc
 @cython.internal
 cdef class HighestScore(Policy):
+    cdef object by_position  # the caller's scores, as doubles
+    cdef object negated  # by slot; None until the first choice
+
     cdef Choice choose(self, Store store, Search search) except *:
         cdef Best best = Best(DBL_MAX, -1)
         cdef Layer layer

@@ -1,4 +1,8 @@
-# Implements scoring.pxd.
+# Scores: an agent's *slack* is the weighted sum, over its names, of free / total. The lowest slack
+# that a task would leave wins.
+
+cdef enum:
+    FEW_WEIGHTS = 8
 
 cdef double TIE_BREAK = 2.0 ** -20
 cdef double MAX_WEIGHT = 1e12
@@ -8,6 +12,12 @@ cdef double MAX_WEIGHT = 1e12
 @cython.no_gc
 @cython.internal
 cdef class Weights:
+    cdef dict by_name  # plain kind to float; a name that isn't here counts nothing
+    # If there are few, the same again, which is quicker to look in. The names are borrowed.
+    cdef Py_ssize_t listed
+    cdef PyObject* names[FEW_WEIGHTS]
+    cdef double numbers[FEW_WEIGHTS]
+
     cdef inline double of(self, PyObject* plain) noexcept:
         cdef Py_ssize_t i
         for i in range(self.listed):
@@ -59,6 +69,8 @@ cdef Weights weights_of(dict by_name):
 @cython.no_gc
 @cython.internal
 cdef class Slack(Column):
+    # A double. `detail` is the Weights.
+
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         self.doubles()[position] = (<Weights>self.detail).slack_of(row.total, row.free)
         return 0
@@ -76,6 +88,8 @@ cdef class Slack(Column):
 @cython.no_gc
 @cython.internal
 cdef class Reciprocal(Column):
+    # A double: 1 / the total, or 0.
+
     def __cinit__(self):
         self.reads_only_totals = True
 
@@ -125,6 +139,11 @@ cdef Weights usual_weights(Store store, Request request, double direction):
 @cython.no_gc
 @cython.internal
 cdef class RecentWeights:
+    # Saves going over every name in the cluster for each task.
+
+    cdef list entries  # (request, direction, Weights), for the sums' `version`
+    cdef int64_t version
+
     def __cinit__(self):
         self.entries = []
 

@@ -1,4 +1,6 @@
-# Implements backlog.pxd.
+# Backlog: the jobs that wait, both in the queue's order and by shape.
+#
+# A pass looks at each shape that has a job waiting, and never at each job.
 
 
 cdef inline void set_estimate(JobShape shape, Py_ssize_t member, double estimate) noexcept:
@@ -29,6 +31,14 @@ cdef Py_ssize_t first_due_by(JobShape shape, Py_ssize_t member, double now, doub
 @cython.no_gc
 @cython.internal
 cdef class Backlog:
+    cdef Jobs jobs
+    cdef Py_ssize_t length
+    cdef list lines  # a Heap by rank: one in all, or with fair order one for each account
+    cdef Ints line_lengths  # a line also keeps jobs that were backfilled, until they reach its head
+    cdef Mask is_waiting
+    cdef list active  # the Gangs that have a job waiting; kept only for backfilling
+    cdef Ints member_at  # each job's place among its shape's members; None without backfilling
+
     def __cinit__(self, Jobs jobs not None, Py_ssize_t lines):
         self.jobs, self.is_waiting, self.active = jobs, new_mask(jobs.size, False), []
         self.lines, self.line_lengths = [Heap() for _ in range(lines)], Ints()

@@ -1,9 +1,22 @@
-# Implements counting.pxd.
+# Forecasts that count, and so cost only what has changed since the last question.
 
 
 @cython.no_gc
 @cython.internal
 cdef class ForecastByCount(Forecast):
+    # For local units. It adds up the copies of the head that each agent will hold. A subclass says
+    # what an agent will have free.
+
+    cdef Ints releases  # by slot, how many bookings
+    cdef Ints touched  # the slots that have any, and some that had
+    cdef Mask is_touched
+    cdef Unit counted  # or None
+    cdef Ints copies  # by slot: 0 except where `is_listed`
+    cdef Ints listed
+    cdef Mask is_listed
+    cdef int64_t total
+    cdef bint is_additive  # n copies of a unit that merges lower its own count by just n
+
     def __cinit__(self, Floor floor not None, *_rest):
         cdef Py_ssize_t slots = floor.store.agents.slots()
         self.releases, self.copies, self.touched, self.listed = Ints(), Ints(), Ints(), Ints()
@@ -129,6 +142,10 @@ cdef class ForecastByCount(Forecast):
 @cython.no_gc
 @cython.internal
 cdef class ForecastByAmounts(ForecastByCount):
+    # For simple books and no shares. It keeps what will be free, and changes that in place.
+
+    cdef Objects futures  # by slot; None if nothing is released there, so that it is as now
+
     def __cinit__(self, Floor floor not None, *_rest):
         self.futures, self.is_additive = Objects(), True
         self.futures.reserve(floor.store.agents.slots())
@@ -168,6 +185,10 @@ cdef class ForecastByAmounts(ForecastByCount):
 @cython.no_gc
 @cython.internal
 cdef class ForecastByRows(ForecastByCount):
+    # For any books. It works out an agent's row without the released bookings, each time.
+
+    cdef set released_ids
+
     def __cinit__(self, *_arguments):
         self.released_ids = set()
 

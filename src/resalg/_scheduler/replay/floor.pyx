@@ -1,10 +1,30 @@
-# Implements floor.pxd.
+# Floor: starts and stops whole jobs on a store of its own, and says whether one would fit.
+#
+# A local unit is counted before it is booked, so it needs no savepoint and its rows change in
+# place. Any other goes through the Placer.
+
+cdef enum:
+    RECENT_GROWTHS = 32
 
 
 @cython.final
 @cython.no_gc
 @cython.internal
 cdef class Floor:
+    cdef Store store
+    cdef Policy policy
+    cdef bint fills_agents  # the policy keeps to an agent for as long as copies fit there
+    cdef bint has_limits  # some account has
+    cdef int64_t version  # changes when a job starts or ends
+    cdef int32_t grown[RECENT_GROWTHS]  # a ring of the slots where bookings have ended
+    cdef int64_t growths
+
+    # The agents that the last count found, with the copies that each holds:
+    cdef Ints found
+    cdef Ints found_copies
+    cdef Unit found_for  # None unless first fit would fill them in that order
+    cdef Mask is_found  # while several layers are walked
+
     def __cinit__(self, Store store not None, Policy policy not None):
         self.store, self.policy, self.found, self.found_copies = store, policy, Ints(), Ints()
         self.is_found = new_mask(store.agents.slots(), False)

@@ -1,9 +1,20 @@
-# Implements forecast.pxd.
+# Forecast: when the head of the queue will fit, if every running job takes its whole estimate; and
+# whether it still will if another job starts now.
+#
+# The running jobs are split at a time: those due by then are *released*. The split moves only as
+# far as it must from one question to the next.
 
 
 @cython.no_gc
 @cython.internal
 cdef class Forecast:
+    cdef Floor floor
+    cdef Jobs jobs
+    cdef list bookings  # by job: a list while it runs, and else None
+    cdef Heap released  # the latest first
+    cdef Heap later  # the soonest first
+    cdef Mask is_released
+
     def __cinit__(self, Floor floor not None, Jobs jobs not None, list bookings not None):
         self.floor, self.jobs, self.bookings = floor, jobs, bookings
         self.released, self.later, self.is_released = Heap(), Heap(), new_mask(jobs.size, False)
@@ -68,6 +79,10 @@ cdef class Forecast:
 @cython.no_gc
 @cython.internal
 cdef class ForecastByTrial(Forecast):
+    # For any jobs. It really stops the released ones, in a savepoint, so every rule has its say.
+
+    cdef bint is_stopping
+
     cdef int release(self, int32_t job) except -1:
         if self.is_stopping:
             self.floor.unbook(self.bookings[job])

@@ -1,4 +1,9 @@
-# Implements heap.pxd.
+# Heap: jobs by a key, and then by a tie-break.
+
+cdef struct Timed:
+    double key
+    int32_t tie
+    int32_t job
 
 
 cdef inline bint is_before(const Timed* a, const Timed* b) noexcept:
@@ -9,6 +14,11 @@ cdef inline bint is_before(const Timed* a, const Timed* b) noexcept:
 @cython.no_gc
 @cython.internal
 cdef class Heap:
+    cdef Timed* items  # owned; the least is first
+    cdef Py_ssize_t length
+    cdef Py_ssize_t room
+    cdef Ints places  # where each job is, for `remove_at`; else None. Heaps may share it.
+
     def __dealloc__(self):
         PyMem_Free(self.items)
 

@@ -1,4 +1,10 @@
-# Implements loop.pxd.
+# The event loop of a replay. docs/replay.md has the rules.
+
+cdef enum Backfill:
+    NO_BACKFILL
+    EASY
+    SHORTEST_FIRST
+    GREEDY
 
 cdef Py_ssize_t JOBS_A_REPORT = 4096
 cdef dict BACKFILLS = {
@@ -10,6 +16,26 @@ cdef dict BACKFILLS = {
 @cython.no_gc
 @cython.internal
 cdef class Loop:
+    cdef Jobs jobs
+    cdef Floor floor
+    cdef Backlog backlog
+    cdef Forecast forecast  # None unless the head gets a promise
+    cdef Backfill backfill
+    cdef dict lines  # with fair order, by the account's path; else None
+    cdef Ints turns  # with fair order, each line's place in it while a pass backfills
+    cdef double now
+    cdef double* starts
+    cdef list bookings  # by job: a list while it runs, and else None
+    cdef Heap ends  # by time, and then in the order of starting
+    cdef Heap expiries  # of the jobs that run to their estimate
+    cdef int32_t started
+
+    # The last promise, and what it was made for:
+    cdef double promise
+    cdef JobShape promised_to
+    cdef int64_t promised_at  # the floor's version
+    cdef int64_t promise_version  # changes with the promise or the floor
+
     cdef int run(self, object report) except -1:
         cdef Py_ssize_t arrived = 0, events = 0
         cdef Heap ends = self.ends, expiries = self.expiries

@@ -1,4 +1,7 @@
-# Implements apart.pxd.
+# Apart: the domain has none of the tasks that the rule seeks, and none may join it later.
+#
+# So it has two halves. ApartRule is what its own task obeys. KeepOut is what that task, once it
+# runs, imposes on the tasks that it seeks.
 
 cdef Reason ANTI_AFFINITY = Reason(
     "anti-affinity", 80, "anti-affinity by {by} rules out the {agents} {which}"
@@ -23,6 +26,8 @@ cdef class HalfOfApart(CeilingRule):
 
 @cython.final
 cdef class ApartRule(HalfOfApart):
+    cdef tuple exempting_labels  # see sought.pxd
+
     def __cinit__(self, str key, Sought sought not None):
         self.reason, self.key, self.counted = ANTI_AFFINITY, key, sought
         self.ignores_order = True  # it binds both ways
@@ -41,6 +46,10 @@ cdef class ApartRule(HalfOfApart):
 @cython.final
 @cython.internal
 cdef class KeepOut(HalfOfApart):
+    # Apart rules that differ only in the values of their `notin`s impose the same one of these.
+
+    cdef tuple exempting_keys
+
     def __cinit__(self, str key, Sought wide_group not None, tuple exempting_keys not None):
         self.reason, self.key, self.binds = ANTI_AFFINITY, key, wide_group
         self.exempting_keys = exempting_keys
@@ -56,6 +65,11 @@ cdef class KeepOut(HalfOfApart):
 @cython.final
 @cython.internal
 cdef class Imposing(Group):
+    # The tasks that impose a KeepOut. Each counts once for each of its rules that does.
+
+    cdef KeepOut rule
+    cdef tuple labels  # if not None, only the rules that exempt one of these count
+
     def __cinit__(self, KeepOut rule not None, tuple labels):
         self.rule, self.labels = rule, labels
         self.identify((rule, labels))

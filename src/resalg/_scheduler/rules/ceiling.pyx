@@ -1,4 +1,4 @@
-# Implements ceiling.pxd.
+# What Apart, AtMost and HostPort share: a domain takes no more once it has so many of some tasks.
 
 # With more domains than this, a search had better skip the closed ones 64 agents at a time. With
 # fewer, each has so many agents that marking them would slow every start.

@@ -1,4 +1,4 @@
-# Implements host_port.pxd.
+# HostPort: no other task on the agent has the same port and protocol on the same address.
 
 cdef Reason PORT_IN_USE = Reason(
     "host port", 40, "its host port is in use on the {agents} that would take it"
@@ -8,6 +8,11 @@ cdef Reason PORT_IN_USE = Reason(
 @cython.final
 @cython.internal
 cdef class UsingPort(Group):
+    # The tasks whose host ports clash with this one.
+
+    cdef tuple tag  # (port, protocol)
+    cdef str ip  # None for all of the agent's addresses
+
     def __cinit__(self, tuple tag, str ip):
         self.tag, self.ip = tag, ip
         self.identify((tag, ip))

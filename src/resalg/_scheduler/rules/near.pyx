@@ -1,4 +1,4 @@
-# Implements near.pxd.
+# Near: the agent's domain has a task that matches all of the task's Near rules.
 
 cdef Reason AFFINITY = Reason(
     "affinity", 70, "its affinity by {by} rules out the {agents} {which}", may_lift=True
@@ -9,6 +9,8 @@ cdef Reason AFFINITY = Reason(
 @cython.no_gc
 @cython.internal
 cdef class NearLimit(Limit):
+    cdef list tallies  # (tally, exempt) of the limit for each key, this one's included
+
     cdef void set_bounds(self) noexcept:
         """The first of tasks that seek each other may go to any agent that has the keys."""
         cdef bint is_first = self.counts_itself and not total_of(self.tally, self.exempt)
@@ -35,6 +37,12 @@ cdef inline wide total_of(Tally tally, Tally exempt) noexcept:
 
 @cython.final
 cdef class NearRule(Rule):
+    # All of a task's Near rules as one, since a peer must match them all.
+
+    cdef tuple keys
+    cdef Group wide_group  # this and the next are explained in sought.pxd
+    cdef Group exempt
+
     def __cinit__(self, tuple keys not None, tuple all_sought not None):
         cdef Sought sought
         self.reason, self.keys = AFFINITY, keys

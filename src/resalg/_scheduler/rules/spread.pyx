@@ -1,4 +1,4 @@
-# Implements spread.pxd.
+# Spread: no domain gets more than `max_skew` matching tasks ahead of the emptiest.
 
 cdef Reason SKEW = Reason(
     "spread", 65, "the {by} spread stops the next", state="held by another spread", may_lift=True,
@@ -10,6 +10,9 @@ cdef Reason SKEW = Reason(
 @cython.no_gc
 @cython.internal
 cdef class SpreadLimit(Limit):
+    cdef int64_t lead  # how far ahead of the least a domain may be before the task starts
+    cdef bint has_enough_domains  # else the least count is taken to be 0
+
     cdef void set_bounds(self) noexcept:
         cdef wide least = self.tally.least() if self.has_enough_domains else 0
         self.high = saturated(least + self.lead)
@@ -56,6 +59,13 @@ cdef class SpreadLimit(Limit):
 
 @cython.final
 cdef class SpreadRule(Rule):
+    cdef Group tallied
+    cdef tuple all_keys  # of the task's spreads: an agent takes part only if it has them all
+    cdef int64_t max_skew
+    cdef int64_t min_domains
+    cdef bint ignores_where
+    cdef bint skips_tainted
+
     def __cinit__(
         self, str key, Sought sought not None, tuple all_keys not None, int64_t max_skew,
         int64_t min_domains, bint ignores_where, bint skips_tainted,
