@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-CYTHON_SOURCES := $(shell find src -name '*.pyx' -o -name '*.pxd')
+CYTHON_SOURCES := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 SOURCES := $(CYTHON_SOURCES) $(wildcard src/resalg/_kernels/*.h) setup.py
 PROTOC := $(BIN)/python -m grpc_tools.protoc -Iprotos resalg/resources.proto
 SCHEMA := src/resalg/_formats/schema.binpb

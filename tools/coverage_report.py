@@ -23,7 +23,7 @@ def main() -> None:
         file = ""
         for name, line in _MARKER.findall(generated.read_text()):
             file = name or file
-            if line and file.endswith(".pyx"):
+            if line and file.endswith((".pyx", ".pxi")):
                 traceable[short_name(file)].add(int(line))
     measured = Coverage(config_file=False)
     measured.load()

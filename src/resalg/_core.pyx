@@ -37,38 +37,38 @@ from resalg._errors import (
 from resalg._helpers.read_only import Labels
 from resalg._pickling import reduced, register
 
-include "_core/support.pyx"
+include "_core/support.pxi"
 
 # Values
-include "_core/values/amounts.pyx"
-include "_core/values/ranges.pyx"
-include "_core/values/members.pyx"
+include "_core/values/amounts.pxi"
+include "_core/values/ranges.pxi"
+include "_core/values/members.pxi"
 
 # Kinds
-include "_core/kinds/roles.pyx"
-include "_core/kinds/records.pyx"
-include "_core/kinds/traits.pyx"
-include "_core/kinds/kind.pyx"
+include "_core/kinds/roles.pxi"
+include "_core/kinds/records.pxi"
+include "_core/kinds/traits.pxi"
+include "_core/kinds/kind.pxi"
 
 # Collections and their algorithms
-include "_core/collections/packed.pyx"
-include "_core/collections/in_place.pyx"
-include "_core/collections/builder.pyx"
-include "_core/collections/text.pyx"
-include "_core/collections/filters.pyx"
-include "_core/collections/rewrites.pyx"
-include "_core/collections/matching.pyx"
-include "_core/collections/piles.pyx"
+include "_core/collections/packed.pxi"
+include "_core/collections/in_place.pxi"
+include "_core/collections/builder.pxi"
+include "_core/collections/text.pxi"
+include "_core/collections/filters.pxi"
+include "_core/collections/rewrites.pxi"
+include "_core/collections/matching.pxi"
+include "_core/collections/piles.pxi"
 
 # Requests
-include "_core/requests/wants.pyx"
-include "_core/requests/request.pyx"
-include "_core/requests/eligibility.pyx"
-include "_core/requests/take.pyx"
-include "_core/requests/capacity.pyx"
-include "_core/requests/refusals.pyx"
+include "_core/requests/wants.pxi"
+include "_core/requests/request.pxi"
+include "_core/requests/eligibility.pxi"
+include "_core/requests/take.pxi"
+include "_core/requests/capacity.pxi"
+include "_core/requests/refusals.pxi"
 
 # The classes that users hold
-include "_core/classes/resource.pyx"
-include "_core/classes/quantities.pyx"
-include "_core/classes/resources.pyx"
+include "_core/classes/resource.pxi"
+include "_core/classes/quantities.pxi"
+include "_core/classes/resources.pxi"

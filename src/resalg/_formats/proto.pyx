@@ -23,7 +23,7 @@ from resalg._helpers.dict_form import check_format, traits_dict
 from resalg._errors import INPUT_FAULTS, InvalidResource, ParseError, located, shown, wrong_type
 from resalg.messages import Offer, Resource
 
-include "wire.pyx"
+include "wire.pxi"
 
 # Resource's field numbers. The three values come in the order of Value.Type.
 cdef enum:

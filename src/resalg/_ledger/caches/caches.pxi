@@ -1,0 +1,210 @@
+# The cluster's sums, and the owner of all that is derived.
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Sum:
+    pass
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Sums:
+    cdef inline Sum of(self, PyObject* plain):
+        cdef size_t place = (<Kind>plain).hash % RECENT_NAMES
+        if self.recent_names[place] != plain:
+            found = self.by_name.get(<Kind>plain) or self.by_name.setdefault(<Kind>plain, Sum())
+            self.recent_names[place], self.recent_sums[place] = plain, <PyObject*>found
+        return <Sum>self.recent_sums[place]
+
+    cdef inline void add(self, Sum sums, Entry* entry, Book book, wide amount) noexcept:
+        if not flags_of(entry) & REVOCABLE:
+            sums.amounts[<int>book] += amount
+        if book == USED:
+            self.version += not sums.in_use or sums.in_use == -amount
+            sums.in_use += amount
+
+    cdef inline int follow_piece(self, Entry* piece, int sign) except -1:
+        cdef Sum sums = self.of(plain_of(piece))
+        cdef wide amount = sign * quantity_of(piece)
+        self.add(sums, piece, USED, amount)
+        self.add(sums, piece, FREE, -amount)
+        return 0
+
+    cdef int add_changes(self, Resources before, Resources after, Book book, int sign) except -1:
+        cdef Difference walk = difference_of(before, after)
+        cdef wide gone, come
+        while next_difference(&walk):
+            gone = 0 if walk.gone == NULL else entry_quantity(walk.gone)
+            come = 0 if walk.come == NULL else entry_quantity(walk.come)
+            if gone and come and walk.gone.kind == walk.come.kind:
+                gone, come = 0, come - gone
+            if come:
+                self.add(self.of(plain_of(walk.come)), walk.come, book, sign * come)
+            if gone:
+                self.add(self.of(plain_of(walk.gone)), walk.gone, book, -sign * gone)
+        return 0
+
+    cdef int count_holder(self, Resources total, int step) except -1:
+        cdef Py_ssize_t i
+        cdef Entry* entry
+        for i in range(total.length):
+            entry = total.entries + i
+            sums = self.of(plain_of(entry))
+            sums.entries += step
+            if not i or plain_of(entry) != plain_of(entry - 1):
+                sums.holders += step
+        return 0
+
+    cdef int forget_unused(self, Resources held) except -1:
+        """Of these names, those that nobody has or uses any longer."""
+        cdef PyObject* plain
+        cdef Py_ssize_t i
+        for i in range(held.length):
+            plain = plain_of(held.entries + i)
+            if not (self.of(plain).entries or self.of(plain).in_use):
+                self.recent_names[(<Kind>plain).hash % RECENT_NAMES] = NULL
+                del self.by_name[<Kind>plain]
+        return 0
+
+    cdef int follow(self, Row old, Row new) except -1:
+        self.add_changes(old.free, new.free, FREE, 1)
+        if old.used is None and new.used is None:
+            self.add_changes(old.total, new.total, USED, 1)
+            self.add_changes(old.free, new.free, USED, -1)
+        else:
+            self.add_changes(used_of(old), used_of(new), USED, 1)
+        if old.total is not new.total or old is VACANT or new is VACANT:
+            self.add_changes(old.total, new.total, TOTAL, 1)
+            self.count_holder(old.total, -1)
+            self.count_holder(new.total, 1)
+            self.forget_unused(old.total)
+            self.version += 1
+        return 0 if old.used is None else self.forget_unused(old.used)
+
+    cdef Quantities quantities(self, Book book):
+        cdef Builder builder = Builder()
+        for plain, sums in self.by_name.items():
+            builder.add_amount(<PyObject*>plain, (<Sum>sums).amounts[<int>book])
+        return <Quantities>builder.finish(Quantities)
+
+
+cdef Sums sums_of(Agents agents):
+    cdef Sums sums = Sums.__new__(Sums)
+    cdef Table table = agents.table
+    cdef Py_ssize_t k, slot, holders
+    cdef wide total
+    cdef Sum of_name
+    sums.by_name = {}
+    for k in range(len(table.kinds)):
+        total = holders = 0
+        for slot in range(table.size):
+            if agents.is_untouched(slot):
+                total += table.amounts[k][slot]
+                holders += table.amounts[k][slot] > 0
+        if holders:
+            of_name = sums.of(<PyObject*>table.kinds[k])
+            of_name.amounts[<int>TOTAL] = of_name.amounts[<int>FREE] = total
+            of_name.entries, of_name.holders = holders, holders
+    for slot in range(agents.slots()):
+        if not agents.is_untouched(slot):
+            sums.follow(VACANT, agents.row_at(slot))
+            check_interrupt(slot)
+    return sums
+
+
+cdef Py_ssize_t LEAST_TAKENS = 64, MOST_TAKENS = 1 << 13, TASKS_A_TAKEN = 4
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Takens:
+    def __dealloc__(self):
+        self.clear()
+
+    cdef void clear(self) noexcept:
+        while self.size:
+            self.size -= 1
+            Py_XDECREF(self.cells[self.size].value)
+        PyMem_Free(self.cells)
+        self.cells = NULL
+
+    cdef inline Resources shared(self, Resources taken, Py_ssize_t tasks):
+        """An equal value. It must have no spelling, which equality overlooks."""
+        cdef Py_ssize_t larger = max(2 * self.size, LEAST_TAKENS)
+        if larger <= MOST_TAKENS and larger * TASKS_A_TAKEN <= tasks:
+            self.clear()
+            self.cells, self.size = <Taken*>zeroed(larger, sizeof(Taken)), larger
+        if not self.size:
+            return taken
+        cdef uint64_t content = packed_hash(taken)
+        cdef uint32_t check = <uint32_t>(content >> 24)
+        cdef Taken* cell = self.cells + (content & (self.size - 1))
+        if cell.value_hash == check and cell.value != NULL:
+            if packed_equal(<Packed>cell.value, taken):
+                return <Resources>cell.value
+        if cell.seen_hash == check:
+            Py_XDECREF(cell.value)
+            cell.value, cell.value_hash = <PyObject*>taken, check
+            Py_INCREF(cell.value)
+        cell.seen_hash = check
+        return taken
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class Caches:
+    def __cinit__(self, Agents agents not None):
+        self.agents, self.views, self.attributes = agents, Views(), Attributes()
+        self.views.agents = self.attributes.agents = agents
+        self.attributes.columns, self.takens = {}, Takens()
+        self.attributes.slots_seen = agents.slots()
+
+    cdef inline Sums sums(self):
+        if self.running_sums is None:
+            self.running_sums = sums_of(self.agents)
+        return self.running_sums
+
+    cdef Census census(self, Tasks tasks):
+        """Up to date."""
+        cdef Census census = self.running_census
+        self.running_census = None  # in case it is left half done
+        if census is None:
+            census = census_of(tasks, self.attributes)
+        census.catch_up()
+        self.running_census = census
+        return census
+
+    cdef void follow_task(self, Py_ssize_t slot, task, bint has_started, Tasks tasks) noexcept:
+        try:
+            if self.running_census is not None and type(task) is not Request:
+                if not self.running_census.follow(slot, task, has_started, tasks.count):
+                    self.running_census = None
+        except MemoryError:
+            self.running_census = None
+
+    cdef inline int follow_pieces(self, Py_ssize_t slot, Resources pieces, int sign) except -1:
+        """`follow_row`, where these have gone into use, or with a sign of -1 out of it."""
+        cdef uint64_t names = 0
+        cdef Py_ssize_t i
+        for i in range(pieces.length):
+            names |= name_bit(plain_of(pieces.entries + i))
+            if self.running_sums is not None:
+                self.running_sums.follow_piece(pieces.entries + i, sign)
+        self.views.note(slot, names, sign < 0)
+        return 0
+
+    cdef int follow_row(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1:
+        """It runs no Python code, and can fail only for lack of memory."""
+        self.views.follow(slot, old, new, may_have_grown)
+        self.attributes.follow(slot, old, new)
+        if self.running_sums is not None:
+            self.running_sums.follow(old, new)
+        self.total_changes += old.total is not new.total
+        if old is VACANT or new is VACANT:
+            self.ids = None
+        return 0

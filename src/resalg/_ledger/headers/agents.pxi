@@ -1,0 +1,267 @@
+# Growable arrays and bit masks. Unlike a list's, their changes can't fail once room is reserved,
+# which is what lets a rollback always succeed.
+
+
+cdef class Ints:
+    cdef int32_t* items  # owned
+    cdef Py_ssize_t length
+    cdef Py_ssize_t room
+
+    @cython.final
+    cdef inline int reserve(self, Py_ssize_t more) except -1
+
+    @cython.final
+    cdef inline int append(self, Py_ssize_t item) except -1
+
+    @cython.final
+    cdef object array(self)
+
+    @cython.final
+    cdef int pad(self, Py_ssize_t length, int32_t filler) except -1
+
+    # The rest are for items in ascending order.
+    @cython.final
+    cdef inline Py_ssize_t count_below(self, Py_ssize_t item) noexcept
+
+    @cython.final
+    cdef inline Py_ssize_t count_within(self, Py_ssize_t end) noexcept
+
+    @cython.final
+    cdef inline Py_ssize_t index_of(self, Py_ssize_t item) noexcept
+
+    @cython.final
+    cdef void insert(self, Py_ssize_t item) noexcept
+
+    @cython.final
+    cdef void remove(self, Py_ssize_t item) noexcept
+
+
+@cython.final
+cdef class Objects:
+    # The collector doesn't look inside, so it must hold nothing that refers back to it.
+
+    cdef PyObject** items  # owned, as is each of the first `length`
+    cdef Py_ssize_t length
+    cdef Py_ssize_t room
+
+    cdef inline int reserve(self, Py_ssize_t more) except -1
+    cdef inline void push(self, object item) noexcept
+    cdef inline void pop(self) noexcept
+    cdef inline void put(self, Py_ssize_t i, object item) noexcept
+
+
+@cython.final
+cdef class Mask:
+    # A bit for each of `size` agents, in a word for each run of 64. Later bits mean nothing.
+
+    cdef uint64_t* words  # owned
+    cdef Py_ssize_t size
+    cdef Py_ssize_t runs
+
+    cdef inline bint has(self, Py_ssize_t i) noexcept
+    cdef inline void add(self, Py_ssize_t i) noexcept
+    cdef inline void discard(self, Py_ssize_t i) noexcept
+    cdef void fill(self) noexcept
+    cdef void invert(self) noexcept
+    cdef void intersect(self, Mask other) noexcept
+    cdef void subtract(self, Mask other) noexcept
+    cdef void unite(self, Mask other) noexcept
+    cdef inline uint64_t within(self, Py_ssize_t run) noexcept
+    cdef Py_ssize_t count(self) noexcept
+    cdef object flags(self)
+
+
+# Ids: each slot's agent id, and the way back.
+
+
+@cython.final
+cdef class Ids:
+    # It doesn't know who was removed: an id leads to the last slot that had it.
+
+    # The first `numbered` slots have the ids "0", "1", ..., or else those in `numbers`, ascending.
+    cdef Py_ssize_t numbered
+    cdef Ints numbers
+    cdef Objects names  # of the other slots
+    # Open addressing over `names`, a tenth of a dict's size: an index plus one, or 0. NULL until
+    # the first look-up.
+    cdef int32_t* cells
+    cdef size_t mask
+
+    cdef inline str at(self, Py_ssize_t slot)
+    cdef inline Py_ssize_t number_at(self, Py_ssize_t slot) noexcept
+    cdef inline int32_t* cell_of(self, str agent_id) noexcept
+    cdef int reserve(self, Py_ssize_t more) except -1
+    cdef Py_ssize_t find(self, str agent_id) except -2
+    cdef int32_t push(self, str agent_id) noexcept
+    cdef void pop(self, int32_t replaced) noexcept
+    cdef Ids subset(self, Ints slots)
+
+
+# Table: agents that came as columns of plain amounts. It never changes, so copies share it.
+# Its lines are the first slots.
+
+
+@cython.final
+cdef class Table:
+    cdef Py_ssize_t size
+    cdef tuple kinds  # plain, in canonical order
+    cdef tuple arrays  # int64 thousandths for each kind, which own the memory in `amounts`
+    cdef int64_t** amounts
+    cdef dict attributes  # name to a list of str or None
+
+    cdef dict attributes_at(self, Py_ssize_t line)
+    cdef Resources total_at(self, Py_ssize_t line)
+    cdef int64_t* column_of(self, Kind plain) noexcept
+    cdef Table subset(self, Ints slots)
+
+
+# Row: one agent's books, and the changes to them. A row that others can see never changes. Each
+# change makes a new one, so one that fails leaves nothing half done, and copies share rows. Only
+# `Store.own_row` gives out one to change in place.
+#
+# Most books are *simple*: the use is just `total - free`, so it is worked out when asked for.
+# They aren't if more is in use than there is, if a volume is shared or spelt, or if a member is
+# listed or held twice.
+
+
+cdef extern from *:
+    """
+    #include <stdint.h>
+    typedef struct { uint64_t savepoint : 62, has_room : 1, has_doubles : 1; } RowMarks;
+    """
+    ctypedef struct RowMarks:  # in one word, since every agent has them
+        uint64_t savepoint  # the one that was open when it was committed
+        bint has_room  # `free` has room for an entry of each kind in the total
+        bint has_doubles  # a member is held twice, so `used` doesn't show when it is free
+
+
+@cython.final
+cdef class Hardware:
+    # What few agents have, so that the others pay nothing for it. It never changes.
+
+    cdef dict devices  # the open ones, by plain kind and then by key
+    cdef tuple levels  # of Level
+
+
+@cython.final
+cdef class Row:
+    cdef Resources free  # always free_in(total, used)
+    cdef Resources total
+    # Read these two through `used_of` and `claimed_of`.
+    cdef Resources used  # `claimed` and what tasks and open devices hold; None if it is simple
+    cdef Resources claimed  # the anonymous use; None if all the use is
+    cdef RowMarks marks
+    cdef Hardware hardware  # None if it has no cells and no open device
+    cdef dict attributes  # None while they are the table's
+    cdef tuple taints  # of "key=value:Effect"
+
+
+cdef struct Difference:
+    # Walks two values side by side, and stops at each entry that may differ. It doesn't compare
+    # kinds for order, so it can stop at more than it must, but it never misses one.
+    Entry* before
+    Entry* before_end
+    Entry* after
+    Entry* after_end
+    Entry* gone  # this and `come` are what it stopped at; one may be NULL
+    Entry* come
+
+
+# Shares of a device: the one-agent rules.
+#
+# The first share *opens* a device, which takes one whole unit of its name out of what is free. The
+# last share to go gives that back. So everything else in the ledger only counts whole devices.
+#
+# A device's *key* is its member, where the name has members. Where it is a count, the key is an
+# index, the lowest that no open device has.
+
+
+cdef enum:
+    WHOLE = 1_000_000  # one device, in the millionths that shares are kept in
+    FINER = 1000  # millionths in each thousandth, which all other amounts are kept in
+
+
+@cython.final
+cdef class Share:
+    # What a task wants of one device.
+
+    cdef Kind plain
+    cdef int64_t amount  # below WHOLE
+    cdef Request one_device  # with the task's role and labels
+
+
+@cython.final
+cdef class Device:
+    # An open one. It never changes.
+
+    cdef int64_t used  # above 0; above WHOLE only if shares were adopted
+    cdef Resources held  # the whole device, as it was taken
+    cdef object member  # None if its name is a count
+    cdef bint is_for_any_role
+    cdef bint is_doubled  # somebody holds its member whole as well, as `adopt` allows
+
+
+# Cells: the parts of an agent, such as its NUMA nodes. The one-agent rules of `within`.
+#
+# A *cell* is a tuple with its members of each of its level's names: a Ranges, a frozenset or None.
+# Cells keep no books of their own: what is free in one is what is free on the agent and among its
+# members.
+
+
+@cython.final
+cdef class Level:
+    # It never changes, and agents that are built alike share it.
+
+    cdef str name
+    cdef tuple names  # the plain kinds that any of its cells lists
+    cdef tuple cells  # no two have a member in common
+    cdef tuple listed  # the cells as Resources
+
+    cdef inline Py_ssize_t place_of(self, Kind plain) noexcept
+
+
+@cython.final
+cdef class Needs:
+    # What a task needs of an agent besides room for its request. Most tasks have None.
+
+    cdef tuple shares  # of Share; it may be empty
+    cdef str within  # a level's name, or None
+    # For `CellRoom` columns: the detail of one without conditions; and None or (plain kind, detail,
+    # amount) for one that asks for everything in the same cell.
+    cdef tuple plain_detail
+    cdef tuple joint_term
+    cdef Request joint_covers  # the task's request, if that term has its amounts unrounded
+
+
+# Agents: who is in each slot. Only Store changes it.
+
+
+@cython.final
+cdef class Agents:
+    cdef Table table
+    cdef Ids ids
+    cdef Objects rows  # for each slot its Row, None while the table describes it, or VACANT
+    cdef Ints vacated  # the VACANT slots, ascending
+    cdef Py_ssize_t entries  # in all the totals, which is what caches are kept in proportion to
+    cdef Py_ssize_t tainted  # how many agents have taints
+
+    cdef inline Py_ssize_t slots(self) noexcept
+    cdef inline Py_ssize_t size(self) noexcept
+    cdef inline bint is_untouched(self, Py_ssize_t slot) noexcept
+    cdef inline bint is_vacant(self, Py_ssize_t slot) noexcept
+    cdef inline bint has_simple_books(self, Py_ssize_t slot) noexcept
+    cdef inline Row row_at(self, Py_ssize_t slot)
+    cdef Py_ssize_t find(self, str agent_id) except -2
+    cdef Py_ssize_t slot_of(self, str agent_id) except -1
+    cdef inline dict own_attributes(self, Py_ssize_t slot)
+    cdef dict attributes_at(self, Py_ssize_t slot)
+    cdef object attribute_at(self, Py_ssize_t slot, str name)
+    cdef list attribute_names(self)
+    cdef Ints occupied(self)
+    cdef object by_position(self, object by_slot)
+    cdef object by_slot(self, object by_position, str what)
+    cdef int copy_occupied(self, object by_slot, object by_position, bint is_to_slots) except -1
+    cdef object occupancy(self)
+    cdef inline void count(self, Row row, int step) noexcept
+    cdef Agents subset(self, Ints slots)
+    cdef void set_row(self, Py_ssize_t slot, Row row) noexcept

@@ -1,0 +1,169 @@
+# Journal: what to undo, back to each open savepoint. Store writes it and plays it back.
+
+
+cdef enum Step:
+    ROW_REPLACED  # `subject` is the row that was there
+    ROW_TOUCHED  # the same, but the table described it
+    SLOT_ADDED  # `detail` is for Ids.pop
+    TASK_STARTED  # `subject` is the Running, here and next
+    TASK_STOPPED
+    EXCLUSION_ENDED  # `subject` is (id, why)
+    ACCOUNT_ADDED  # `subject` is the Account, here and next; `detail` is whether it had a key
+    ACCOUNT_REMOVED
+    ACCOUNT_SET  # `subject` is (the Account, its settings before)
+
+
+cdef struct Note:
+    Step step
+    int32_t slot
+    int32_t detail
+
+
+cdef struct Savepoint:
+    uint64_t number  # unique in the process, since copies of a cluster share rows
+    Py_ssize_t length  # of the journal when it was opened
+
+
+@cython.final
+cdef class Journal:
+    cdef Note* notes  # owned, and as long as `subjects`
+    cdef Objects subjects
+    cdef Py_ssize_t room
+    cdef Savepoint* savepoints  # owned
+    cdef Py_ssize_t depth
+    cdef Py_ssize_t depth_room
+
+    cdef inline uint64_t savepoint(self) noexcept
+    cdef inline int reserve(self, Py_ssize_t more) except -1
+    cdef inline void note(self, Step step, Py_ssize_t slot, subject, int32_t detail) noexcept
+    cdef Py_ssize_t open(self) except -1
+    cdef void keep(self, Py_ssize_t depth) noexcept
+
+
+# Store: the only thing that changes agents and tasks. Not locked.
+#
+# Each change first does all that can fail, and then calls only methods that can't. Nothing in
+# between lets another thread run, so a fork never sees half a change.
+
+
+@cython.final
+cdef class Store:
+    cdef Agents agents
+    cdef Tasks tasks
+    cdef int64_t next_task_id  # no rollback lowers it
+    cdef dict excluded  # agents left out: id to (reason, attributes), or to None once it is added
+    cdef frozenset known_attributes  # those of the cluster that this is a selection of
+    cdef Holds holds  # None if it has never had any
+    cdef AccountBook accounts  # None until one is named
+    cdef Conventions conventions
+    cdef Journal journal
+    cdef Caches derived  # None until needed
+
+    cdef inline Caches caches(self)
+    cdef void tell_caches(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept
+    cdef void write(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept
+    cdef inline void replace_row(self, Py_ssize_t slot, Row old, Row new) noexcept
+    cdef inline int commit(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1
+    cdef int add(self, str agent_id, Row row) except -1
+    cdef int remove(self, Py_ssize_t slot) except -1
+    cdef Running start(
+        self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken, Account account,
+        tuple keys,
+    )
+    cdef inline Row own_row(self, Py_ssize_t slot, Resources pieces)
+    cdef int copy_row(self, Py_ssize_t slot) except -1
+    cdef inline void move_pieces(
+        self, Py_ssize_t slot, Row row, Resources pieces, int sign
+    ) noexcept
+    cdef inline Running new_task(self, Py_ssize_t slot, task, str name, Resources taken, extras)
+    cdef inline void begin_task(self, Py_ssize_t slot, Running running) noexcept
+    cdef Running start_in_place(
+        self, Py_ssize_t slot, task, str name, Resources taken, Account account
+    )
+    cdef int claim_in_place(self, Py_ssize_t slot, Resources taken) except -1
+    cdef int stop(self, int32_t record) except -1
+    cdef int release(self, Py_ssize_t slot, Resources freed) except -1
+    cdef int exchange(self, int32_t record, task) except -1
+    cdef inline void end_task(self, int32_t record) noexcept
+    cdef inline void add_task(self, Py_ssize_t slot, Running running, int starts) noexcept
+    cdef inline void remove_task(self, int32_t record, int starts) noexcept
+    cdef int enrol(self, Py_ssize_t slot, Running running) except -1
+    cdef void roll_back(self, Py_ssize_t depth) noexcept
+    cdef void undo(self, Note note, object subject) noexcept
+    cdef dict exclusions(self)
+
+
+# The lock that makes each call on a cluster atomic.
+
+
+cdef extern from "pythread.h" nogil:
+    ctypedef void* PyThread_type_lock
+    PyThread_type_lock PyThread_allocate_lock()
+    void PyThread_free_lock(PyThread_type_lock)
+    int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible)
+    void PyThread_release_lock(PyThread_type_lock)
+    unsigned long PyThread_get_thread_ident()
+    enum:
+        PY_LOCK_ACQUIRED
+
+
+@cython.final
+cdef class Guard:
+    # A store behind a lock: `with guard as store`. A trial holds the lock between calls too.
+    #
+    # Unlike threading.Lock, it survives a fork while held, and turns re-entry into an error.
+    #
+    # The GIL guards these fields, so a thread that finds it free only has to write its name. The
+    # system's lock is used just when somebody must wait, who first locks it for the owner.
+
+    cdef Store store  # replaced by a copy when gaps are closed
+    cdef PyThread_type_lock handle
+    cdef bint is_handle_locked  # so the owner must release it
+    cdef Py_ssize_t waiters
+    cdef unsigned long owner  # 0 while it is free
+    cdef Py_ssize_t trials  # the owner's open ones
+    cdef bint is_in_call
+    # If an open trial began in a coroutine: that one's frame, and how many trials were open before.
+    cdef object coroutine
+    cdef Py_ssize_t trials_before_coroutine
+    cdef list late_stops  # the handles or ids that were stopped from inside a call; or None
+    cdef unsigned long forks_seen
+    cdef Py_ssize_t gaps_paid_for  # questions that had to leave vacant slots out of their answers
+
+    cdef int renew(self) except -1
+    cdef inline Store acquire(self)
+    cdef inline int lock(self) except -1
+    cdef int tidy_up(self) except -1
+    cdef inline bint is_reentered(self) noexcept
+    cdef int stop_later(self, list handles) except -1
+    cdef int wait(self) except -1
+    cdef int refuse_other_coroutines(self) except -1
+    cdef void count_trials(self) noexcept
+    cdef bint is_in_own_trial(self) noexcept
+    cdef inline void release(self) noexcept
+    cdef Guard closing_gaps(self)
+    cdef int close_gaps(self) except -1
+
+
+# Trial: a savepoint that holds the lock until it ends, and is then rolled back unless it commits.
+
+
+@cython.final
+cdef class Trial:
+    cdef Guard guard
+    cdef Py_ssize_t depth
+    cdef uint64_t savepoint  # 0 unless it is open
+
+    cdef int lock(self) except -1
+    cdef void end(self) noexcept
+
+
+@cython.final
+cdef class AllOrNothing:
+    # For `with`: the changes inside are kept, unless it ends in an error.
+    #
+    # It leaves its notes in the journal for the next call to clear. Clearing them here would take
+    # long enough for a Ctrl-C to arrive after the last chance to undo.
+
+    cdef Store store
+    cdef Py_ssize_t depth

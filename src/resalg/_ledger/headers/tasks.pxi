@@ -1,0 +1,191 @@
+# How rules see tasks. The census counts by these, and the rules in _scheduler/rules/ extend them.
+#
+# A *peer* is all that a rule can tell of a task. A *group* is the peers that one rule counts.
+# *Tags* are the index between the two. A peer lists its own, and a group offers choices of tags,
+# such that every member has at least one tag of each choice.
+
+
+cdef class Keyed:
+    # Equal to another of its class that has an equal identity.
+
+    cdef tuple identity
+    cdef Py_hash_t hash
+
+    @cython.final
+    cdef int identify(self, tuple identity) except -1
+
+
+cdef class Group(Keyed):
+    # The peers that one rule counts.
+
+    cdef Py_ssize_t weight(self, Peer peer) except -1
+    cdef list tag_choices(self)
+
+
+cdef class Mark(Keyed):
+    # One of a task's rules, as far as it shows to other tasks.
+
+    cdef tuple tags  # that it gives its task; None if other tasks can't see it
+    cdef Mark imposed  # a rule that other tasks must obey while its task runs, or None
+    cdef Group binds  # of an imposed rule: the tasks that must obey it
+
+
+@cython.final
+cdef class Peer(Keyed):
+    cdef str namespace
+    cdef dict labels
+    cdef object namespace_labels
+    cdef bint is_terminating
+    cdef bint is_hold
+    cdef tuple marks  # of Mark: the rules that have tags
+
+    cdef list tags(self)
+
+
+# Conventions: what a cluster adds to every request.
+#
+# A name may be the sum of *parts*, as `gpus` is of each maker's. Agents list the sum and its parts.
+# Taking a part takes from the sum too, and taking from the sum draws on the parts in order of name.
+
+
+@cython.final
+cdef class Conventions:
+    cdef Request per_task
+    cdef Kind sum_name  # the name that has parts, or None
+    cdef tuple parts  # their plain kinds, in order of name
+    cdef tuple omissions  # what a reader that keeps only sums didn't record
+
+    cdef dict state(self)
+    cdef inline Request completed(self, Request request)
+    cdef Request with_the_sum(self, Request request)
+    cdef int check_shares(self, Request completed, tuple shares) except -1
+    cdef tuple names_charged_for(self, Kind shared)
+    cdef wide uncovered(self, Packed held) noexcept
+    cdef Resources with_sum_covered(self, Resources total)
+    cdef inline bint draws_on_parts(self, Resources taken) noexcept
+    cdef Resources parts_behind(self, Resources taken, Resources rest)
+
+
+# TaskBase: a Task as the engine reads it. _api/task.py has its constructor.
+
+
+cdef class TaskBase:
+    # `_prepare` fills it in once. After that, only what is worked out on first use changes.
+
+    cdef readonly Request request  # None until it is prepared
+    cdef readonly str name
+    cdef readonly str namespace
+    cdef readonly str owner
+    cdef readonly int64_t priority
+    cdef readonly tuple rules  # as the user gave them
+    cdef dict label_dict
+    cdef object facts
+    cdef tuple selector  # or None
+    cdef tuple tolerations
+    cdef tuple bound_rules  # of Rule: `rules`, with what they take from the task filled in
+    cdef object share_amounts  # this and the next are None if it has no share
+    cdef tuple wanted_shares  # of Share
+    cdef Needs needs  # None if it has no share and no `within`
+    cdef bint is_plain  # it has no selector, toleration, volume, rule or needs
+    cdef bint imposes  # one of its rules binds other tasks
+    cdef bint is_hold
+
+    # Worked out on first use:
+    cdef Py_hash_t hash  # 0 until then
+    cdef Peer known_peer
+    cdef Request completed  # the request, with the wants that `completed_by` adds
+    cdef Conventions completed_by
+
+    @cython.final
+    cdef inline Peer peer(self)
+
+    @cython.final
+    cdef tuple likeness(self)
+
+    @cython.final
+    cdef tuple identity(self)
+
+
+# Running: the handle of a task that runs.
+
+
+@cython.final
+cdef class Extras:
+    cdef str account
+    cdef tuple keys  # the device of each of the task's shares
+
+
+@cython.final
+cdef class Running:
+    cdef readonly int64_t id
+    cdef readonly str name
+    cdef readonly object task
+    cdef readonly str agent
+    cdef readonly Resources taken
+    cdef object extras  # None, its account's path, or Extras; most tasks need no memory for these
+    # Where the store that started it put it. Copies share handles, so these are only guesses;
+    # but they are exact for a replay's bookings, whose store is never copied.
+    cdef int32_t likely_record
+    cdef int32_t likely_slot
+
+
+# Tasks: what runs, by id and by agent. Only Store changes it.
+#
+# Dicts would take several times the memory, and could fail to put a task back in a rollback.
+
+
+cdef struct Record:
+    PyObject* running  # owned; NULL if the record is spare
+    int32_t slot
+    int32_t previous  # this and `next` link the agent's records; -1 ends a list
+    int32_t next
+    int32_t chain  # the next in its bucket, or the next spare
+
+
+@cython.final
+cdef class Tasks:
+    cdef Record* records  # owned. It never shrinks, so a record that was freed can be had again.
+    cdef Py_ssize_t room
+    cdef Py_ssize_t count
+    cdef Py_ssize_t imposing  # how many have a rule that binds other tasks
+    cdef int32_t spare
+    cdef int32_t* buckets  # owned: the first record for each id modulo their number, a power of 2
+    cdef int64_t bucket_mask
+    cdef Ints first  # each slot's first record; it may be shorter than the slots
+
+    cdef inline Running at(self, Py_ssize_t record)
+    cdef inline int32_t first_on(self, Py_ssize_t slot) noexcept
+    cdef inline int32_t* bucket_of(self, int64_t id) noexcept
+    cdef inline int32_t find(self, int64_t id) noexcept
+    cdef inline int32_t record_of(self, Running running) noexcept
+    cdef inline Py_ssize_t slot_of(self, Running running) noexcept
+    cdef void correct_guesses(self) noexcept
+    cdef inline int reserve(self, Py_ssize_t slot) except -1
+    cdef int grow(self) except -1
+    cdef int rehash(self, Py_ssize_t bucket_count) except -1
+    cdef inline void chain_in(self, int32_t record) noexcept
+    cdef void add(self, Py_ssize_t slot, Running running) noexcept
+    cdef void remove(self, int32_t record) noexcept
+    cdef list on(self, Py_ssize_t slot)
+    cdef list everywhere(self)
+    cdef Tasks subset(self, Ints slots)
+
+
+# Holds: an index of the tasks that only keep room for a waiting task, such as a nominated pod's.
+
+
+@cython.final
+cdef class Holds:
+    # It is filled while a store is built and never changes after, so copies share it.
+    #
+    # A hold stays listed once it has stopped.
+
+    cdef list ranked  # (priority, id)
+    cdef bint is_sorted
+    cdef dict by_name  # to a list of ids
+    cdef int64_t last_id
+
+    cdef int add(self, Running hold) except -1
+    cdef inline bint has(self, Running running) noexcept
+    cdef Py_ssize_t count_below(self, int64_t priority) except -1
+    cdef list ids_between(self, Py_ssize_t start, Py_ssize_t stop)

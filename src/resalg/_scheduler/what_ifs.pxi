@@ -1,0 +1,232 @@
+# The calls that only _api/internals.py makes. Like Engine's, they check first and then lock.
+
+
+def end_all(Engine engine not None, list handles not None, list remains not None):
+    """Stop each; or where `remains` has a task, give that one its name and all it has taken."""
+    cdef Running running
+    cdef Store store
+    remains = [task and checked_task(task, "what remains") for task in remains]
+    with engine.guard as store, AllOrNothing(store):
+        for handle, task in zip(handles, remains, strict=True):
+            running = <Running?>handle
+            record = checked_record(store.tasks, running.id, running)
+            if task is None:
+                store.stop(record)
+            else:
+                store.exchange(record, task)
+
+
+def start_each(Engine engine not None, list tasks not None, policy, among, set refused):
+    """A handle or None for each. A task that is in `refused` isn't tried, and joins it if it
+    fits nowhere."""
+    cdef Policy chooser = checked_policy(policy)
+    cdef list handles = [], requests
+    cdef Py_ssize_t i
+    cdef Store store
+    tasks, requests = engine.with_requests(tasks)
+    among = checked_flags(among)
+    with engine.guard as store, AllOrNothing(store):
+        mask = mask_in(store, among)
+        for i, task in enumerate(tasks):
+            check_interrupt(i)
+            running = None
+            if not refused or task not in refused:
+                running = start_task(store, task, requests[i], None, -1, mask, chooser, None)
+                if running is None and refused is not None:
+                    refused.add(task)
+            handles.append(running)
+    return handles
+
+
+def place_group(
+    Engine engine not None, tasks, list counts, list agents, policy, among, bint atomic
+):
+    """(index, agent id) for each start, in order. _api/internals.py explains the rest."""
+    cdef Policy chooser = checked_policy(policy)
+    cdef Store store
+    tasks, requests = engine.with_requests(tasks)
+    among = checked_flags(among)
+    with engine.guard as store:
+        placer = placer_of(store, tasks, requests, mask_in(store, among), chooser)
+        if counts is not None:
+            placer.counts = ints_of([min(count, MAX_SLOTS) for count in counts], len(tasks))
+        if agents is not None:
+            slots = [store.agents.slot_of(agent_id) for agent_id in agents]
+            placer.targets = ints_of(slots, len(tasks))
+        with AllOrNothing(store):
+            if atomic:
+                placer.place_all()
+            else:
+                placer.go_round(None, chooser)
+            return placer.starts()
+
+
+def values_among(Engine engine not None, str name not None, among):
+    """The distinct values that some agents have for an attribute."""
+    cdef Store store
+    among = checked_flags(among)
+    with engine.guard as store:
+        return store.caches().attributes.column(name).values_in(mask_in(store, among))
+
+
+def tests_for(Engine engine not None, task):
+    return engine.ask(each_test, task, None, None)
+
+
+def leeway_for(Engine engine not None, task):
+    return engine.ask(leeway_of, task, None, None)
+
+
+def order_for(Engine engine not None, tasks):
+    cdef Store store
+    tasks, requests = engine.with_requests(tasks)
+    with engine.guard as store:
+        return order_among(store, tasks, requests)
+
+
+def holds_that_give_way(Engine engine not None, tasks):
+    cdef Store store
+    tasks, _ = engine.with_requests(tasks)
+    with engine.guard as store:
+        return holds_giving_way(store, tasks)
+
+
+def eligible(Engine engine not None, task):
+    """Whether each agent passes a task's selector, tolerations and volumes."""
+    cdef Store store
+    task = checked_task(task, "a task")
+    with engine.guard.closing_gaps() as store:
+        gate = filter_for(store, task, None).gate or new_mask(store.agents.slots(), True)
+        return store.agents.by_position((<Mask?>gate).flags())
+
+
+def anonymous_use(Engine engine not None, agent_id):
+    """An agent's anonymous use."""
+    cdef Store store
+    agent_id = checked_id(agent_id)
+    with engine.guard as store:
+        return claimed_of(store.agents.row_at(store.agents.slot_of(agent_id)))
+
+
+# What a proof may assume of resources: when it matters which of some tasks starts first.
+#
+# Plain amounts add up the same in any order, under any roles. But a task that is given the lowest
+# port, the fullest device or some disk may be given just what a later one needed.
+
+
+@cython.final
+@cython.internal
+cdef class Contest:
+    # How some tasks want one name.
+
+    cdef set ways  # each distinct want or share
+    cdef set rights  # each distinct (role, labels)
+    cdef bint is_picked  # some task is given particular members, disks or devices
+    cdef bint has_shares
+
+    def __cinit__(self):
+        self.ways, self.rights = set(), set()
+
+    cdef int add(self, Request alone, int64_t share, bint is_picked) except -1:
+        self.ways.add((alone, share))
+        self.rights.add((alone.role, alone.labels))
+        self.is_picked |= is_picked
+        self.has_shares |= share > 0
+        return 0
+
+    cdef bint depends_on_order(self, bint has_members) except -1:
+        if len(self.ways) == 1:
+            return False
+        has_labels = any([labels is not None for _, labels in self.rights])
+        return self.is_picked or len(self.rights) > 1 and (has_labels or has_members)
+
+
+cdef tuple order_among(Store store, list tasks, list requests):
+    """For each task, whether its place in the order matters. Then whether trying every order finds
+    every packing: that isn't so where one start makes several choices, or devices differ by role.
+    """
+    cdef dict contests = {}
+    cdef list names = [wanted_by(store, contests, task, r) for task, r in zip(tasks, requests)]
+    cdef set members = store.caches().views.reservation_holders().member_names
+    cdef Contest contest
+    cdef Request request
+    ordered = {
+        name for name, contest in contests.items() if contest.depends_on_order(name in members)
+    }
+    is_complete = all([request.monotone for request in requests])
+    is_complete &= all([len(shares_wanted(task) or ()) < 2 for task in tasks])
+    is_complete &= not any([is_within_a_cell(task) for task in tasks])
+    for contest in contests.values():
+        is_complete &= not contest.has_shares or len(contest.rights) == 1
+    return [not ordered.isdisjoint(own) for own in names], is_complete
+
+
+cdef list wanted_by(Store store, dict contests, object task, Request request):
+    """Add a task to the contests for its names, and return those. A part counts as its sum."""
+    cdef Conventions conventions = store.conventions
+    cdef list names = []
+    cdef Contest contest
+    cdef Share share
+    cdef Want want
+    cdef list entries = []
+    for want in request.wants:
+        is_picked = not want.simple or is_within_a_cell(task)
+        entries.append((want.plain, with_wants(request, (want,)), 0, is_picked))
+    for share in shares_wanted(task) or ():
+        entries.append((share.plain, share.one_device, share.amount, True))
+    # What a task wants of the sum alone is drawn from whichever part comes first.
+    draws_on_any = conventions.sum_name is not None
+    draws_on_any = draws_on_any and conventions.uncovered(request.quantities()) > 0
+    for plain, alone, amount, is_picked in entries:
+        names.append(conventions.sum_name if plain in conventions.parts else plain)
+        contest = contests.setdefault(names[-1], Contest())
+        contest.add(alone, amount, is_picked or draws_on_any and plain is conventions.sum_name)
+    return names
+
+
+cdef inline bint is_within_a_cell(object task) except -1:
+    return needs_of(task) is not None and needs_of(task).within is not None
+
+
+def is_monotone(Request request not None):
+    """Whether what doesn't fit an agent fits no part of it either."""
+    return request.monotone
+
+
+# The calls behind _api/building.py. They take no lock, so nobody may share the engine yet.
+
+
+def exclude(Engine engine not None, agent_id, reason, attributes):
+    """Note an agent that a snapshot left out."""
+    engine.guard.store.excluded[checked_id(agent_id)] = reason, checked_attributes(attributes)
+
+
+def set_conventions(Engine engine not None, per_task, sum_name, parts, omissions):
+    engine.guard.store.conventions = Conventions(per_task, sum_name, parts, omissions)
+    engine.hold(engine.guard.store)
+
+
+def load_agent(
+    Engine engine not None, agent_id, Resources total not None, claimed, attributes, taints, tasks
+):
+    """Add an agent with its (name, task, taken), whatever the rules and the room."""
+    cdef Store store = engine.guard.store
+    cdef Py_ssize_t slot = store.agents.slots()
+    agent_id = checked_id(agent_id)
+    try:
+        claimed = matched(coerced(claimed, "used"), total, True)
+        row = new_row(total, claimed, checked_attributes(attributes), checked_taints(taints))
+        handles = [
+            new_running(
+                task_id, name, checked_task(task, "a task"), agent_id,
+                as_resources(taken, "taken"), None,
+            )
+            for task_id, (name, task, taken) in enumerate(tasks, store.next_task_id)
+        ]
+        row = after_adopting(row, [each.taken for each in handles]) if handles else row
+    except INPUT_FAULTS as error:
+        raise about_agent(error, agent_id)
+    store.add(agent_id, row)
+    for running in handles:
+        store.enrol(slot, running)
+    store.next_task_id += len(handles)
