@@ -1,4 +1,83 @@
-# Implements particulars.pxd.
+# The columns that a plan reads: for amounts, shares, cells, fixed members and disks.
+
+
+@cython.no_gc
+@cython.internal
+cdef class Drawable(Column):
+    # What a plain amount could draw on, saturated.
+
+    cdef int read(self, Py_ssize_t position, Row row) except -1:
+        cdef PyObject* plain = <PyObject*>self.plain
+        cdef wide amount = drawable(row.free, plain, self.role, self.labels, self.revocable)
+        self.set_amount(position, saturated(amount))
+        return 0
+
+    cdef void read_table(self, Table table) noexcept:
+        cdef int64_t* amounts = NULL if self.revocable else table.column_of(self.plain)
+        cdef Py_ssize_t line
+        cdef int64_t peak = 0
+        if amounts == NULL:
+            return
+        for line in range(table.size):
+            self.amounts[line] = amounts[line]
+            peak = max(peak, amounts[line])
+        self.peak = peak
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class ShareRoom(Column):
+    # The largest share that fits. `detail` is the name's plain kind.
+
+    cdef int read(self, Py_ssize_t position, Row row) except -1:
+        self.set_amount(position, largest_room(row, <Kind>self.detail, self.role, self.labels))
+        return 0
+
+    cdef void read_table(self, Table table) noexcept:
+        cdef int64_t* amounts = table.column_of(<Kind>self.detail)
+        cdef Py_ssize_t line
+        if amounts == NULL:
+            return
+        for line in range(table.size):
+            self.set_amount(line, WHOLE * (amounts[line] >= UNIT))
+
+
+@cython.no_gc
+cdef class CellRoom(Column):
+    # The most that a plain amount could draw on within one cell. `detail` is the level's name, and
+    # then pairs with a plain kind for what else that cell must have: amounts, and room for shares.
+
+    cdef int read(self, Py_ssize_t position, Row row) except -1:
+        cdef Level level = level_of(row, <str>PyTuple_GET_ITEM(self.detail, 0))
+        cdef wide most = 0, held
+        for cell in () if level is None else level.cells:
+            held = drawable_in(level, <tuple>cell, row.free, self.plain, self.role, self.labels)
+            if held > most and self.qualifies(row, level, <tuple>cell):
+                most = held
+        self.set_amount(position, saturated(most))
+        return 0
+
+    @cython.final
+    cdef inline bint qualifies(self, Row row, Level level, tuple cell) except -1:
+        cdef int64_t least
+        cdef Kind plain
+        for plain, least in <tuple>PyTuple_GET_ITEM(self.detail, 1):
+            if drawable_in(level, cell, row.free, plain, self.role, self.labels) < least:
+                return False
+        for plain, least in <tuple>PyTuple_GET_ITEM(self.detail, 2):
+            if share_room_in(row, level, cell, plain, self.role, self.labels, NULL) < least:
+                return False
+        return True
+
+
+@cython.final
+@cython.no_gc
+cdef class JointCellRoom(CellRoom):
+    # One whose cell must have other names too.
+
+    def __cinit__(self):
+        self.follows_all = True
 
 
 cdef int larger_first(const void* a, const void* b) noexcept nogil:
@@ -10,6 +89,11 @@ cdef int larger_first(const void* a, const void* b) noexcept nogil:
 @cython.no_gc
 @cython.internal
 cdef class NthDisk(Column):
+    # The largest size of which the agent could serve n like disks. `detail` is (sort, n).
+    #
+    # A request's n-th largest want of a sort of disk needs at least that. For whole disks, and for
+    # a single PATH disk, nothing more is needed. With n = 0 it is the sum of their room instead.
+
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef DiskWant like = self.detail[0]
         cdef Py_ssize_t n = self.detail[1], count, i, parts
@@ -52,6 +136,16 @@ cdef DiskWant sort_of(DiskWant disk):
 @cython.no_gc
 @cython.internal
 cdef class ListColumn(Column):
+    # A short list for each agent, so that a question need not visit the rows.
+    #
+    # Each of `amounts` has the list's start in the arena, and above 32 bits its length. A list that
+    # changes is written anew at the end.
+
+    cdef char* arena  # owned; items take 16 bytes
+    cdef Py_ssize_t arena_length
+    cdef Py_ssize_t arena_room
+    cdef Py_ssize_t live
+
     def __dealloc__(self):
         PyMem_Free(self.arena)
 
@@ -89,6 +183,8 @@ cdef class ListColumn(Column):
 @cython.no_gc
 @cython.internal
 cdef class RangeLists(ListColumn):
+    # The intervals that fixed members could come from. What is wanted is a Ranges.
+
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef PyObject* plain = <PyObject*>self.plain
         members = drawable_members(row.free, plain, self.role, self.labels, self.revocable)
@@ -109,6 +205,8 @@ cdef class RangeLists(ListColumn):
 @cython.no_gc
 @cython.internal
 cdef class DiskLists(ListColumn):
+    # The disks of the sort `detail`. What is wanted is a tuple of equal disks.
+
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef Disks* out = <Disks*>self.space_for(row.free.length)
         self.assign(

@@ -196,7 +196,8 @@ cdef class Plan:
             return 0
         if self.joins_names and self.needs.joint_term and layer.query.count < MAX_TERMS:
             plain, detail, amount = self.needs.joint_term
-            self.is_exact &= layer.add(layer.view.column(CellRoom, plain, False, detail), amount)
+            column = layer.view.column(JointCellRoom, plain, False, detail)
+            self.is_exact &= layer.add(column, amount)
         for share in () if self.joint_term_will_do() else self.needs.shares:
             if layer.query.count == MAX_TERMS:
                 self.is_exact = False

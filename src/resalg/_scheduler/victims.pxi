@@ -202,7 +202,7 @@ cdef class Reclaimable(Column):
     # `reclaimable`, only for the base view. `detail` is (the priority, `most`, the Tasks).
 
     def __cinit__(self):
-        self.reads_tasks = True
+        self.follows_all = True
 
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef tuple detail = self.detail

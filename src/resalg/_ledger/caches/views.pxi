@@ -42,44 +42,6 @@ cdef class Column:
         return self.codes
 
 
-@cython.no_gc
-@cython.internal
-cdef class Drawable(Column):
-    cdef int read(self, Py_ssize_t position, Row row) except -1:
-        cdef PyObject* plain = <PyObject*>self.plain
-        cdef wide amount = drawable(row.free, plain, self.role, self.labels, self.revocable)
-        self.set_amount(position, saturated(amount))
-        return 0
-
-    cdef void read_table(self, Table table) noexcept:
-        cdef int64_t* amounts = NULL if self.revocable else table.column_of(self.plain)
-        cdef Py_ssize_t line
-        cdef int64_t peak = 0
-        if amounts == NULL:
-            return
-        for line in range(table.size):
-            self.amounts[line] = amounts[line]
-            peak = max(peak, amounts[line])
-        self.peak = peak
-
-
-@cython.final
-@cython.no_gc
-@cython.internal
-cdef class ShareRoom(Column):
-    cdef int read(self, Py_ssize_t position, Row row) except -1:
-        self.set_amount(position, largest_room(row, <Kind>self.detail, self.role, self.labels))
-        return 0
-
-    cdef void read_table(self, Table table) noexcept:
-        cdef int64_t* amounts = table.column_of(<Kind>self.detail)
-        cdef Py_ssize_t line
-        if amounts == NULL:
-            return
-        for line in range(table.size):
-            self.set_amount(line, WHOLE * (amounts[line] >= UNIT))
-
-
 @cython.final
 @cython.no_gc
 @cython.internal
@@ -96,36 +58,6 @@ cdef class FreeAmount(Column):
             return
         for line in range(table.size):
             self.doubles()[line] = nearest_double(amounts[line])
-
-
-@cython.final
-@cython.no_gc
-@cython.internal
-cdef class CellRoom(Column):
-    cdef inline bint is_joint(self) noexcept:
-        cdef tuple detail = <tuple>self.detail
-        return len(<tuple>PyTuple_GET_ITEM(detail, 1)) or len(<tuple>PyTuple_GET_ITEM(detail, 2))
-
-    cdef inline bint qualifies(self, Row row, Level level, tuple cell) except -1:
-        cdef int64_t least
-        cdef Kind plain
-        for plain, least in <tuple>PyTuple_GET_ITEM(self.detail, 1):
-            if drawable_in(level, cell, row.free, plain, self.role, self.labels) < least:
-                return False
-        for plain, least in <tuple>PyTuple_GET_ITEM(self.detail, 2):
-            if share_room_in(row, level, cell, plain, self.role, self.labels, NULL) < least:
-                return False
-        return True
-
-    cdef int read(self, Py_ssize_t position, Row row) except -1:
-        cdef Level level = level_of(row, <str>PyTuple_GET_ITEM(self.detail, 0))
-        cdef wide most = 0, held
-        for cell in () if level is None else level.cells:
-            held = drawable_in(level, <tuple>cell, row.free, self.plain, self.role, self.labels)
-            if held > most and self.qualifies(row, level, <tuple>cell):
-                most = held
-        self.set_amount(position, saturated(most))
-        return 0
 
 
 cdef inline double nearest_double(wide amount) noexcept:
@@ -182,8 +114,7 @@ cdef class View:
 
     cdef bint catch_up(self, Column column) except -1:
         """Returns False if it is too far behind."""
-        cdef bint follows_all = column.plain is None or column.reads_tasks
-        follows_all |= type(column) is CellRoom and (<CellRoom>column).is_joint()
+        cdef bint follows_all = column.plain is None or column.follows_all
         cdef uint64_t watched = 0 if follows_all else name_bit(<PyObject*>column.plain)
         cdef int32_t just_read = -1
         cdef Change* change

@@ -9,7 +9,7 @@ cdef class Column:
     cdef object detail
     cdef str role
     cdef tuple labels
-    cdef bint reads_tasks  # so it can change when nothing free does
+    cdef bint follows_all  # it can change when nothing of its own name does
     cdef bint reads_only_totals
 
     # Both are owned and never move, so a thread that holds the column reads stale numbers at worst.
@@ -33,76 +33,9 @@ cdef class Column:
     cdef inline int16_t* coded(self) except NULL
 
 
-cdef class Drawable(Column):
-    # What a plain amount could draw on, saturated.
-    pass
-
-
-@cython.final
-cdef class ShareRoom(Column):
-    # The largest share that fits. `detail` is the name's plain kind.
-    pass
-
-
 @cython.final
 cdef class FreeAmount(Column):
     # A double: what is free and not revocable, in the name's own unit.
-    pass
-
-
-@cython.final
-cdef class CellRoom(Column):
-    # The most that a plain amount could draw on within one cell. `detail` is the level's name, and
-    # then pairs with a plain kind for what else that cell must have: amounts, and room for shares.
-
-    cdef inline bint qualifies(self, Row row, Level level, tuple cell) except -1
-    cdef inline bint is_joint(self) noexcept
-
-
-# Columns for wants that are more than an amount: fixed members and disks.
-
-
-@cython.final
-cdef class NthDisk(Column):
-    # The largest size of which the agent could serve n like disks. `detail` is (sort, n).
-    #
-    # A request's n-th largest want of a sort of disk needs at least that. For whole disks, and for
-    # a single PATH disk, nothing more is needed. With n = 0 it is the sum of their room instead.
-    pass
-
-
-cdef class ListColumn(Column):
-    # A short list for each agent, so that a question need not visit the rows.
-    #
-    # Each of `amounts` has the list's start in the arena, and above 32 bits its length. A list that
-    # changes is written anew at the end.
-
-    cdef char* arena  # owned; items take 16 bytes
-    cdef Py_ssize_t arena_length
-    cdef Py_ssize_t arena_room
-    cdef Py_ssize_t live
-
-    @cython.final
-    cdef void* space_for(self, Py_ssize_t count) except NULL
-
-    @cython.final
-    cdef void assign(self, Py_ssize_t position, Py_ssize_t count) noexcept
-
-    @cython.final
-    cdef inline const void* list_at(self, Py_ssize_t position, Py_ssize_t* count) noexcept
-
-    cdef int64_t copies_at(self, Py_ssize_t position, object wanted) noexcept
-
-
-@cython.final
-cdef class RangeLists(ListColumn):
-    # The intervals that fixed members could come from. What is wanted is a Ranges.
-    pass
-
-
-@cython.final
-cdef class DiskLists(ListColumn):
-    # The disks of the sort `detail`. What is wanted is a tuple of equal disks.
     pass
 
 

@@ -255,8 +255,8 @@ cdef int score_columns(
         scorer.held.pop()
     for k in range(query.count):
         column = layer.column(k)
-        is_a_repeat = type(column) is CellRoom and (<CellRoom>column).is_joint()
-        weight = 0 if is_a_repeat else weights.of(<PyObject*>column.plain)
+        # A joint column repeats a name that has its own term.
+        weight = 0 if type(column) is JointCellRoom else weights.of(<PyObject*>column.plain)
         query.terms[k].weight = weight * query.terms[k].want
         query.terms[k].reciprocals = slack.doubles()  # any finite numbers, for a weight of 0
         if query.terms[k].weight:
