@@ -277,6 +277,17 @@ cdef int64_t copies_allowed(Row row, Resources free, Request request, Needs need
     return min(copies, copies_in_cells(row, free, request, needs))
 
 
+cdef int64_t copies_up_to(
+    int64_t most, Row row, Resources free, Request request, Needs needs
+) except -1:
+    """Of a request with its needs. The row is read only if there are needs."""
+    if request.wants:
+        most = min(most, saturated(request_capacity(free, request)))
+    if most and needs is not None:
+        return min(most, copies_allowed(row, free, request, needs))
+    return most
+
+
 # A task's needs
 
 cdef tuple SELDOM_IN_CELLS = (plain_kind("mem"), plain_kind("disk"), PORTS)

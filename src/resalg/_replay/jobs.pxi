@@ -29,12 +29,7 @@ cdef class Unit:
         """The row is needed only for a task with needs."""
         if self.gate is not None and not self.gate.has(slot):
             return 0
-        cdef wide copies = PLENTY
-        if len(self.request.wants):
-            copies = request_capacity(free, self.request)
-        if copies and needs_of(self.task) is not None:
-            copies = min(copies, <wide>copies_allowed(row, free, self.request, needs_of(self.task)))
-        return <int64_t>min(copies, <wide>PLENTY)
+        return copies_up_to(PLENTY, row, free, self.request, needs_of(self.task))
 
     cdef inline int64_t copies_on(self, Store store, Py_ssize_t slot) except -1:
         cdef Row row = store.agents.row_at(slot)

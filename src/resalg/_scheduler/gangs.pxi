@@ -2,6 +2,7 @@
 # _helpers/nesting.py chooses among domains that lie within each other.
 
 cdef Py_ssize_t AGENTS_A_PLACEMENT = 256  # counting on this many costs about as much as placing one
+cdef double POOL_MARGIN = 1 + 1e-9  # for the rounding of a sum of doubles
 
 
 cdef int place_within(Placer placer, str key, bint is_atomic) except -1:
@@ -135,7 +136,7 @@ cdef int place_nested(Placer placer, list keys, bint is_atomic) except -1:
         return slot if slot < 0 else int(np.searchsorted(slots, slot))
 
     def fits(chosen):
-        if any([amount > free[chosen].sum() * (1 + 1e-9) for amount, free in pools]):
+        if any([amount > free[chosen].sum() * POOL_MARGIN for amount, free in pools]):
             return False
         return would_place(placer, mask_for(chosen), None)
 
@@ -232,7 +233,7 @@ cdef object is_short_when_pooled(Placer placer, Codes column):
     is_short, codes = np.zeros(domains, np.bool_), column.codes.array()[:slots] - MISSING
     for plain, amount in pooled_demand(placer.requests).items():
         free = np.bincount(codes, free_by_slot(placer.store, plain), domains)
-        is_short |= amount / UNIT > free * (1 + 1e-9)  # the margin is for the rounding of doubles
+        is_short |= amount / UNIT > free * POOL_MARGIN
     return is_short
 
 

@@ -122,15 +122,11 @@ cdef class Supply:
         PyMem_Free(self.by_domain)
 
     cdef int64_t amount_on(self, Py_ssize_t slot, Row row) except -1:
-        cdef wide amount = self.needed
         if row is VACANT or self.gate is not None and not self.gate.has(slot):
             return 0
-        if self.request is None:
-            amount = tier_quantity(row.free, <PyObject*>self.plain, False, True)
-        elif self.request.wants:
-            amount = request_capacity(row.free, self.request)
-        if amount and self.needs is not None:
-            amount = min(amount, <wide>copies_allowed(row, row.free, self.request, self.needs))
+        if self.request is not None:
+            return copies_up_to(self.needed, row, row.free, self.request, self.needs)
+        cdef wide amount = tier_quantity(row.free, <PyObject*>self.plain, False, True)
         return min(saturated(amount), self.needed)
 
 

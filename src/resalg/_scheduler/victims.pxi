@@ -390,10 +390,8 @@ cdef Mask hosts_of(Store store, Account account):
 
 cdef dict least_use(Store store, list tasks, list requests):
     """Millionths by plain kind. Whole disks and the parts of a sum may add more."""
-    cdef dict use = {}
-    for (task, request), count in Counter(zip(tasks, requests)).items():
-        for plain, amount in amounts_wanted(request).items():
-            use[plain] = use.get(plain, 0) + count * amount * FINER
+    cdef dict use = {plain: amount * FINER for plain, amount in pooled_demand(requests).items()}
+    for task, count in Counter(tasks).items():
         for shared, amount in shares_by_name(task).items():
             for plain in store.conventions.names_charged_for(shared):
                 use[plain] = use.get(plain, 0) + count * amount
