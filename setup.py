@@ -24,7 +24,10 @@ C_FLAGS = {
         *("-fno-sanitize=pointer-overflow", "-fno-sanitize-recover=all"),
     ],
 }
-MODULES = ("_core", "_engine", "_formats.dicts", "_formats.proto", "_readers.mesos.summaries")
+MODULES = (
+    *("_scheduler", "_core", "_ledger", "_replay"),  # the slowest to compile first
+    *("_formats.dicts", "_formats.proto", "_readers.mesos.summaries"),
+)
 build = os.environ.get("RESALG_BUILD", "release")
 
 # Fused multiply-adds would round placement scores differently from one processor to the next.
@@ -47,7 +50,7 @@ extensions = [
         f"resalg.{module}",
         [f"src/resalg/{module.replace('.', '/')}.pyx"],
         include_dirs=["src/resalg/_kernels"],
-        depends=headers if module == "_engine" else [],
+        depends=headers if module in ("_ledger", "_scheduler", "_replay") else [],
         extra_compile_args=flags,
         # atheris preloads the fuzzer's runtime, but nothing preloads that for undefined behaviour.
         extra_link_args=["-fsanitize=undefined"] if build == "sanitize" else [],

@@ -3,12 +3,12 @@
 import ast
 import importlib
 import inspect
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 SOURCE = Path(__file__).parent.parent / "src"
-MODULES = ("resalg._core", "resalg._engine", "resalg._formats.dicts", "resalg._formats.proto")
+ENGINE = ("resalg._ledger", "resalg._scheduler")
+MODULES = ("resalg._core", *ENGINE, "resalg._formats.dicts", "resalg._formats.proto")
 # Of the engine, users meet only these.
 ENGINE_CLASSES = ("AccountsBase", "ClusterBase", "Running", "Trial")
 
@@ -23,7 +23,7 @@ def documented(tree: ast.Module | ast.ClassDef, owner: object) -> Iterator[tuple
     """Each public definition in a stub, with the docstring that it has at run time."""
     for node in tree.body:
         if isinstance(node, Definition) and not node.name.startswith("_"):
-            if owner is sys.modules.get("resalg._engine") and node.name not in ENGINE_CLASSES:
+            if getattr(owner, "__name__", "") in ENGINE and node.name not in ENGINE_CLASSES:
                 continue
             runtime = getattr(owner, node.name)
             if text := inspect.cleandoc(runtime.__doc__ or ""):

@@ -31,7 +31,6 @@ from resalg._core import (
     Volume,
     WholeDisk,
 )
-from resalg._engine import Running
 from resalg._errors import (
     InsufficientResources,
     InvalidResource,
@@ -42,6 +41,7 @@ from resalg._errors import (
 )
 from resalg._formats.dicts import from_dicts, parse, to_dicts
 from resalg._formats.operation_dicts import operation_from_dict, operation_to_dict
+from resalg._ledger import Running
 
 if _typing.TYPE_CHECKING:
     from resalg._formats.operation_messages import operation_from_proto, operation_to_proto

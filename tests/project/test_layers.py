@@ -17,11 +17,14 @@ LAYERS = [
     ["_kubernetes"],
     ["_readers", "_simulation"],
     ["messages", "_formats", "operations", "_api"],
-    ["_engine", "_scheduler", "_ledger"],
+    ["_replay"],
+    ["_scheduler"],
+    ["_ledger"],
     ["_core"],
     ["_kernels", "_helpers", "_pickling", "_errors", "_startup"],
 ]
 DEPTHS = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+ENGINE = {"_ledger", "_scheduler", "_replay"}
 KUBERNETES_WORDS = re.compile(
     r"kubernetes\.io|k8s\.io|\b(Deployment|StatefulSet|DaemonSet|ReplicaSet|PodDisruptionBudget)"
 )
@@ -58,15 +61,15 @@ def private_reads(text):
 
 
 def test_the_readers_of_source_see_what_they_look_for():
-    text = "from resalg import Task, _engine\nif x:\n    from resalg._cli.fit import run\n"
-    assert imported_by(text) == {"__init__", "_engine", "_cli"}
+    text = "from resalg import Task, _ledger\nif x:\n    from resalg._cli.fit import run\n"
+    assert imported_by(text) == {"__init__", "_ledger", "_cli"}
     assert private_reads("self._own; self.cluster._engine") == ["_engine, line 1"]
 
 
 def test_imports_run_one_way():
     upward = [
         f"{path.relative_to(ROOT)} imports {part}"
-        for path in sources(".py", ".pyx", ".pxd")
+        for path in sources(".py", ".pyx", ".pxd", ".pxi")
         for part in imported_by(path.read_text())
         if DEPTHS[part] < DEPTHS[part_of(path)]
     ]
@@ -77,15 +80,13 @@ def test_nothing_above_the_api_touches_the_engine():
     above = [path for path in sources(".py") if DEPTHS[part_of(path)] < DEPTHS["_api"]]
     above.remove(ROOT / "__init__.py")  # it only gives the public names their home
     assert len(above) > 30
-    assert [path.name for path in above if "_engine" in imported_by(path.read_text())] == []
+    assert [path.name for path in above if ENGINE & imported_by(path.read_text())] == []
     assert {path.name: found for path in above if (found := private_reads(path.read_text()))} == {}
 
 
-@pytest.mark.parametrize(
-    "part", ["_core", "_ledger", "_scheduler", "_api", "_simulation", "_planning"]
-)
+@pytest.mark.parametrize("part", ["_core", *sorted(ENGINE), "_api", "_simulation", "_planning"])
 def test_the_engine_and_planning_know_no_kubernetes(part):
-    paths = [path for path in sources(".py", ".pyx", ".pxd") if part_of(path) == part]
+    paths = [path for path in sources(".py", ".pyx", ".pxd", ".pxi") if part_of(path) == part]
     assert paths
     for path in paths:
         text = path.read_text()
@@ -93,10 +94,19 @@ def test_the_engine_and_planning_know_no_kubernetes(part):
         assert not KUBERNETES_WORDS.search(text), path.name
 
 
-def test_the_ledger_only_holds_the_schedulers_objects():
-    def texts(part, suffix):
-        return [path.read_text() for path in sources(suffix) if part_of(path) == part]
+def cimported_by(text):
+    lists = re.findall(r"(?m)^from resalg\._(?:core|ledger|scheduler) cimport (\([^)]*\)|.*)", text)
+    return set(re.findall(r"\w+", " ".join(lists)))
 
-    classes = re.findall(r"^cdef class (\w+)", "".join(texts("_scheduler", ".pxd")), re.MULTILINE)
-    code = re.sub(r'(?s)""".*?"""|"[^"\n]*"|#[^\n]*', "", "".join(texts("_ledger", ".pyx")))
-    assert "Scheduler" in classes and not set(classes) & set(re.findall(r"\w+", code))
+
+@pytest.mark.parametrize("part", sorted(ENGINE))
+def test_an_include_names_what_it_takes_from_other_extensions(part):
+    """The compiler would let it use what any other include of its extension has cimported."""
+    paths = [p for p in sources(".pxi") if part_of(p) == part and p.parent.name != "headers"]
+    foreign = set().union(*(cimported_by(path.read_text()) for path in paths))
+    assert len(foreign) > 20
+    for path in paths:
+        text = path.read_text()
+        code = re.sub(r'(?s)""".*?"""|"[^"\n]*"|#[^\n]*|cdef [^(\n]*\(self', "", text)
+        used = set(re.findall(r"(?<![.\w])([A-Z]\w*|\w+(?=\())", code))
+        assert not (used & foreign) - cimported_by(text), path.name

@@ -72,8 +72,8 @@ refused(lambda: read_cluster(io.StringIO('{"x": ' + "[" * 10**6)))
 refused(lambda: read_tasks(io.StringIO("cpus,mem (MiB),count\\n1,1,60000000\\n1,1,40000001")))
 """,
     "accounts": """
-from resalg import _engine
-cluster, _engine.MAX_ACCOUNTS = Cluster({"a": "cpus:1"}), 64  # the real one takes gigabytes
+from resalg import _ledger
+cluster, _ledger.MAX_ACCOUNTS = Cluster({"a": "cpus:1"}), 64  # the real one takes gigabytes
 cluster.accounts.set("/".join("a" * 63))
 refused(lambda: cluster.start(Request(cpus=1), account="b/c"))
 cluster.accounts.set("b" * 4096)

@@ -278,7 +278,7 @@ def tried(cluster):
         cluster.add("s", OFFER)
         return cluster.start(TASK).taken
     finally:
-        resalg._engine.Trial.__exit__(trial, None, None, None)
+        resalg._ledger.Trial.__exit__(trial, None, None, None)
 
 
 def committed(cluster):
@@ -287,10 +287,10 @@ def committed(cluster):
     try:
         cluster.stop(2)
         taken = cluster.start(Request(cpus=2, ports=2), on="simple", account="x/y").taken
-        resalg._engine.Trial.commit(trial)
+        resalg._ledger.Trial.commit(trial)
         return taken
     finally:
-        resalg._engine.Trial.__exit__(trial, None, None, None)
+        resalg._ledger.Trial.__exit__(trial, None, None, None)
 
 
 ALLOCATING = {
@@ -378,7 +378,7 @@ def test_a_failed_allocation_raises_and_changes_nothing(case, in_a_row):
 @pytest.mark.parametrize("tasks", REPLAYED)
 def test_a_failed_allocation_in_a_replay_gives_no_other_answer(tasks, in_a_row, monkeypatch):
     testcapi = pytest.importorskip("_testcapi")
-    trace, compiled, failed = queued_up(tasks), resalg._engine.replay, 0
+    trace, compiled, failed = queued_up(tasks), resalg._replay.replay, 0
 
     def starts():
         return resalg.replay(SHARED_OUT, trace, order="fair", backfill="easy").start.tobytes()
@@ -391,7 +391,7 @@ def test_a_failed_allocation_in_a_replay_gives_no_other_answer(tasks, in_a_row, 
             testcapi.remove_mem_hooks()
 
     expected = starts()
-    monkeypatch.setattr(resalg._engine, "replay", failing)
+    monkeypatch.setattr(resalg._replay, "replay", failing)
     for nth in range(1500):  # noqa: B007
         try:
             assert starts() == expected

@@ -16,17 +16,17 @@ from resalg import (
     Pack,
     Request,
     ResourceError,
-    _engine,
+    _scheduler,
 )
 
 
 @contextlib.contextmanager
 def trees(wanted):
-    earlier = _engine.set_tree_thresholds(*((0, 1) if wanted else (2**40, 1)))
+    earlier = _scheduler.set_tree_thresholds(*((0, 1) if wanted else (2**40, 1)))
     try:
         yield
     finally:
-        _engine.set_tree_thresholds(*earlier)
+        _scheduler.set_tree_thresholds(*earlier)
 
 
 @given(seeds, st.sampled_from(["best_fit", "spread", {"cpus": 2, "mem": -1, "ports": 1}]))
@@ -162,7 +162,7 @@ def test_among_refuses_the_ids_of_agents():
 
 @given(seeds, st.sampled_from(["best_fit", "spread"]))
 def test_trees_and_counts_stay_right_as_agents_come_and_go(seed, policy):
-    chance, earlier = random.Random(seed), _engine.set_tree_thresholds(1, 2)
+    chance, earlier = random.Random(seed), _scheduler.set_tree_thresholds(1, 2)
     rules = [(), [resalg.Spread("zone", 2)], [resalg.Apart("rack")], [resalg.Spread(None, 3)]]
     tasks = [
         resalg.Task(
@@ -195,4 +195,4 @@ def test_trees_and_counts_stay_right_as_agents_come_and_go(seed, policy):
             expected = cluster.copy().start(task, policy=policy)
             assert cluster.start(task, policy=policy) == expected
     finally:
-        _engine.set_tree_thresholds(*earlier)
+        _scheduler.set_tree_thresholds(*earlier)

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from resalg._api import deserving
 from resalg._core import Quantities, Resources
-from resalg._engine import AccountsBase, ClusterBase, Engine, checked_path
 from resalg._errors import INPUT_FAULTS, located, shown, wrong_type
+from resalg._ledger import checked_path
 from resalg._pickling import reduced
+from resalg._scheduler import AccountsBase, ClusterBase, Engine
 
 
 class Accounts(AccountsBase):

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from resalg import _engine
+from resalg import _scheduler
 from resalg._api.cluster import Cluster
 from resalg._api.task import Task
 from resalg._core import Request, Resources
-from resalg._engine import with_sum_covered as with_sum_covered
 from resalg._helpers.omissions import Omission
+from resalg._ledger import with_sum_covered as with_sum_covered
 
 
 class TaskRecord(NamedTuple):
@@ -29,12 +29,12 @@ def load_agent(
     tasks: Sequence[TaskRecord],
 ) -> None:
     """Add an agent with what runs on it, whatever the rules and the room."""
-    _engine.load_agent(cluster._engine, agent_id, total, claimed, attributes, taints, tasks)
+    _scheduler.load_agent(cluster._engine, agent_id, total, claimed, attributes, taints, tasks)
 
 
 def exclude(cluster: Cluster, agent_id: str, reason: str, attributes: Mapping[str, object]) -> None:
     """List an agent in `Cluster.excluded`."""
-    _engine.exclude(cluster._engine, agent_id, reason, attributes)
+    _scheduler.exclude(cluster._engine, agent_id, reason, attributes)
 
 
 def set_conventions(
@@ -45,4 +45,4 @@ def set_conventions(
     omissions: Iterable[Omission] = (),
 ) -> None:
     """What every task needs, which name is the sum of which, and what the reader didn't keep."""
-    _engine.set_conventions(cluster._engine, per_task, sum_name, parts, omissions)
+    _scheduler.set_conventions(cluster._engine, per_task, sum_name, parts, omissions)

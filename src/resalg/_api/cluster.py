@@ -18,18 +18,11 @@ from resalg._api.records import Agent, Explanation, Placement
 from resalg._api.selectors import AttributeValue, Where, selector_of
 from resalg._api.task import Task
 from resalg._core import Quantities, Request, Resource, Resources
-from resalg._engine import (
-    ClusterBase,
-    Engine,
-    Running,
-    Selection,
-    Trial,
-    core_count,
-    state_from_format_1,
-)
 from resalg._errors import ResourceError, shown, wrong_type
 from resalg._helpers.read_only import ReadOnly
+from resalg._ledger import Running, Trial, state_from_format_1
 from resalg._pickling import reduced, register, register_migration
+from resalg._scheduler import ClusterBase, Engine, Selection, core_count
 
 Policy = Literal["first_fit", "best_fit", "spread"] | Mapping[str, float] | ArrayLike | Pack
 

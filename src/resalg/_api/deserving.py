@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from resalg._core import Limits, Quantities, restore_amounts
-from resalg._engine import filled_parts
+from resalg._ledger import filled_parts
 
 
 class Line(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from resalg._engine import Running
 from resalg._errors import ResourceError, shown, wrong_type
+from resalg._ledger import Running
 
 Array = NDArray[Any]
 

@@ -13,25 +13,26 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from resalg import _engine
+from resalg import _scheduler
 from resalg._api.cluster import Cluster, Policy
 from resalg._api.deserving import Line
 from resalg._api.rules import bound
 from resalg._api.task import Facts, Task
 from resalg._core import Quantities, Ranges, Request, Resource, Resources
-from resalg._engine import NO_ROOM as NO_ROOM
-from resalg._engine import TAINTED as TAINTED
-from resalg._engine import Bound as Bound
-from resalg._engine import Chance, whole_number
-from resalg._engine import Reason as Reason
-from resalg._engine import Rule as Rule
-from resalg._engine import Running as Running
-from resalg._engine import Sought as Sought
-from resalg._engine import attribute_text as attribute_text
-from resalg._engine import checked_path as checked_path
-from resalg._engine import core_count as core_count
-from resalg._engine import is_monotone as is_monotone
 from resalg._helpers.requirements import Selector
+from resalg._ledger import Running as Running
+from resalg._ledger import attribute_text as attribute_text
+from resalg._ledger import checked_path as checked_path
+from resalg._ledger import whole_number
+from resalg._scheduler import NO_ROOM as NO_ROOM
+from resalg._scheduler import TAINTED as TAINTED
+from resalg._scheduler import Bound as Bound
+from resalg._scheduler import Chance
+from resalg._scheduler import Reason as Reason
+from resalg._scheduler import Rule as Rule
+from resalg._scheduler import Sought as Sought
+from resalg._scheduler import core_count as core_count
+from resalg._scheduler import is_monotone as is_monotone
 
 Flags = NDArray[np.bool_]  # one for each agent
 
@@ -65,7 +66,7 @@ def attribute_values(cluster: Cluster, name: str) -> list[str | None]:
 
 def values_among(cluster: Cluster, name: str, among: Flags) -> list[str]:
     """The distinct values that some agents have."""
-    return _engine.values_among(cluster._engine, name, among)
+    return _scheduler.values_among(cluster._engine, name, among)
 
 
 def matching(cluster: Cluster, selector: Selector) -> Flags:
@@ -89,7 +90,7 @@ def excluded_attributes(cluster: Cluster) -> dict[str, dict[str, str]]:
 
 def anonymous_use(cluster: Cluster, agent: str) -> Resources:
     """What is in use on an agent, and belongs to no task."""
-    return _engine.anonymous_use(cluster._engine, agent)
+    return _scheduler.anonymous_use(cluster._engine, agent)
 
 
 def summed_names(cluster: Cluster) -> tuple[str | None, tuple[str, ...]]:
@@ -119,7 +120,7 @@ def steady_amounts(cluster: Cluster, task: Task | Request) -> dict[str, int]:
 
 def eligible(cluster: Cluster, task: Task) -> Flags:
     """The agents that pass its selector, tolerations and volumes, whether or not they have room."""
-    return _engine.eligible(cluster._engine, task)
+    return _scheduler.eligible(cluster._engine, task)
 
 
 class Test(NamedTuple):
@@ -132,7 +133,7 @@ class Test(NamedTuple):
 
 def tests_of(cluster: Cluster, task: Task) -> list[Test]:
     """In the order of blame. The one for resources has the reason NO_ROOM."""
-    return [Test(*found) for found in _engine.tests_for(cluster._engine, task)]
+    return [Test(*found) for found in _scheduler.tests_for(cluster._engine, task)]
 
 
 class Count(NamedTuple):
@@ -146,7 +147,7 @@ class Count(NamedTuple):
 
 def leeway_of(cluster: Cluster, task: Task | Request) -> tuple[Flags, list[Count]]:
     """The agents that would take it if its counts all passed, and those counts."""
-    flags, counts = _engine.leeway_for(cluster._engine, task)
+    flags, counts = _scheduler.leeway_for(cluster._engine, task)
     return flags, [Count(*found) for found in counts]
 
 
@@ -155,12 +156,12 @@ def order_among(cluster: Cluster, tasks: Iterable[Task]) -> tuple[list[bool], bo
 
     Then whether trying every order and agent finds every way for the tasks' resources to fit.
     """
-    return _engine.order_for(cluster._engine, tasks)
+    return _scheduler.order_for(cluster._engine, tasks)
 
 
 def holds_giving_way(cluster: Cluster, tasks: Iterable[Task]) -> list[Running]:
     """The holds that starting one of the tasks could end."""
-    return _engine.holds_that_give_way(cluster._engine, tasks)
+    return _scheduler.holds_that_give_way(cluster._engine, tasks)
 
 
 def by_chance(seed: int, usual: Policy, care: float) -> Policy:
@@ -173,7 +174,7 @@ def by_chance(seed: int, usual: Policy, care: float) -> Policy:
 
 def end_all(cluster: Cluster, tasks: list[Running], remains: list[Task | None]) -> None:
     """Stop each. Where `remains` has a task, that one takes its place, whatever the rules."""
-    _engine.end_all(cluster._engine, tasks, remains)
+    _scheduler.end_all(cluster._engine, tasks, remains)
 
 
 def start_each(
@@ -184,7 +185,7 @@ def start_each(
     refused: set[Task | Request] | None,
 ) -> list[Running | None]:
     """`Cluster.start` for each. Those in `refused` aren't tried, and those that fail join it."""
-    return _engine.start_each(cluster._engine, tasks, policy, among, refused)
+    return _scheduler.start_each(cluster._engine, tasks, policy, among, refused)
 
 
 def place_group(
@@ -203,7 +204,7 @@ def place_group(
     task, `counts` has how many copies to place, and `on` the only agent to try. `atomic` is as for
     `Cluster.place`.
     """
-    return _engine.place_group(cluster._engine, tasks, counts, on, policy, among, atomic)
+    return _scheduler.place_group(cluster._engine, tasks, counts, on, policy, among, atomic)
 
 
 # Tasks and values

@@ -8,10 +8,11 @@ from typing import Any
 
 from resalg._api.task import Task
 from resalg._core import Request
-from resalg._engine import PackBase, whole_number
 from resalg._errors import ResourceError, wrong_type
 from resalg._helpers import reprs
+from resalg._ledger import whole_number
 from resalg._pickling import reduced, register
+from resalg._scheduler import PackBase
 
 
 class Pack(PackBase):

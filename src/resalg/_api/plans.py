@@ -9,8 +9,8 @@ from typing import Literal
 from resalg._api.records import Record, Workload
 from resalg._api.task import Task
 from resalg._core import Request
-from resalg._engine import Running
 from resalg._helpers.read_only import ReadOnly
+from resalg._ledger import Running
 from resalg._pickling import register
 
 Verdict = Literal["fits", "tight", "short", "unknown"]

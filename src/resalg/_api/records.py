@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from resalg._api.task import Task
 from resalg._core import Quantities, Resources
-from resalg._engine import Running
 from resalg._helpers.read_only import ReadOnly
+from resalg._ledger import Running
 from resalg._pickling import reduced, register
 
 

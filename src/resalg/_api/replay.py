@@ -8,14 +8,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from resalg import _engine
+from resalg import _replay, _scheduler
 from resalg._api.cluster import Cluster, Policy
 from resalg._api.replay_result import Replay
 from resalg._api.task import Task
 from resalg._api.trace import Floats, Trace, numbers_of
 from resalg._core import Quantities, Request
-from resalg._engine import likeness_of
 from resalg._errors import ResourceError, shown, wrong_type
+from resalg._replay import likeness_of
 
 Order = Literal["fcfs", "sjf", "fair"] | ArrayLike
 Backfill = Literal["easy", "shortest", "greedy"] | None
@@ -67,16 +67,17 @@ def replay_with_reports(
     members = queue[np.argsort(shape[queue], kind="stable")] if backfill else None
     times = trace.submit[arrivals], np.minimum(trace.runtime[arrivals], estimate), estimate
     total, starts = engine.sum("total"), np.empty(len(trace))
-    starts[arrivals] = _engine.replay(
-        engine, tasks, shapes, times, shape, rank, members, policy, is_fair, backfill, report
+    dispatcher = _scheduler.Dispatcher(engine, policy)
+    starts[arrivals] = _replay.replay(
+        dispatcher, tasks, shapes, times, shape, rank, members, is_fair, backfill, report
     )
     amounts = [_use_of(engine, task, total) for task in trace._tasks]
     return Replay(trace, starts.astype("<f8", copy=False).tobytes(), total, amounts)
 
 
-def _use_of(engine: _engine.Engine, task: Task | Request, total: Quantities) -> Quantities:
+def _use_of(engine: _scheduler.Engine, task: Task | Request, total: Quantities) -> Quantities:
     """Of one copy. A sum such as `gpus` goes with its part, wherever it is clear which that is."""
-    use = engine.completed(task).quantities() + _engine.shares_as_use(engine, task)
+    use = engine.completed(task).quantities() + _scheduler.shares_as_use(engine, task)
     whole, parts = engine.summed_names
     present = [part for part in parts if part in total]
     if whole is not None and whole in use and len(present) == 1:

@@ -7,12 +7,13 @@ from dataclasses import KW_ONLY, MISSING, dataclass, fields
 from itertools import islice
 from typing import Any
 
-from resalg import _engine
+from resalg import _scheduler
 from resalg._api.selectors import OneSelector, checked_size, one_term, plain_term
-from resalg._engine import Sought, optional_text, whole_number
 from resalg._errors import InvalidResource, LimitExceeded, shown, wrong_type
 from resalg._helpers import reprs
+from resalg._ledger import optional_text, whole_number
 from resalg._pickling import reduced, register
+from resalg._scheduler import Sought
 
 _PROTOCOLS = ("TCP", "UDP", "SCTP")
 MAX_RULES = 256
@@ -41,14 +42,14 @@ def _names_namespaces(of: Any) -> bool:
 class Rule:
     __slots__ = ()
 
-    def _bound(self, labels: Labels, namespace: str | None) -> _engine.Rule:
+    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.Rule:
         """The rule as the scheduler enforces it, for a task with these labels."""
         raise NotImplementedError
 
     @classmethod
     def _all_bound(
         cls, rules: Sequence[Any], labels: Labels, namespace: str | None
-    ) -> list[_engine.Rule]:
+    ) -> list[_scheduler.Rule]:
         """All of a task's rules of this class. Override this where they depend on each other."""
         return [rule._bound(labels, namespace) for rule in rules]
 
@@ -101,8 +102,8 @@ class Apart(RuleByDomain):
     key: str | None
     of: OneSelector | None = None
 
-    def _bound(self, labels: Labels, namespace: str | None) -> _engine.Rule:
-        return _engine.ApartRule(self.key, self._sought(labels, namespace))
+    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.Rule:
+        return _scheduler.ApartRule(self.key, self._sought(labels, namespace))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -119,9 +120,9 @@ class Near(RuleByDomain):
     @classmethod
     def _all_bound(
         cls, rules: Sequence[Near], labels: Labels, namespace: str | None
-    ) -> list[_engine.Rule]:
+    ) -> list[_scheduler.Rule]:
         keys = tuple(dict.fromkeys(rule.key for rule in rules))
-        return [_engine.NearRule(keys, tuple(rule._sought(labels, namespace) for rule in rules))]
+        return [_scheduler.NearRule(keys, tuple(rule._sought(labels, namespace) for rule in rules))]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -153,10 +154,10 @@ class Spread(RuleByDomain):
     @classmethod
     def _all_bound(
         cls, rules: Sequence[Spread], labels: Labels, namespace: str | None
-    ) -> list[_engine.Rule]:
+    ) -> list[_scheduler.Rule]:
         all_keys = tuple(rule.key for rule in rules)
         return [
-            _engine.SpreadRule(
+            _scheduler.SpreadRule(
                 rule.key,
                 rule._sought(labels, namespace),
                 all_keys,
@@ -181,8 +182,8 @@ class AtMost(RuleByDomain):
         RuleByDomain.__post_init__(self)
         self._settle(count=whole_number(self.count, "count", 1, MAX_COUNT))
 
-    def _bound(self, labels: Labels, namespace: str | None) -> _engine.Rule:
-        return _engine.AtMostRule(self.key, self._sought(labels, namespace), self.count)
+    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.Rule:
+        return _scheduler.AtMostRule(self.key, self._sought(labels, namespace), self.count)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -206,8 +207,8 @@ class HostPort(Rule):
             ip=None if ip in ("", "0.0.0.0") else ip,
         )
 
-    def _bound(self, labels: Labels, namespace: str | None) -> _engine.Rule:
-        return _engine.HostPortRule(self.port, self.protocol, self.ip)
+    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.Rule:
+        return _scheduler.HostPortRule(self.port, self.protocol, self.ip)
 
 
 _CLASSES: tuple[type[Rule], ...] = (HostPort, Apart, AtMost, Near, Spread)
@@ -229,9 +230,11 @@ def checked_rules(rules: Iterable[Rule]) -> tuple[Rule, ...]:
     return listed
 
 
-def bound(rules: Sequence[Rule], labels: Labels, namespace: str | None) -> tuple[_engine.Rule, ...]:
+def bound(
+    rules: Sequence[Rule], labels: Labels, namespace: str | None
+) -> tuple[_scheduler.Rule, ...]:
     """A task's rules as the scheduler enforces them, each once."""
-    found: list[_engine.Rule] = []
+    found: list[_scheduler.Rule] = []
     for cls in _CLASSES:
         if alike := [rule for rule in rules if isinstance(rule, cls)]:
             found += cls._all_bound(alike, labels, namespace)

@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from resalg._engine import attribute_text
 from resalg._errors import LimitExceeded, ParseError, ResourceError, shown, wrong_type
 from resalg._helpers.requirements import Requirement, Selector, Term, integer_in, term_of
+from resalg._ledger import attribute_text
 
 MAX_REQUIREMENTS = 1000
 MAX_TEXT = 1 << 20

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, NoReturn
 from resalg._api.rules import Rule, bound, checked_rules
 from resalg._api.selectors import AttributeValue, Where, plain_term, selector_of
 from resalg._core import Request
-from resalg._engine import TaskBase, checked_labels, optional_text
 from resalg._errors import InvalidResource, shown, wrong_type
 from resalg._helpers import reprs
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import Selector
 from resalg._helpers.taints import normal_tolerations
+from resalg._ledger import TaskBase, checked_labels, optional_text
 from resalg._pickling import reduced, register
 
 

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from resalg._api.task import Task
 from resalg._core import Request
-from resalg._engine import checked_path
 from resalg._errors import LimitExceeded, ResourceError, located, shown, wrong_type
+from resalg._ledger import checked_path
 from resalg._pickling import reduced, register
 
 MAX_JOBS = 50_000_000

@@ -1,9 +1,7 @@
 # Who is in each slot, and under which id.
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Ids:
     def __cinit__(self):
         self.names = Objects()
@@ -99,33 +97,8 @@ cdef Ids ids_of(list names):
     return ids
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Agents:
-    cdef inline Py_ssize_t slots(self) noexcept:
-        return self.rows.length
-
-    cdef inline Py_ssize_t size(self) noexcept:
-        return self.rows.length - self.vacated.length
-
-    cdef inline bint is_untouched(self, Py_ssize_t slot) noexcept:
-        return self.rows.items[slot] == <PyObject*>None
-
-    cdef inline bint is_vacant(self, Py_ssize_t slot) noexcept:
-        return self.rows.items[slot] == <PyObject*>VACANT
-
-    cdef inline bint has_simple_books(self, Py_ssize_t slot) noexcept:
-        return self.is_untouched(slot) or (<Row>self.rows.items[slot]).used is None
-
-    cdef inline Row row_at(self, Py_ssize_t slot):
-        """A cache may ask for a slot that a rollback has taken away."""
-        if slot >= self.rows.length:
-            return VACANT
-        if self.is_untouched(slot):
-            return idle_row(self.table.total_at(slot))
-        return <Row>self.rows.items[slot]
-
     cdef Py_ssize_t find(self, str agent_id) except -2:
         """An agent's slot, or -1."""
         cdef Py_ssize_t slot = self.ids.find(agent_id)

@@ -2,7 +2,6 @@
 
 
 @cython.no_gc
-@cython.internal
 cdef class Ints:
     def __dealloc__(self):
         PyMem_Free(self.items)
@@ -13,13 +12,6 @@ cdef class Ints:
         if self.length + more > self.room:
             self.items = <int32_t*>resized(self.items, room, sizeof(int32_t))
             self.room = room
-        return 0
-
-    @cython.final
-    cdef inline int append(self, Py_ssize_t item) except -1:
-        self.reserve(1)
-        self.items[self.length] = <int32_t>item
-        self.length += 1
         return 0
 
     @cython.final
@@ -46,11 +38,6 @@ cdef class Ints:
             else:
                 high = middle
         return low
-
-    @cython.final
-    cdef inline Py_ssize_t count_within(self, Py_ssize_t end) noexcept:
-        """Like `count_below`, but quicker if every item is below `end`. It must not be empty."""
-        return self.length if self.items[self.length - 1] < end else self.count_below(end)
 
     @cython.final
     cdef inline Py_ssize_t index_of(self, Py_ssize_t item) noexcept:
@@ -81,9 +68,7 @@ cdef Ints ints_of(list numbers, Py_ssize_t length):
     return ints
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Objects:
     def __dealloc__(self):
         while self.length:
@@ -97,38 +82,11 @@ cdef class Objects:
             self.room = room
         return 0
 
-    cdef inline void push(self, object item) noexcept:
-        """There must be room."""
-        Py_INCREF(<PyObject*>item)
-        self.items[self.length] = <PyObject*>item
-        self.length += 1
 
-    cdef inline void pop(self) noexcept:
-        self.length -= 1
-        Py_XDECREF(self.items[self.length])
-
-    cdef inline void put(self, Py_ssize_t i, object item) noexcept:
-        cdef PyObject* old = self.items[i]
-        Py_INCREF(<PyObject*>item)
-        self.items[i] = <PyObject*>item
-        Py_XDECREF(old)
-
-
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Mask:
     def __dealloc__(self):
         PyMem_Free(self.words)
-
-    cdef inline bint has(self, Py_ssize_t i) noexcept:
-        return self.words[i >> 6] >> (i & 63) & 1
-
-    cdef inline void add(self, Py_ssize_t i) noexcept:
-        self.words[i >> 6] |= <uint64_t>1 << (i & 63)
-
-    cdef inline void discard(self, Py_ssize_t i) noexcept:
-        self.words[i >> 6] &= ~(<uint64_t>1 << (i & 63))
 
     cdef void fill(self) noexcept:
         memset(self.words, 0xFF, self.runs * sizeof(uint64_t))
@@ -152,11 +110,6 @@ cdef class Mask:
         cdef Py_ssize_t run
         for run in range(self.runs):
             self.words[run] |= other.words[run]
-
-    cdef inline uint64_t within(self, Py_ssize_t run) noexcept:
-        """A word without the bits past `size`."""
-        cdef Py_ssize_t left = self.size - 64 * run
-        return self.words[run] if left >= 64 else self.words[run] & ~(ALL_BITS << left)
 
     cdef Py_ssize_t count(self) noexcept:
         cdef Py_ssize_t total = 0, run

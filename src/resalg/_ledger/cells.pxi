@@ -1,9 +1,13 @@
 # Cells: the rules of `within` for one agent.
 
+from resalg._core cimport (
+    MEMBERS, RANGES, REVOCABLE, Entry, Kind, Ranges, Request, Resources, Want, confined, drawable,
+    drawable_members, exact_text, flags_of, int_of, plain_kind, plain_of, request_capacity,
+    selected, unallocated,
+)
 
-@cython.final
+
 @cython.no_gc
-@cython.internal
 cdef class Level:
     cdef inline Py_ssize_t place_of(self, Kind plain) noexcept:
         """Among its names, or -1."""
@@ -14,20 +18,9 @@ cdef class Level:
         return -1
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Needs:
     pass
-
-
-cdef inline Level level_of(Row row, str name):
-    """Or None."""
-    if row.hardware is not None:
-        for level in row.hardware.levels:
-            if (<Level>level).name is name or (<Level>level).name == name:
-                return <Level>level
-    return None
 
 
 # Reading them
@@ -130,7 +123,7 @@ cdef wide common_count(object a, object b) except -1:
     return len(a & b) if type(a) is frozenset and type(b) is frozenset else 0
 
 
-cdef inline wide drawable_in(
+cdef wide drawable_in(
     Level level, tuple cell, Resources free, Kind plain, str role, tuple labels
 ) except -1:
     """What a plain amount could draw on within a cell."""
@@ -245,7 +238,7 @@ cdef tuple fullest_cell(Row row, Request request, Needs needs, Level level):
     return best
 
 
-cdef inline bint has_a_cell_for(Row row, Request request, Needs needs) except -1:
+cdef bint has_a_cell_for(Row row, Request request, Needs needs) except -1:
     """For a task that fits the whole agent. One without `within` needs none."""
     if needs is None or needs.within is None:
         return True
@@ -290,7 +283,7 @@ cdef int64_t copies_up_to(
 
 # A task's needs
 
-cdef tuple SELDOM_IN_CELLS = (plain_kind("mem"), plain_kind("disk"), PORTS)
+SELDOM_IN_CELLS = (plain_kind("mem"), plain_kind("disk"), PORTS)
 cdef int64_t MOST_EXACT_CONDITION = 8 * UNIT  # larger ones are rounded, so that columns are few
 
 

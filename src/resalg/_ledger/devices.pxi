@@ -1,19 +1,19 @@
 # Shares of a device: the rules for one agent.
 
-cdef Py_ssize_t MAX_LISTED_DEVICES = 4096  # on one agent, for `Cluster.shares`
-cdef dict NO_DEVICES = {}
+from resalg._core cimport (
+    MEMBERS, RANGES, RESERVED, REVOCABLE, Entry, Kind, Ranges, Request, Resources, drawable,
+    flags_of, int_of, name_end, name_start, packed_contains, plain_kind, with_wants,
+)
+
+NO_DEVICES = {}
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Share:
     pass
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Device:
     pass
 
@@ -51,15 +51,6 @@ cdef Device with_more(Device old, int64_t amount):
     device.member, device.is_doubled = old.member, old.is_doubled
     device.is_for_any_role = old.is_for_any_role
     return device
-
-
-cdef inline dict all_devices(Row row):
-    """By plain kind, and then by key."""
-    return NO_DEVICES if row.hardware is None else row.hardware.devices
-
-
-cdef inline dict devices_of(Row row, Kind plain):
-    return <dict>all_devices(row).get(plain, NO_DEVICES)
 
 
 cdef int put_device(Row row, Kind plain, object key, Device device) except -1:
@@ -123,14 +114,6 @@ cdef int64_t share_capacity(Row row, Resources free, Share share, dict devices) 
     for device in devices.values():
         copies += room_for(share, row, <Device>device) // share.amount
     return saturated(copies)
-
-
-cdef inline Share first_lacking(Row row, Needs needs):
-    cdef Share share
-    for share in () if needs is None else needs.shares:
-        if not share_capacity(row, row.free, share, devices_of(row, share.plain)):
-            return share
-    return None
 
 
 cdef object fullest_with_room(Row row, Share share, dict devices, int64_t least_room):

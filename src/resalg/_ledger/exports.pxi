@@ -1,5 +1,10 @@
 # Whole-cluster readouts that visit every agent.
 
+from resalg._core cimport (
+    REVOCABLE, Builder, Kind, Packed, Quantities, Resources, drawable, name_end, number_of,
+    plain_of,
+)
+
 
 cdef Quantities available_to(Agents agents, str role):
     cdef Builder builder = Builder()

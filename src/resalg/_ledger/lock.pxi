@@ -16,9 +16,7 @@ def count_fork():
 os.register_at_fork(after_in_child=count_fork)
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Guard:
     def __dealloc__(self):
         if self.handle != NULL and self.forks_seen == forks:
@@ -75,10 +73,6 @@ cdef class Guard:
             self.release()
             raise
         return 0
-
-    cdef inline bint is_reentered(self) noexcept:
-        """Whether the caller is a finalizer or a signal's handler that has interrupted a call."""
-        return self.is_in_call and self.owner == PyThread_get_thread_ident()
 
     cdef int stop_later(self, list handles) except -1:
         """Before the next call outside a trial. An error would be ignored, and the task leak."""
@@ -184,7 +178,6 @@ cdef object outermost_coroutine():
     return found
 
 
-@cython.final
 @cython.no_gc
 cdef class Trial:
     """What `Cluster.trial` returns."""
@@ -245,9 +238,7 @@ cdef class Trial:
             )
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class AllOrNothing:
     def __cinit__(self, Store store not None):
         self.store = store

@@ -1,6 +1,11 @@
 # A store as a pickle holds it, which says nothing of how it is laid out.
 # docs/contributing.md describes the format.
 
+from resalg._core cimport (
+    MEMBERS, RANGES, Builder, Entry, Kind, Ranges, Resources, Value, as_resources, distinct_items,
+    exact_text, flags_of, ranges_from,
+)
+
 
 cdef dict state_of(Store store):
     if store.agents.vacated.length:
@@ -220,7 +225,6 @@ def state_from_format_1(ids, dict amounts, dict attributes, list books, list oth
 
 
 @cython.final
-@cython.internal
 cdef class ValueWriter:
     cdef dict kinds  # to their indexes
     cdef list samples  # a Resources of each kind, which pickles in its own format
@@ -273,7 +277,6 @@ cdef class ValueWriter:
 
 
 @cython.final
-@cython.internal
 cdef class ValueReader:
     # It trusts nothing that it reads.
 

@@ -1,17 +1,20 @@
 # One agent's books, and the changes to them.
 
+from resalg._core cimport (
+    INDIVISIBLE, MEMBERS, REVOCABLE, SHARED, Builder, Entry, Kind, Packed, Piles, Request,
+    Resources, Traits, Want, entry_quantity, exact_text, flags_of, int_of, lacking, left_free,
+    matched, name_end, name_start, packed_contains, packed_difference, plain_of, position_of,
+    selected, subtracts_simply, unallocated, wide_of,
+)
 
-@cython.final
+
 @cython.no_gc
-@cython.internal
 @cython.freelist(8)
 cdef class Row:
     pass
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Hardware:
     pass
 
@@ -24,10 +27,6 @@ cdef Hardware hardware_of(dict devices, tuple levels):
     return hardware
 
 
-cdef inline tuple levels_in(Hardware hardware):
-    return () if hardware is None else hardware.levels
-
-
 cdef inline Row changed(Row old, Resources total, Resources used, Resources free):
     cdef Row row = Row.__new__(Row)
     row.total, row.used, row.free = total, used, free
@@ -36,22 +35,12 @@ cdef inline Row changed(Row old, Resources total, Resources used, Resources free
     return row
 
 
-cdef inline Resources used_of(Row row):
-    if row.used is not None:
-        return row.used
-    return NOTHING if row.free is row.total else minus(row.total, row.free)
-
-
-cdef inline Resources claimed_of(Row row):
-    return used_of(row) if row.claimed is None else row.claimed
-
-
-cdef inline Row with_books(Row old, Resources total, Resources used):
+cdef Row with_books(Row old, Resources total, Resources used):
     cdef bint is_simple = not old.marks.has_doubles and subtracts_simply(total, used)
     return changed(old, total, None if is_simple else used, free_in(total, used))
 
 
-cdef inline Row idle_row(Resources total):
+cdef Row idle_row(Resources total):
     """For a total of plain amounts."""
     cdef Row row = Row.__new__(Row)
     row.total = row.free = total
@@ -59,7 +48,7 @@ cdef inline Row idle_row(Resources total):
     return row
 
 
-cdef Row VACANT = idle_row(NOTHING)  # where an agent was removed
+VACANT = idle_row(NOTHING)
 VACANT.attributes = {}
 
 
@@ -103,19 +92,8 @@ cdef Row new_row(Resources total, Resources claimed, dict attributes, tuple tain
     return row
 
 
-cdef inline Resources plus(Resources held, Resources more):
-    return <Resources>packed_sum(Resources, held, more) if held.length else more
-
-
-cdef inline Resources minus(Resources held, Resources less):
+cdef Resources minus(Resources held, Resources less):
     return <Resources>packed_difference(Resources, held, less)
-
-
-cdef inline wide quantity_of(Entry* entry) noexcept:
-    """`entry_quantity`, without a call into the core for a plain amount."""
-    if flags_of(entry) & (MEMBERS | INDIVISIBLE):
-        return entry_quantity(entry)
-    return entry.value.amount
 
 
 cdef wide tier_quantity(Packed held, PyObject* plain, bint revocable, bint with_members) noexcept:
@@ -147,7 +125,7 @@ cdef Resources found_in(Resources held, Resources wanted):
     return pieces
 
 
-cdef inline Row after_taking(Row old, Resources taken, Resources rest, bint is_anonymous):
+cdef Row after_taking(Row old, Resources taken, Resources rest, bint is_anonymous):
     cdef Resources used = None if old.used is None else plus(old.used, taken)
     cdef Row row = changed(old, old.total, used, rest)
     if not is_anonymous:

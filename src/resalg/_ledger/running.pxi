@@ -1,14 +1,13 @@
 # The tasks that run: their handles, and the table of them.
 
+from resalg._core cimport Request, Resources, as_resources, exact_text
 
-@cython.final
+
 @cython.no_gc
-@cython.internal
 cdef class Extras:
     pass
 
 
-@cython.final
 @cython.no_gc
 cdef class Running:
     """A task on an agent, from `Cluster.start` or `place`. Pass it, or its `id`, to `stop`.
@@ -77,11 +76,6 @@ cdef inline str account_of(Running running):
     return <str>running.extras
 
 
-cdef inline tuple device_keys(Running running):
-    """None if the task has no share."""
-    return (<Extras>running.extras).keys if type(running.extras) is Extras else None
-
-
 cdef tuple device_keys_from(object task, object devices):
     cdef tuple shares = shares_wanted(task)
     if shares is None:
@@ -90,7 +84,7 @@ cdef tuple device_keys_from(object task, object devices):
     return tuple([key if type(key) is str else PyNumber_Index(key) for key in keys])
 
 
-cdef inline Row after_stopping(Row old, Running running):
+cdef Row after_stopping(Row old, Running running):
     cdef Row row = after_freeing(old, running.taken)
     if device_keys(running) is None:
         return row
@@ -109,11 +103,11 @@ cdef Row recounted(Row old, list tasks, Resources more=NOTHING):
     return after_adopting(row, holdings)
 
 
-cdef inline str optional_name(object name):
+cdef str optional_name(object name):
     return optional_text(name, "a task's name")
 
 
-cdef inline Running new_running(int64_t id, str name, task, str agent, Resources taken, extras):
+cdef Running new_running(int64_t id, str name, task, str agent, Resources taken, extras):
     cdef Running running = Running.__new__(Running)
     if name is None:
         name = (<Request>task).name if type(task) is Request else (<TaskBase>task).name
@@ -122,9 +116,7 @@ cdef inline Running new_running(int64_t id, str name, task, str agent, Resources
     return running
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Tasks:
     def __cinit__(self):
         self.first, self.spare = Ints(), -1
@@ -136,31 +128,12 @@ cdef class Tasks:
         PyMem_Free(self.records)
         PyMem_Free(self.buckets)
 
-    cdef inline Running at(self, Py_ssize_t record):
-        return <Running>self.records[record].running
-
-    cdef inline int32_t first_on(self, Py_ssize_t slot) noexcept:
-        return self.first.items[slot] if slot < self.first.length else -1
-
-    cdef inline int32_t* bucket_of(self, int64_t id) noexcept:
-        return self.buckets + (id & self.bucket_mask)
-
     cdef inline int32_t find(self, int64_t id) noexcept:
         """A record, or -1."""
         cdef int32_t record = self.bucket_of(id)[0] if self.count else -1
         while record >= 0 and (<Running>self.records[record].running).id != id:
             record = self.records[record].chain
         return record
-
-    cdef inline int32_t record_of(self, Running running) noexcept:
-        """Of the task with its id, or -1."""
-        cdef int32_t guess = running.likely_record
-        if guess < self.room and self.records[guess].running == <PyObject*>running:
-            return guess
-        return self.find(running.id)
-
-    cdef inline Py_ssize_t slot_of(self, Running running) noexcept:
-        return self.records[self.record_of(running)].slot
 
     cdef void correct_guesses(self) noexcept:
         cdef Py_ssize_t i
@@ -262,10 +235,7 @@ cdef class Tasks:
         return part
 
 
-cdef object by_id = attrgetter("id")
-
-
-cdef inline int64_t id_of(object running) except? -1:
+cdef int64_t id_of(object running) except? -1:
     if type(running) is Running:
         return (<Running>running).id
     if isinstance(running, bool) or not PyIndex_Check(running):
@@ -276,7 +246,7 @@ cdef inline int64_t id_of(object running) except? -1:
     return number
 
 
-cdef inline int32_t checked_record(Tasks tasks, int64_t task_id, object running) except -1:
+cdef int32_t checked_record(Tasks tasks, int64_t task_id, object running) except -1:
     """A copy or a pickle issues the same ids as its original, so a handle must match in full."""
     cdef bint is_handle = type(running) is Running
     cdef int32_t record = tasks.record_of(<Running>running) if is_handle else tasks.find(task_id)
@@ -301,9 +271,7 @@ cdef list own_handles(Tasks tasks, list given):
     return [tasks.at(checked_record(tasks, id_of(each), each)) for each in given]
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Holds:
     def __cinit__(self):
         self.ranked, self.by_name = [], {}

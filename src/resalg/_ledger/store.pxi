@@ -1,11 +1,14 @@
 # Every change to agents and tasks, and the journal that undoes it.
 
+from resalg._core cimport (
+    Py_REFCNT, Resources, add_in_place, copy_with_room, is_quick_in_place, make_room_for,
+    subtract_in_place,
+)
+
 cdef uint64_t savepoints_opened = 0
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Journal:
     def __cinit__(self):
         self.subjects = Objects()
@@ -51,15 +54,8 @@ cdef class Journal:
             self.subjects.pop()
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Store:
-    cdef inline Caches caches(self):
-        if self.derived is None:
-            self.derived = Caches(self.agents)
-        return self.derived
-
     cdef void tell_caches(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept:
         if self.accounts is not None and old.total is not new.total:
             self.accounts.has_old_totals = True

@@ -1,16 +1,6 @@
 # Small helpers that every part of the engine uses.
 
-cdef extern from "with_exit.h":
-    int resalg_prepare_with_exit() except -1
-
-resalg_prepare_with_exit()
-
-cdef extern from "Python.h":
-    void Py_INCREF(PyObject*)
-    int PyByteArray_Resize(object, Py_ssize_t) except -1
-    # Neither can fail on an exact str.
-    Py_hash_t text_hash "PyObject_Hash"(object) noexcept
-    int compare_text "PyUnicode_Compare"(object, object) noexcept
+from resalg._core cimport Resources, exact_text, int_of, plain_kind
 
 cdef extern from *:
     """
@@ -28,12 +18,9 @@ cdef extern from *:
     """
     void resalg_advise_huge_pages(void* block, size_t size) noexcept
 
-cdef Resources NOTHING = Resources()
-# Nobody is rich for holding many of these, so they count in no share or score.
-cdef Kind PORTS = plain_kind("ports")
-cdef Py_ssize_t MAX_SLOTS = (1 << 31) - 2  # slots and task records are numbered in 32 bits
-cdef uint64_t ALL_BITS = ~(<uint64_t>0)
-cdef const Kernels* kernels = scan.resalg_kernels(os.environ.get("RESALG_KERNELS") == "portable")
+NOTHING = Resources()
+PORTS = plain_kind("ports")
+kernels = scan.resalg_kernels(os.environ.get("RESALG_KERNELS") == "portable")
 
 
 def select_kernels(bint portable):
@@ -69,29 +56,10 @@ cdef void* resized(void* block, Py_ssize_t count, size_t size) except NULL:
     return larger
 
 
-cdef inline Py_ssize_t with_headroom(Py_ssize_t count) noexcept:
-    return count + (count >> (3 if count > 8192 else 1)) + 4
-
-
-cdef inline int check_interrupt(Py_ssize_t step) except -1:
-    """Now and then in a long loop, let other threads run and answer Ctrl-C."""
-    if step & 0x3FF == 0x3FF:
-        PyErr_CheckSignals()
-        if step & 0x3FFF == 0x3FFF:
-            with nogil:
-                pass
-    return 0
-
-
 cdef int64_t count_of(wide copies) except -1:
     if copies > INT64_MAX:
         raise OverflowError(f"{int_of(copies)} copies are past the int64 range")
     return <int64_t>copies
-
-
-cdef inline uint64_t mixed(uint64_t state, uint64_t value) noexcept:
-    state = (state ^ value) * 0x9E3779B97F4A7C15ULL
-    return state ^ (state >> 32)
 
 
 cdef object damaged():

@@ -1,5 +1,10 @@
 # The agents that came as columns, and the checks of what users put in those.
 
+from resalg._core cimport (
+    Kind, Packed, Resources, amount_of, amount_of_double, exact_text, new_packed, plain_kind,
+    read_amount,
+)
+
 
 cpdef str attribute_text(object value):
     """Attributes compare as text, so 106, 106.0 and "106" are one value."""
@@ -71,9 +76,7 @@ cdef list texts_of(str name, list values, bint repeats):
     return values
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Table:
     def __cinit__(self):
         self.kinds = self.arrays = ()
@@ -149,4 +152,4 @@ cdef Table table_from_user(Py_ssize_t size, dict columns, dict attributes):
     return table_of(size, amounts, texts)
 
 
-cdef Table NO_TABLE = Table()
+NO_TABLE = Table()

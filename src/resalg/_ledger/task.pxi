@@ -1,9 +1,13 @@
 # A task as the engine reads it, as rules see it, and as a cluster completes it.
 
-cdef tuple EVERYONE = ()  # the tag that all peers have
+from resalg._core cimport (
+    Builder, Kind, Packed, Request, Resources, Want, as_request, drawable, int_of, plain_kind,
+    with_defaults, with_wants,
+)
+
+EVERYONE = ()
 
 
-@cython.internal
 cdef class Keyed:
     @cython.final
     cdef int identify(self, tuple identity) except -1:
@@ -20,7 +24,6 @@ cdef class Keyed:
         return self.hash
 
 
-@cython.internal
 cdef class Group(Keyed):
     cdef Py_ssize_t weight(self, Peer peer) except -1:
         """How many times a peer counts; 0 if it is no member."""
@@ -31,13 +34,10 @@ cdef class Group(Keyed):
         raise NotImplementedError
 
 
-@cython.internal
 cdef class Mark(Keyed):
     pass
 
 
-@cython.final
-@cython.internal
 cdef class Peer(Keyed):
     cdef list tags(self):
         """Each once."""
@@ -126,14 +126,6 @@ cdef class TaskBase:
         return self.share_amounts
 
     @cython.final
-    cdef inline Peer peer(self):
-        if self.known_peer is None:
-            self.known_peer = new_peer(
-                self.namespace, self.label_dict, self.facts, self.bound_rules
-            )
-        return self.known_peer
-
-    @cython.final
     cdef tuple likeness(self):
         """All that decides which agents accept it, holds aside."""
         return (
@@ -161,7 +153,7 @@ cdef class TaskBase:
 # Wherever the engine says `task` and gives no type, it is a TaskBase or a bare Request, and has
 # been through `checked_task`. That is what makes these casts safe.
 
-cdef inline object checked_task(object task, str what):
+cdef object checked_task(object task, str what):
     if type(task) is Request or isinstance(task, TaskBase) and (<TaskBase>task).request is not None:
         return task
     raise wrong_type(what, "a Request or a Task", task)
@@ -173,18 +165,6 @@ cdef inline bint imposes(object task) noexcept:
 
 cdef inline bint is_hold(object task) noexcept:
     return type(task) is not Request and (<TaskBase>task).is_hold
-
-
-cdef inline int64_t priority_of(object task) noexcept:
-    return 0 if type(task) is Request else (<TaskBase>task).priority
-
-
-cdef inline tuple shares_wanted(object task):
-    return None if type(task) is Request else (<TaskBase>task).wanted_shares
-
-
-cdef inline Needs needs_of(object task):
-    return None if type(task) is Request else (<TaskBase>task).needs
 
 
 cdef dict amounts_wanted(Request request):
@@ -209,9 +189,7 @@ cdef bint counts_by_agent(Request request) except -1:
     return request.monotone and not any([(<Want?>want).volumes for want in request.wants])
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Conventions:
     def __cinit__(self, per_task, sum_name, parts, omissions):
         self.per_task = None if per_task is None else as_request(per_task, "per_task")
@@ -226,11 +204,6 @@ cdef class Conventions:
             "parts": [(<Kind?>part).name for part in self.parts],
             "left out": [omission.value for omission in self.omissions],
         }
-
-    cdef inline Request completed(self, Request request):
-        if self.per_task is not None:
-            request = with_defaults(request, self.per_task)
-        return request if self.sum_name is None else self.with_the_sum(request)
 
     cdef Request with_the_sum(self, Request request):
         cdef wide amount = 0
@@ -281,9 +254,6 @@ cdef class Conventions:
         cdef Builder more = Builder()
         more.add_amount(<PyObject*>self.sum_name, lacking)
         return plus(total, <Resources>more.finish(Resources))
-
-    cdef inline bint draws_on_parts(self, Resources taken) noexcept:
-        return self.sum_name is not None and self.uncovered(taken) > 0
 
     cdef Resources parts_behind(self, Resources taken, Resources rest):
         """The parts that go with what was taken of the sum alone."""

@@ -4,9 +4,13 @@
 # The running jobs are split at a time: those due by then are *released*. The split moves only as
 # far as it must from one question to the next.
 
+from resalg._core cimport (
+    Resources, add_in_place, copy_with_room, is_quick_in_place, make_room_for, subtract_in_place,
+)
+from resalg._ledger cimport Ints, Mask, Objects, Row, Running, after_stopping, minus, new_mask, plus
+
 
 @cython.no_gc
-@cython.internal
 cdef class Forecast:
     cdef Floor floor
     cdef Jobs jobs
@@ -77,7 +81,6 @@ cdef class Forecast:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class ForecastByTrial(Forecast):
     # For any jobs. It really stops the released ones, in a savepoint, so every rule has its say.
 
@@ -117,7 +120,6 @@ cdef class ForecastByTrial(Forecast):
 
 
 @cython.no_gc
-@cython.internal
 cdef class ForecastByCount(Forecast):
     # For local units. It adds up the copies of the head that each agent will hold. A subclass says
     # what an agent will have free.
@@ -222,8 +224,8 @@ cdef class ForecastByCount(Forecast):
         self.touched.length = kept
         if unit.at_most:
             self.floor.count(unit, INT64_MAX)
-            for i in range(self.floor.found.length):
-                self.recount(self.floor.found.items[i])
+            for i in range(self.floor.dispatcher.found.length):
+                self.recount(self.floor.dispatcher.found.items[i])
         return 0
 
     cdef double promise(self, JobShape head) except? -1:
@@ -255,7 +257,6 @@ cdef class ForecastByCount(Forecast):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class ForecastByAmounts(ForecastByCount):
     # For simple books and no shares. It keeps what will be free, and changes that in place.
 
@@ -298,7 +299,6 @@ cdef class ForecastByAmounts(ForecastByCount):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class ForecastByRows(ForecastByCount):
     # For any books. It works out an agent's row without the released bookings, each time.
 

@@ -1,11 +1,18 @@
 # A trace as the event loop reads it. Jobs are numbered in order of arrival.
 
+from resalg._core cimport Request, Resources, Want, with_wants
+from resalg._ledger cimport (
+    MAX_SLOTS, Account, Ints, Mask, Row, Store, TaskBase, checked_task, copies_up_to,
+    counts_by_agent, data_of, names_asked_by, needs_of, new_mask, resized, so_much_of,
+    with_headroom, zeroed,
+)
+from resalg._scheduler cimport Choice, Dispatcher
+
 cdef int64_t PLENTY = MAX_SLOTS  # of copies: no job has more, and sums of it don't overflow
 
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Unit:
     # A task that jobs are copies of.
 
@@ -48,13 +55,15 @@ cdef class Unit:
         return self.multiples.setdefault(copies, with_wants(self.request, tuple(wants)))
 
 
-cdef Unit new_unit(Store store, task, Request request, bint has_rules):
+cdef Unit new_unit(Dispatcher dispatcher, task, bint has_rules):
     """`has_rules` is whether any task of the trace or the cluster has one."""
     cdef Unit unit = Unit.__new__(Unit)
+    cdef Store store = dispatcher.store
+    cdef Request request = dispatcher.request_of(task)
     cdef bint is_unseen = store.holds is None and (type(task) is Request or not has_rules)
     unit.task, unit.request, unit.multiples = task, request, {}
     unit.asks = names_asked_by(store.conventions, task, request)
-    unit.gate = filter_for(store, task, None).gate
+    unit.gate = dispatcher.gate_for(task)
     unit.is_local = is_unseen and counts_by_agent(request)
     unit.merges = unit.is_local and request.simple and needs_of(task) is None
     unit.version, unit.at_most = -1, INT64_MAX
@@ -63,7 +72,6 @@ cdef Unit new_unit(Store store, task, Request request, bint has_rules):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class JobShape:
     # The jobs that are so many copies of one unit, for one account. Wherever one of
     # them would go, so would any other.
@@ -94,7 +102,6 @@ cdef class JobShape:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Jobs:
     cdef Py_ssize_t size
     cdef tuple arrays  # that own the memory below
@@ -130,7 +137,6 @@ cdef inline bint is_before(const Timed* a, const Timed* b) noexcept:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Heap:
     cdef Timed* items  # owned; the least is first
     cdef Py_ssize_t length
@@ -209,7 +215,6 @@ cdef Py_ssize_t first_due_by(JobShape shape, Py_ssize_t member, double now, doub
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Backlog:
     cdef Jobs jobs
     cdef Py_ssize_t length

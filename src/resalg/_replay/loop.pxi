@@ -1,5 +1,11 @@
 # The event loop of a replay. docs/replay.md has the rules.
 
+from resalg._ledger cimport (
+    Account, Agents, Ints, Store, book_in, check_interrupt, data_of, needs_of, open_account,
+    path_text, ranked_book, whole_number,
+)
+from resalg._scheduler cimport Dispatcher
+
 cdef enum Backfill:
     NO_BACKFILL
     EASY
@@ -14,7 +20,6 @@ cdef dict BACKFILLS = {
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Loop:
     cdef Jobs jobs
     cdef Floor floor
@@ -265,19 +270,18 @@ cdef type forecast_for(Floor floor, list units):
 
 
 def replay(
-    Engine engine not None, tasks, list described not None, tuple times not None, shape_codes, rank,
-    members, policy, bint is_fair, backfill, report,
+    Dispatcher dispatcher not None, list tasks not None, list described not None,
+    tuple times not None, shape_codes, rank, members, bint is_fair, backfill, report,
 ):
-    """When each job started, or NaN. Nobody may share the engine, nor use it if this raises."""
-    cdef Store store = engine.guard.store
-    tasks, requests = engine.with_requests(tasks)
+    """When each job started, or NaN. If this raises, the dispatcher is of no more use."""
+    cdef Store store = dispatcher.store
     cdef Loop loop = Loop.__new__(Loop)
     cdef Account account
     cdef bint has_rules = store.tasks.imposing or any([getattr(t, "rules", ()) for t in tasks])
-    cdef list units = [new_unit(store, t, r, has_rules) for t, r in zip(tasks, requests)]
+    cdef list units = [new_unit(dispatcher, task, has_rules) for task in tasks]
     for account in book_in(store).accounts() if is_fair else ():
         store.accounts.set_waiting(account, False)
-    loop.floor, loop.backfill = Floor(store, checked_policy(policy)), BACKFILLS[backfill]
+    loop.floor, loop.backfill = Floor(dispatcher), BACKFILLS[backfill]
     loop.lines, loop.turns = {} if is_fair else None, Ints()
     shapes = shapes_of(loop.floor, units, described, loop.lines)
     loop.jobs = jobs_of(times, rank, shape_codes, shapes)
@@ -293,12 +297,3 @@ def replay(
     loop.starts = <double*>data_of(starts)
     loop.run(report)
     return starts
-
-
-def shares_as_use(Engine engine not None, task):
-    """A task's shares, under each name that an account would be charged, rounded down."""
-    return Quantities.sum([
-        Quantities({(<Kind?>charged).name: amount_text(amount // FINER)})
-        for plain, amount in shares_by_name(checked_task(task, "a task")).items()
-        for charged in engine.conventions.names_charged_for(plain)
-    ])

@@ -3,34 +3,27 @@
 # A local unit is counted before it is booked, so it needs no savepoint and its rows change in
 # place. Any other goes through the Placer.
 
+from resalg._ledger cimport Account, Running, Store, check_interrupt, has_limits
+from resalg._scheduler cimport Choice, Dispatcher, agent_only
+
 cdef enum:
     RECENT_GROWTHS = 32
 
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Floor:
     cdef Store store
-    cdef Policy policy
-    cdef bint fills_agents  # the policy keeps to an agent for as long as copies fit there
+    cdef Dispatcher dispatcher
     cdef bint has_limits  # some account has
     cdef int64_t version  # changes when a job starts or ends
     cdef int32_t grown[RECENT_GROWTHS]  # a ring of the slots where bookings have ended
     cdef int64_t growths
+    cdef Unit found_for  # whose copies go to the agents that the dispatcher has found; or None
 
-    # The agents that the last count found, with the copies that each holds:
-    cdef Ints found
-    cdef Ints found_copies
-    cdef Unit found_for  # None unless first fit would fill them in that order
-    cdef Mask is_found  # while several layers are walked
-
-    def __cinit__(self, Store store not None, Policy policy not None):
-        self.store, self.policy, self.found, self.found_copies = store, policy, Ints(), Ints()
-        self.is_found = new_mask(store.agents.slots(), False)
-        self.fills_agents = policy is FIRST_FIT or policy is BEST_FIT
-        self.fills_agents |= type(policy) is HighestScore
-        self.has_limits = has_limits(store)
+    def __cinit__(self, Dispatcher dispatcher not None):
+        self.dispatcher, self.store = dispatcher, dispatcher.store
+        self.has_limits = has_limits(self.store)
 
     # Whether a job fits
 
@@ -68,8 +61,10 @@ cdef class Floor:
             return shape.fits
         if unit.at_least >= shape.count:
             return True
-        if shape.count == 1 and self.store.agents.slots() > 1:
-            unit.choice = choose(self.store, unit.task, unit.request, None, self.policy)
+        if self.store.agents.slots() == 1:
+            unit.choice, unit.at_least = agent_only(0), unit.copies_on(self.store, 0)
+        elif shape.count == 1:
+            unit.choice = self.dispatcher.choose(unit.task, unit.request)
             unit.at_least = unit.choice.slot >= 0
         else:
             unit.at_least = self.count(unit, shape.count)
@@ -79,32 +74,8 @@ cdef class Floor:
 
     cdef int64_t count(self, Unit unit, int64_t enough) except -1:
         """The copies of a local unit that fit; but it stops once it has found enough."""
-        cdef int64_t total = 0
-        cdef Py_ssize_t position, slot, i
-        cdef Layer layer
-        self.found.length = self.found_copies.length = 0
-        self.found_for = unit
-        if self.store.agents.slots() == 1:
-            return self.note_found(unit, 0)
-        cdef Search search = search_for(self.store, unit.task, unit.request, None, True)
-        if search.plan.count > 1 or self.policy is not FIRST_FIT:
-            self.found_for = None
-        for i in range(search.plan.count):
-            layer = search.plan.layer(i)
-            search.begin(layer, 0, self.store.agents.slots())
-            while total < enough and (position := search.next_position()) >= 0:
-                if not self.is_found.has(slot := layer.view.slot_at(position)):
-                    self.is_found.add(slot)
-                    total += self.note_found(unit, slot)
-            search.end()
-        for i in range(self.found.length):
-            self.is_found.discard(self.found.items[i])
-        return total
-
-    cdef inline int64_t note_found(self, Unit unit, Py_ssize_t slot) except -1:
-        cdef int64_t copies = unit.copies_on(self.store, slot)
-        self.found.append(slot)
-        self.found_copies.append(copies)
+        cdef int64_t copies = self.dispatcher.count(unit.task, unit.request, enough)
+        self.found_for = unit if self.dispatcher.found_in_order else None
         return copies
 
     # Booking
@@ -112,25 +83,26 @@ cdef class Floor:
     cdef list book(self, JobShape shape, Account account):
         """For a job that `is_counted` and `fits`."""
         cdef Unit unit = shape.unit
+        cdef Dispatcher dispatcher = self.dispatcher
         cdef list bookings = []
         cdef int64_t left = shape.count, copies
         cdef bint is_known = self.found_for is unit and unit.merges
         cdef Choice choice
         while left:
             copies = 1
-            if is_known and len(bookings) < self.found.length:
-                choice = agent_only(self.found.items[len(bookings)])
-                copies = min(left, <int64_t>self.found_copies.items[len(bookings)])
+            if is_known and len(bookings) < dispatcher.found.length:
+                choice = agent_only(dispatcher.found.items[len(bookings)])
+                copies = min(left, <int64_t>dispatcher.found_copies.items[len(bookings)])
             elif unit.choice.slot >= 0 and not len(bookings):
                 choice = unit.choice
+                copies = left if unit.merges and self.store.agents.slots() == 1 else 1
             else:
-                choice = choose(self.store, unit.task, unit.request, None, self.policy)
+                choice = dispatcher.choose(unit.task, unit.request)
                 if choice.slot < 0:
                     raise AssertionError("a job that was counted in could not be placed")
-                if left > 1 and unit.merges and self.fills_agents:
+                if left > 1 and unit.merges and dispatcher.fills_agents:
                     copies = min(left, unit.copies_on(self.store, choice.slot))
-            request = unit.times(copies)
-            bookings.append(start_on(self.store, choice, unit.task, request, None, account, False))
+            bookings.append(dispatcher.start_on(choice, unit.task, unit.times(copies), account))
             left -= copies
             check_interrupt(len(bookings))
         return bookings
@@ -138,15 +110,7 @@ cdef class Floor:
     cdef list attempt(self, JobShape shape):
         """For any job. It starts whole, or gives None."""
         cdef Unit unit = shape.unit
-        if shape.count == 1:
-            running = start_task(
-                self.store, unit.task, unit.request, None, -1, None, self.policy, shape.account
-            )
-            return None if running is None else [running]
-        cdef Placer placer = placer_of(self.store, [unit.task], [unit.request], None, self.policy)
-        placer.counts, placer.account = ints_of([shape.count], 1), shape.account
-        placer.starts_requests = True
-        return placer.results if placer.place_all() else None
+        return self.dispatcher.start_copies(unit.task, unit.request, shape.count, shape.account)
 
     cdef bint would_start(self, JobShape shape) except -1:
         cdef Unit unit = shape.unit

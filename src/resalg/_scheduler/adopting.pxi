@@ -1,5 +1,16 @@
 # Recording a task that already runs. Nothing is refused for room: what isn't there becomes excess.
 
+from resalg._core cimport (
+    Builder, DiskWant, Entry, Kind, Ranges, Request, Resources, Traits, Want, drawable, exact_text,
+    left_free, matched, plain_kind, take, try_take, with_wants,
+)
+from resalg._ledger cimport (
+    MAX_LISTED_DEVICES, Account, Device, Level, Needs, Row, Running, Share, Store, after_adopting,
+    all_devices, devices_in, devices_of, entry_with, fullest_cell, fullest_with_room, key_for,
+    level_of, member_count, needs_of, opened, plus, put_device, recounted, shares_by_name,
+    shares_wanted, so_much_of, whole_number, with_more,
+)
+
 
 cdef Resources spelt_as_in(Resources total, Resources taken):
     """An offer's allocation role may not be the total's. A kind that it lacks stays as it is."""

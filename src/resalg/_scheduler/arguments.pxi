@@ -1,5 +1,8 @@
 # Arguments that Python has read, in the form that the engine takes.
 
+from resalg._core cimport exact_text
+from resalg._ledger cimport Account, Mask, Store, attributes_to_remember, mask_of, open_account
+
 
 cdef inline str checked_id(object agent_id):
     return exact_text(agent_id, "an agent's id")

@@ -1,6 +1,13 @@
 # ClusterBase: the calls of Cluster that an allocator makes for every task. A Python method in front
 # of them would add a tenth to a decision.
 
+from resalg._core cimport Request
+from resalg._ledger cimport (
+    TOTAL, Account, AllOrNothing, Guard, Running, Store, TaskBase, book_in, checked_settings,
+    configure_account, counted_book, names_asked_by, open_account, path_text, ranked_book,
+    remove_account, settings_of, with_defaults_from,
+)
+
 
 cdef class ClusterBase:
     cdef public Engine _engine

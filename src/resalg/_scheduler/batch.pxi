@@ -1,5 +1,8 @@
 # total_capacities: many requests at once, on several threads.
 
+from resalg._core cimport Request
+from resalg._ledger cimport Mask, Store, count_of, data_of, zeroed
+
 cdef Py_ssize_t MAX_BATCH = 1024  # requests scanned together
 cdef Py_ssize_t SHIFT_WORK = 1 << 21  # agents times requests in one turn: a few milliseconds
 cdef Py_ssize_t MAX_BATCH_COLUMNS = 32  # bounds what a batch keeps alive
@@ -23,7 +26,6 @@ cdef int run_on_threads(object work, Py_ssize_t threads) except -1:
 
 
 @cython.final
-@cython.internal
 cdef class Batch:
     # Requests that one scan of all agents answers. Threads take turns at parts of the cluster.
     #

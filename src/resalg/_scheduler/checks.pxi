@@ -1,5 +1,9 @@
 # Checks: the tests that rules put an agent to, and the reasons that they give for a refusal.
 
+from resalg._ledger cimport (
+    ALL_BITS, MISSING, Census, Domains, Group, Mask, Needs, Page, Peer, Tally, both, new_mask,
+)
+
 cdef enum:
     ROOM_RANK = 50
 
@@ -42,7 +46,6 @@ NO_ROOM = Reason("resources", ROOM_RANK, "every {agent} is short of room")
 
 
 @cython.no_gc
-@cython.internal
 cdef class Check:
     cdef Reason reason
     cdef str key  # the attribute that its rule goes by, if any
@@ -56,7 +59,6 @@ cdef class Check:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class FixedCheck(Check):
     # One that no start or stop changes.
 
@@ -70,7 +72,6 @@ cdef class FixedCheck(Check):
 
 
 @cython.no_gc
-@cython.internal
 cdef class Limit(Check):
     # The count of some tasks in an agent's domain must be from `low` to `high`.
 
@@ -219,7 +220,6 @@ cdef class Limit(Check):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Filter:
     cdef list checks  # in order of rank
     cdef Mask gate  # the agents that pass every fixed check and `among`; None if all do

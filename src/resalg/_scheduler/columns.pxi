@@ -1,8 +1,13 @@
 # The columns that a plan reads: for amounts, shares, cells, fixed members and disks.
 
+from resalg._core cimport DiskWant, Disks, Kind, Ranges, drawable, drawable_members, list_disks
+from resalg._ledger cimport (
+    MAX_SLOTS, WHOLE, Column, Level, Row, Table, compare_text, drawable_in, largest_room, level_of,
+    resized, share_room_in, with_headroom, zeroed,
+)
+
 
 @cython.no_gc
-@cython.internal
 cdef class Drawable(Column):
     # What a plain amount could draw on, saturated.
 
@@ -26,7 +31,6 @@ cdef class Drawable(Column):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class ShareRoom(Column):
     # The largest share that fits. `detail` is the name's plain kind.
 
@@ -87,7 +91,6 @@ cdef int larger_first(const void* a, const void* b) noexcept nogil:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class NthDisk(Column):
     # The largest size of which the agent could serve n like disks. `detail` is (sort, n).
     #
@@ -134,7 +137,6 @@ cdef DiskWant sort_of(DiskWant disk):
 
 
 @cython.no_gc
-@cython.internal
 cdef class ListColumn(Column):
     # A short list for each agent, so that a question need not visit the rows.
     #
@@ -181,7 +183,6 @@ cdef class ListColumn(Column):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class RangeLists(ListColumn):
     # The intervals that fixed members could come from. What is wanted is a Ranges.
 
@@ -203,7 +204,6 @@ cdef class RangeLists(ListColumn):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class DiskLists(ListColumn):
     # The disks of the sort `detail`. What is wanted is a tuple of equal disks.
 

@@ -1,8 +1,15 @@
 # explain: what stops the next copy, once as many as fit have started.
 
+from resalg._core cimport (
+    Builder, Quantities, Request, Want, int_of, want_capacity, want_leftover, wide_of,
+)
+from resalg._ledger cimport (
+    Mask, Needs, Share, Store, both, check_interrupt, copies_in_cells, data_of, devices_of, mask_of,
+    new_mask, share_capacity,
+)
+
 
 @cython.final
-@cython.internal
 cdef class Reckoning:
     # The sums behind an explanation.
 

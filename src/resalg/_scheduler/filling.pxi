@@ -3,6 +3,9 @@
 #
 # Everything here turns `copies` from what each agent has room for into what it would get.
 
+from resalg._core cimport require_consumption
+from resalg._ledger cimport MISSING, Store, check_interrupt, data_of, mask_of
+
 cdef int64_t MAX_TRIED_COPIES = 10_000_000
 
 

@@ -1,6 +1,12 @@
 # Gangs: a group that must stay within one value of an attribute, such as a rack.
 # _helpers/nesting.py chooses among domains that lie within each other.
 
+from resalg._core cimport Request
+from resalg._ledger cimport (
+    MAX_SLOTS, MISSING, TOTAL, Attributes, Codes, Mask, Store, TaskBase, amounts_wanted, both,
+    counts_by_agent, data_of, free_by_slot, mask_of,
+)
+
 cdef Py_ssize_t AGENTS_A_PLACEMENT = 256  # counting on this many costs about as much as placing one
 cdef double POOL_MARGIN = 1 + 1e-9  # for the rounding of a sum of doubles
 

@@ -2,12 +2,16 @@
 #
 # It works inside a savepoint of the caller's, who rolls back to that if anything here raises.
 
+from resalg._core cimport Request
+from resalg._ledger cimport (
+    NOTHING, TOTAL, Account, Ints, Mask, Running, Store, TaskBase, check_interrupt,
+)
+
 cdef Py_ssize_t RETRIES = 5  # orders in which the tasks that missed last time go first
 
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Placer:
     # It starts each Task, and claims for each bare Request.
 

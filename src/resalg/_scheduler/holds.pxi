@@ -1,11 +1,16 @@
 # How a task sees the holds. Each keeps room against the tasks of no higher priority, and gives way
 # to the others and to the task of its own name. Near and Spread never count a hold.
 
+from resalg._core cimport Request
+from resalg._ledger cimport (
+    Agents, Row, Running, Store, TaskBase, View, after_stopping, agents_of, drop_last_slot,
+    overwrite_slot, priority_of, store_of,
+)
+
 cdef Py_ssize_t FEW_HOLDS = 16  # up to this many are stopped for each call, and need no twin
 
 
 @cython.final
-@cython.internal
 cdef class AsSeenBy:
     # `with AsSeenBy(store, task) as seen` gives a store without the holds that give way to it.
     #
@@ -92,7 +97,6 @@ cdef Py_ssize_t MAX_TWINS = 4  # for one store
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Twin:
     cdef Store store  # it shares the original's table and ids, and never adds an id itself
     cdef Py_ssize_t lifted  # how many holds it is without, from the lowest priority up

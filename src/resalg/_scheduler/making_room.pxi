@@ -1,11 +1,16 @@
 # make_room: which of the caller's candidates to stop, so that a group of tasks can all start.
 
+from resalg._core cimport Kind, Request
+from resalg._ledger cimport (
+    MISSING, VACANT, Codes, Ints, Mask, Needs, Row, Running, Store, View, check_interrupt,
+    copies_up_to, counted_book, counts_by_agent, first_short_of, needs_of, tier_quantity, zeroed,
+)
+
 cdef Py_ssize_t AGENTS_A_TRIAL = 8  # a gauge reads so many while one task is placed and undone
 
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class RoomMaker(Sparing):
     # Each candidate is a list of handles that go together.
 
@@ -102,7 +107,6 @@ cdef tuple room_for_all(Placer placer, list candidates, str same, str path):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Supply:
     # One thing that the gang needs enough of within one domain: room for its tasks of one kind, or
     # without a request, a name's free amount.
@@ -132,7 +136,6 @@ cdef class Supply:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Gauge:
     cdef Placer placer
     cdef Codes domains  # None if the whole cluster is one

@@ -1,12 +1,16 @@
 # Masks: what selectors and tolerations let through, and the domains among those agents.
 # Many tasks share each.
 
+from resalg._ledger cimport (
+    MISSING, TAINTS, Attributes, Codes, Domains, Mask, TaskBase, both, check_interrupt, domains_of,
+    file_under, filed_under, mask_of,
+)
+
 cdef Py_ssize_t MAX_TAINT_INDEXES = 16
 
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Masks:
     cdef Attributes attributes
     cdef bint has_holds  # whether the store has ever had any
@@ -127,7 +131,6 @@ cdef inline Py_ssize_t most_masks(Py_ssize_t slots) noexcept:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class TaintIndex:
     # For the tasks that have the same tolerations of any key, such as `*:NoExecute`.
 

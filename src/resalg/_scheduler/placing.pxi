@@ -1,5 +1,16 @@
 # Choosing an agent for one task, and taking its resources there.
 
+from resalg._core cimport (
+    RANGES, Packed, Quantities, Request, Resources, confined, exact_text, flags_of,
+    is_quick_in_place, missing_for, pieces_for, refusal, request_fits, take_in_place, working_copy,
+)
+from resalg._ledger cimport (
+    WHOLE, Account, AccountBook, Column, Device, Level, Mask, Needs, Row, Running, Share, Store,
+    Tasks, View, after_taking, counted_book, devices_in, first_lacking, fullest_cell,
+    fullest_with_room, has_a_cell_for, key_for, level_of, minus, needs_of, opened, plus, put_device,
+    shares_wanted, with_more,
+)
+
 cdef Policy FIRST_FIT = FirstFit()
 cdef Policy BEST_FIT = least_slack(None, 1.0)
 cdef Policy SPREAD = least_slack(None, -1.0)

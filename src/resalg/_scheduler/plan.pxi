@@ -1,5 +1,11 @@
 # Plan: a request matched with the columns that answer it, or at least narrow it down.
 
+from resalg._core cimport DiskWant, Entry, Kind, Ranges, Request, Want
+from resalg._ledger cimport (
+    SELDOM_IN_CELLS, Column, Holders, Needs, Objects, Reservations, Segment, Share, Store, View,
+    Views, is_asked, kernels, volume_key,
+)
+
 cdef enum Purpose:
     FINDING  # one agent, so a look at each candidate's row is cheap enough
     TESTING  # whether it fits, on every agent
@@ -13,7 +19,6 @@ cdef Py_ssize_t MANY_SPLIT_AGENTS = 4096
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Layer:
     # A request's terms on one view.
 
@@ -76,7 +81,6 @@ cdef class Layer:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Plan:
     # An agent is answered by the last layer that has it, and refuses if none does.
     #

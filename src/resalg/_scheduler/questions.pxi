@@ -3,6 +3,14 @@
 # One scan takes about a millisecond for a million agents, so it stays on this thread: on a busy
 # host, starting another costs more than that.
 
+from resalg._core cimport (
+    Request, Resources, Want, draws_within, request_capacity, request_fits, try_take,
+)
+from resalg._ledger cimport (
+    Column, Mask, Needs, Store, both, check_interrupt, copies_allowed, count_of, data_of, kernels,
+    mask_of, resized,
+)
+
 ctypedef fused Answer:
     uint8_t
     int64_t
@@ -95,7 +103,6 @@ cdef object fits_by_slot(Store store, Request request, Mask gate):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Overhead:
     # What each agent gives up before any copies are counted.
 

@@ -1,9 +1,11 @@
 # Scheduler: what is kept from one decision to the next. It lives and dies with a store's caches.
 
+from resalg._core cimport Request
+from resalg._ledger cimport Attributes, Caches, Census, Mask, Store, TaskBase, count_under
+
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Scheduler:
     cdef Search search
     cdef Masks masks

@@ -1,8 +1,12 @@
 # Sieve: a walk, in order, over the agents that have enough in each of a layer's columns.
 
+from resalg._core cimport Request, Want, request_fits, with_wants
+from resalg._ledger cimport (
+    Change, Mask, Row, View, check_interrupt, first_lacking, has_a_cell_for, mixed, new_mask,
+)
+
 
 @cython.no_gc
-@cython.internal
 cdef class Sieve:
     cdef Layer layer
     cdef Walk walk
@@ -50,7 +54,6 @@ cdef class Sieve:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Search(Sieve):
     cdef Py_ssize_t glance_at  # unless -1, scoring begins at this block and ends at its first find
     cdef Plan plan
@@ -135,7 +138,6 @@ cdef int MOST_LOWERINGS = 3
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Shortlist:
     # There are two sorts. One serves the requests that have the wants in `particulars`. In the
     # other that is None, and it serves the requests with these coarse codes in these columns.
@@ -241,7 +243,6 @@ cdef Shortlist new_shortlist(Plan plan, Layer layer, Walk* walk):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Indexes:
     # Nothing in here may refer back to the view.
 

@@ -1,11 +1,17 @@
 # Sparing: from candidates in order of preference, the few to stop so that something fits. It really
 # stops them, in savepoints, so every rule has its say.
 
+from resalg._core cimport Request, Resources, Want
+from resalg._ledger cimport (
+    FINER, Account, Column, Mask, Row, Running, Store, Table, TaskBase, Tasks, both,
+    check_interrupt, counted_book, device_keys, first_short_of, kernels, new_mask, open_account,
+    priority_of, shares_by_name, tasks_under, tier_quantity,
+)
+
 cdef Py_ssize_t TRIED_ONE_BY_ONE = 64
 
 
 @cython.no_gc
-@cython.internal
 cdef class Sparing:
     cdef Store store
     cdef bint may_stride  # if stopping more never hurts, a long list needn't be tried one by one
@@ -75,7 +81,6 @@ cdef class Sparing:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Eviction(Sparing):
     cdef object task
     cdef Request request
@@ -197,7 +202,6 @@ cdef int64_t reclaimable(
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Reclaimable(Column):
     # `reclaimable`, only for the base view. `detail` is (the priority, `most`, the Tasks).
 
@@ -225,7 +229,6 @@ cdef Py_ssize_t MAX_RUNGS = 8
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Ladder:
     # The priorities that have Reclaimable columns. Any will do; good ones only save time.
     #
@@ -261,7 +264,6 @@ cdef Py_ssize_t TRIES_FOR_FEWER = 3  # agents that are tried in the hope of fewe
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Preemption:
     cdef Store store
     cdef Request request

@@ -1,5 +1,14 @@
 # The calls that only _api/internals.py makes. Like Engine's, they check first and then lock.
 
+from resalg._core cimport (
+    Kind, Quantities, Request, Resources, Want, as_resources, matched, with_wants,
+)
+from resalg._ledger cimport (
+    FINER, MAX_SLOTS, AllOrNothing, Conventions, Mask, Running, Share, Store, after_adopting,
+    check_interrupt, checked_attributes, checked_record, checked_taints, checked_task, claimed_of,
+    coerced, ints_of, needs_of, new_mask, new_row, new_running, shares_by_name, shares_wanted,
+)
+
 
 def end_all(Engine engine not None, list handles not None, list remains not None):
     """Stop each; or where `remains` has a task, give that one its name and all it has taken."""
@@ -100,6 +109,15 @@ def eligible(Engine engine not None, task):
         return store.agents.by_position((<Mask?>gate).flags())
 
 
+def shares_as_use(Engine engine not None, task):
+    """A task's shares, under each name that an account would be charged, rounded down."""
+    return Quantities.sum([
+        Quantities({(<Kind?>charged).name: amount_text(amount // FINER)})
+        for plain, amount in shares_by_name(checked_task(task, "a task")).items()
+        for charged in engine.conventions.names_charged_for(plain)
+    ])
+
+
 def anonymous_use(Engine engine not None, agent_id):
     """An agent's anonymous use."""
     cdef Store store
@@ -115,7 +133,6 @@ def anonymous_use(Engine engine not None, agent_id):
 
 
 @cython.final
-@cython.internal
 cdef class Contest:
     # How some tasks want one name.
 

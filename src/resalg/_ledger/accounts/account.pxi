@@ -1,5 +1,7 @@
 # One account, and the tournament among its children.
 
+from resalg._core cimport Builder, Entry, Kind, Packed, Quantities
+
 cdef extern from "stdlib.h":
     void sort_with_the_gil "qsort"(
         void*, size_t, size_t, int (*)(const void*, const void*) noexcept
@@ -22,9 +24,7 @@ cdef int fairer_first(const void* a, const void* b) noexcept:
     return is_fairer(<Standing*>b, <Standing*>a) - is_fairer(<Standing*>a, <Standing*>b)
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Knockout:
     def __cinit__(self):
         self.spare = Ints()
@@ -119,24 +119,12 @@ cdef inline double as_double(wide amount) noexcept:
     return <double>amount if amount >> 63 else <double><int64_t>amount
 
 
-cdef inline bint is_asked(PyObject* plain, tuple names) noexcept:
-    cdef Py_ssize_t k
-    if names is None:
-        return True
-    for k in range(len(names)):
-        if PyTuple_GET_ITEM(names, k) == plain:
-            return True
-    return False
-
-
 cdef inline wide room_in(Use* use) noexcept:
     """Millionths below its limit, which it must have."""
     return <wide>use.limit * FINER - use.amount
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Account:
     def __dealloc__(self):
         self.forget_use()

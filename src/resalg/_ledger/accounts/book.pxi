@@ -1,5 +1,10 @@
 # A store's accounts: their use, their limits and whose turn it is.
 
+from resalg._core cimport (
+    SHARED, Builder, Entry, Kind, Quantities, Resources, checked_role, exact_text, flags_of, int_of,
+    name_start, plain_kind, plain_of,
+)
+
 cdef Py_ssize_t MAX_PATH_LENGTH = 4096, MAX_PATH_PARTS = 64
 
 
@@ -15,13 +20,11 @@ cpdef str checked_path(object given):
         raise InvalidResource(str(error).replace("a valid role:", "a valid account:")) from None
 
 
-cdef inline tuple settings_of(Account account):
+cdef tuple settings_of(Account account):
     return account.weight, account.guarantee, account.limit, account.waiting()
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class AccountBook:
     def __cinit__(self, Conventions conventions not None):
         self.root, self.conventions = new_account("", None), conventions
@@ -301,28 +304,6 @@ cdef Account first_short_of(Account account, dict use):
 MAX_ACCOUNTS = 10_000_000  # besides the root
 
 
-cdef inline AccountBook book_in(Store store):
-    if store.accounts is None:
-        store.accounts = AccountBook(store.conventions)
-    return store.accounts
-
-
-cdef inline AccountBook counted_book(Store store):
-    """With every account's use."""
-    cdef AccountBook book = book_in(store)
-    if not book.is_counted:
-        book.recount(store.tasks)
-    return book
-
-
-cdef inline AccountBook ranked_book(Store store):
-    """With every account's use and share."""
-    cdef AccountBook book = counted_book(store)
-    if book.has_old_totals:
-        book.renew_totals(store.caches().sums())
-    return book
-
-
 cdef Account open_account(Store store, str path):
     """It is created with its ancestors if it is new. The caller has a savepoint, or a new store."""
     cdef AccountBook book = book_in(store)
@@ -343,7 +324,7 @@ cdef Account open_account(Store store, str path):
     return account
 
 
-cdef inline int configure_account(Store store, Account account, tuple settings) except -1:
+cdef int configure_account(Store store, Account account, tuple settings) except -1:
     if store.journal.depth:
         store.journal.reserve(1)
         store.journal.note(ACCOUNT_SET, 0, (account, settings_of(account)), 0)
@@ -420,7 +401,7 @@ cdef inline object checked_amounts(type cls, object given, str what):
     return cls(given)
 
 
-cdef inline tuple with_defaults_from(Account account, tuple given):
+cdef tuple with_defaults_from(Account account, tuple given):
     weight, guarantee, limit, waiting = given
     return (
         account.weight if weight is None else weight,
@@ -434,10 +415,6 @@ cdef bint has_limits(Store store) except -1:
     if store.accounts is None:
         return False
     return any([(<Account?>account).limit for account in store.accounts.accounts()])
-
-
-cdef inline str path_text(object path):
-    return exact_text(path, "an account")
 
 
 cdef list tasks_under(Store store, str path):

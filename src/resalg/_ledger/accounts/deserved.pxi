@@ -4,6 +4,8 @@
 # just waits while the others catch up. So pieces shrink only near a *bound*: the pool's end, a
 # limit or a guarantee, after which nobody could catch up.
 
+from resalg._core cimport Quantities, plain_kind
+
 cdef Py_ssize_t LEAST_PIECES = 256  # what is left below a bound is cut into at least so many
 cdef Py_ssize_t PIECES_A_CLAIM = 4  # so that one round of turns takes a quarter of it at most
 cdef double FIRST_PIECE = 2.0 ** -16  # of a demand, shared among the claims
@@ -11,7 +13,6 @@ cdef double NOISE = 2.0 ** -46  # of a name's total: what the rounding of double
 
 
 @cython.final
-@cython.internal
 cdef class Claim:
     # One account's demand for its own tasks. Pieces are parts of that.
 

@@ -1,14 +1,12 @@
 # Attributes and taints as columns of codes.
 
-cdef object TAINTS = object()  # the key of the column whose values are each agent's taints
+TAINTS = object()
 cdef Py_ssize_t MAX_CODED_COLUMNS = 64
 # The attributes of the first few agents are encoded as agents arrive, while their values repeat.
 cdef Py_ssize_t EARLY_SLOTS = 8, EARLY_COLUMNS = 8
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Codes:
     cdef int read(self, Agents agents, Py_ssize_t slot) except -1:
         cdef Py_ssize_t code = MISSING
@@ -57,9 +55,7 @@ cdef class Codes:
         return self.having(codes + [MISSING] * bool(test(None)), size)
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Attributes:
     cdef Codes column(self, object key):
         cdef Codes column = self.encoded(key)

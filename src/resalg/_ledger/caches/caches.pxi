@@ -1,16 +1,17 @@
 # The cluster's sums, and the owner of all that is derived.
 
+from resalg._core cimport (
+    REVOCABLE, Builder, Entry, Kind, Packed, Quantities, Request, Resources, entry_quantity,
+    flags_of, packed_equal, packed_hash, plain_of,
+)
 
-@cython.final
+
 @cython.no_gc
-@cython.internal
 cdef class Sum:
     pass
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Sums:
     cdef inline Sum of(self, PyObject* plain):
         cdef size_t place = (<Kind>plain).hash % RECENT_NAMES
@@ -118,9 +119,7 @@ cdef Sums sums_of(Agents agents):
 cdef Py_ssize_t LEAST_TAKENS = 64, MOST_TAKENS = 1 << 13, TASKS_A_TAKEN = 4
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Takens:
     def __dealloc__(self):
         self.clear()
@@ -154,20 +153,13 @@ cdef class Takens:
         return taken
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Caches:
     def __cinit__(self, Agents agents not None):
         self.agents, self.views, self.attributes = agents, Views(), Attributes()
         self.views.agents = self.attributes.agents = agents
         self.attributes.columns, self.takens = {}, Takens()
         self.attributes.slots_seen = agents.slots()
-
-    cdef inline Sums sums(self):
-        if self.running_sums is None:
-            self.running_sums = sums_of(self.agents)
-        return self.running_sums
 
     cdef Census census(self, Tasks tasks):
         """Up to date."""

@@ -1,16 +1,12 @@
 # How many of each group of tasks run in each domain.
 
+from resalg._core cimport Request
 
-@cython.final
+
 @cython.no_gc
-@cython.internal
 cdef class Domains:
     def __dealloc__(self):
         PyMem_Free(self.in_run)
-
-    cdef inline Py_ssize_t of(self, Py_ssize_t slot) noexcept:
-        """An agent's domain, or MISSING."""
-        return slot if self.codes is None else self.codes.codes.items[slot]
 
     cdef int link_agents(self, Py_ssize_t slots) except -1:
         cdef Ints first_slot = Ints(), next_slot = Ints()
@@ -67,19 +63,13 @@ cdef int find_domains_by_run(Domains domains) except -1:
     return 0
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Tally:
     def __dealloc__(self):
         cdef Py_ssize_t i
         for i in range(self.page_count):
             PyMem_Free(self.pages[i])
         PyMem_Free(self.pages)
-
-    cdef inline int64_t at(self, Py_ssize_t domain) noexcept:
-        cdef Page* page = self.pages[domain >> 6]
-        return 0 if page == NULL else page.counts[domain & 63]
 
     cdef int add(self, Py_ssize_t slot, int64_t tasks) except -1:
         if slot >= self.domains.slots:
@@ -171,9 +161,7 @@ cdef Tally new_tally(Group group, Domains domains):
     return tally
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Cohort:
     cdef int join(self, Tally tally) except -1:
         for _ in range(tally.group.weight(self.peer)):
@@ -183,9 +171,7 @@ cdef class Cohort:
         return 0
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Census:
     cdef bint follow(self, Py_ssize_t slot, task, bint has_started, Py_ssize_t running) except -1:
         """Returns False if it would be cheaper to take the census again."""

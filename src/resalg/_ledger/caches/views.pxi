@@ -1,5 +1,9 @@
 # Columns, the views that own them, and which agents each sparse view has.
 
+from resalg._core cimport (
+    LABELLED, MEMBERS, RESERVED, VOLUME, Kind, Reservation, Resources, plain_of,
+)
+
 
 cdef inline uint64_t name_bit(PyObject* plain) noexcept:
     """One of 64 bits. If two names have the same one, a column just reads a row needlessly."""
@@ -7,7 +11,6 @@ cdef inline uint64_t name_bit(PyObject* plain) noexcept:
 
 
 @cython.no_gc
-@cython.internal
 cdef class Column:
     def __dealloc__(self):
         PyMem_Free(self.amounts)
@@ -23,28 +26,8 @@ cdef class Column:
         """Whether it wastes so much memory that it should be derived again."""
         return False
 
-    @cython.final
-    cdef inline void set_amount(self, Py_ssize_t position, int64_t amount) noexcept:
-        self.amounts[position] = amount
-        self.peak = max(self.peak, amount)
-        if self.codes != NULL:
-            scan.update_code(self.codes, self.room, position, amount)
 
-    @cython.final
-    cdef inline double* doubles(self) noexcept:
-        return <double*>self.amounts
-
-    @cython.final
-    cdef inline int16_t* coded(self) except NULL:
-        if self.codes == NULL:
-            self.codes = <int16_t*>zeroed(scan.level_start(self.room, 3), sizeof(int16_t))
-            scan.build_codes(self.codes, self.room, self.amounts)
-        return self.codes
-
-
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class FreeAmount(Column):
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef wide amount = tier_quantity(row.free, <PyObject*>self.plain, False, True)
@@ -66,34 +49,14 @@ cdef inline double nearest_double(wide amount) noexcept:
     return <double><int64_t>amount / UNIT
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class View:
     def __dealloc__(self):
         PyMem_Free(self.log)
 
-    cdef inline Py_ssize_t size(self) noexcept:
-        """How many positions there are, without those that a rollback has taken away."""
-        cdef Py_ssize_t slots = self.agents.slots()
-        return slots if self.slots is None else self.slots.count_within(slots)
-
-    cdef inline Py_ssize_t slot_at(self, Py_ssize_t position) noexcept:
-        return position if self.slots is None else self.slots.items[position]
-
-    cdef inline Row row_at(self, Py_ssize_t position):
-        return self.agents.row_at(self.slot_at(position))
-
     cdef inline void note(self, Py_ssize_t position, uint64_t names, bint may_have_grown) noexcept:
         self.log[self.changes & self.log_mask] = Change(names, <int32_t>position, may_have_grown)
         self.changes += 1
-
-    cdef inline bint remembers(self, int64_t changes_seen) noexcept:
-        """Whether the log still has all that came after so many changes."""
-        return self.changes - changes_seen <= self.log_mask + 1
-
-    cdef inline Change* change(self, int64_t number) noexcept:
-        return self.log + (number & self.log_mask)
 
     cdef Column column(self, type measure, Kind plain, bint revocable, object detail):
         """The column that measures this, up to date."""
@@ -172,9 +135,7 @@ cdef View new_view(Agents agents, Ints slots, str role, tuple labels):
     return view
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Segment:
     cdef Py_ssize_t count(self) noexcept:
         return self.slots.length + (0 if self.earlier is None else self.earlier.count())
@@ -209,7 +170,6 @@ cdef Ints merged(Ints a, Ints b):
 
 
 @cython.no_gc
-@cython.internal
 cdef class Holders:
     cdef int read(self, Py_ssize_t slot, Resources total) except -1:
         raise NotImplementedError
@@ -255,13 +215,11 @@ cdef class Holders:
         return 0
 
 
-cdef inline tuple volume_key(str volume_id):
+cdef tuple volume_key(str volume_id):
     return None, volume_id
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Reservations(Holders):
     def __cinit__(self):
         self.member_names = set()
@@ -287,9 +245,7 @@ cdef class Reservations(Holders):
         return 0
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class NameHolders(Holders):
     cdef int read(self, Py_ssize_t slot, Resources total) except -1:
         cdef Py_ssize_t i
@@ -301,9 +257,7 @@ cdef class NameHolders(Holders):
 cdef Py_ssize_t VIEW_OVERHEAD = 32  # what a view itself takes, counted in positions
 
 
-@cython.final
 @cython.no_gc
-@cython.internal
 cdef class Views:
     cdef void forget_sparse(self) noexcept:
         self.reservations = self.names = None
@@ -315,11 +269,6 @@ cdef class Views:
         """Call this before a question. It keeps memory in proportion to the entries."""
         if self.weight > 2 * self.agents.entries + (VIEW_OVERHEAD << 10):
             self.forget_sparse()
-
-    cdef inline View base_view(self):
-        if self.base is None:
-            self.base = new_view(self.agents, None, "*", None)
-        return self.base
 
     cdef Reservations reservation_holders(self):
         cdef Reservations holders

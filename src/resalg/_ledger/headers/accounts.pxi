@@ -143,3 +143,54 @@ cdef class AccountBook:
         self, Account account, Py_ssize_t slot, task, Resources taken
     )
     cdef object refusal(self, Account limited, Py_ssize_t slot, task, Resources taken)
+
+
+# From account.pxi:
+
+
+cdef inline bint is_asked(PyObject* plain, tuple names) noexcept:
+    cdef Py_ssize_t k
+    if names is None:
+        return True
+    for k in range(len(names)):
+        if PyTuple_GET_ITEM(names, k) == plain:
+            return True
+    return False
+
+
+# From book.pxi:
+cdef tuple settings_of(Account account)
+cdef Account first_short_of(Account account, dict use)
+cdef Account open_account(Store store, str path)
+cdef int configure_account(Store store, Account account, tuple settings) except -1
+cdef int remove_account(Store store, str path) except -1
+cdef tuple checked_settings(weight, guarantee, limit, waiting)
+cdef tuple with_defaults_from(Account account, tuple given)
+cdef bint has_limits(Store store) except -1
+cdef list tasks_under(Store store, str path)
+
+
+cdef inline AccountBook book_in(Store store):
+    if store.accounts is None:
+        store.accounts = AccountBook(store.conventions)
+    return store.accounts
+
+
+cdef inline AccountBook counted_book(Store store):
+    """With every account's use."""
+    cdef AccountBook book = book_in(store)
+    if not book.is_counted:
+        book.recount(store.tasks)
+    return book
+
+
+cdef inline AccountBook ranked_book(Store store):
+    """With every account's use and share."""
+    cdef AccountBook book = counted_book(store)
+    if book.has_old_totals:
+        book.renew_totals(store.caches().sums())
+    return book
+
+
+cdef inline str path_text(object path):
+    return exact_text(path, "an account")

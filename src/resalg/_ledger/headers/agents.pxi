@@ -1,76 +1,3 @@
-# Growable arrays and bit masks. Unlike a list's, their changes can't fail once room is reserved,
-# which is what lets a rollback always succeed.
-
-
-cdef class Ints:
-    cdef int32_t* items  # owned
-    cdef Py_ssize_t length
-    cdef Py_ssize_t room
-
-    @cython.final
-    cdef inline int reserve(self, Py_ssize_t more) except -1
-
-    @cython.final
-    cdef inline int append(self, Py_ssize_t item) except -1
-
-    @cython.final
-    cdef object array(self)
-
-    @cython.final
-    cdef int pad(self, Py_ssize_t length, int32_t filler) except -1
-
-    # The rest are for items in ascending order.
-    @cython.final
-    cdef inline Py_ssize_t count_below(self, Py_ssize_t item) noexcept
-
-    @cython.final
-    cdef inline Py_ssize_t count_within(self, Py_ssize_t end) noexcept
-
-    @cython.final
-    cdef inline Py_ssize_t index_of(self, Py_ssize_t item) noexcept
-
-    @cython.final
-    cdef void insert(self, Py_ssize_t item) noexcept
-
-    @cython.final
-    cdef void remove(self, Py_ssize_t item) noexcept
-
-
-@cython.final
-cdef class Objects:
-    # The collector doesn't look inside, so it must hold nothing that refers back to it.
-
-    cdef PyObject** items  # owned, as is each of the first `length`
-    cdef Py_ssize_t length
-    cdef Py_ssize_t room
-
-    cdef inline int reserve(self, Py_ssize_t more) except -1
-    cdef inline void push(self, object item) noexcept
-    cdef inline void pop(self) noexcept
-    cdef inline void put(self, Py_ssize_t i, object item) noexcept
-
-
-@cython.final
-cdef class Mask:
-    # A bit for each of `size` agents, in a word for each run of 64. Later bits mean nothing.
-
-    cdef uint64_t* words  # owned
-    cdef Py_ssize_t size
-    cdef Py_ssize_t runs
-
-    cdef inline bint has(self, Py_ssize_t i) noexcept
-    cdef inline void add(self, Py_ssize_t i) noexcept
-    cdef inline void discard(self, Py_ssize_t i) noexcept
-    cdef void fill(self) noexcept
-    cdef void invert(self) noexcept
-    cdef void intersect(self, Mask other) noexcept
-    cdef void subtract(self, Mask other) noexcept
-    cdef void unite(self, Mask other) noexcept
-    cdef inline uint64_t within(self, Py_ssize_t run) noexcept
-    cdef Py_ssize_t count(self) noexcept
-    cdef object flags(self)
-
-
 # Ids: each slot's agent id, and the way back.
 
 
@@ -179,6 +106,7 @@ cdef struct Difference:
 cdef enum:
     WHOLE = 1_000_000  # one device, in the millionths that shares are kept in
     FINER = 1000  # millionths in each thousandth, which all other amounts are kept in
+    MAX_LISTED_DEVICES = 4096  # on one agent, for `Cluster.shares`
 
 
 @cython.final
@@ -245,12 +173,29 @@ cdef class Agents:
     cdef Py_ssize_t entries  # in all the totals, which is what caches are kept in proportion to
     cdef Py_ssize_t tainted  # how many agents have taints
 
-    cdef inline Py_ssize_t slots(self) noexcept
-    cdef inline Py_ssize_t size(self) noexcept
-    cdef inline bint is_untouched(self, Py_ssize_t slot) noexcept
-    cdef inline bint is_vacant(self, Py_ssize_t slot) noexcept
-    cdef inline bint has_simple_books(self, Py_ssize_t slot) noexcept
-    cdef inline Row row_at(self, Py_ssize_t slot)
+    cdef inline Py_ssize_t slots(self) noexcept:
+        return self.rows.length
+
+    cdef inline Py_ssize_t size(self) noexcept:
+        return self.rows.length - self.vacated.length
+
+    cdef inline bint is_untouched(self, Py_ssize_t slot) noexcept:
+        return self.rows.items[slot] == <PyObject*>None
+
+    cdef inline bint is_vacant(self, Py_ssize_t slot) noexcept:
+        return self.rows.items[slot] == <PyObject*>VACANT
+
+    cdef inline bint has_simple_books(self, Py_ssize_t slot) noexcept:
+        return self.is_untouched(slot) or (<Row>self.rows.items[slot]).used is None
+
+    cdef inline Row row_at(self, Py_ssize_t slot):
+        """A cache may ask for a slot that a rollback has taken away."""
+        if slot >= self.rows.length:
+            return VACANT
+        if self.is_untouched(slot):
+            return idle_row(self.table.total_at(slot))
+        return <Row>self.rows.items[slot]
+
     cdef Py_ssize_t find(self, str agent_id) except -2
     cdef Py_ssize_t slot_of(self, str agent_id) except -1
     cdef inline dict own_attributes(self, Py_ssize_t slot)
@@ -265,3 +210,118 @@ cdef class Agents:
     cdef inline void count(self, Row row, int step) noexcept
     cdef Agents subset(self, Ints slots)
     cdef void set_row(self, Py_ssize_t slot, Row row) noexcept
+
+
+# From agents.pxi:
+cdef Ids ids_of(list names)
+cdef Agents agents_of(Table table, Ids ids)
+
+
+# From cells.pxi:
+cdef tuple SELDOM_IN_CELLS  # plain kinds that get no column by cell
+cdef Hardware checked_cells(object given)
+cdef int check_cells_exist(Hardware hardware, Resources total) except -1
+cdef wide drawable_in(
+    Level level, tuple cell, Resources free, Kind plain, str role, tuple labels
+) except -1
+cdef dict devices_in(Row row, Kind plain, Level level, tuple cell)
+cdef int64_t share_room_in(
+    Row row, Level level, tuple cell, Kind plain, str role, tuple labels, wide* in_all
+) except -1
+cdef tuple fullest_cell(Row row, Request request, Needs needs, Level level)
+cdef bint has_a_cell_for(Row row, Request request, Needs needs) except -1
+cdef int64_t copies_in_cells(Row row, Resources free, Request request, Needs needs) except -1
+cdef int64_t copies_allowed(Row row, Resources free, Request request, Needs needs) except -1
+cdef int64_t copies_up_to(
+    int64_t most, Row row, Resources free, Request request, Needs needs
+) except -1
+
+
+cdef inline Level level_of(Row row, str name):
+    """Or None."""
+    if row.hardware is not None:
+        for level in row.hardware.levels:
+            if (<Level>level).name is name or (<Level>level).name == name:
+                return <Level>level
+    return None
+
+
+# From devices.pxi:
+cdef dict NO_DEVICES
+cdef Device opened(Resources held, Kind plain)
+cdef Device with_more(Device old, int64_t amount)
+cdef int put_device(Row row, Kind plain, object key, Device device) except -1
+cdef object key_for(Row row, Kind plain, Device device)
+cdef int64_t largest_room(Row row, Kind plain, str role, tuple labels) except -1
+cdef int64_t share_capacity(Row row, Resources free, Share share, dict devices) except -1
+cdef object fullest_with_room(Row row, Share share, dict devices, int64_t least_room)
+cdef Entry* entry_with(Resources held, Kind plain, object member) except? NULL
+
+
+cdef inline dict all_devices(Row row):
+    """By plain kind, and then by key."""
+    return NO_DEVICES if row.hardware is None else row.hardware.devices
+
+
+cdef inline dict devices_of(Row row, Kind plain):
+    return <dict>all_devices(row).get(plain, NO_DEVICES)
+
+
+cdef inline Share first_lacking(Row row, Needs needs):
+    cdef Share share
+    for share in () if needs is None else needs.shares:
+        if not share_capacity(row, row.free, share, devices_of(row, share.plain)):
+            return share
+    return None
+
+
+# From row.pxi:
+cdef Row VACANT  # where an agent was removed
+cdef Hardware hardware_of(dict devices, tuple levels)
+cdef Row with_books(Row old, Resources total, Resources used)
+cdef Row idle_row(Resources total)
+cdef Resources coerced(object value, str what)
+cdef dict checked_attributes(object attributes)
+cdef tuple checked_taints(object taints)
+cdef Resources checked_total(object given, Request per_task)
+cdef Row new_row(Resources total, Resources claimed, dict attributes, tuple taints)
+cdef Resources minus(Resources held, Resources less)
+cdef wide tier_quantity(Packed held, PyObject* plain, bint revocable, bint with_members) noexcept
+cdef wide member_count(Resources held) noexcept
+cdef Resources found_in(Resources held, Resources wanted)
+cdef Row after_taking(Row old, Resources taken, Resources rest, bint is_anonymous)
+cdef Row after_adopting(Row old, list holdings)
+cdef Row after_applying(Row old, tuple conversions)
+cdef Resources overcommit_of(Resources total, Resources used)
+
+
+cdef inline tuple levels_in(Hardware hardware):
+    return () if hardware is None else hardware.levels
+
+
+cdef inline Resources used_of(Row row):
+    if row.used is not None:
+        return row.used
+    return NOTHING if row.free is row.total else minus(row.total, row.free)
+
+
+cdef inline Resources claimed_of(Row row):
+    return used_of(row) if row.claimed is None else row.claimed
+
+
+cdef inline Resources plus(Resources held, Resources more):
+    return <Resources>packed_sum(Resources, held, more) if held.length else more
+
+
+cdef inline wide quantity_of(Entry* entry) noexcept:
+    """`entry_quantity`, without a call into the core for a plain amount."""
+    if flags_of(entry) & (MEMBERS | INDIVISIBLE):
+        return entry_quantity(entry)
+    return entry.value.amount
+
+
+# From table.pxi:
+cdef Table NO_TABLE
+cpdef str attribute_text(object value)
+cdef list texts_of(str name, list values, bint repeats)
+cdef Table table_from_user(Py_ssize_t size, dict columns, dict attributes)

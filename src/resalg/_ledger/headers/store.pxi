@@ -59,7 +59,11 @@ cdef class Store:
     cdef Journal journal
     cdef Caches derived  # None until needed
 
-    cdef inline Caches caches(self)
+    cdef inline Caches caches(self):
+        if self.derived is None:
+            self.derived = Caches(self.agents)
+        return self.derived
+
     cdef void tell_caches(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept
     cdef void write(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept
     cdef inline void replace_row(self, Py_ssize_t slot, Row old, Row new) noexcept
@@ -134,7 +138,11 @@ cdef class Guard:
     cdef inline Store acquire(self)
     cdef inline int lock(self) except -1
     cdef int tidy_up(self) except -1
-    cdef inline bint is_reentered(self) noexcept
+
+    cdef inline bint is_reentered(self) noexcept:
+        """Whether the caller is a finalizer or a signal's handler that has interrupted a call."""
+        return self.is_in_call and self.owner == PyThread_get_thread_ident()
+
     cdef int stop_later(self, list handles) except -1
     cdef int wait(self) except -1
     cdef int refuse_other_coroutines(self) except -1
@@ -167,3 +175,28 @@ cdef class AllOrNothing:
 
     cdef Store store
     cdef Py_ssize_t depth
+
+
+# From exports.pxi:
+cdef Quantities available_to(Agents agents, str role)
+cdef tuple ids_in(Store store)
+cdef object free_by_slot(Store store, Kind plain)
+cdef dict agent_columns(Store store)
+cdef object device_table(Store store, Kind plain)
+cdef Store copy_of_store(Store store)
+cdef frozenset attributes_to_remember(Store store)
+cdef int check_attribute(Store store, str name) except -1
+cdef Store having_attributes(Store store, list pairs)
+cdef Store without_agents(Store store, set gone)
+cdef dict groups_by(Store store, str name)
+
+
+# From pickling.pxi:
+cdef dict state_of(Store store)
+cdef Store store_from_state(dict state)
+
+
+# From store.pxi:
+cdef Store store_of(Agents agents, Conventions conventions)
+cdef int overwrite_slot(Store store, Py_ssize_t slot, Row row, list tasks) except -1
+cdef int drop_last_slot(Store store) except -1

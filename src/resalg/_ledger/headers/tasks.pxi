@@ -56,13 +56,21 @@ cdef class Conventions:
     cdef tuple omissions  # what a reader that keeps only sums didn't record
 
     cdef dict state(self)
-    cdef inline Request completed(self, Request request)
+
+    cdef inline Request completed(self, Request request):
+        if self.per_task is not None:
+            request = with_defaults(request, self.per_task)
+        return request if self.sum_name is None else self.with_the_sum(request)
+
     cdef Request with_the_sum(self, Request request)
     cdef int check_shares(self, Request completed, tuple shares) except -1
     cdef tuple names_charged_for(self, Kind shared)
     cdef wide uncovered(self, Packed held) noexcept
     cdef Resources with_sum_covered(self, Resources total)
-    cdef inline bint draws_on_parts(self, Resources taken) noexcept
+
+    cdef inline bint draws_on_parts(self, Resources taken) noexcept:
+        return self.sum_name is not None and self.uncovered(taken) > 0
+
     cdef Resources parts_behind(self, Resources taken, Resources rest)
 
 
@@ -97,7 +105,12 @@ cdef class TaskBase:
     cdef Conventions completed_by
 
     @cython.final
-    cdef inline Peer peer(self)
+    cdef inline Peer peer(self):
+        if self.known_peer is None:
+            self.known_peer = new_peer(
+                self.namespace, self.label_dict, self.facts, self.bound_rules
+            )
+        return self.known_peer
 
     @cython.final
     cdef tuple likeness(self)
@@ -153,12 +166,27 @@ cdef class Tasks:
     cdef int64_t bucket_mask
     cdef Ints first  # each slot's first record; it may be shorter than the slots
 
-    cdef inline Running at(self, Py_ssize_t record)
-    cdef inline int32_t first_on(self, Py_ssize_t slot) noexcept
-    cdef inline int32_t* bucket_of(self, int64_t id) noexcept
+    cdef inline Running at(self, Py_ssize_t record):
+        return <Running>self.records[record].running
+
+    cdef inline int32_t first_on(self, Py_ssize_t slot) noexcept:
+        return self.first.items[slot] if slot < self.first.length else -1
+
+    cdef inline int32_t* bucket_of(self, int64_t id) noexcept:
+        return self.buckets + (id & self.bucket_mask)
+
     cdef inline int32_t find(self, int64_t id) noexcept
-    cdef inline int32_t record_of(self, Running running) noexcept
-    cdef inline Py_ssize_t slot_of(self, Running running) noexcept
+
+    cdef inline int32_t record_of(self, Running running) noexcept:
+        """Of the task with its id, or -1."""
+        cdef int32_t guess = running.likely_record
+        if guess < self.room and self.records[guess].running == <PyObject*>running:
+            return guess
+        return self.find(running.id)
+
+    cdef inline Py_ssize_t slot_of(self, Running running) noexcept:
+        return self.records[self.record_of(running)].slot
+
     cdef void correct_guesses(self) noexcept
     cdef inline int reserve(self, Py_ssize_t slot) except -1
     cdef int grow(self) except -1
@@ -189,3 +217,42 @@ cdef class Holds:
     cdef inline bint has(self, Running running) noexcept
     cdef Py_ssize_t count_below(self, int64_t priority) except -1
     cdef list ids_between(self, Py_ssize_t start, Py_ssize_t stop)
+
+
+# From running.pxi:
+cdef Row after_stopping(Row old, Running running)
+cdef Row recounted(Row old, list tasks, Resources more=*)
+cdef str optional_name(object name)
+cdef Running new_running(int64_t id, str name, task, str agent, Resources taken, extras)
+cdef int64_t id_of(object running) except? -1
+cdef int32_t checked_record(Tasks tasks, int64_t task_id, object running) except -1
+cdef list handles_or_ids(object given)
+cdef list own_handles(Tasks tasks, list given)
+
+
+cdef inline tuple device_keys(Running running):
+    """None if the task has no share."""
+    return (<Extras>running.extras).keys if type(running.extras) is Extras else None
+
+
+# From task.pxi:
+cdef tuple EVERYONE  # the tag that all peers have
+cdef Peer new_peer(str namespace, dict labels, object facts, tuple rules)
+cdef object checked_task(object task, str what)
+cdef dict amounts_wanted(Request request)
+cdef dict shares_by_name(object task)
+cdef Request so_much_of(Request request, Want want, wide amount)
+cdef bint counts_by_agent(Request request) except -1
+cdef tuple names_asked_by(Conventions conventions, object task, Request completed)
+
+
+cdef inline int64_t priority_of(object task) noexcept:
+    return 0 if type(task) is Request else (<TaskBase>task).priority
+
+
+cdef inline tuple shares_wanted(object task):
+    return None if type(task) is Request else (<TaskBase>task).wanted_shares
+
+
+cdef inline Needs needs_of(object task):
+    return None if type(task) is Request else (<TaskBase>task).needs

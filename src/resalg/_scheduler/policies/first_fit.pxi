@@ -3,14 +3,8 @@
 # A Policy is the caller's argument, and may serve many clusters. What it learns about one cluster
 # goes in a class of its own, which that cluster's Scheduler holds and nothing else reads.
 
-cdef struct Choice:
-    Py_ssize_t slot  # -1 if the task fits nowhere
-    Py_ssize_t share  # the index of the task's share whose device was chosen too, or -1
-    int64_t room  # on that device; WHOLE for a new one
-
-
-cdef inline Choice agent_only(Py_ssize_t slot) noexcept:
-    return Choice(slot, -1, -1)
+from resalg._core cimport Request
+from resalg._ledger cimport Py_INCREF, Store, mixed, zeroed
 
 
 @cython.no_gc
@@ -38,7 +32,6 @@ cdef Py_ssize_t SHORT_SEARCH = 128  # agents; past this, a search is worth a hin
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class FirstFit(Policy):
     cdef Choice choose(self, Store store, Search search) except *:
         cdef Py_ssize_t slots = store.agents.slots(), best = slots, in_sparse = slots, start, i
@@ -82,7 +75,6 @@ cdef inline Py_ssize_t first_in(
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class RecentSearches:
     # Where first fit's searches ended. That holds until an agent may have grown.
 

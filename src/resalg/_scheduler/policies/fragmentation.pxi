@@ -3,6 +3,8 @@
 #
 # The first term follows fragmentation gradient descent (Weng et al., USENIX ATC 2023).
 
+from resalg._ledger cimport WHOLE
+
 cdef enum:
     PACK_NAMES = 4  # that count beside the prize: the scarcest
     MAX_SHAPES = 128  # that count on one agent: the commonest
@@ -29,7 +31,6 @@ cdef double SLACK = 1e-4  # so that ties go to the fuller agent
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Outlook:
     # For the agents that admit the same part of the mix.
 

@@ -4,6 +4,13 @@
 # out once for each state, and a small table remembers recent ones. A shape of task that keeps
 # coming gets a Ranking, so that only the agents that have changed are looked at again.
 
+from resalg._core cimport Kind, Request, int_of
+from resalg._ledger cimport (
+    FINER, PORTS, TOTAL, WHOLE, Caches, Device, Mask, Row, Share, Store, Sum, TaskBase, View,
+    amounts_wanted, check_interrupt, checked_task, devices_of, mixed, shares_by_name, tier_quantity,
+    zeroed,
+)
+
 cdef enum:
     REMEMBERED_COSTS = 1 << 16
     MAX_PACK_SELECTORS = 63  # the commonest count; a task with another is taken to go anywhere
@@ -60,7 +67,6 @@ cdef list by_scarcity(Store store, list shapes):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class State:
     cdef int64_t number
     cdef Outlook outlook
@@ -71,7 +77,6 @@ cdef class State:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Packer:
     # One Pack's view of one cluster, until an agent's total, attributes or taints change.
 
@@ -296,7 +301,6 @@ cdef Cost least_cost(State state, const Shape* task) except *:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Packing(Policy):
     cdef PackBase pack
 
@@ -366,7 +370,6 @@ cdef Packing packing_for(PackBase pack):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Ranking:
     # NULL until it is built. Owned. By slot, and infinite where the amounts don't suffice; then the
     # least of each run.

@@ -6,6 +6,8 @@
 # by how much is free. Each branch tests the highest bit in which its keys differ, so the tree is
 # at most 64 deep and never needs balancing.
 
+from resalg._ledger cimport Column, Mask, View, mixed, zeroed
+
 cdef enum:
     TREE_TERMS = 6
     NO_NODE = -1
@@ -68,7 +70,6 @@ cdef inline uint64_t size_class(Query* query, Py_ssize_t position) noexcept:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class ScoreTree:
     cdef Column slack
     cdef tuple columns  # of amounts, by term

@@ -1,6 +1,14 @@
 # Scores: an agent's *slack* is the weighted sum, over its names, of free / total. The lowest slack
 # that a task would leave wins.
 
+from resalg._core cimport (
+    REVOCABLE, Kind, Request, Resources, Want, exact_text, flags_of, plain_kind, plain_of, take,
+)
+from resalg._ledger cimport (
+    ALL_BITS, PORTS, Column, Objects, Row, Store, Sum, Sums, Table, check_interrupt, data_of,
+    quantity_of, tier_quantity,
+)
+
 cdef enum:
     FEW_WEIGHTS = 8
 
@@ -10,7 +18,6 @@ cdef double MAX_WEIGHT = 1e12
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Weights:
     cdef dict by_name  # plain kind to float; a name that isn't here counts nothing
     # If there are few, the same again, which is quicker to look in. The names are borrowed.
@@ -67,7 +74,6 @@ cdef Weights weights_of(dict by_name):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Slack(Column):
     # A double. `detail` is the Weights.
 
@@ -86,7 +92,6 @@ cdef class Slack(Column):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Reciprocal(Column):
     # A double: 1 / the total, or 0.
 
@@ -137,7 +142,6 @@ cdef Weights usual_weights(Store store, Request request, double direction):
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class RecentWeights:
     # Saves going over every name in the cluster for each task.
 
@@ -178,7 +182,6 @@ cdef bint want_same_names(Request a, Request b) noexcept:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Scorer:
     # What LeastSlack keeps about one cluster.
 
@@ -192,7 +195,6 @@ cdef class Scorer:
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class LeastSlack(Policy):
     cdef Weights weights  # None for the usual ones
     cdef object direction
@@ -311,7 +313,6 @@ cdef int scan_scores(Search search, Layer layer, const double* slack, Best* best
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class HighestScore(Policy):
     cdef object by_position  # the caller's scores, as doubles
     cdef object negated  # by slot; None until the first choice

@@ -3,12 +3,13 @@
 # So it has two halves. ApartRule is what its own task obeys. KeepOut is what that task, once it
 # runs, imposes on the tasks that it seeks.
 
+from resalg._ledger cimport Group, Mark, Peer, TaskBase
+
 cdef Reason ANTI_AFFINITY = Reason(
     "anti-affinity", 80, "anti-affinity by {by} rules out the {agents} {which}"
 )
 
 
-@cython.internal
 cdef class HalfOfApart(CeilingRule):
     @cython.final
     cdef int keep_from(
@@ -44,7 +45,6 @@ cdef class ApartRule(HalfOfApart):
 
 
 @cython.final
-@cython.internal
 cdef class KeepOut(HalfOfApart):
     # Apart rules that differ only in the values of their `notin`s impose the same one of these.
 
@@ -63,7 +63,6 @@ cdef class KeepOut(HalfOfApart):
 
 
 @cython.final
-@cython.internal
 cdef class Imposing(Group):
     # The tasks that impose a KeepOut. Each counts once for each of its rules that does.
 

@@ -1,5 +1,7 @@
 # What Apart, AtMost and HostPort share: a domain takes no more once it has so many of some tasks.
 
+from resalg._ledger cimport Domains, Group, Peer, TaskBase
+
 # With more domains than this, a search had better skip the closed ones 64 agents at a time. With
 # fewer, each has so many agents that marking them would slow every start.
 cdef Py_ssize_t MANY_DOMAINS = 64
@@ -7,7 +9,6 @@ cdef Py_ssize_t MANY_DOMAINS = 64
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Ceiling(Limit):
     cdef Filling filling(self) noexcept:
         if not self.counts_itself:
@@ -27,7 +28,6 @@ cdef class Ceiling(Limit):
         return False
 
 
-@cython.internal
 cdef class CeilingRule(Rule):
     cdef Bound bound_when(self, bint counts_them, bint counts_others) noexcept:
         """Other tasks can only use up a domain's allowance."""

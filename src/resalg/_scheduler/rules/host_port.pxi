@@ -1,12 +1,13 @@
 # HostPort: no other task on the agent has the same port and protocol on the same address.
 
+from resalg._ledger cimport Group, Peer, TaskBase
+
 cdef Reason PORT_IN_USE = Reason(
     "host port", 40, "its host port is in use on the {agents} that would take it"
 )
 
 
 @cython.final
-@cython.internal
 cdef class UsingPort(Group):
     # The tasks whose host ports clash with this one.
 

@@ -1,5 +1,7 @@
 # Near: the agent's domain has a task that matches all of the task's Near rules.
 
+from resalg._ledger cimport Group, Tally, TaskBase
+
 cdef Reason AFFINITY = Reason(
     "affinity", 70, "its affinity by {by} rules out the {agents} {which}", may_lift=True
 )
@@ -7,7 +9,6 @@ cdef Reason AFFINITY = Reason(
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class NearLimit(Limit):
     cdef list tallies  # (tally, exempt) of the limit for each key, this one's included
 

@@ -1,5 +1,7 @@
 # Rule: what each of the files in this folder fills in. docs/contributing.md shows how to add one.
 
+from resalg._ledger cimport EVERYONE, Group, Mark, Peer, TaskBase
+
 cpdef enum Bound:
     # Whether `capacity` under a rule is still the most copies that could ever start.
     NO_BOUND  # it isn't, so a proof must leave the rule out
@@ -102,7 +104,6 @@ cdef class Sought(Group):
 
 
 @cython.final
-@cython.internal
 cdef class AllOf(Group):
     # The tasks that are in all of some groups, and in one of some states.
 
@@ -126,7 +127,6 @@ cdef class AllOf(Group):
 
 
 @cython.final
-@cython.internal
 cdef class Exempt(Group):
     # The members of a wide group that have one of some labels.
 

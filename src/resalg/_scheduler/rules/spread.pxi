@@ -1,5 +1,7 @@
 # Spread: no domain gets more than `max_skew` matching tasks ahead of the emptiest.
 
+from resalg._ledger cimport MISSING, Domains, Group, Mask, Peer, TaskBase, data_of
+
 cdef Reason SKEW = Reason(
     "spread", 65, "the {by} spread stops the next", state="held by another spread", may_lift=True,
     evens_out=True,
@@ -8,7 +10,6 @@ cdef Reason SKEW = Reason(
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class SpreadLimit(Limit):
     cdef int64_t lead  # how far ahead of the least a domain may be before the task starts
     cdef bint has_enough_domains  # else the least count is taken to be 0

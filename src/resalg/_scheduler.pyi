@@ -1,6 +1,5 @@
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
-from types import TracebackType
 from typing import Any, Literal, TypeVar, final
 
 import numpy as np
@@ -10,76 +9,17 @@ from typing_extensions import Self, disjoint_base
 from resalg._api.cluster import Among, Cells, Held, Policy
 from resalg._api.conversion import Conversion
 from resalg._api.records import Placement
-from resalg._api.rules import Rule as UsersRule
-from resalg._api.task import Facts, Task
+from resalg._api.task import Task
 from resalg._core import Limits, Quantities, Request, Resource, Resources
 from resalg._helpers.omissions import Omission
 from resalg._helpers.requirements import Selector, Term
+from resalg._ledger import Running, Trial
 
 _Result = TypeVar("_Result")
 
-def attribute_text(value: object) -> str: ...
-def with_sum_covered(resources: Resources, name: str, parts: Iterable[str]) -> Resources: ...
 def is_monotone(request: Request) -> bool: ...
 def core_count() -> int: ...
-def select_kernels(portable: bool) -> str: ...
 def set_tree_thresholds(least_agents: int, scans: int) -> tuple[int, int]: ...
-def state_from_format_1(
-    ids: Any, amounts: Any, attributes: Any, books: Any, others: Any
-) -> dict[str, Any]: ...
-def optional_text(value: object, what: str) -> str | None: ...
-def whole_number(value: object, what: str, least: int, most: int) -> int: ...
-def likeness_of(task: Task | Request) -> Hashable: ...
-def checked_path(given: object) -> str: ...
-def checked_labels(labels: object) -> dict[str, str]: ...
-
-@disjoint_base
-class TaskBase:
-    @property
-    def request(self) -> Request: ...
-    @property
-    def name(self) -> str | None: ...
-    @property
-    def labels(self) -> Mapping[str, str]: ...
-    @property
-    def namespace(self) -> str | None: ...
-    @property
-    def owner(self) -> str | None: ...
-    @property
-    def priority(self) -> int: ...
-    @property
-    def rules(self) -> tuple[UsersRule, ...]: ...
-    @property
-    def within(self) -> str | None:
-        """The level of which it needs one cell, or None."""
-
-    @property
-    def _facts(self) -> Facts: ...
-    @property
-    def _selector(self) -> Selector | None: ...
-    @property
-    def _tolerations(self) -> tuple[str, ...]: ...
-    @property
-    def _bound_rules(self) -> tuple[Rule, ...]: ...
-    @property
-    def _shares(self) -> Mapping[str, float] | None: ...
-    def _prepare(
-        self,
-        request: Request,
-        name: str | None,
-        labels: dict[str, str],
-        namespace: str | None,
-        owner: str | None,
-        priority: int,
-        selector: Selector | None,
-        tolerations: tuple[str, ...],
-        rules: tuple[UsersRule, ...],
-        bound_rules: tuple[Rule, ...],
-        shares: Mapping[str, float] | None,
-        within: str | None,
-        facts: Facts,
-    ) -> None: ...
-    def _under(self, bound_rules: tuple[Rule, ...]) -> TaskBase: ...
 
 @final
 class Sought:
@@ -117,7 +57,6 @@ class Reason:
 
 NO_ROOM: Reason
 TAINTED: Reason
-MAX_ACCOUNTS: int
 
 class Bound(IntEnum):
     NO_BOUND = 0
@@ -171,58 +110,6 @@ class Chance:
 @disjoint_base
 class PackBase:
     def _prepare(self, counts: Mapping[Task | Request, int]) -> None: ...
-
-@final
-class Running:
-    """A task on an agent, from `Cluster.start` or `place`. Pass it, or its `id`, to `stop`.
-
-    `task` is the Task or Request that was started, and `taken` has its real ports and roles.
-    """
-
-    def __init__(
-        self,
-        id: int,
-        name: str | None,
-        task: Task | Request,
-        agent: str,
-        taken: Resources,
-        devices: Mapping[str, int | str] | None = None,
-        account: str | None = None,
-    ) -> None: ...
-    @property
-    def account(self) -> str | None:
-        """The path of the account that it was started for, or None."""
-
-    @property
-    def devices(self) -> Mapping[str, int | str]:
-        """For each name that the task has a share of, its device: a member, or an index."""
-
-    @property
-    def id(self) -> int: ...
-    @property
-    def name(self) -> str | None: ...
-    @property
-    def task(self) -> Task | Request: ...
-    @property
-    def agent(self) -> str: ...
-    @property
-    def taken(self) -> Resources: ...
-
-@final
-class Trial:
-    """What `Cluster.trial` returns."""
-
-    def __enter__(self) -> Trial: ...
-    def commit(self) -> None:
-        """End the trial, and keep its changes. A trial around it can still undo them."""
-
-    def __exit__(
-        self,
-        _type: type[BaseException] | None,
-        _error: BaseException | None,
-        _traceback: TracebackType | None,
-        /,
-    ) -> None: ...
 
 @final
 class Selection:
@@ -342,19 +229,6 @@ def holds_that_give_way(engine: Engine, tasks: Iterable[Task]) -> list[Running]:
 def eligible(engine: Engine, task: Task | Request) -> NDArray[np.bool_]: ...
 def anonymous_use(engine: Engine, agent_id: str) -> Resources: ...
 def shares_as_use(engine: Engine, task: Task | Request) -> Quantities: ...
-def replay(
-    engine: Engine,
-    tasks: Iterable[Task | Request],
-    described: list[tuple[int, int, str | None]],
-    times: tuple[NDArray[np.float64], ...],
-    shape_codes: NDArray[Any],
-    rank: NDArray[Any],
-    members: NDArray[Any] | None,
-    policy: object,
-    is_fair: bool,
-    backfill: str | None,
-    report: Callable[[int], None] | None,
-) -> NDArray[np.float64]: ...
 
 @final
 class Engine:
@@ -467,8 +341,6 @@ class Engine:
     def without(self, ids: Iterable[str]) -> Engine: ...
     def groups(self, name: str) -> dict[str | None, Engine]: ...
 
-def filled_parts(
-    pool: Quantities,
-    settings: list[tuple[str, float, Quantities, Limits]],
-    demands: dict[str, tuple[dict[str, float], float]],
-) -> dict[str, float]: ...
+@final
+class Dispatcher:
+    def __new__(cls, engine: Engine, policy: Policy) -> Self: ...
