@@ -18,6 +18,10 @@ CLUSTERS ?= 1000
 # into the intern tables, which a real build never does.
 COVERED_TESTS := not (concurrency or sweep or memory or examples or numpy or long_full or many_roles)
 
+# Only what has changed. The extensions in src go first, since they may be from the other build.
+compile = find src -name "*$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))')" -delete; \
+    RESALG_BUILD=$(1) $(BIN)/python setup.py --quiet build --build-base build/temp-$(1) build_ext --inplace
+
 .PHONY: demo quick test lint bench sanitize fuzz arm coverage scheduler releases losses oldest protos stubs clean
 
 demo: $(VENV)/.built
@@ -27,8 +31,8 @@ test: $(VENV)/.built $(VENV)/.group-test
 	$(BIN)/python -m pytest -q
 
 # Compiles what has changed without optimising it. The next other target compiles it properly.
-quick: $(VENV)/.group-build
-	RESALG_BUILD=quick $(BIN)/python setup.py --quiet build --build-base build/temp-quick build_ext --inplace
+quick: $(VENV)/.installed
+	$(call compile,quick)
 	@rm -f $(VENV)/.built
 
 lint: $(VENV)/.built $(VENV)/.group-lint
@@ -121,9 +125,14 @@ $(VENV)/.group-%: pyproject.toml $(VENV)/.created
 	$(PIP) --group $*
 	@touch $@
 
-$(VENV)/.built: $(VENV)/.group-build $(SOURCES)
-	@echo "Compiling resalg, which takes a minute or two"
-	$(PIP) --no-build-isolation --editable .
+# pip would compile every extension afresh each time, so it only registers the package.
+$(VENV)/.installed: $(VENV)/.group-build
+	RESALG_BUILD=none $(PIP) --no-build-isolation --editable .
+	@touch $@
+
+$(VENV)/.built: $(VENV)/.installed $(SOURCES)
+	@echo "Compiling resalg, which takes a minute or two the first time"
+	$(call compile,release)
 	@touch $@
 
 # A copy of the package in build/NAME, compiled with that name's flags in setup.py.

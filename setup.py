@@ -15,6 +15,7 @@ if sysconfig.get_config_var("Py_GIL_DISABLED"):
 # RESALG_BUILD picks one of these; the Makefile uses them all.
 C_FLAGS = {
     "release": ["-O3", "-g0"],
+    "none": [],  # no extension is built
     "quick": ["-O0", "-g0"],
     "sanitize": ["-O0", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
     "coverage": ["-O0", "-g0", "-DCYTHON_TRACE_NOGIL=1", "-DCYTHON_USE_SYS_MONITORING=0"],
@@ -56,6 +57,7 @@ extensions = [
         extra_link_args=["-fsanitize=undefined"] if build == "sanitize" else [],
     )
     for module in MODULES
+    if build != "none"
 ]
 
 setup(
