@@ -1,9 +1,9 @@
 # Cells: the rules of `within` for one agent.
 
 from resalg._core cimport (
-    MEMBERS, RANGES, REVOCABLE, Entry, Kind, Ranges, Request, Resources, Want, confined, drawable,
-    drawable_members, exact_text, flags_of, int_of, plain_kind, plain_of, request_capacity,
-    selected, unallocated,
+    MEMBERS, REVOCABLE, Kind, Ranges, Request, Resources, Want, confined, drawable,
+    drawable_members, exact_text, int_of, plain_kind, plain_of, request_capacity, selected,
+    unallocated,
 )
 
 
@@ -96,8 +96,6 @@ cdef int check_cells_exist(Hardware hardware, Resources total) except -1:
 
 # What is in one
 
-cdef enum:
-    FEW_ENTRIES = 8
 
 
 cdef inline wide common_in_ranges(Ranges a, Ranges b) noexcept:
@@ -128,25 +126,10 @@ cdef wide drawable_in(
 ) except -1:
     """What a plain amount could draw on within a cell."""
     cdef Py_ssize_t k = level.place_of(plain)
-    cdef Entry* entry = free.entries
-    cdef Entry* end = free.entries + free.length
     if k < 0:
         return drawable(free, <PyObject*>plain, role, labels, False)
-    cdef PyObject* members = PyTuple_GET_ITEM(cell, k)
-    if free.length <= FEW_ENTRIES:  # the usual cases need no call into the core
-        while entry < end and plain_of(entry) != <PyObject*>plain:
-            entry += 1
-        if entry == end:
-            return 0
-        if flags_of(entry) == RANGES and type(<object>members) is Ranges:
-            if entry + 1 == end or plain_of(entry + 1) != <PyObject*>plain:
-                return UNIT * common_in_ranges(<Ranges>entry.value.members, <Ranges>members)
-    return drawable_among(free, plain, role, labels, <object>members)
-
-
-cdef wide drawable_among(Resources free, Kind plain, str role, tuple labels, members) except -1:
     open_members = drawable_members(free, <PyObject*>plain, role, labels, False)
-    return UNIT * common_count(open_members, members)
+    return UNIT * common_count(open_members, <object>PyTuple_GET_ITEM(cell, k))
 
 
 cdef dict devices_in(Row row, Kind plain, Level level, tuple cell):
@@ -294,13 +277,13 @@ cdef Needs needs_for(Request request, tuple shares, str within):
     needs.shares, needs.within = shares or (), None if within is None else sys.intern(within)
     if within is None:
         return needs
-    needs.plain_detail = cell_detail(within, (), ())
+    needs.plain_detail = needs.within, (), ()
     asked = [pair for pair in amounts_wanted(request).items() if pair[0] not in SELDOM_IN_CELLS]
     if asked and len(asked) + len(needs.shares) > 1:
         (first, wanted), *others = asked
         amounts = tuple([(plain, rounded_down(amount)) for plain, amount in others])
         rooms = tuple([((<Share?>each).plain, in_twelfths(each)) for each in needs.shares])
-        needs.joint_term = first, cell_detail(within, amounts, rooms), wanted
+        needs.joint_term = first, (needs.within, amounts, rooms), wanted
         needs.joint_covers = request if amounts == tuple(others) else None
     return needs
 
@@ -312,13 +295,3 @@ cdef object rounded_down(object amount):
 cdef int64_t in_twelfths(Share share) noexcept:
     """Rounded down likewise, but halves, thirds, quarters and sixths stay as they are."""
     return max(min((share.amount + 1) * 12 // WHOLE * WHOLE // 12, share.amount), 1)
-
-
-cdef dict recent_details = {}  # a view finds a column sooner by the very same object
-
-
-cdef tuple cell_detail(str within, tuple amounts, tuple rooms):
-    if len(recent_details) >= MAX_RECENT_LAYOUTS:
-        recent_details.clear()
-    detail = sys.intern(within), amounts, rooms
-    return recent_details.setdefault(detail, detail)

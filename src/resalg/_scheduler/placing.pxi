@@ -153,7 +153,6 @@ cdef Running start_on(
     cdef Needs needs = needs_of(task)
     cdef Level level = None
     cdef tuple cell = None
-    prefetch_for_a_start(store, slot)
     if needs is not None and needs.within is not None:
         level = level_of(store.agents.row_at(slot), needs.within)
         cell = level and fullest_cell(store.agents.row_at(slot), request, needs, level)
@@ -302,15 +301,3 @@ cdef inline void prefetch_for_a_stop(Store store, Running running) noexcept:
         scan.prefetch(tasks.records + max(tasks.records[running.likely_record].next, 0))
         prefetch_ranges(running.taken)
         prefetch_ranges((<Row>row).free)
-
-
-cdef inline void prefetch_for_a_start(Store store, Py_ssize_t slot) noexcept:
-    cdef PyObject* row = store.agents.rows.items[slot]
-    cdef Py_ssize_t named = slot - store.agents.ids.numbered
-    prefetch_lines(row, 2)
-    if store.tasks.first_on(slot) >= 0:
-        scan.prefetch(store.tasks.records + store.tasks.first_on(slot))
-    if named >= 0:
-        scan.prefetch(store.agents.ids.names.items[named])
-    if row != <PyObject*>None:
-        prefetch_lines(<PyObject*>(<Row>row).free, 2)

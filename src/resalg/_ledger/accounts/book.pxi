@@ -269,9 +269,6 @@ cdef int look_up_totals(Account account, dict totals, RecentTotals* recent) exce
     if account.own is not None:
         seats, room = account.children.seats, account.children.room
         for i in range(room):
-            if i + 8 < room and seats[i + 4].account != NULL:
-                scan.prefetch(seats[i + 8].account)
-                scan.prefetch((<Account>seats[i + 4].account).uses)
             if seats[i].account != NULL:
                 look_up_totals(<Account>seats[i].account, totals, recent)
         account.children.replay_all()

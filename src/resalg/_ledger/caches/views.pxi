@@ -287,18 +287,14 @@ cdef class Views:
         return self.names
 
     cdef View view_of(self, Segment segment, str role, tuple labels):
-        cdef View view = segment.last_view
-        if view is not None and view.role is role and view.labels is labels:
-            return view
         key = role if labels is None else (role, labels)
         if segment.views is None:
             segment.views = {}
-        view = segment.views.get(key)
+        cdef View view = segment.views.get(key)
         if view is None:
             view = new_view(self.agents, segment.slots, role, labels)
             self.link(view)
             segment.views[key] = view
-        segment.last_view, view.role, view.labels = view, role, labels  # equal, for `is` next time
         return view
 
     cdef int link(self, View view) except -1:

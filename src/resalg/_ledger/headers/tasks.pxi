@@ -179,9 +179,6 @@ cdef class Tasks:
 
     cdef inline int32_t record_of(self, Running running) noexcept:
         """Of the task with its id, or -1."""
-        cdef int32_t guess = running.likely_record
-        if guess < self.room and self.records[guess].running == <PyObject*>running:
-            return guess
         return self.find(running.id)
 
     cdef inline Py_ssize_t slot_of(self, Running running) noexcept:

@@ -115,7 +115,6 @@ cdef class Segment:
     cdef Ints slots  # ascending
     cdef Segment earlier  # a larger one, or None
     cdef dict views  # by (role, labels); None until there is one
-    cdef View last_view  # the one of them that was asked for last
 
     cdef Py_ssize_t count(self) noexcept
     cdef bint has(self, Py_ssize_t slot) noexcept

@@ -318,7 +318,7 @@ cdef class ScoreTree:
         cdef double weights[TREE_TERMS]
         cdef Node* waiting[66]
         cdef double bounds[66]
-        cdef Py_ssize_t visits_left = layer.size // 64 + 128, position, slot
+        cdef Py_ssize_t visits_left = layer.size // 64 + 128, position
         cdef int depth = 0, k
         cdef double score, far_score
         cdef Node* node
@@ -338,8 +338,6 @@ cdef class ScoreTree:
                 visits_left -= 1
                 if node.bit >= 0:
                     node, far = self.node(node.children[0]), self.node(node.children[1])
-                    self.prefetch_children(node)
-                    self.prefetch_children(far)
                     score = self.bound(weights, wanted, node)
                     far_score = self.bound(weights, wanted, far)
                     if far_score < score or far_score == score and far.first_position == position:
@@ -349,9 +347,7 @@ cdef class ScoreTree:
                     continue
                 if position < layer.size and layer.has_enough(position):
                     if search.accepts(layer, position):
-                        slot = layer.view.slot_at(position)
-                        best[0] = Best(score, slot)
-                        scan.prefetch(layer.view.agents.rows.items[slot])
+                        best[0] = Best(score, layer.view.slot_at(position))
                     else:
                         self.refusals += 1
             while depth and bounds[depth - 1] > best.score:
@@ -361,10 +357,6 @@ cdef class ScoreTree:
             depth -= 1
             node, score = waiting[depth], bounds[depth]
         return False
-
-    cdef inline void prefetch_children(self, const Node* node) noexcept:
-        scan.prefetch(self.node(node.children[0]))
-        scan.prefetch(self.node(node.children[1]))
 
 
 cdef ScoreTree tree_for(Layer layer, Column slack, Mask among, bint is_wanted):
