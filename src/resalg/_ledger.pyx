@@ -22,7 +22,6 @@ from resalg._kernels.intervals cimport Interval, covers
 
 import os
 import sys
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
 from numbers import Real

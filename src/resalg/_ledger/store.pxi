@@ -1,7 +1,7 @@
 # Every change to agents and tasks, and the journal that undoes it.
 
 from resalg._core cimport (
-    Py_REFCNT, Resources, add_in_place, copy_with_room, is_quick_in_place, make_room_for,
+    Py_REFCNT, Request, Resources, add_in_place, copy_with_room, is_quick_in_place, make_room_for,
     subtract_in_place,
 )
 
@@ -257,9 +257,9 @@ cdef class Store:
 
     cdef int enrol(self, Py_ssize_t slot, Running running) except -1:
         """Record a task that the agent's row already counts. Only while a store is being built."""
-        if is_hold(running.task):
-            self.holds = self.holds or Holds()
-            self.holds.add(running)
+        if type(running.task) is not Request and (<TaskBase>running.task).facts.is_hold:
+            self.holds = self.holds or []
+            self.holds.append(running)
         self.tasks.reserve(slot)
         running.likely_record, running.likely_slot = self.tasks.spare, <int32_t>slot
         self.add_task(slot, running, 0)
@@ -310,36 +310,3 @@ cdef Store store_of(Agents agents, Conventions conventions):
     store.excluded, store.known_attributes, store.next_task_id = {}, frozenset(), 1
     store.conventions = conventions
     return store
-
-
-# For a twin, which follows another store and shares its ids. These bypass the journal, and leave
-# the store half changed if they raise.
-
-
-cdef int overwrite_slot(Store store, Py_ssize_t slot, Row row, list tasks) except -1:
-    """Give a slot, or the next new one, this row and these tasks. None is the table's row."""
-    cdef Row old = store.agents.row_at(slot)
-    cdef dict arriving = {running.id: running for running in tasks}
-    for running in store.tasks.on(slot):
-        if arriving.pop(running.id, None) is None:
-            store.remove_task(store.tasks.record_of(running), 0)
-    store.agents.rows.reserve(1)
-    store.agents.vacated.reserve(1)
-    if slot < store.agents.slots() and old is VACANT:
-        store.agents.vacated.remove(slot)
-    if row is VACANT:
-        store.agents.vacated.insert(slot)
-    store.agents.set_row(slot, row)
-    store.tell_caches(slot, old, store.agents.row_at(slot), True)
-    for running in arriving.values():
-        store.tasks.reserve(slot)
-        store.add_task(slot, running, 0)
-    return 0
-
-
-cdef int drop_last_slot(Store store) except -1:
-    cdef Py_ssize_t slot = store.agents.slots() - 1
-    overwrite_slot(store, slot, VACANT, [])
-    store.agents.vacated.remove(slot)
-    store.agents.rows.pop()
-    return 0

@@ -81,7 +81,7 @@ cdef class TaskBase:
         self.needs = needs_for(request, self.wanted_shares, optional_text(within, "within"))
         self.is_plain = selector is None and self.needs is None
         self.is_plain &= not (rules or tolerations or facts.volumes)
-        self.is_hold, self.imposes = facts.is_hold, False
+        self.imposes = False
         for rule in bound_rules:
             self.imposes |= rule.imposed is not None
         self.request = request
@@ -161,10 +161,6 @@ cdef object checked_task(object task, str what):
 
 cdef inline bint imposes(object task) noexcept:
     return type(task) is not Request and (<TaskBase>task).imposes
-
-
-cdef inline bint is_hold(object task) noexcept:
-    return type(task) is not Request and (<TaskBase>task).is_hold
 
 
 cdef dict amounts_wanted(Request request):

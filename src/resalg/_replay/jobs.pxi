@@ -60,11 +60,11 @@ cdef Unit new_unit(Dispatcher dispatcher, task, bint has_rules):
     cdef Unit unit = Unit.__new__(Unit)
     cdef Store store = dispatcher.store
     cdef Request request = dispatcher.request_of(task)
-    cdef bint is_unseen = store.holds is None and (type(task) is Request or not has_rules)
+    cdef bint is_unbound = type(task) is Request or not has_rules
     unit.task, unit.request, unit.multiples = task, request, {}
     unit.asks = names_asked_by(store.conventions, task, request)
     unit.gate = dispatcher.gate_for(task)
-    unit.is_local = is_unseen and counts_by_agent(request)
+    unit.is_local = is_unbound and counts_by_agent(request) and not store.starts_may_free_room()
     unit.merges = unit.is_local and request.simple and needs_of(task) is None
     unit.version, unit.at_most = -1, INT64_MAX
     return unit

@@ -90,7 +90,7 @@ cdef object total_capacities(
     cdef Py_ssize_t size = store.agents.slots(), room = min(len(tasks), MAX_BATCH), position
     totals = np.zeros(len(tasks), np.int64)
     cdef int64_t* out = <int64_t*>data_of(totals)
-    if store.holds is not None:  # each task sees another cluster
+    if store.starts_may_free_room():  # each task sees another cluster
         for position in range(len(tasks)):
             copies = answer(how_many_fit, store, tasks[position], requests[position], among, first)
             out[position] = count_of(sum_of(copies))

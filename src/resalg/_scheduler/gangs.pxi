@@ -86,7 +86,7 @@ cdef list kinds_in(Placer placer):
 cdef tuple lead_copies(Placer placer, Mask among):
     """How many of its commonest kind of task the gang has, and the most of them on each slot."""
     count, _, task, request = kinds_in(placer)[0]
-    if placer.store.holds is not None or not counts_by_agent(request):  # no count is a bound
+    if placer.store.starts_may_free_room() or not counts_by_agent(request):
         return count, np.full(placer.store.agents.slots(), count)
     return count, most_copies(placer.store, task, request, among, None)
 
@@ -146,8 +146,8 @@ cdef int place_nested(Placer placer, list keys, bint is_atomic) except -1:
             return False
         return would_place(placer, mask_for(chosen), None)
 
-    # Cheap to test, and it spares most trials that would fail. A start may end a hold, though.
-    demand = pooled_demand(placer.requests) if store.holds is None else {}
+    # Cheap to test, and it spares most trials that would fail.
+    demand = {} if store.starts_may_free_room() else pooled_demand(placer.requests)
     pools = [(amount / UNIT, free_by_slot(store, plain)[slots]) for plain, amount in demand.items()]
     count, copies = lead_copies(placer, usable)
     codes = [attributes.column(key).codes.array()[slots].astype(np.int64) for key in keys]
@@ -170,7 +170,7 @@ cdef Py_ssize_t MAX_COUNTED_KINDS = 8  # each costs a scan, so only the commones
 cdef object most_by_domain(Placer placer, Codes column, Mask among):
     cdef Py_ssize_t size = len(placer.tasks)
     most = np.full(len(column.values) + 1, size, np.int64)
-    if placer.store.holds is not None:  # a start may end one, and so make room
+    if placer.store.starts_may_free_room():
         return most
     for count, task, request in commonest_kinds(placer):
         copies = most_copies(placer.store, task, request, among, column.key)

@@ -1,13 +1,49 @@
-# How a task sees the holds. Each keeps room against the tasks of no higher priority, and gives way
-# to the others and to the task of its own name. Near and Spread never count a hold.
+# A *hold* is a running task that only keeps room for a waiting one, as for a nominated pod. It
+# keeps out the tasks of no higher priority, and gives way to the others and to the task of its own
+# name. Near and Spread never count a hold.
 
 from resalg._core cimport Request
 from resalg._ledger cimport (
-    Agents, Row, Running, Store, TaskBase, View, after_stopping, agents_of, drop_last_slot,
-    overwrite_slot, priority_of, store_of,
+    VACANT, Account, Agents, Mask, Row, Running, Store, TaskBase, View, after_stopping, agents_of,
+    priority_of, store_of,
 )
 
 cdef Py_ssize_t FEW_HOLDS = 16  # up to this many are stopped for each call, and need no twin
+
+
+@cython.final
+@cython.no_gc
+cdef class Holds:
+    # An index of a store's holds. One stays listed once it has stopped.
+
+    cdef list ranked  # (priority, id), ascending
+    cdef dict by_name  # to a list of ids
+    cdef set ids
+    cdef list twins  # the one that was used last is last
+
+    def __cinit__(self, list holds not None):
+        cdef Running hold
+        self.ranked = sorted([(priority_of(hold.task), hold.id) for hold in holds])
+        self.by_name, self.ids, self.twins = {}, {hold.id for hold in holds}, []
+        for hold in holds:
+            self.by_name.setdefault((<TaskBase?>hold.task).name, []).append(hold.id)
+
+    cdef Py_ssize_t count_below(self, int64_t priority) except -1:
+        return bisect_left(self.ranked, (priority,))
+
+    cdef list ids_between(self, Py_ssize_t start, Py_ssize_t stop):
+        """In order of priority. The two numbers are from `count_below`."""
+        return [hold_id for _, hold_id in self.ranked[start:stop]]
+
+    cdef bint is_one_below(self, Running running, int64_t priority) except -1:
+        return priority_of(running.task) < priority and running.id in self.ids
+
+
+cdef Holds holds_of(Store store):
+    cdef Scheduler scheduler = scheduler_of(store)
+    if scheduler.holds is None:
+        scheduler.holds = Holds(store.holds)
+    return scheduler.holds
 
 
 @cython.final
@@ -25,10 +61,10 @@ cdef class AsSeenBy:
         self.store = store
         if store.holds is None or type(task) is Request:
             return
-        lower = store.holds.count_below(priority_of(task))
+        lower = holds_of(store).count_below(priority_of(task))
         self.holds = own_holds(store, task)
         if lower <= FEW_HOLDS:
-            self.holds = self.holds + store.holds.ids_between(0, lower)
+            self.holds = self.holds + holds_of(store).ids_between(0, lower)
         else:
             self.store = twin_below(store, priority_of(task))
 
@@ -48,7 +84,7 @@ cdef class AsSeenBy:
 
 
 cdef list own_holds(Store store, TaskBase task):
-    return store.holds.by_name.get(task.name, [])
+    return holds_of(store).by_name.get(task.name, [])
 
 
 cdef list holds_giving_way(Store store, list tasks):
@@ -57,7 +93,7 @@ cdef list holds_giving_way(Store store, list tasks):
     if store.holds is None or not prepared:
         return []
     highest = max([priority_of(task) for task in prepared])
-    ids = set(store.holds.ids_between(0, store.holds.count_below(highest)))
+    ids = set(holds_of(store).ids_between(0, holds_of(store).count_below(highest)))
     for task in prepared:
         ids.update(own_holds(store, task))
     records = [store.tasks.find(hold_id) for hold_id in sorted(ids)]
@@ -82,9 +118,33 @@ cdef int end_holds_in_the_way(
     if not takes(store, slot, task, request):
         stop_if_running(store, [
             running.id for running in store.tasks.on(slot)
-            if store.holds.has(running) and priority_of(running.task) < task.priority
+            if holds_of(store).is_one_below(running, task.priority)
         ])
     return 0
+
+
+cdef Running start_past_holds(
+    Store store, task, Request request, str name, Py_ssize_t on, Mask among, Policy policy,
+    Account account,
+):
+    cdef Py_ssize_t slot = -1, depth
+    cdef Running running = None
+    cdef Store seen
+    with AsSeenBy(store, task) as seen:
+        slot = target(seen, task, request, on, among, policy).slot
+    if slot < 0:
+        return None
+    depth = store.journal.open()
+    try:
+        end_holds_in_the_way(store, task, request, slot)
+        # A device that was chosen without the holds may not be free beside those that stay.
+        running = start_on(store, agent_only(slot), task, request, name, account, on >= 0)
+    finally:
+        if running is None:
+            store.roll_back(depth)
+        else:
+            store.journal.keep(depth)
+    return running
 
 
 # Twin: a second store, slot for slot like the first, but without the holds below some priority.
@@ -139,7 +199,7 @@ cdef class Twin:
         cdef Running running
         self.copied[slot] = row
         for running in original.tasks.on(slot):
-            if original.holds.has(running) and priority_of(running.task) < self.below:
+            if holds_of(original).is_one_below(running, self.below):
                 row = after_stopping(row, running)
             else:
                 kept.append(running)
@@ -147,7 +207,7 @@ cdef class Twin:
 
     cdef int lift_below(self, Store original, int64_t priority, Py_ssize_t lifted) except -1:
         """It must have caught up."""
-        cdef list ids = original.holds.ids_between(
+        cdef list ids = holds_of(original).ids_between(
             min(lifted, self.lifted), max(lifted, self.lifted)
         )
         cdef int32_t record
@@ -171,8 +231,8 @@ cdef Twin new_twin(Store original, int64_t below, Py_ssize_t lifted):
 
 cdef Store twin_below(Store original, int64_t priority):
     """An up-to-date store without the holds below a priority. Every change to it must be undone."""
-    cdef list twins = scheduler_of(original).twins
-    cdef Py_ssize_t lifted = original.holds.count_below(priority)
+    cdef list twins = holds_of(original).twins
+    cdef Py_ssize_t lifted = holds_of(original).count_below(priority)
     cdef Twin twin
     cdef list distances = [abs(twin.lifted - lifted) for twin in twins]
     if len(twins) == MAX_TWINS or twins and min(distances) <= FEW_HOLDS:
@@ -183,3 +243,35 @@ cdef Store twin_below(Store original, int64_t priority):
     twin.lift_below(original, priority, lifted)
     twins.append(twin)
     return twin.store
+
+
+# These change a twin. They bypass the journal, and leave it half changed if they raise.
+
+
+cdef int overwrite_slot(Store store, Py_ssize_t slot, Row row, list tasks) except -1:
+    """Give a slot, or the next new one, this row and these tasks. None is the table's row."""
+    cdef Row old = store.agents.row_at(slot)
+    cdef dict arriving = {running.id: running for running in tasks}
+    for running in store.tasks.on(slot):
+        if arriving.pop(running.id, None) is None:
+            store.remove_task(store.tasks.record_of(running), 0)
+    store.agents.rows.reserve(1)
+    store.agents.vacated.reserve(1)
+    if slot < store.agents.slots() and old is VACANT:
+        store.agents.vacated.remove(slot)
+    if row is VACANT:
+        store.agents.vacated.insert(slot)
+    store.agents.set_row(slot, row)
+    store.tell_caches(slot, old, store.agents.row_at(slot), True)
+    for running in arriving.values():
+        store.tasks.reserve(slot)
+        store.add_task(slot, running, 0)
+    return 0
+
+
+cdef int drop_last_slot(Store store) except -1:
+    cdef Py_ssize_t slot = store.agents.slots() - 1
+    overwrite_slot(store, slot, VACANT, [])
+    store.agents.vacated.remove(slot)
+    store.agents.rows.pop()
+    return 0

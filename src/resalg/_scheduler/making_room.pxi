@@ -23,7 +23,8 @@ cdef class RoomMaker(Sparing):
 
     cdef bint fits(self) except -1:
         cdef Py_ssize_t slots = self.store.agents.slots()
-        if self.gauge is None and self.store.holds is None and len(self.placer.tasks) > 1:
+        cdef bint can_count = len(self.placer.tasks) > 1 and not self.store.starts_may_free_room()
+        if self.gauge is None and can_count:
             self.work += AGENTS_A_TRIAL * len(self.placer.tasks)
             if self.same is not None:  # its domains are counted each time
                 self.work += slots // AGENTS_A_TRIAL
@@ -205,8 +206,8 @@ cdef class Gauge:
 
 
 cdef Gauge gauge_for(Placer placer, Mask among, str key, bint has_rules):
-    """The store has no holds, since a start may end one and so make room. `has_rules` is whether
-    any binds one of the tasks while all the candidates run."""
+    """Only where no start can free room. `has_rules` is whether any binds one of the tasks while
+    all the candidates run."""
     cdef Store store = placer.store
     cdef Gauge gauge = Gauge.__new__(Gauge)
     cdef Supply supply

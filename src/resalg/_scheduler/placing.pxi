@@ -207,36 +207,12 @@ cdef inline Running start_task(
     Store store, task, Request request, str name, Py_ssize_t on, Mask among, Policy policy,
     Account account,
 ):
-    if store.holds is not None and type(task) is not Request:
+    if store.starts_may_free_room() and type(task) is not Request:
         return start_past_holds(store, task, request, name, on, among, policy, account)
     cdef Choice choice = target(store, task, request, on, among, policy)
     if choice.slot < 0:
         return None
     return start_on(store, choice, task, request, name, account, on >= 0)
-
-
-cdef Running start_past_holds(
-    Store store, task, Request request, str name, Py_ssize_t on, Mask among, Policy policy,
-    Account account,
-):
-    cdef Py_ssize_t slot = -1, depth
-    cdef Running running = None
-    cdef Store seen
-    with AsSeenBy(store, task) as seen:
-        slot = target(seen, task, request, on, among, policy).slot
-    if slot < 0:
-        return None
-    depth = store.journal.open()
-    try:
-        end_holds_in_the_way(store, task, request, slot)
-        # A device that was chosen without the holds may not be free beside those that stay.
-        running = start_on(store, agent_only(slot), task, request, name, account, on >= 0)
-    finally:
-        if running is None:
-            store.roll_back(depth)
-        else:
-            store.journal.keep(depth)
-    return running
 
 
 # On a large cluster a stop, and the decision after it, wait for some twenty places in memory.

@@ -10,7 +10,7 @@ cdef class Scheduler:
     cdef Search search
     cdef Masks masks
     cdef dict filters  # by Task; under None, that of every task that only taints can refuse
-    cdef list twins
+    cdef Holds holds  # None until they are needed
     cdef Ladder ladder
     # What each policy keeps:
     cdef RecentSearches first_fit
@@ -19,7 +19,7 @@ cdef class Scheduler:
 
     def __cinit__(self, Attributes attributes not None):
         self.search, self.masks, self.filters = Search(), Masks(attributes), {}
-        self.twins, self.ladder = [], Ladder()
+        self.ladder = Ladder()
         self.first_fit, self.scorer = RecentSearches(), Scorer()
 
 

@@ -53,7 +53,8 @@ cdef class Store:
     cdef int64_t next_task_id  # no rollback lowers it
     cdef dict excluded  # agents left out: id to (reason, attributes), or to None once it is added
     cdef frozenset known_attributes  # those of the cluster that this is a selection of
-    cdef Holds holds  # None if it has never had any
+    # The holds that it was built with, running or not; or None. Copies share the list.
+    cdef list holds
     cdef AccountBook accounts  # None until one is named
     cdef Conventions conventions
     cdef Journal journal
@@ -63,6 +64,10 @@ cdef class Store:
         if self.derived is None:
             self.derived = Caches(self.agents)
         return self.derived
+
+    cdef inline bint starts_may_free_room(self) noexcept:
+        """If so, counting what is free gives no bound on what can start."""
+        return self.holds is not None
 
     cdef void tell_caches(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept
     cdef void write(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept
@@ -198,5 +203,3 @@ cdef Store store_from_state(dict state)
 
 # From store.pxi:
 cdef Store store_of(Agents agents, Conventions conventions)
-cdef int overwrite_slot(Store store, Py_ssize_t slot, Row row, list tasks) except -1
-cdef int drop_last_slot(Store store) except -1

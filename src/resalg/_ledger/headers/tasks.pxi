@@ -96,7 +96,6 @@ cdef class TaskBase:
     cdef Needs needs  # None if it has no share and no `within`
     cdef bint is_plain  # it has no selector, toleration, volume, rule or needs
     cdef bint imposes  # one of its rules binds other tasks
-    cdef bint is_hold
 
     # Worked out on first use:
     cdef Py_hash_t hash  # 0 until then
@@ -196,42 +195,6 @@ cdef class Tasks:
     cdef Tasks subset(self, Ints slots)
 
 
-# Holds: an index of the tasks that only keep room for a waiting task, such as a nominated pod's.
-
-
-@cython.final
-cdef class Holds:
-    # It is filled while a store is built and never changes after, so copies share it.
-    #
-    # A hold stays listed once it has stopped.
-
-    cdef list ranked  # (priority, id)
-    cdef bint is_sorted
-    cdef dict by_name  # to a list of ids
-    cdef int64_t last_id
-
-    cdef int add(self, Running hold) except -1
-    cdef inline bint has(self, Running running) noexcept
-    cdef Py_ssize_t count_below(self, int64_t priority) except -1
-    cdef list ids_between(self, Py_ssize_t start, Py_ssize_t stop)
-
-
-# From running.pxi:
-cdef Row after_stopping(Row old, Running running)
-cdef Row recounted(Row old, list tasks, Resources more=*)
-cdef str optional_name(object name)
-cdef Running new_running(int64_t id, str name, task, str agent, Resources taken, extras)
-cdef int64_t id_of(object running) except? -1
-cdef int32_t checked_record(Tasks tasks, int64_t task_id, object running) except -1
-cdef list handles_or_ids(object given)
-cdef list own_handles(Tasks tasks, list given)
-
-
-cdef inline tuple device_keys(Running running):
-    """None if the task has no share."""
-    return (<Extras>running.extras).keys if type(running.extras) is Extras else None
-
-
 # From task.pxi:
 cdef tuple EVERYONE  # the tag that all peers have
 cdef Peer new_peer(str namespace, dict labels, object facts, tuple rules)
@@ -253,3 +216,19 @@ cdef inline tuple shares_wanted(object task):
 
 cdef inline Needs needs_of(object task):
     return None if type(task) is Request else (<TaskBase>task).needs
+
+
+# From running.pxi:
+cdef Row after_stopping(Row old, Running running)
+cdef Row recounted(Row old, list tasks, Resources more=*)
+cdef str optional_name(object name)
+cdef Running new_running(int64_t id, str name, task, str agent, Resources taken, extras)
+cdef int64_t id_of(object running) except? -1
+cdef int32_t checked_record(Tasks tasks, int64_t task_id, object running) except -1
+cdef list handles_or_ids(object given)
+cdef list own_handles(Tasks tasks, list given)
+
+
+cdef inline tuple device_keys(Running running):
+    """None if the task has no share."""
+    return (<Extras>running.extras).keys if type(running.extras) is Extras else None
