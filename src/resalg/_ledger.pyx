@@ -13,7 +13,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t, uint64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t, uint8_t
 from libc.string cimport memcpy, memmove, memset
 
 from resalg._kernels cimport scan
@@ -59,7 +59,6 @@ include "_ledger/accounts/book.pxi"
 include "_ledger/accounts/deserved.pxi"
 include "_ledger/caches/views.pxi"
 include "_ledger/caches/attributes.pxi"
-include "_ledger/caches/census.pxi"
 include "_ledger/caches/caches.pxi"
 include "_ledger/store.pxi"
 include "_ledger/lock.pxi"

@@ -18,7 +18,7 @@ from cpython.ref cimport Py_XDECREF
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, copysign, fabs, sqrt
-from libc.stdint cimport INT64_MAX, int16_t, int32_t, int64_t, uint64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int16_t, int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy, memset
 
@@ -58,6 +58,8 @@ resalg_prepare_with_exit()
 
 include "_scheduler/columns.pxi"
 include "_scheduler/plan.pxi"
+include "_scheduler/rules/peers.pxi"
+include "_scheduler/census.pxi"
 include "_scheduler/checks.pxi"
 include "_scheduler/masks.pxi"
 include "_scheduler/rules/rule.pxi"

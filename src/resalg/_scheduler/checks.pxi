@@ -1,8 +1,6 @@
 # Checks: the tests that rules put an agent to, and the reasons that they give for a refusal.
 
-from resalg._ledger cimport (
-    ALL_BITS, MISSING, Census, Domains, Group, Mask, Needs, Page, Peer, Tally, both, new_mask,
-)
+from resalg._ledger cimport ALL_BITS, MISSING, Mask, Needs, both, new_mask
 
 cdef enum:
     ROOM_RANK = 50

@@ -2,8 +2,7 @@
 # Many tasks share each.
 
 from resalg._ledger cimport (
-    MISSING, TAINTS, Attributes, Codes, Domains, Mask, TaskBase, both, check_interrupt, domains_of,
-    file_under, filed_under, mask_of,
+    MISSING, TAINTS, Attributes, Codes, Mask, TaskBase, both, check_interrupt, mask_of,
 )
 
 cdef Py_ssize_t MAX_TAINT_INDEXES = 16

@@ -116,7 +116,7 @@ cdef inline Resources quick_pieces(
         return None
     if taken is request.bare:
         return taken
-    return store.caches().takens.shared(taken, store.tasks.count)
+    return scheduler_of(store).takens.shared(taken, store.tasks.count)
 
 
 cdef Resources claim_on(Store store, Py_ssize_t slot, Request request):

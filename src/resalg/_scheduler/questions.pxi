@@ -261,7 +261,7 @@ cdef object leeway_of(Store store, Request request, Filter allowed, Overhead _ov
         if not limit.admits_keyless and limit.key is not None:
             gate = both(gate, store.caches().attributes.meeting((limit.key, "exists", ())))
         everywhere = scheduler_of(store).masks.domains(None)
-        counted = store.caches().census(store.tasks).tally(limit.tally.group, everywhere).total
+        counted = census_in(store).tally(limit.tally.group, everywhere).total
         key = None if limit.tally.domains.codes is None else limit.key
         scope = limit.always_admits_one_of()
         flags = None if scope is None else store.agents.by_position(scope.flags())

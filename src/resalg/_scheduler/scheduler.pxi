@@ -1,7 +1,7 @@
 # Scheduler: what is kept from one decision to the next. It lives and dies with a store's caches.
 
-from resalg._core cimport Request
-from resalg._ledger cimport Attributes, Caches, Census, Mask, Store, TaskBase, count_under
+from resalg._core cimport Packed, Request, Resources, packed_equal, packed_hash
+from resalg._ledger cimport Attributes, Caches, Mask, Py_INCREF, Store, TaskBase, zeroed
 
 
 @cython.final
@@ -10,6 +10,8 @@ cdef class Scheduler:
     cdef Search search
     cdef Masks masks
     cdef dict filters  # by Task; under None, that of every task that only taints can refuse
+    cdef Census census  # None until a rule needs it
+    cdef Takens takens
     cdef Holds holds  # None until they are needed
     cdef Ladder ladder
     # What each policy keeps:
@@ -19,7 +21,7 @@ cdef class Scheduler:
 
     def __cinit__(self, Attributes attributes not None):
         self.search, self.masks, self.filters = Search(), Masks(attributes), {}
-        self.ladder = Ladder()
+        self.ladder, self.takens = Ladder(), Takens()
         self.first_fit, self.scorer = RecentSearches(), Scorer()
 
 
@@ -42,7 +44,7 @@ cdef Filter prepared_filter(Store store, TaskBase task):
     cdef Scheduler scheduler = scheduler_of(store)
     cdef Census census = None
     if task is not None and (task.bound_rules or store.tasks.imposing):
-        census = store.caches().census(store.tasks)
+        census = census_in(store)
     cdef Filter found = scheduler.filters.get(task)
     if found is None or not is_current(found, scheduler.masks.attributes, census):
         scheduler.masks.has_holds = store.holds is not None
@@ -77,9 +79,59 @@ cdef Filter new_filter(Masks masks, Census census, TaskBase task):
         add_selectors(made, masks, task)
         made.needs = task.needs
     if census is not None:
-        made.generation, made.tags = census.generation, task.peer().tags()
+        made.generation, made.tags = census.generation, peer_of(task).tags()
         made.imposed_seen = len(census.imposed)
         made.imposed_nearby = count_under(census.imposed_by_tag, made.tags)
-        for rule in (*task.bound_rules, *census.imposed_on(task.peer(), made.tags)):
+        for rule in (*task.bound_rules, *census.imposed_on(peer_of(task), made.tags)):
             rule.add_checks(made, masks, task)
     return made
+
+
+# Takens: what recent tasks have taken, so that equal takes share one value.
+#
+# Most tasks of a shape get the same ports as some other. Sharing saves two thirds of their memory.
+
+cdef struct Taken:
+    PyObject* value  # owned, or NULL
+    uint32_t value_hash
+    uint32_t seen_hash  # of the last one that wasn't kept. One that never repeats pushes none out.
+
+cdef Py_ssize_t LEAST_TAKENS = 64, MOST_TAKENS = 1 << 13, TASKS_A_TAKEN = 4
+
+
+@cython.final
+@cython.no_gc
+cdef class Takens:
+    cdef Taken* cells  # owned
+    cdef Py_ssize_t size  # 0 or a power of two, in proportion to the tasks
+
+    def __dealloc__(self):
+        self.clear()
+
+    cdef void clear(self) noexcept:
+        while self.size:
+            self.size -= 1
+            Py_XDECREF(self.cells[self.size].value)
+        PyMem_Free(self.cells)
+        self.cells = NULL
+
+    cdef inline Resources shared(self, Resources taken, Py_ssize_t tasks):
+        """An equal value. It must have no spelling, which equality overlooks."""
+        cdef Py_ssize_t larger = max(2 * self.size, LEAST_TAKENS)
+        if larger <= MOST_TAKENS and larger * TASKS_A_TAKEN <= tasks:
+            self.clear()
+            self.cells, self.size = <Taken*>zeroed(larger, sizeof(Taken)), larger
+        if not self.size:
+            return taken
+        cdef uint64_t content = packed_hash(taken)
+        cdef uint32_t check = <uint32_t>(content >> 24)
+        cdef Taken* cell = self.cells + (content & (self.size - 1))
+        if cell.value_hash == check and cell.value != NULL:
+            if packed_equal(<Packed>cell.value, taken):
+                return <Resources>cell.value
+        if cell.seen_hash == check:
+            Py_XDECREF(cell.value)
+            cell.value, cell.value_hash = <PyObject*>taken, check
+            Py_INCREF(cell.value)
+        cell.seen_hash = check
+        return taken

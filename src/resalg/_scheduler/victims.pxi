@@ -3,9 +3,9 @@
 
 from resalg._core cimport Request, Resources, Want
 from resalg._ledger cimport (
-    FINER, Account, Column, Mask, Row, Running, Store, Table, TaskBase, Tasks, both,
-    check_interrupt, counted_book, device_keys, first_short_of, kernels, new_mask, open_account,
-    priority_of, shares_by_name, tasks_under, tier_quantity,
+    FINER, Account, Column, Mask, Row, Running, Store, Table, Tasks, both, check_interrupt,
+    counted_book, device_keys, first_short_of, kernels, new_mask, open_account, priority_of,
+    shares_by_name, tasks_under, tier_quantity,
 )
 
 cdef Py_ssize_t TRIED_ONE_BY_ONE = 64
@@ -154,7 +154,7 @@ cdef class Eviction(Sparing):
         cdef Limit limit
         for running in candidates:
             if type(running.task) is not Request:
-                if any([limit.relies_on((<TaskBase?>running.task).peer()) for limit in limits]):
+                if any([limit.relies_on(peer_of(running.task)) for limit in limits]):
                     found[running.task, running.taken, device_keys(running)] = running
         return list(found.values())
 

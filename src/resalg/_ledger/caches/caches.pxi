@@ -1,8 +1,8 @@
 # The cluster's sums, and the owner of all that is derived.
 
 from resalg._core cimport (
-    REVOCABLE, Builder, Entry, Kind, Packed, Quantities, Request, Resources, entry_quantity,
-    flags_of, packed_equal, packed_hash, plain_of,
+    REVOCABLE, Builder, Entry, Kind, Quantities, Request, Resources, entry_quantity, flags_of,
+    plain_of,
 )
 
 
@@ -116,68 +116,25 @@ cdef Sums sums_of(Agents agents):
     return sums
 
 
-cdef Py_ssize_t LEAST_TAKENS = 64, MOST_TAKENS = 1 << 13, TASKS_A_TAKEN = 4
-
-
-@cython.no_gc
-cdef class Takens:
-    def __dealloc__(self):
-        self.clear()
-
-    cdef void clear(self) noexcept:
-        while self.size:
-            self.size -= 1
-            Py_XDECREF(self.cells[self.size].value)
-        PyMem_Free(self.cells)
-        self.cells = NULL
-
-    cdef inline Resources shared(self, Resources taken, Py_ssize_t tasks):
-        """An equal value. It must have no spelling, which equality overlooks."""
-        cdef Py_ssize_t larger = max(2 * self.size, LEAST_TAKENS)
-        if larger <= MOST_TAKENS and larger * TASKS_A_TAKEN <= tasks:
-            self.clear()
-            self.cells, self.size = <Taken*>zeroed(larger, sizeof(Taken)), larger
-        if not self.size:
-            return taken
-        cdef uint64_t content = packed_hash(taken)
-        cdef uint32_t check = <uint32_t>(content >> 24)
-        cdef Taken* cell = self.cells + (content & (self.size - 1))
-        if cell.value_hash == check and cell.value != NULL:
-            if packed_equal(<Packed>cell.value, taken):
-                return <Resources>cell.value
-        if cell.seen_hash == check:
-            Py_XDECREF(cell.value)
-            cell.value, cell.value_hash = <PyObject*>taken, check
-            Py_INCREF(cell.value)
-        cell.seen_hash = check
-        return taken
-
-
 @cython.no_gc
 cdef class Caches:
     def __cinit__(self, Agents agents not None):
         self.agents, self.views, self.attributes = agents, Views(), Attributes()
         self.views.agents = self.attributes.agents = agents
-        self.attributes.columns, self.takens = {}, Takens()
+        self.attributes.columns = {}
         self.attributes.slots_seen = agents.slots()
 
-    cdef Census census(self, Tasks tasks):
-        """Up to date."""
-        cdef Census census = self.running_census
-        self.running_census = None  # in case it is left half done
-        if census is None:
-            census = census_of(tasks, self.attributes)
-        census.catch_up()
-        self.running_census = census
-        return census
-
     cdef void follow_task(self, Py_ssize_t slot, task, bint has_started, Tasks tasks) noexcept:
+        if self.changed_tasks is None or type(task) is Request:
+            return
         try:
-            if self.running_census is not None and type(task) is not Request:
-                if not self.running_census.follow(slot, task, has_started, tasks.count):
-                    self.running_census = None
+            self.changed_tasks.reserve(1)
+            self.changed_slots.append(slot if has_started else ~slot)
+            self.changed_tasks.push(task)
+            if self.changed_tasks.length > most_to_follow(tasks):
+                self.changed_tasks = None
         except MemoryError:
-            self.running_census = None
+            self.changed_tasks = None
 
     cdef inline int follow_pieces(self, Py_ssize_t slot, Resources pieces, int sign) except -1:
         """`follow_row`, where these have gone into use, or with a sign of -1 out of it."""

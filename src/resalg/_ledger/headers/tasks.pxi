@@ -1,47 +1,3 @@
-# How rules see tasks. The census counts by these, and the rules in _scheduler/rules/ extend them.
-#
-# A *peer* is all that a rule can tell of a task. A *group* is the peers that one rule counts.
-# *Tags* are the index between the two. A peer lists its own, and a group offers choices of tags,
-# such that every member has at least one tag of each choice.
-
-
-cdef class Keyed:
-    # Equal to another of its class that has an equal identity.
-
-    cdef tuple identity
-    cdef Py_hash_t hash
-
-    @cython.final
-    cdef int identify(self, tuple identity) except -1
-
-
-cdef class Group(Keyed):
-    # The peers that one rule counts.
-
-    cdef Py_ssize_t weight(self, Peer peer) except -1
-    cdef list tag_choices(self)
-
-
-cdef class Mark(Keyed):
-    # One of a task's rules, as far as it shows to other tasks.
-
-    cdef tuple tags  # that it gives its task; None if other tasks can't see it
-    cdef Mark imposed  # a rule that other tasks must obey while its task runs, or None
-    cdef Group binds  # of an imposed rule: the tasks that must obey it
-
-
-@cython.final
-cdef class Peer(Keyed):
-    cdef str namespace
-    cdef dict labels
-    cdef object namespace_labels
-    cdef bint is_terminating
-    cdef bint is_hold
-    cdef tuple marks  # of Mark: the rules that have tags
-
-    cdef list tags(self)
-
-
 # Conventions: what a cluster adds to every request.
 #
 # A name may be the sum of *parts*, as `gpus` is of each maker's. Agents list the sum and its parts.
@@ -99,17 +55,9 @@ cdef class TaskBase:
 
     # Worked out on first use:
     cdef Py_hash_t hash  # 0 until then
-    cdef Peer known_peer
+    cdef object known_peer  # the scheduler's
     cdef Request completed  # the request, with the wants that `completed_by` adds
     cdef Conventions completed_by
-
-    @cython.final
-    cdef inline Peer peer(self):
-        if self.known_peer is None:
-            self.known_peer = new_peer(
-                self.namespace, self.label_dict, self.facts, self.bound_rules
-            )
-        return self.known_peer
 
     @cython.final
     cdef tuple likeness(self)
@@ -196,8 +144,6 @@ cdef class Tasks:
 
 
 # From task.pxi:
-cdef tuple EVERYONE  # the tag that all peers have
-cdef Peer new_peer(str namespace, dict labels, object facts, tuple rules)
 cdef object checked_task(object task, str what)
 cdef dict amounts_wanted(Request request)
 cdef dict shares_by_name(object task)

@@ -3,7 +3,7 @@
 # So it has two halves. ApartRule is what its own task obeys. KeepOut is what that task, once it
 # runs, imposes on the tasks that it seeks.
 
-from resalg._ledger cimport Group, Mark, Peer, TaskBase
+from resalg._ledger cimport TaskBase
 
 cdef Reason ANTI_AFFINITY = Reason(
     "anti-affinity", 80, "anti-affinity by {by} rules out the {agents} {which}"
@@ -75,10 +75,10 @@ cdef class Imposing(Group):
 
     cdef Py_ssize_t weight(self, Peer peer) except -1:
         cdef Py_ssize_t weight = 0
-        cdef Mark mark
-        for mark in peer.marks:
-            if mark.imposed == self.rule:
-                exempting = (<ApartRule?>mark).exempting_labels
+        cdef Rule rule
+        for rule in peer.rules:
+            if rule.imposed == self.rule:
+                exempting = (<ApartRule?>rule).exempting_labels
                 weight += self.labels is None or not set(self.labels).isdisjoint(exempting)
         return weight
 

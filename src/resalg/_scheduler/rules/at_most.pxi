@@ -1,6 +1,6 @@
 # What Apart, AtMost and HostPort share: a domain takes no more once it has so many of some tasks.
 
-from resalg._ledger cimport Domains, Group, Peer, TaskBase
+from resalg._ledger cimport TaskBase
 
 # With more domains than this, a search had better skip the closed ones 64 agents at a time. With
 # fewer, each has so many agents that marking them would slow every start.
@@ -39,7 +39,7 @@ cdef class CeilingRule(Rule):
     ) except -1:
         """The task may join a domain that has fewer than `most` of a group."""
         cdef Ceiling ceiling = Ceiling()
-        ceiling.count(made.census, group, exempt, domains, task.peer())
+        ceiling.count(made.census, group, exempt, domains, peer_of(task))
         ceiling.high, ceiling.admits_keyless = most - 1, True
         if most == 1 and domains.codes is not None and domains.size > MANY_DOMAINS:
             ceiling.wants_none = True

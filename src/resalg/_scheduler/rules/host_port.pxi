@@ -1,6 +1,6 @@
 # HostPort: no other task on the agent has the same port and protocol on the same address.
 
-from resalg._ledger cimport Group, Peer, TaskBase
+from resalg._ledger cimport TaskBase
 
 cdef Reason PORT_IN_USE = Reason(
     "host port", 40, "its host port is in use on the {agents} that would take it"
@@ -20,9 +20,9 @@ cdef class UsingPort(Group):
 
     cdef Py_ssize_t weight(self, Peer peer) except -1:
         cdef UsingPort other
-        for mark in peer.marks:
-            if type(mark) is HostPortRule:
-                other = (<HostPortRule>mark).counted
+        for rule in peer.rules:
+            if type(rule) is HostPortRule:
+                other = (<HostPortRule>rule).counted
                 if other.tag == self.tag and (
                     self.ip is None or other.ip is None or self.ip == other.ip
                 ):

@@ -1,6 +1,6 @@
 # Near: the agent's domain has a task that matches all of the task's Near rules.
 
-from resalg._ledger cimport Group, Tally, TaskBase
+from resalg._ledger cimport TaskBase
 
 cdef Reason AFFINITY = Reason(
     "affinity", 70, "its affinity by {by} rules out the {agents} {which}", may_lift=True
@@ -59,7 +59,7 @@ cdef class NearRule(Rule):
         cdef list tallies = []
         for key in self.keys:
             limit = NearLimit()
-            limit.count(made.census, self.wide_group, self.exempt, masks.domains(key), task.peer())
+            limit.count(made.census, self.wide_group, self.exempt, masks.domains(key), peer_of(task))
             limit.tallies, limit.high = tallies, INT64_MAX
             tallies.append((limit.tally, limit.exempt))
             made.add(limit, self.reason)

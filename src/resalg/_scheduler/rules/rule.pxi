@@ -1,6 +1,6 @@
 # Rule: what each of the files in this folder fills in. docs/contributing.md shows how to add one.
 
-from resalg._ledger cimport EVERYONE, Group, Mark, Peer, TaskBase
+from resalg._ledger cimport TaskBase
 
 cpdef enum Bound:
     # Whether `capacity` under a rule is still the most copies that could ever start.
@@ -9,7 +9,7 @@ cpdef enum Bound:
     BOUND  # it is, beside any other rules
 
 
-cdef class Rule(Mark):
+cdef class Rule(Keyed):
     # One of a task's rules about other tasks, with what it takes from that task filled in.
     #
     # The defaults assume nothing, so a rule that keeps them is safe in every proof.
@@ -18,6 +18,9 @@ cdef class Rule(Mark):
     cdef readonly str key  # the attribute that it goes by; None for one agent at a time
     cdef Group counted  # the tasks that it is about
     cdef readonly bint ignores_order  # tasks that obey it in one order of starting do in any
+    cdef tuple tags  # that it gives its task; None if other tasks can't see it
+    cdef readonly Rule imposed  # a rule that other tasks must obey while its task runs, or None
+    cdef Group binds  # of an imposed rule: the tasks that must obey it
 
     cdef int add_checks(self, Filter made, Masks masks, TaskBase task) except -1:
         raise NotImplementedError
@@ -27,7 +30,7 @@ cdef class Rule(Mark):
         return NO_BOUND
 
     def counts(self, TaskBase task not None):
-        return self.counted.weight(task.peer()) > 0
+        return self.counted.weight(peer_of(task)) > 0
 
     def bound(self, family, others):
         """For a family of tasks that all have this rule, while `others` may start too."""
@@ -66,7 +69,7 @@ cdef class Sought(Group):
         return Sought, self.identity
 
     def selects(self, TaskBase task not None):
-        return self.weight(task.peer()) > 0
+        return self.weight(peer_of(task)) > 0
 
     cdef Py_ssize_t weight(self, Peer peer) except -1:
         if self.labels is None or not term_holds(self.labels, peer.labels):

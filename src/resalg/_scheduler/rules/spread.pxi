@@ -1,6 +1,6 @@
 # Spread: no domain gets more than `max_skew` matching tasks ahead of the emptiest.
 
-from resalg._ledger cimport MISSING, Domains, Group, Mask, Peer, TaskBase, data_of
+from resalg._ledger cimport MISSING, Mask, TaskBase, data_of
 
 cdef Reason SKEW = Reason(
     "spread", 65, "the {by} spread stops the next", state="held by another spread", may_lift=True,
@@ -87,8 +87,8 @@ cdef class SpreadRule(Rule):
             None if self.ignores_where else task.selector,
             task.tolerations if self.skips_tainted else None,
         )
-        limit.count(made.census, self.tallied, None, domains, task.peer())
-        limit.lead = self.max_skew - self.counted.weight(task.peer())
+        limit.count(made.census, self.tallied, None, domains, peer_of(task))
+        limit.lead = self.max_skew - self.counted.weight(peer_of(task))
         limit.has_enough_domains = domains.present_count >= self.min_domains
         return made.add(limit, self.reason)
 
