@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import for_a_worker
+from resalg._api.cluster import Cluster, engine_of
 from resalg._api.replay import replay
 from resalg._api.replay_result import Replay
 from resalg._api.task import Task
@@ -112,6 +111,11 @@ def replay_each(
             options["cluster"] = for_a_worker(options["cluster"])
         jobs.append(partial(replay, **options))
     return [job() for job in jobs] if executor is None else run_on(executor, jobs)
+
+
+def for_a_worker(cluster: Cluster) -> Cluster:
+    """The cluster; or a copy, if this thread has a trial open that a worker would wait for."""
+    return cluster.copy() if engine_of(cluster).is_in_own_trial() else cluster
 
 
 def run_on(executor: Any, jobs: list[Any]) -> list[Any]:

@@ -24,9 +24,8 @@ from resalg import (
     planning,
     read_snapshot,
 )
-from resalg._api.internals import task_with_facts
 from resalg._api.selectors import selector_of
-from resalg._api.task import Facts
+from resalg._api.task import Facts, Task
 from resalg._planning.proofs import is_short
 from resalg._planning.search import Search
 
@@ -171,7 +170,7 @@ def test_one_members_volume_doesnt_bind_its_family():
     def with_volume(amount, zone):
         facts = Facts(volumes=(selector_of({"zone": zone}),))
         rules = [Apart(None)]
-        return task_with_facts(Request(cpus=amount), facts, labels={"app": "x"}, rules=rules)
+        return Task._of(Request(cpus=amount), facts, labels={"app": "x"}, rules=rules)
 
     cluster = zones({"a": "cpus:9", "b": "cpus:9"})
     family = [with_volume(1, "a"), with_volume(2, "b")]

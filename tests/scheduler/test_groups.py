@@ -8,16 +8,7 @@ from churning import seeds
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resalg import (
-    Apart,
-    AtMost,
-    Cluster,
-    Near,
-    Request,
-    ResourceError,
-    Spread,
-    Task,
-)
+from resalg import Apart, AtMost, Cluster, Near, Request, ResourceError, Spread, Task
 
 
 def test_a_gang_is_all_or_nothing_in_any_order():

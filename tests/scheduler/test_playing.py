@@ -5,7 +5,9 @@ from collections import Counter
 import pytest
 
 from resalg import Apart, Cluster, Near, Request, ResourceError, Spread, Task
-from resalg._api.internals import by_chance, end_all, leeway_of, start_each
+from resalg._api.questions import leeway_of
+from resalg._scheduler import end_all, start_each
+from resalg._simulation.scheduler import by_chance
 
 ONE, HUGE = Task(Request(cpus=1)), Task(Request(cpus=99))
 

@@ -11,13 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import resalg
-from resalg import (
-    Cluster,
-    Pack,
-    Request,
-    ResourceError,
-    _scheduler,
-)
+from resalg import Cluster, Pack, Request, ResourceError, _scheduler
 
 
 @contextlib.contextmanager

@@ -6,15 +6,7 @@ import random
 from churning import any_cluster, any_task, churn, seeds
 from hypothesis import given
 
-from resalg import (
-    Apart,
-    AtMost,
-    Cluster,
-    Near,
-    Request,
-    Spread,
-    Task,
-)
+from resalg import Apart, AtMost, Cluster, Near, Request, Spread, Task
 
 
 @given(seeds)

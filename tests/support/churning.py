@@ -2,11 +2,7 @@
 
 from hypothesis import strategies as st
 
-from resalg import (
-    Cluster,
-    Request,
-    Task,
-)
+from resalg import Cluster, Request, Task
 
 seeds = st.integers(0, 2**32)
 

@@ -27,6 +27,7 @@ from resalg._scheduler import ClusterBase, Engine, Selection, core_count
 Policy = Literal["first_fit", "best_fit", "spread"] | Mapping[str, float] | ArrayLike | Pack
 
 
+Flags = NDArray[np.bool_]  # one for each agent
 Among = Where | ArrayLike
 Handle = Running | int
 Cells = Mapping[str, Sequence[Resources | str]]
@@ -425,6 +426,11 @@ class Cluster(ClusterBase):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced("Cluster", self._engine.state())
+
+
+def engine_of(cluster: Cluster) -> Engine:
+    """For the questions that planning, the readers and the commands ask, and users don't."""
+    return cluster._engine
 
 
 def _from_format_1(per_task: Request | None, excluded: Any, *agents: Any) -> tuple[Any, ...]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, cast
 
+from resalg import _scheduler
 from resalg._api.rules import Rule, bound, checked_rules
 from resalg._api.selectors import AttributeValue, Where, plain_term, selector_of
 from resalg._core import Request
@@ -17,7 +18,7 @@ from resalg._helpers import reprs
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import Selector
 from resalg._helpers.taints import normal_tolerations
-from resalg._ledger import TaskBase, checked_labels, optional_text
+from resalg._ledger import Running, TaskBase, checked_labels, optional_text
 from resalg._pickling import reduced, register
 
 
@@ -159,22 +160,6 @@ class Task(TaskBase):
         """The tolerations, in order."""
         return self._tolerations
 
-    def _replace(
-        self, request: Request | None = None, facts: Facts | None = None, **changes: Any
-    ) -> Task:
-        if request is None and facts is not None and not changes:  # nothing needs checking again
-            twin = TaskBase.__new__(type(self))
-            twin._prepare(
-                *(self.request, self.name, dict(self.labels), self.namespace, self.owner),
-                *(self.priority, self._selector, self._tolerations, self.rules),
-                *(self._bound_rules, self._shares, self.within, facts),
-            )
-            return twin
-        options: dict[str, Any] = self._options() | {"where": self._selector} | changes
-        return self._of(
-            self.request if request is None else request, facts or self._facts, **options
-        )
-
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("a Task can't be changed")
 
@@ -220,3 +205,73 @@ class Task(TaskBase):
 
 
 register("Task", Task._restore)
+
+# What readers and planning ask of a task.
+
+
+def task_of(item: Task | Request) -> Task:
+    return item if isinstance(item, Task) else Task(item)
+
+
+def name_of(running: Running) -> str:
+    if not running.name and isinstance(task := running.task, Task) and task.owner:
+        return f"task {running.id} of {label_of(task)}"
+    return running.name or f"task {running.id}"
+
+
+def label_of(task: Task) -> str:
+    """What to call all the tasks like this one."""
+    name = task.owner or task.name or "a task"
+    return f"{task.namespace}/{name}" if task.namespace and task.owner else name
+
+
+def priority_of(running: Running) -> int:
+    return task.priority if isinstance(task := running.task, Task) else 0
+
+
+def has_liftable_rule(task: Task) -> bool:
+    """Whether starting another task could end one of its refusals."""
+    return any(rule.reason.may_lift for rule in rules_of(task))
+
+
+def is_plain(task: Task) -> bool:
+    """Whether it asks only for amounts of names."""
+    return task.request == Request(task.request.quantities()) and not (task.shares or task.within)
+
+
+def tolerating(task: Task, more: Sequence[str]) -> Task:
+    return changed(task, tolerate=(*task.tolerate, *more)) if more else task
+
+
+def facts_of(task: Task) -> Facts:
+    return task._facts
+
+
+def selector_in(task: Task) -> Selector | None:
+    return task._selector
+
+
+def rules_of(task: Task) -> tuple[_scheduler.Rule, ...]:
+    """Its rules as the scheduler enforces them. Each says what a proof may assume of it."""
+    return task._bound_rules
+
+
+def under(task: Task, rules: Iterable[_scheduler.Rule]) -> Task:
+    """A stand-in with only some of `rules_of(task)`. It is for questions, and for nothing else."""
+    return cast(Task, task._under(tuple(rules)))
+
+
+def changed(
+    task: Task, request: Request | None = None, facts: Facts | None = None, **options: Any
+) -> Task:
+    """The same task, but for what is given."""
+    if request is None and facts is not None and not options:  # nothing needs checking again
+        twin = TaskBase.__new__(type(task))
+        twin._prepare(
+            *(task.request, task.name, dict(task.labels), task.namespace, task.owner),
+            *(task.priority, task._selector, task._tolerations, task.rules),
+            *(task._bound_rules, task._shares, task.within, facts),
+        )
+        return twin
+    options = task._options() | {"where": task._selector} | options
+    return task._of(task.request if request is None else request, facts or task._facts, **options)

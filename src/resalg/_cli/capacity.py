@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 from itertools import compress
 
-from resalg._api.internals import anonymous_use, facts_of, priority_of, wanted_names
 from resalg._api.records import Explanation
-from resalg._api.task import Task
+from resalg._api.task import Task, facts_of, priority_of
 from resalg._cli import flags
 from resalg._cli.figures import Answer, is_unlimited, limited
 from resalg._cli.inputs import Inputs, group_label, report_doubts
@@ -20,6 +19,7 @@ from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.wording import counted, readable
 from resalg._kubernetes.release import Release
 from resalg._planning.reasons import why_not
+from resalg._scheduler import anonymous_use
 
 PURPOSE = "count how many more copies of a task fit"
 EXAMPLES = [
@@ -140,9 +140,9 @@ def _asked(
     args = inputs.args
     requests = [inputs.request(spec, args.role, "--task") for spec in args.task]
     for spec, request in zip(args.task, requests, strict=True):
-        if not wanted_names(request):
+        if not request._names():
             raise ResourceError(f"--task {shown(spec)} asks for nothing")
-    inputs.check_names(name for r in (*requests, overhead or Request()) for name in wanted_names(r))
+    inputs.check_names(name for r in (*requests, overhead or Request()) for name in r._names())
     tasks = [inputs.tolerating(Task(request)) if as_tasks else request for request in requests]
     return list(zip(args.task, tasks, strict=True))
 

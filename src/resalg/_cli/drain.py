@@ -7,8 +7,10 @@ from collections.abc import Collection, Iterator
 from itertools import compress
 from typing import Any
 
-from resalg._api.internals import agents_by, matching, name_of
+from resalg._api.cluster import engine_of
 from resalg._api.plans import Scenario
+from resalg._api.questions import agents_by
+from resalg._api.task import name_of
 from resalg._cli import flags
 from resalg._cli.drain_report import event_in, show
 from resalg._cli.figures import Scenarios
@@ -96,7 +98,9 @@ def _check_flags(args: argparse.Namespace) -> None:
 
 def _selected(inputs: Inputs, text: str, flag: str) -> tuple[Selector, list[str]]:
     selector = inputs.selector(text, flag)
-    if not (agents := list(compress(inputs.cluster.ids, matching(inputs.cluster, selector)))):
+    if not (
+        agents := list(compress(inputs.cluster.ids, engine_of(inputs.cluster).select(selector)))
+    ):
         raise ResourceError(f"{flag}: no {inputs.noun} matches {shown(text)}")
     return selector, agents
 

@@ -6,12 +6,12 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterable, Sized
 
-from resalg._api.internals import Running
 from resalg._api.plans import Scenario
 from resalg._cli.figures import Scenarios, by_owner, lacking_room, owner_of, worst_first
 from resalg._cli.inputs import Inputs
 from resalg._cli.pages import Page
 from resalg._helpers.wording import a_few, counted
+from resalg._ledger import Running
 from resalg._planning.losses.calls import event_of
 from resalg._simulation.loss import Event
 

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, label_of, name_of, summed_names, task_of
+from resalg._api.cluster import Cluster, engine_of
 from resalg._api.plans import Scenario
 from resalg._api.records import Explanation
-from resalg._api.task import Task
+from resalg._api.task import Task, label_of, name_of, task_of
 from resalg._core import Quantities, Request
 from resalg._helpers.wording import counted
+from resalg._ledger import Running
 from resalg._planning.losses.scenarios import badness_of
 from resalg._readers.loader import UNLIMITED_PODS
 
@@ -74,7 +74,7 @@ def amounts(cluster: Cluster) -> Iterator[tuple[str, float, float, float]]:
 def by_importance(cluster: Cluster) -> list[str]:
     """The names for people: the usual ones first, then the fullest. A GPU is under one name."""
     total, used = limited(cluster.total()), cluster.used()
-    makers = [name for name in summed_names(cluster)[1] if name in total]
+    makers = [name for name in engine_of(cluster).summed_names[1] if name in total]
     hidden = ["gpus"] if len(makers) > 1 else makers
     leading = [name for name in (*_LEADING, *makers) if name in total]
     others = sorted(set(total) - set(leading), key=lambda n: (-used.get(n, 0) / total[n], n))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from resalg._api.internals import name_of
 from resalg._api.plans import Outcome, Rollout
+from resalg._api.task import name_of
 from resalg._cli import flags
 from resalg._cli.figures import by_owner
 from resalg._cli.inputs import Inputs, show_a_few

@@ -12,22 +12,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    Flags,
-    attribute_names,
-    attribute_values,
-    changed,
-    check_attribute,
-    excluded_attributes,
-    matching,
-    selector_in,
-    summed_names,
-    tolerating,
-    wanted_names,
-)
+from resalg._api.cluster import Cluster, Flags, engine_of
 from resalg._api.selectors import selector_of
-from resalg._api.task import Task
+from resalg._api.task import Task, changed, selector_in, tolerating
 from resalg._cli.flags import count, mapping_of
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import complain, progress
@@ -116,11 +103,13 @@ class Inputs:
         literal = [Requirement(self.attribute(k), "in", frozenset([v])) for k, v in wanted]
         (selected,) = self.selector(self.args.select or "", "--select")
         term = term_of([*literal, *selected])
-        self.among = matching(self.cluster, (term,))
+        self.among = engine_of(self.cluster).select((term,))
         if not self.among.any():
             complain("warning", f"no agent matches {'--where' if wanted else '--select'}")
         if not keeps_tasks:
-            excluded = excluded_attributes(self.cluster).items()
+            excluded = {
+                agent: texts for agent, (_, texts) in engine_of(self.cluster).exclusions().items()
+            }.items()
             gone = [agent for agent, texts in excluded if not term_holds(term, texts)]
             gone += np.array(self.cluster.ids, object)[~self.among].tolist()
             self.cluster, self.among = self.cluster.without(gone), None
@@ -135,7 +124,7 @@ class Inputs:
             return name.lower()
         name = self.platform.attribute_meant(self.snapshot.cluster, name)
         if must_exist:
-            check_attribute(self.cluster, name)
+            engine_of(self.cluster).check_attribute(name)
         return name
 
     def selector(self, text: str, flag: str) -> Selector:
@@ -143,7 +132,7 @@ class Inputs:
             selector = self.as_meant(selector_of(text))
         except INPUT_FAULTS as error:
             raise located(error, flag) from None
-        known = attribute_names(self.cluster)
+        known = engine_of(self.cluster).attribute_names()
         for key in sorted(set(keys_in(selector)) - known):
             complain("warning", f"{flag}: no {self.noun} has the attribute {shown(key)}")
         return selector
@@ -171,7 +160,7 @@ class Inputs:
     def masks(self, attribute: str | None) -> Iterable[tuple[str | None, Flags]]:
         """Likewise, as masks of the selected agents."""
         if attribute is not None:
-            values = np.array(attribute_values(self.cluster, self.attribute(attribute)), object)
+            values = np.array(engine_of(self.cluster).attribute(self.attribute(attribute)), object)
             codes = {value: code for code, value in enumerate(_in_order(set(values)))}
             coded = np.array([codes[value] for value in values])
             for value, code in codes.items():
@@ -213,7 +202,7 @@ class Inputs:
         if not release.members and (needs_workloads or not release.doubts):
             raise ResourceError(f"{a_few(args.manifests)}: there is no workload")
         requests = [member.workload.task.request for member in release.members]
-        self.check_names([name for request in requests for name in wanted_names(request)], False)
+        self.check_names([name for request in requests for name in request._names()], False)
         return release
 
     def provide(self, names: Collection[str]) -> None:
@@ -233,7 +222,7 @@ class Inputs:
             complain(
                 "warning", f"no {agent} has {shown(name)}; the nearest name is {shown(nearest)}"
             )
-        makers = [name for name in summed_names(self.cluster)[1] if name in known]
+        makers = [name for name in engine_of(self.cluster).summed_names[1] if name in known]
         if "gpus" in wanted and len(makers) > 1:
             complain("warning", f"gpus counts {' and '.join(makers)} alike: name the one you mean")
 

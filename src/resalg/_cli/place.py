@@ -11,9 +11,8 @@ from itertools import islice, repeat
 from typing import Any
 
 from resalg._api.cluster import Policy
-from resalg._api.internals import task_of
 from resalg._api.pack import Pack
-from resalg._api.task import Task
+from resalg._api.task import Task, task_of
 from resalg._cli import flags
 from resalg._cli.inputs import (
     Inputs,

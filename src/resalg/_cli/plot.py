@@ -15,7 +15,6 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import by_name
 from resalg._api.plans import Purchase, Scenario
 from resalg._api.task import Task
 from resalg._cli.figures import (
@@ -110,9 +109,9 @@ def copies_by_limit(cluster: Cluster, request: Request, overhead: Request | None
     """Each agent's copies, put down to the first name that falls short there."""
     left = cluster.capacity(request, overhead=overhead)
     # The per-task wants are part of every count, so they must be ruled out first.
-    defaults = by_name(cluster.per_task) if cluster.per_task else {}
+    defaults = cluster.per_task._split() if cluster.per_task else {}
     copies: Counter[str] = Counter()
-    for name, alone in (defaults | by_name(request)).items():
+    for name, alone in (defaults | request._split()).items():
         is_limit = cluster.capacity(alone, overhead=overhead) == left
         copies[name] = sum(left[is_limit].tolist())
         left = np.where(is_limit, -1, left)

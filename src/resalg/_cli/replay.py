@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from resalg._api.cluster import Cluster, Policy
-from resalg._api.internals import task_of, wanted_names
 from resalg._api.pack import Pack
 from resalg._api.replay import BACKFILLS, ORDERS, replay_with_reports
 from resalg._api.replay_result import Replay, Summary
+from resalg._api.task import task_of
 from resalg._api.trace import Trace, distinct_tasks, names_in, processors_of, rewritten
 from resalg._cli import flags
 from resalg._cli.figures import Scheduler, by_importance
@@ -77,7 +77,7 @@ def _read(args: argparse.Namespace, inputs: Inputs | None) -> tuple[Cluster, Tra
                 "the trace doesn't say how large its cluster was: give a FILE of agents"
             )
         return Cluster({"all": f"cpus:{processors}"}), rewritten(trace, tasks, args.load)
-    inputs.check_names({name for task in tasks for name in wanted_names(task_of(task).request)})
+    inputs.check_names({name for task in tasks for name in task_of(task).request._names()})
     trace, cluster = (
         rewritten(trace, list(map(inputs.task_as_meant, tasks)), args.load),
         inputs.cluster,

@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from resalg._api.internals import changed, task_of
 from resalg._api.plans import Purchase
-from resalg._api.task import Task
+from resalg._api.task import Task, changed, task_of
 from resalg._cli import flags
 from resalg._cli.figures import money
 from resalg._cli.inputs import Inputs, report_doubts, show_a_few, source_of, table_options, warn

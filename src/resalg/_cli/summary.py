@@ -7,10 +7,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from resalg._api.building import exclude
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, facts_of
-from resalg._api.task import Task
+from resalg._api.task import Task, facts_of
 from resalg._cli import flags
 from resalg._cli.figures import amounts, by_importance
 from resalg._cli.inputs import Inputs, group_label, report_doubts
@@ -19,7 +17,9 @@ from resalg._cli.terminal import complain, write_csv, write_json
 from resalg._core import Quantities
 from resalg._helpers.taints import untolerated
 from resalg._helpers.wording import a_few, counted, readable
+from resalg._ledger import Running
 from resalg._readers.loader import reason_for_taints
+from resalg._scheduler import exclude
 
 PURPOSE = "show what is total, used and free"
 EXAMPLES = [

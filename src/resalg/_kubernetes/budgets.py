@@ -7,8 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from resalg._api.internals import facts_of
-from resalg._api.task import Task
+from resalg._api.task import Task, facts_of
 from resalg._errors import shown
 from resalg._kubernetes.catalog import Catalog, DisruptionBudget
 from resalg._kubernetes.controllers.controller import pods_in

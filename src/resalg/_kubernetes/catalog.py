@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from resalg._api.internals import Sought, attribute_text
 from resalg._errors import INPUT_FAULTS, located
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import Requirement, Selector, term_of
@@ -54,7 +53,9 @@ from resalg._kubernetes.rules import (
     node_terms,
     requirements_of,
 )
+from resalg._ledger import attribute_text
 from resalg._readers.sources import decoded
+from resalg._scheduler import Sought
 
 SCALED_KINDS = frozenset({"Deployment", "StatefulSet", "ReplicaSet"})  # only their counts are read
 KINDS = SCALED_KINDS | {

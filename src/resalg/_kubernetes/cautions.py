@@ -7,22 +7,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    Running,
-    attribute_values,
-    facts_of,
-    matching,
-    name_of,
-    rules_of,
-    task_of,
-)
-from resalg._api.task import Task
+from resalg._api.cluster import Cluster, engine_of
+from resalg._api.task import Task, facts_of, name_of, rules_of, task_of
 from resalg._helpers.taints import CORDON, untolerated
 from resalg._helpers.wording import a_few
 from resalg._kubernetes.names import FAILURE_TAINTS, STANDARD_LABELS
 from resalg._kubernetes.pods import Blueprint
 from resalg._kubernetes.saved import Saved
+from resalg._ledger import Running
 from resalg._simulation.loss import Event, Fate, about_local_data
 
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
@@ -49,7 +41,7 @@ class Cautions:
     ) -> None:
         self.cluster, self.saved, self.event = cluster, saved, event
         self.blueprint_of, self.fate_of = blueprint_of, fate_of
-        labels = (attribute_values(cluster, key) for key in STANDARD_LABELS["zone"])
+        labels = (engine_of(cluster).attribute(key) for key in STANDARD_LABELS["zone"])
         self.zones = {
             node: new or old or "" for node, new, old in zip(cluster.ids, *labels, strict=True)
         }
@@ -116,7 +108,9 @@ class Cautions:
         found: dict[str, str] = {}
         for name, volume in self.saved.catalog.volumes.items():
             if volume.is_local and volume.is_claimed and volume.selectors:
-                nodes = compress(self.cluster.ids, matching(self.cluster, volume.selectors[0]))
+                nodes = compress(
+                    self.cluster.ids, engine_of(self.cluster).select(volume.selectors[0])
+                )
                 found |= dict.fromkeys(nodes, f"the local volume {name}")
         return found
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from resalg._api.internals import rules_of
+from resalg._api.task import rules_of
 from resalg._errors import shown
 from resalg._kubernetes.controllers.controller import Order
 from resalg._kubernetes.controllers.updates import controller_for

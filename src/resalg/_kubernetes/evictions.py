@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, changed, facts_of, task_of
-from resalg._api.task import Task
+from resalg._api.task import Task, changed, facts_of, task_of
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.budgets import Budgets
 from resalg._kubernetes.cautions import Cautions, seeks_its_own_kind
@@ -19,6 +18,7 @@ from resalg._kubernetes.pods import Blueprint, ordinal_in, with_state
 from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.storage import SHARED_CLAIM, ClaimKey
+from resalg._ledger import Running
 from resalg._simulation.loss import Event, Fate, Pin, by_service, comes_back
 
 _NODE_GOES = "the node's return, or deleting it"

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping
 
-from resalg._api.building import with_sum_covered
 from resalg._core import Request, Resources
 from resalg._errors import shown
 from resalg._helpers.notation import amount_text
 from resalg._kubernetes.exact_bytes import NodeBytes, bytes_in
 from resalg._kubernetes.objects import Metadata
 from resalg._kubernetes.quantity import NANO, billionths
+from resalg._ledger import with_sum_covered
 from resalg._readers.notes import Notes
 from resalg._readers.options import Spellings
 

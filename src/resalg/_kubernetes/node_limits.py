@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, task_of, thousandths
-from resalg._api.task import Task
+from resalg._api.task import Task, task_of
 from resalg._core import Request
 from resalg._kubernetes.exact_bytes import MIB, NodeBytes, is_odd
 from resalg._kubernetes.pods import Blueprint
+from resalg._ledger import Running
 
 SURELY_ATTACHED = 8  # volumes, which even the smallest cloud machines mostly take
 TOO_MANY_VOLUMES = "a node would hold more volumes than any does now: save csinodes for its limit"
@@ -49,7 +49,7 @@ class NodeLimits:
             self._volumes[family] = max(self._volumes.get(family, 0), count)
         for name, size in blueprint.sizes.items():
             if is_odd(size):
-                asked = thousandths(blueprint.task.request.quantities()).get(name, 0)
+                asked = dict(blueprint.task.request.quantities()._pairs()).get(name, 0)
                 key = _family_of(blueprint.task), name, asked
                 self._odd_sizes[key] = max(self._odd_sizes.get(key, 0), size)
                 self._odd_names |= {name}
@@ -73,10 +73,10 @@ class NodeLimits:
 
     def _is_overfull(self, cluster: Cluster, agent: str, name: str) -> bool:
         """In thousandths of a byte, from the ledger's figure and each rounding that it has."""
-        free = thousandths(cluster[agent].free.quantities()).get(name, 0) * MIB
+        free = dict(cluster[agent].free.quantities()._pairs()).get(name, 0) * MIB
         free += self.node_bytes.totals.get(agent, {}).get(name, 0) * 1000 % MIB
         for item in cluster.running(agent):
-            asked = thousandths(task_of(item.task).request.quantities()).get(name, 0)
+            asked = dict(task_of(item.task).request.quantities()._pairs()).get(name, 0)
             if size := self._odd_sizes.get((_family_of(item.task), name, asked)):
-                free += thousandths(item.taken.quantities()).get(name, 0) * MIB - size * 1000
+                free += dict(item.taken.quantities()._pairs()).get(name, 0) * MIB - size * 1000
         return free < 0

@@ -7,7 +7,7 @@ import re
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from resalg._api.internals import attribute_text
+from resalg._ledger import attribute_text
 from resalg._readers.sources import decoded
 
 Listed = dict[str, str | int | float | None]  # quantities, as Kubernetes writes them; null is 0

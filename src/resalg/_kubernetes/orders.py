@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from numbers import Integral
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, eligible
+from resalg._api.cluster import Cluster, Flags
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import ResourceError, shown, wrong_type
@@ -22,6 +21,7 @@ from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.scaling import Scaling
 from resalg._kubernetes.templates import is_unchanged
 from resalg._kubernetes.workloads import Described
+from resalg._scheduler import eligible
 
 
 @dataclass(frozen=True)

@@ -11,18 +11,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    Running,
-    attribute_names,
-    attribute_values,
-    changed,
-    facts_of,
-    selector_in,
-    tolerating,
-    wanted_names,
-)
-from resalg._api.task import Task
+from resalg._api.cluster import Cluster, engine_of
+from resalg._api.task import Task, changed, facts_of, selector_in, tolerating
 from resalg._core import Resources
 from resalg._errors import wrong_type
 from resalg._kubernetes.budgets import BudgetIndex
@@ -41,6 +31,7 @@ from resalg._kubernetes.pods import Blueprint, counts_by_task, with_doubts
 from resalg._kubernetes.release import Release
 from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.scaling import Scaling
+from resalg._ledger import Running
 from resalg._readers.loader import UNLIMITED_PODS
 from resalg._readers.options import Options
 from resalg._readers.sources import Source, names_of
@@ -89,7 +80,7 @@ class KubernetesPlatform:
     def attribute_meant(self, cluster: Cluster, name: str) -> str:
         if not isinstance(name, str):
             raise wrong_type("an attribute's name", "a str", name)
-        known = attribute_names(cluster)
+        known = engine_of(cluster).attribute_names()
         # A table's headings are lower-cased.
         spellings = (name, name.lower(), *STANDARD_LABELS.get(name.lower(), ()))
         return next((spelling for spelling in spellings if spelling in known), name)
@@ -135,7 +126,7 @@ class KubernetesPlatform:
     def likely_attributes(self, cluster: Cluster, daemons: Sequence[Task]) -> dict[str, str]:
         terms = [term for task in daemons for term in selector_in(task) or ()]
         keys = {item.key for term in terms for item in term if item.key}
-        values = {key: set(attribute_values(cluster, key)) for key in sorted(keys)}
+        values = {key: set(engine_of(cluster).attribute(key)) for key in sorted(keys)}
         shared = {key: found.pop() for key, found in values.items() if len(found) == 1}
         return {key: value for key, value in shared.items() if value is not None}
 
@@ -145,7 +136,7 @@ class KubernetesPlatform:
         """With a node's own labels and limits; `gpus` and a maker's name stand for each other."""
         makers = [name for name in GPU_MAKERS if name in wanted]
         makers = makers or [name for name in GPU_MAKERS if name in cluster.total()]
-        values = {key: set(attribute_values(cluster, key)) - {None} for key in _INHERITED}
+        values = {key: set(engine_of(cluster).attribute(key)) - {None} for key in _INHERITED}
         common = {key: str(found.pop()) for key, found in values.items() if len(found) == 1}
         zone_keys = _zone_keys(cluster)
         joined, limits = [], _usual_limits(cluster) if self.is_native else {}
@@ -204,7 +195,7 @@ class KubernetesPlatform:
         ]
 
     def advice(self, cluster: Cluster, task: Task) -> list[str]:
-        taints = [f"{name}:NoSchedule" for name in wanted_names(task.request) if "/" in name]
+        taints = [f"{name}:NoSchedule" for name in task.request._names() if "/" in name]
         if not taints or cluster.fits(task).any():
             return []
         is_all = cluster.fits(tolerating(task, taints)).any()
@@ -237,9 +228,9 @@ def _static_pods(running: Sequence[Running], nodes: int) -> Iterator[Task]:
 
 def _zone_keys(cluster: Cluster) -> list[str]:
     """The labels that say the same as the standard one, as a storage driver's do."""
-    zones = attribute_values(cluster, STANDARD_LABELS["zone"][0])
-    keys = (key for key in sorted(attribute_names(cluster)) if key.endswith("zone"))
-    return [key for key in keys if attribute_values(cluster, key) == zones]
+    zones = engine_of(cluster).attribute(STANDARD_LABELS["zone"][0])
+    keys = (key for key in sorted(engine_of(cluster).attribute_names()) if key.endswith("zone"))
+    return [key for key in keys if engine_of(cluster).attribute(key) == zones]
 
 
 def _labels_of(kind: MachineType, zone_keys: Sequence[str]) -> dict[str, str]:

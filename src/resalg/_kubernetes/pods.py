@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
-from resalg._api.internals import Running, changed, facts_of, task_of, task_with_facts
 from resalg._api.rules import Apart, HostPort, Rule
-from resalg._api.task import Facts, Task
+from resalg._api.task import Facts, Task, changed, facts_of, task_of
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.catalog import Catalog, Claim, claim_of
@@ -40,6 +39,7 @@ from resalg._kubernetes.rules import (
     where_of,
 )
 from resalg._kubernetes.storage import Storage
+from resalg._ledger import Running
 from resalg._readers.sources import decoded
 
 HASH_LABEL = "pod-template-hash"
@@ -149,7 +149,7 @@ class Template:
         )
         try:
             rules += [HostPort(*port) for port in host_ports(spec)] + self.rules
-            task = task_with_facts(
+            task = Task._of(
                 request_of(self.amounts | storage.attachments() if storage else self.amounts),
                 facts,
                 name=self.name,

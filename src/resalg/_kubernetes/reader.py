@@ -9,9 +9,7 @@ from typing import Any
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from resalg._api.building import TaskRecord, set_conventions
-from resalg._api.internals import attribute_text, changed, facts_of
-from resalg._api.task import Facts
+from resalg._api.task import Facts, changed, facts_of
 from resalg._core import Resources
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.omissions import Omission
@@ -72,10 +70,12 @@ from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.storage import SHARED_CLAIM, attachment_name
 from resalg._kubernetes.successors import Successors
 from resalg._kubernetes.workloads import Manifest
+from resalg._ledger import attribute_text
 from resalg._readers.documents import Document
-from resalg._readers.loader import NOTHING, ONE_POD, AgentRecord, Loader
+from resalg._readers.loader import NOTHING, ONE_POD, AgentRecord, Loader, TaskRecord
 from resalg._readers.notes import Notes
 from resalg._readers.sources import decoded
+from resalg._scheduler import set_conventions
 
 _NOT_READY = "node.kubernetes.io/not-ready:NoSchedule"
 _UNREACHABLE = FAILURE_TAINTS[0]

@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, changed, facts_of, place_group
 from resalg._api.records import Workload
-from resalg._api.task import Task
+from resalg._api.task import Task, changed, facts_of
 from resalg._helpers.wording import grouped
 from resalg._kubernetes import doubts, hooks
 from resalg._kubernetes.controllers.controller import Order
@@ -25,6 +24,8 @@ from resalg._kubernetes.pods import Blueprint, SavedPod, counts_by_task
 from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.scaling import Scaling
+from resalg._ledger import Running
+from resalg._scheduler import place_group
 from resalg._simulation.change import Goal, Standing
 from resalg._simulation.stage import Replicas, Stage
 

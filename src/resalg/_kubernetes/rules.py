@@ -7,14 +7,15 @@ from collections.abc import Iterator, Mapping
 from msgspec import Raw, field
 from msgspec.json import Decoder
 
-from resalg._api.internals import Sought, attribute_text
 from resalg._api.rules import Apart, Near, Rule, Spread
 from resalg._api.selectors import checked_size
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.requirements import Requirement, Selector, Term, term_of
 from resalg._helpers.taints import normal_tolerations
 from resalg._kubernetes.objects import Part, Taint, Text, texts_of
+from resalg._ledger import attribute_text
 from resalg._readers.sources import decoded
+from resalg._scheduler import Sought
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 LABEL_OPERATORS = {"In": "in", "NotIn": "notin", "Exists": "exists", "DoesNotExist": "absent"}

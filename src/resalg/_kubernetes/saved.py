@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import facts_of
-from resalg._api.task import Task
+from resalg._api.task import Task, facts_of
 from resalg._kubernetes.catalog import Catalog
 from resalg._kubernetes.node_limits import NodeLimits
 from resalg._kubernetes.owners import Owner, Owners

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from resalg._api.internals import changed, facts_of
+from resalg._api.task import changed, facts_of
 from resalg._kubernetes.catalog import Autoscaler, Catalog
 from resalg._kubernetes.controllers.controller import sorted_out
 from resalg._kubernetes.object_quotas import doubts_about_claims

@@ -5,18 +5,12 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    Flags,
-    facts_of,
-    has_liftable_rule,
-    place_group,
-    tolerating,
-)
+from resalg._api.cluster import Cluster, Flags
 from resalg._api.plans import Backlog
-from resalg._api.task import Task
+from resalg._api.task import Task, facts_of, has_liftable_rule, tolerating
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import obstacles, why_not
+from resalg._scheduler import place_group
 from resalg._simulation.change import Waiting
 
 

@@ -6,15 +6,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from resalg._api.internals import (
-    Running,
-    facts_of,
-    holds_giving_way,
-    priority_of,
-)
-from resalg._api.task import Task
+from resalg._api.task import Task, facts_of, priority_of
+from resalg._ledger import Running
 from resalg._planning.proofs import is_short, without_those_going
 from resalg._planning.search import Search
+from resalg._scheduler import holds_giving_way
 from resalg._simulation.change import Change, Goal
 from resalg._simulation.stage import Setting
 

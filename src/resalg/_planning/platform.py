@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running
 from resalg._api.task import Task
+from resalg._ledger import Running
 from resalg._readers.tables.machines import MachineType
 from resalg._simulation.change import Waiting
 from resalg._simulation.loss import Controllers, Event

@@ -13,26 +13,23 @@ from operator import and_
 
 import numpy as np
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    Bound,
-    Flags,
-    Rule,
-    Running,
+from resalg._api.cluster import Cluster, Flags
+from resalg._api.questions import steady_amounts
+from resalg._api.rules import bound
+from resalg._api.task import (
+    Task,
     changed,
     facts_of,
-    is_monotone,
     is_plain,
     rules_of,
     selector_in,
-    steady_amounts,
     task_of,
     under,
-    without_liftable_rules,
 )
-from resalg._api.task import Task
 from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
+from resalg._ledger import Running
+from resalg._scheduler import Bound, Rule, is_monotone
 
 
 def exceeds_the_room(cluster: Cluster, demand: Mapping[str, int], among: Flags) -> bool:
@@ -50,6 +47,14 @@ def demand_of(cluster: Cluster, counts: Mapping[Task, int]) -> Counter[str]:
         for name, amount in steady_amounts(cluster, task).items():
             demand[name] += amount * count
     return demand
+
+
+def without_liftable_rules(task: Task) -> Task:
+    """Without those whose refusal can end when another task starts."""
+    rules = [
+        r for r in task.rules if not bound([r], task.labels, task.namespace)[0].reason.may_lift
+    ]
+    return changed(task, rules=rules)
 
 
 def relaxed_for(counts: Mapping[Task, int], passing: Collection[Task]) -> Counter[Task]:

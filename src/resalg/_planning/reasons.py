@@ -8,23 +8,12 @@ from itertools import compress
 
 import numpy as np
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    NO_ROOM,
-    TAINTED,
-    Flags,
-    Reason,
-    Test,
-    completed,
-    facts_of,
-    label_of,
-    summed_names,
-    tests_of,
-    values_among,
-)
-from resalg._api.task import Task
+from resalg._api.cluster import Cluster, Flags, engine_of
+from resalg._api.questions import Test, tests_of
+from resalg._api.task import Task, facts_of, label_of
 from resalg._helpers.taints import untolerated
 from resalg._helpers.wording import a_few, counted, grouped, readable
+from resalg._scheduler import NO_ROOM, TAINTED, Reason, values_among
 
 _LOST = Reason("lost", 0, "no {agent} is left", state="lost, but still counted as the emptiest")
 
@@ -89,12 +78,12 @@ class _Inquiry:
         return f"{by} {a_few(names)} {'is' if len(names) == 1 else 'are'} {state}"
 
     def shortage(self, among: Flags) -> str:
-        request, gaps = completed(self.cluster, self.task), np.zeros(len(among))
+        request, gaps = engine_of(self.cluster).completed(self.task), np.zeros(len(among))
         for name, amount in request.quantities().items():
             gaps += np.maximum(1 - self.cluster.column(name) / amount, 0)
         nearest = self.cluster.ids[int(np.where(among, gaps, np.inf).argmin())]
         missing = dict(self.cluster[nearest].free.shortfall(request))
-        sum_name, parts = summed_names(self.cluster)
+        sum_name, parts = engine_of(self.cluster).summed_names
         if sum_name and missing.keys() & parts:
             missing.pop(sum_name, None)
         if not missing:

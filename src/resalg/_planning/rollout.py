@@ -8,11 +8,12 @@ from functools import cache, partial
 
 import numpy as np
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, Running, priority_of
+from resalg._api.cluster import Cluster, Flags
 from resalg._api.plans import Outcome, Rollout, Verdict
+from resalg._api.task import priority_of
 from resalg._errors import LimitExceeded
 from resalg._helpers.wording import a_few
+from resalg._ledger import Running
 from resalg._planning import runs
 from resalg._planning.goals import can_be_reached
 from resalg._planning.platform import Platform

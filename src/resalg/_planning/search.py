@@ -9,9 +9,10 @@ from operator import and_
 
 import numpy as np
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, has_liftable_rule, order_among, rules_of, tests_of
-from resalg._api.task import Task
+from resalg._api.cluster import Cluster, Flags
+from resalg._api.questions import tests_of
+from resalg._api.task import Task, has_liftable_rule, rules_of
+from resalg._scheduler import order_among
 
 MAX_SEARCHED_TASKS = 40
 SEARCH_WORK = 4_000_000  # steps of the search, times the cluster's size and then some

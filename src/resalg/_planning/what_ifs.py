@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import wanted_names
 from resalg._api.plans import Backlog, Rollout
 from resalg._api.records import Workload
 from resalg._api.selectors import Where
@@ -55,7 +54,7 @@ def fit(
         if not release.members and not release.doubts:
             raise ResourceError("the manifests have no workload")
         requests = (member.workload.task.request for member in release.members)
-        provide(snapshot, cluster, {name for each in requests for name in wanted_names(each)})
+        provide(snapshot, cluster, {name for each in requests for name in each._names()})
         added = Counter(release.growth)
         for member in release.members:
             added[member.workload.task] += member.workload.replicas

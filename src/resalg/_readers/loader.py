@@ -4,21 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from resalg._api import building
-from resalg._api.building import TaskRecord
-from resalg._api.cluster import Cluster
-from resalg._api.internals import summed_names
+from resalg._api.cluster import Cluster, engine_of
+from resalg._api.task import Task
 from resalg._core import Request, Resources
 from resalg._errors import ParseError, shown
 from resalg._helpers.taints import CORDON, parts_of, tolerates, untolerated
 from resalg._readers.mesos.summaries import charged
 from resalg._readers.notes import Notes
 from resalg._readers.options import Spellings
+from resalg._scheduler import exclude, load_agent, set_conventions
 
 NOTHING = Resources()
 ONE_POD = Request(pods=1)
 UNLIMITED_PODS = 10**9
+
+
+class TaskRecord(NamedTuple):
+    name: str | None
+    task: Task
+    taken: Resources
 
 
 @dataclass(slots=True)
@@ -73,7 +79,7 @@ class Loader:
             self.estimate_use()
         for name in (*lacking, *agent.lacking):
             self.note_lacking(name, agent.id)
-        return building.load_agent(
+        return load_agent(
             self.cluster, agent.id, agent.total, used, agent.attributes, taints, agent.tasks
         )
 
@@ -87,7 +93,7 @@ class Loader:
 
     def exclude(self, agent_id: str, reason: str, attributes: Mapping[str, object]) -> None:
         self._check_new(agent_id)
-        building.exclude(self.cluster, agent_id, reason, attributes)
+        exclude(self.cluster, agent_id, reason, attributes)
         self.known.add(agent_id)
 
     def _check_new(self, agent_id: str) -> None:
@@ -109,7 +115,7 @@ class Loader:
     def finish(self) -> Cluster:
         note_idle_tolerations(self.tolerate, self.taints_seen, self.notes)
         if self.has_makers:
-            building.set_conventions(self.cluster, None, "gpus", self.spellings.gpu_makers)
+            set_conventions(self.cluster, None, "gpus", self.spellings.gpu_makers)
         if self.with_pod_limits:
             limit_pods(self.cluster, self.with_pod_limits)
         return self.cluster
@@ -120,7 +126,7 @@ def limit_pods(cluster: Cluster, with_limits: Collection[str]) -> None:
     for agent in map(cluster.__getitem__, cluster):
         if agent.id not in with_limits and not agent.total.get("pods"):
             cluster.update(agent.id, total=agent.total + Resources(pods=UNLIMITED_PODS))
-    building.set_conventions(cluster, ONE_POD, *summed_names(cluster))
+    set_conventions(cluster, ONE_POD, *engine_of(cluster).summed_names)
 
 
 def reason_for_taints(refusing: Sequence[str]) -> str:

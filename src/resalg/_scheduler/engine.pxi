@@ -435,6 +435,12 @@ cdef class Engine:
     def explain(self, task, overhead, among):
         return self.ask(explanation_of, task, overhead, among)
 
+    def tests(self, task):
+        return self.ask(each_test, task, None, None)
+
+    def leeway(self, task):
+        return self.ask(leeway_of, task, None, None)
+
     def completed(self, task):
         return self.request_of(task)
 

@@ -87,7 +87,7 @@ cdef list own_holds(Store store, TaskBase task):
     return holds_of(store).by_name.get(task.name, [])
 
 
-cdef list holds_giving_way(Store store, list tasks):
+cdef list holds_yielding_to(Store store, list tasks):
     """The running holds that give way to any of some tasks."""
     cdef list prepared = [task for task in tasks if type(task) is not Request]
     if store.holds is None or not prepared:

@@ -253,7 +253,7 @@ cdef object each_test(Store store, Request request, Filter allowed, Overhead _ov
 
 
 cdef object leeway_of(Store store, Request request, Filter allowed, Overhead _overhead):
-    """What no start or stop elsewhere changes about a task. _api/internals.py has the fields."""
+    """What no start or stop elsewhere changes about a task. _api/questions.py has the fields."""
     cdef Mask gate = allowed.gate
     cdef Limit limit
     cdef list limits = []

@@ -375,7 +375,7 @@ cdef tuple victims_within_limits(Store store, object task, Request request, Mask
     """It leaves no trace of an account that is new."""
     cdef Py_ssize_t depth = store.journal.open()
     try:
-        stop_if_running(store, [hold.id for hold in holds_giving_way(store, [task])])
+        stop_if_running(store, [hold.id for hold in holds_yielding_to(store, [task])])
         return victims_for(store, task, request, among, open_account(store, path))
     finally:
         store.roll_back(depth)

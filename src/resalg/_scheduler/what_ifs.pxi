@@ -1,4 +1,4 @@
-# The calls that only _api/internals.py makes. Like Engine's, they check first and then lock.
+# The calls on a Cluster that only planning makes. Like Engine's, they check first and then lock.
 
 from resalg._core cimport (
     Kind, Quantities, Request, Resources, Want, as_resources, matched, with_wants,
@@ -10,12 +10,12 @@ from resalg._ledger cimport (
 )
 
 
-def end_all(Engine engine not None, list handles not None, list remains not None):
+def end_all(ClusterBase cluster not None, list handles not None, list remains not None):
     """Stop each; or where `remains` has a task, give that one its name and all it has taken."""
     cdef Running running
     cdef Store store
     remains = [task and checked_task(task, "what remains") for task in remains]
-    with engine.guard as store, AllOrNothing(store):
+    with cluster.engine().guard as store, AllOrNothing(store):
         for handle, task in zip(handles, remains, strict=True):
             running = <Running?>handle
             record = checked_record(store.tasks, running.id, running)
@@ -25,16 +25,16 @@ def end_all(Engine engine not None, list handles not None, list remains not None
                 store.exchange(record, task)
 
 
-def start_each(Engine engine not None, list tasks not None, policy, among, set refused):
+def start_each(ClusterBase cluster not None, list tasks not None, policy, among, set refused):
     """A handle or None for each. A task that is in `refused` isn't tried, and joins it if it
     fits nowhere."""
     cdef Policy chooser = checked_policy(policy)
     cdef list handles = [], requests
     cdef Py_ssize_t i
     cdef Store store
-    tasks, requests = engine.with_requests(tasks)
+    tasks, requests = cluster.engine().with_requests(tasks)
     among = checked_flags(among)
-    with engine.guard as store, AllOrNothing(store):
+    with cluster.engine().guard as store, AllOrNothing(store):
         mask = mask_in(store, among)
         for i, task in enumerate(tasks):
             check_interrupt(i)
@@ -48,19 +48,24 @@ def start_each(Engine engine not None, list tasks not None, policy, among, set r
 
 
 def place_group(
-    Engine engine not None, tasks, list counts, list agents, policy, among, bint atomic
+    ClusterBase cluster not None, tasks, *, list counts=None, list on=None, among=None,
+    policy="first_fit", bint atomic=False,
 ):
-    """(index, agent id) for each start, in order. _api/internals.py explains the rest."""
+    """Place the tasks in order, and go round again for as long as a start lets another in.
+
+    Gives the task's index and the agent for each start, in the order that they were made. For each
+    task, `counts` has how many copies to place, and `on` the only agent to try.
+    """
     cdef Policy chooser = checked_policy(policy)
     cdef Store store
-    tasks, requests = engine.with_requests(tasks)
+    tasks, requests = cluster.engine().with_requests(tasks)
     among = checked_flags(among)
-    with engine.guard as store:
+    with cluster.engine().guard as store:
         placer = placer_of(store, tasks, requests, mask_in(store, among), chooser)
         if counts is not None:
             placer.counts = ints_of([min(count, MAX_SLOTS) for count in counts], len(tasks))
-        if agents is not None:
-            slots = [store.agents.slot_of(agent_id) for agent_id in agents]
+        if on is not None:
+            slots = [store.agents.slot_of(agent_id) for agent_id in on]
             placer.targets = ints_of(slots, len(tasks))
         with AllOrNothing(store):
             if atomic:
@@ -70,41 +75,33 @@ def place_group(
             return placer.starts()
 
 
-def values_among(Engine engine not None, str name not None, among):
+def values_among(ClusterBase cluster not None, str name not None, among):
     """The distinct values that some agents have for an attribute."""
     cdef Store store
     among = checked_flags(among)
-    with engine.guard as store:
+    with cluster.engine().guard as store:
         return store.caches().attributes.column(name).values_in(mask_in(store, among))
 
 
-def tests_for(Engine engine not None, task):
-    return engine.ask(each_test, task, None, None)
-
-
-def leeway_for(Engine engine not None, task):
-    return engine.ask(leeway_of, task, None, None)
-
-
-def order_for(Engine engine not None, tasks):
+def order_among(ClusterBase cluster not None, tasks):
     cdef Store store
-    tasks, requests = engine.with_requests(tasks)
-    with engine.guard as store:
-        return order_among(store, tasks, requests)
+    tasks, requests = cluster.engine().with_requests(tasks)
+    with cluster.engine().guard as store:
+        return dependence_on_order(store, tasks, requests)
 
 
-def holds_that_give_way(Engine engine not None, tasks):
+def holds_giving_way(ClusterBase cluster not None, tasks):
     cdef Store store
-    tasks, _ = engine.with_requests(tasks)
-    with engine.guard as store:
-        return holds_giving_way(store, tasks)
+    tasks, _ = cluster.engine().with_requests(tasks)
+    with cluster.engine().guard as store:
+        return holds_yielding_to(store, tasks)
 
 
-def eligible(Engine engine not None, task):
+def eligible(ClusterBase cluster not None, task):
     """Whether each agent passes a task's selector, tolerations and volumes."""
     cdef Store store
     task = checked_task(task, "a task")
-    with engine.guard.closing_gaps() as store:
+    with cluster.engine().guard.closing_gaps() as store:
         gate = filter_for(store, task, None).gate or new_mask(store.agents.slots(), True)
         return store.agents.by_position((<Mask?>gate).flags())
 
@@ -118,11 +115,11 @@ def shares_as_use(Engine engine not None, task):
     ])
 
 
-def anonymous_use(Engine engine not None, agent_id):
-    """An agent's anonymous use."""
+def anonymous_use(ClusterBase cluster not None, agent_id):
+    """What is in use on an agent, and belongs to no task."""
     cdef Store store
     agent_id = checked_id(agent_id)
-    with engine.guard as store:
+    with cluster.engine().guard as store:
         return claimed_of(store.agents.row_at(store.agents.slot_of(agent_id)))
 
 
@@ -158,7 +155,7 @@ cdef class Contest:
         return self.is_picked or len(self.rights) > 1 and (has_labels or has_members)
 
 
-cdef tuple order_among(Store store, list tasks, list requests):
+cdef tuple dependence_on_order(Store store, list tasks, list requests):
     """For each task, whether its place in the order matters. Then whether trying every order finds
     every packing: that isn't so where one start makes several choices, or devices differ by role.
     """
@@ -210,24 +207,27 @@ def is_monotone(Request request not None):
     return request.monotone
 
 
-# The calls behind _api/building.py. They take no lock, so nobody may share the engine yet.
+# How a reader fills a cluster. These calls take no lock, so nobody may share the cluster yet.
 
 
-def exclude(Engine engine not None, agent_id, reason, attributes):
+def exclude(ClusterBase cluster not None, agent_id, reason, attributes):
     """Note an agent that a snapshot left out."""
-    engine.guard.store.excluded[checked_id(agent_id)] = reason, checked_attributes(attributes)
+    why = reason, checked_attributes(attributes)
+    cluster.engine().guard.store.excluded[checked_id(agent_id)] = why
 
 
-def set_conventions(Engine engine not None, per_task, sum_name, parts, omissions):
-    engine.guard.store.conventions = Conventions(per_task, sum_name, parts, omissions)
-    engine.hold(engine.guard.store)
+def set_conventions(ClusterBase cluster not None, per_task, sum_name, parts, omissions=()):
+    """What every task needs, which name is the sum of which, and what the reader didn't keep."""
+    cluster.engine().guard.store.conventions = Conventions(per_task, sum_name, parts, omissions)
+    cluster.engine().hold(cluster.engine().guard.store)
 
 
 def load_agent(
-    Engine engine not None, agent_id, Resources total not None, claimed, attributes, taints, tasks
+    ClusterBase cluster not None, agent_id, Resources total not None, claimed, attributes, taints,
+    tasks,
 ):
     """Add an agent with its (name, task, taken), whatever the rules and the room."""
-    cdef Store store = engine.guard.store
+    cdef Store store = cluster.engine().guard.store
     cdef Py_ssize_t slot = store.agents.slots()
     agent_id = checked_id(agent_id)
     try:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running
 from resalg._api.records import Workload
 from resalg._api.task import Task
+from resalg._ledger import Running
 from resalg._simulation.stage import Replicas, Stage
 
 

@@ -10,19 +10,12 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    Flags,
-    Running,
-    end_all,
-    facts_of,
-    leeway_of,
-    start_each,
-    task_of,
-    tests_of,
-)
-from resalg._api.task import Task
+from resalg._api.cluster import Cluster, Flags
+from resalg._api.questions import leeway_of, tests_of
+from resalg._api.task import Task, facts_of, task_of
 from resalg._core import Request
+from resalg._ledger import Running
+from resalg._scheduler import end_all, start_each
 from resalg._simulation.loss import Budget, Fate, Mover
 from resalg._simulation.scheduler import Manner, Scheduler
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import Running, facts_of, label_of, name_of, task_of
-from resalg._api.task import Task
+from resalg._api.task import Task, facts_of, label_of, name_of, task_of
 from resalg._core import Request
+from resalg._ledger import Running
 
 Event = Literal["drained", "failed", "deleted"]
 _LEAVES_A_VOLUME = "it leaves its persistent volume behind"

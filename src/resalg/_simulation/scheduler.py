@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from resalg._api.cluster import Cluster, Policy
-from resalg._api.internals import Flags, Running, by_chance, has_liftable_rule, priority_of, task_of
-from resalg._api.task import Task
+from resalg._api.cluster import Cluster, Flags, Policy
+from resalg._api.task import Task, has_liftable_rule, priority_of, task_of
 from resalg._core import Request
 from resalg._errors import InsufficientResources
+from resalg._ledger import Running
+from resalg._scheduler import Chance
 
 Victims = tuple[str, tuple[Running, ...]]  # with their agent
 _SPENT_BUDGETS = (0.0, 0.5, 1.0)  # the share of them, in one preemption
@@ -21,6 +22,14 @@ _SPENT_BUDGETS = (0.0, 0.5, 1.0)  # the share of them, in one preemption
 class Manner(NamedTuple):
     policy: Policy
     care: float  # how often it goes by the policy; otherwise it takes any agent that accepts
+
+
+def by_chance(seed: int, usual: Policy, care: float) -> Policy:
+    """Goes by `usual` for a share `care` of its choices, and else takes any agent that accepts.
+
+    With a seed above 0, it scores only some hundreds of a large cluster's agents for each choice.
+    """
+    return cast(Policy, Chance(seed, usual, care, seed > 0))
 
 
 class Scheduler:

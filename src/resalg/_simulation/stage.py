@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, Running, facts_of, label_of, task_of
-from resalg._api.task import Task
+from resalg._api.cluster import Cluster, Flags
+from resalg._api.task import Task, facts_of, label_of, task_of
+from resalg._ledger import Running
 from resalg._simulation.agenda import Actor, Agenda
 from resalg._simulation.loss import Controllers
 from resalg._simulation.scheduler import Manner, Scheduler

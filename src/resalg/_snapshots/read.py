@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Literal, overload
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import changed, named
-from resalg._api.task import Task
+from resalg._api.task import Task, changed
 from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ParseError, located, wrong_type
 from resalg._helpers.taints import normal_tolerations
@@ -204,6 +203,6 @@ def read_tasks(
         if isinstance(shape, Task):
             found += [changed(shape, name=name)] * count
         else:
-            found += [Task(shape, name=name) if as_tasks else named(shape, name)] * count
+            found += [Task(shape, name=name) if as_tasks else shape._named(name)] * count
     warn(table.messages())
     return found

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import room_under_the_root, steady_amounts
+from resalg._api.cluster import Cluster, engine_of
+from resalg._api.questions import steady_amounts
 from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._errors import ResourceError, wrong_type
@@ -61,6 +61,15 @@ class Snapshot:
 
     def __reduce__(self) -> tuple[object, ...]:
         raise TypeError("a Snapshot can't be pickled: pickle its cluster, or keep its files")
+
+
+def room_under_the_root(cluster: Cluster) -> dict[str, int]:
+    """In thousandths, what the root account's limit leaves of each name: below 0 if it is over."""
+    if not engine_of(cluster).has_limits():
+        return {}
+    _, ((_, _, _, limit, *_), *_) = cluster.accounts._sheet()
+    used = cluster.accounts.used("")
+    return {name: round((most - used.get(name, 0)) * 1000) for name, most in limit.items()}
 
 
 def snapshot_of(subject: Snapshot | Cluster) -> Snapshot:

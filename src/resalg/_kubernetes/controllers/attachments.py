@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from resalg._api.internals import Running
 from resalg._kubernetes.pods import SavedPod
 from resalg._kubernetes.storage import ClaimKey, Storage
+from resalg._ledger import Running
 
 
 class Attachments:

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 
-from resalg._api.internals import Running, changed, end_all, facts_of, task_of
-from resalg._api.task import Task
+from resalg._api.task import Task, changed, facts_of, task_of
 from resalg._helpers.requirements import Selector, term_of
 from resalg._kubernetes.controllers.attachments import Attachments
 from resalg._kubernetes.node_limits import NodeLimits
@@ -18,6 +17,8 @@ from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.rules import all_of
 from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.storage import ClaimKey, Storage
+from resalg._ledger import Running
+from resalg._scheduler import end_all
 from resalg._simulation.agenda import Actor
 from resalg._simulation.stage import Replicas, Stage
 

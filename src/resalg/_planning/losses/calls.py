@@ -9,17 +9,11 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    agents_by,
-    by_chance,
-    check_attribute,
-    core_count,
-    label_of,
-    place_group,
-)
+from resalg._api.cluster import Cluster, engine_of
 from resalg._api.plans import Scenario
+from resalg._api.questions import agents_by
 from resalg._api.selectors import Where, selector_of
+from resalg._api.task import label_of
 from resalg._errors import ResourceError
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import keys_in
@@ -30,7 +24,9 @@ from resalg._planning.losses.loss import Loss, Losses, Terms
 from resalg._planning.losses.scenarios import scenario_of, worst_of
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import doubts_about
+from resalg._scheduler import core_count, place_group
 from resalg._simulation.loss import Event
+from resalg._simulation.scheduler import by_chance
 from resalg._snapshots.snapshot import Snapshot, platform_adding, platform_of, snapshot_of
 from resalg._sweep import run_on
 
@@ -176,7 +172,7 @@ def _selected(cluster: Cluster, where: Where) -> list[str]:
 
 def _attribute_in(snapshot: Snapshot, name: str) -> str:
     attribute = platform_of(snapshot).attribute_meant(snapshot.cluster, name)
-    check_attribute(snapshot.cluster, attribute)
+    engine_of(snapshot.cluster).check_attribute(attribute)
     return attribute
 
 

@@ -17,19 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    Count,
-    Flags,
-    attribute_values,
-    completed,
-    is_plain,
-    leeway_of,
-    summed_names,
-    task_of,
-    under,
-)
-from resalg._api.task import Task
+from resalg._api.cluster import Cluster, Flags, engine_of
+from resalg._api.questions import Count, leeway_of
+from resalg._api.task import Task, is_plain, task_of, under
 from resalg._core import Request
 from resalg._errors import ResourceError
 
@@ -116,7 +106,7 @@ class Headroom:
 
     def _number_domains(self, key: str | None) -> NDArray[np.intp]:
         numbers: dict[str | None, int] = {None: 0}
-        values = attribute_values(self.cluster, key or "")
+        values = engine_of(self.cluster).attribute(key or "")
         return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.intp)
 
     def _room_lasts(
@@ -148,8 +138,8 @@ class Headroom:
     def _plain_amounts(self, task: Task | Request) -> dict[str, float] | None:
         """None unless it can draw on all that is free, and takes just what it names."""
         amounts, (sum_name, parts) = (
-            dict(completed(self.cluster, task).quantities()),
-            summed_names(self.cluster),
+            dict(engine_of(self.cluster).completed(task).quantities()),
+            engine_of(self.cluster).summed_names,
         )
         takes_parts = sum_name in amounts and amounts.keys().isdisjoint(parts)
         is_all_open = all(self._open_column(name) is not None for name in amounts)

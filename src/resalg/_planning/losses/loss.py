@@ -11,25 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    Flags,
-    Running,
-    anonymous_use,
-    facts_of,
-    label_of,
-    rules_of,
-    task_of,
-)
+from resalg._api.cluster import Cluster, Flags
 from resalg._api.rules import Spread
-from resalg._api.task import Task
+from resalg._api.task import Task, facts_of, label_of, rules_of, task_of
 from resalg._core import Quantities, Request
 from resalg._helpers.taints import CORDON
 from resalg._helpers.wording import grouped
+from resalg._ledger import Running
 from resalg._planning import runs
 from resalg._planning.losses.headroom import Headroom
 from resalg._planning.losses.pinning import Pins, Spares
 from resalg._planning.platform import Platform
+from resalg._scheduler import anonymous_use
 from resalg._simulation.evacuation import Evacuation, Script, priority_in, successor_of, take_away
 from resalg._simulation.loss import Event, Fate, Mover
 

@@ -7,22 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    Flags,
-    Test,
-    facts_of,
-    matching,
-    rules_of,
-    selector_in,
-    task_of,
-    tests_of,
-    values_among,
-)
-from resalg._api.task import Task
+from resalg._api.cluster import Cluster, Flags, engine_of
+from resalg._api.questions import Test, tests_of
+from resalg._api.task import Task, facts_of, rules_of, selector_in, task_of
 from resalg._core import Request
 from resalg._helpers.requirements import Selector
 from resalg._planning.reasons import short_key
+from resalg._scheduler import values_among
 from resalg._simulation.evacuation import successor_of
 from resalg._simulation.loss import Mover, Pin
 
@@ -147,5 +138,5 @@ class Pins:
 
 def _meeting(cluster: Cluster, among: Flags, selectors: Sequence[Selector]) -> Flags:
     for selector in selectors:
-        among = among & matching(cluster, selector)
+        among = among & engine_of(cluster).select(selector)
     return among

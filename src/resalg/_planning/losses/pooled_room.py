@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from resalg._api.internals import steady_amounts
+from resalg._api.questions import steady_amounts
 from resalg._planning.losses.loss import Losses
 
 _ROUNDING = 1e-6

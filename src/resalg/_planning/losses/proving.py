@@ -6,24 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-from resalg._api.internals import (
-    Running,
-    holds_giving_way,
-    place_group,
-    priority_of,
-    task_of,
-    thousandths,
-)
-from resalg._api.task import Task
+from resalg._api.task import Task, priority_of, task_of
 from resalg._core import Quantities
+from resalg._ledger import Running
 from resalg._planning.losses.loss import Ending, Playing
-from resalg._planning.proofs import (
-    demand_of,
-    exceeds_the_room,
-    is_short,
-    without_those_going,
-)
+from resalg._planning.proofs import demand_of, exceeds_the_room, is_short, without_those_going
 from resalg._planning.search import Search
+from resalg._scheduler import holds_giving_way, place_group
 from resalg._simulation.evacuation import priority_in, successor_of
 from resalg._simulation.loss import Mover
 
@@ -69,7 +58,7 @@ class Prover:
     def exceeds_the_room(self, more: Quantities) -> bool:
         """Preemption makes no room, since those who give way must start again too."""
         with self._at_its_roomiest():
-            demand = demand_of(self.cluster, self.counts) + Counter(thousandths(more))
+            demand = demand_of(self.cluster, self.counts) + Counter(dict(more._pairs()))
             return exceeds_the_room(self.cluster, demand, self.among)
 
     def is_plainly_short(self) -> bool:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resalg._api.internals import attribute_values, eligible, label_of, name_of, task_of
+from resalg._api.cluster import engine_of
 from resalg._api.plans import Scenario
-from resalg._api.task import Task
+from resalg._api.task import Task, label_of, name_of, task_of
 from resalg._errors import ParseError, located, shown
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.wording import a_few
@@ -23,6 +23,7 @@ from resalg._planning.losses.scenarios import badness_of, scenario_of
 from resalg._planning.losses.survival import failures_by, states_to_fail_in
 from resalg._planning.reasons import short_key
 from resalg._readers.tables.numbers import price_in
+from resalg._scheduler import eligible
 from resalg._simulation.evacuation import successor_of
 from resalg._simulation.loss import Mover
 
@@ -234,7 +235,7 @@ class _Removal:
 
     def _trouble_with(self, agents: list[str], value: str, wanted: Counter[Task]) -> _Trouble:
         cluster, positions = self.losses.cluster, self.losses.positions
-        values = attribute_values(cluster, self.survive or "")
+        values = engine_of(cluster).attribute(self.survive or "")
         use = np.sum([eligible(cluster, task) * n for task, n in wanted.most_common(20)], axis=0)
         helpers = {a: int(use[positions[a]]) for a in agents if values[positions[a]] != value}
         return _Trouble(

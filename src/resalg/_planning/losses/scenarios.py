@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from resalg._api.internals import Running, has_liftable_rule, place_group, rules_of, task_of
 from resalg._api.plans import Scenario, Verdict
-from resalg._api.task import Task
+from resalg._api.task import Task, has_liftable_rule, rules_of, task_of
 from resalg._helpers.read_only import ReadOnly
+from resalg._ledger import Running
 from resalg._planning import runs
 from resalg._planning.losses.loss import Ending, Loss, Losses, Playing, handles_of
 from resalg._planning.losses.proving import Packing, Prover
 from resalg._planning.reasons import why_not, why_not_with_any_room
+from resalg._scheduler import place_group
 from resalg._simulation.evacuation import Evacuation, successor_of
 from resalg._simulation.loss import Mover
 

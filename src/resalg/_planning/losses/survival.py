@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import agents_by
+from resalg._api.questions import agents_by
 from resalg._planning import runs
 from resalg._planning.losses.loss import Loss, Losses, Terms
 from resalg._planning.losses.pinning import Spares

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from resalg._api.internals import attribute_values, eligible, label_of, task_of, values_among
-from resalg._api.task import Task
+from resalg._api.cluster import engine_of
+from resalg._api.task import Task, label_of, task_of
 from resalg._planning.losses.loss import Ending, Loss, Losses, Terms
 from resalg._planning.losses.pinning import Spares
 from resalg._planning.losses.survival import failures_by, states_to_fail_in
@@ -19,6 +19,7 @@ from resalg._planning.platform import Platform
 from resalg._planning.sizing.clock import Clock, OutOfTime
 from resalg._planning.sizing.fleet import Fleet
 from resalg._readers.tables.machines import MachineType
+from resalg._scheduler import eligible, values_among
 from resalg._simulation.evacuation import successor_of
 
 Label = str | None  # the value that fails, or None for the tasks' arrival
@@ -200,7 +201,7 @@ class Assured:
         market, key = self.plan.market, self.goal.survive or ""
         types = [k for k in market.types if label is None or k.attributes.get(key) != label]
         # Among types that are about as good, even out the values: that survives the next loss too.
-        have = Counter(attribute_values(loss.cluster, key) if key else ())
+        have = Counter(engine_of(loss.cluster).attribute(key) if key else ())
         estimates = market.estimates(stranded)
         favourites = sorted(types, key=lambda k: (estimates[k], have[k.attributes.get(key)]))
         sizes = list(dict.fromkeys(kind.total for kind in favourites))[:_OPTIONS]

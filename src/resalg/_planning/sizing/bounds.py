@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from resalg._api.internals import attribute_values, leeway_of, task_of
-from resalg._api.task import Task
+from resalg._api.cluster import engine_of
+from resalg._api.questions import leeway_of
+from resalg._api.task import Task, task_of
 from resalg._planning.losses.pinning import places_of
 from resalg._planning.platform import Platform
 from resalg._planning.sizing import packing
@@ -21,7 +22,7 @@ class PooledBound:
     def __init__(self, plan: Fleet, platform: Platform, survive: str | None) -> None:
         """`plan` shows which of its tasks must start again after any failure."""
         self.market, self.survive = plan.market, survive
-        self._values = attribute_values(plan.base, survive) if survive else []
+        self._values = engine_of(plan.base).attribute(survive) if survive else []
         self._never_pinned: set[Task] = set()  # of the tasks that are bought for
         self._movers: dict[str | None, Counter[Task]] = defaultdict(Counter)  # the others, by value
         if survive is not None:

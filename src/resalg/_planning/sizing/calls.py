@@ -6,19 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import (
-    check_attribute,
-    checked_count,
-    place_group,
-    wanted_names,
-)
+from resalg._api.cluster import Cluster, engine_of
 from resalg._api.plans import Purchase
 from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import ResourceError, shown
 from resalg._helpers.wording import merged
+from resalg._ledger import whole_number
 from resalg._planning.platform import Platform
 from resalg._planning.rollout import rollout_of
 from resalg._planning.sizing.clock import Clock
@@ -30,6 +25,7 @@ from resalg._readers.loader import limit_pods
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
 from resalg._readers.tables.machines import MachineType, read_types
+from resalg._scheduler import place_group
 from resalg._snapshots.read import checked_options
 from resalg._snapshots.snapshot import Snapshot, platform_of, provide, release_of, snapshot_of
 
@@ -71,7 +67,9 @@ def size(
     listed = [] if tasks is None else list(tasks)
     counted = Counter(item for item in listed if not isinstance(item, Workload))
     if isinstance(tasks, Mapping):
-        counted = Counter({task: checked_count(tasks[task]) for task in counted})
+        counted = Counter(
+            {task: whole_number(tasks[task], "a count", 0, 2**63 - 1) for task in counted}
+        )
     workloads = [item for item in listed if isinstance(item, Workload)]
     for item in workloads if isinstance(tasks, Mapping) else ():
         if tasks[item] != item.replicas:  # type: ignore[index]
@@ -99,7 +97,7 @@ def purchase_for(
 ) -> Purchase:
     platform: Platform = platform_of(snapshot)
     need, release = Need(snapshot, demand), demand.release
-    wanted = {name for task in need.tasks for name in wanted_names(task.request)}
+    wanted = {name for task in need.tasks for name in task.request._names()}
     types = platform.as_joined(types, snapshot.cluster, wanted)
 
     def prepared(cluster: Cluster) -> Cluster:
@@ -112,7 +110,7 @@ def purchase_for(
     if survive is not None:
         survive = platform.attribute_meant(snapshot.cluster, survive)
         if not any(survive in kind.attributes for kind in types):
-            check_attribute(base, survive)
+            engine_of(base).check_attribute(survive)
     market = Market(base, need.daemons, types, platform)
     is_played = release is not None and not release.is_a_plain_arrival
     sizing = Sizing(market, need.tasks, platform, survive)

@@ -9,14 +9,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import Flags, place_group
+from resalg._api.cluster import Cluster, Flags
 from resalg._api.task import Task
 from resalg._errors import InsufficientResources, LimitExceeded
 from resalg._planning.runs import may_start_more_than
 from resalg._planning.sizing.clock import Clock
 from resalg._planning.sizing.market import Market
 from resalg._readers.tables.machines import MachineType
+from resalg._scheduler import place_group
 
 MAX_MACHINES, MAX_TASKS = 100_000, 20_000_000
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from resalg._api.internals import rules_of
-from resalg._api.task import Task
+from resalg._api.task import Task, rules_of
 from resalg._planning.sizing.clock import Clock
 from resalg._planning.sizing.fleet import Fleet
 from resalg._readers.tables.machines import MachineType

@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import label_of
-from resalg._api.task import Task
+from resalg._api.task import Task, label_of
 from resalg._errors import InsufficientResources
 from resalg._readers.tables.machines import MachineType
 

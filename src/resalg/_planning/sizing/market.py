@@ -8,8 +8,8 @@ from itertools import compress
 import numpy as np
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import leeway_of, rules_of, steady_amounts, under
-from resalg._api.task import Task
+from resalg._api.questions import leeway_of, steady_amounts
+from resalg._api.task import Task, rules_of, under
 from resalg._errors import ResourceError
 from resalg._planning.platform import Platform
 from resalg._planning.sizing.machines import Outfit

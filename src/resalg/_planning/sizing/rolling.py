@@ -8,9 +8,8 @@ from dataclasses import replace
 from itertools import cycle, islice
 
 from resalg._api.cluster import Cluster
-from resalg._api.internals import label_of, task_of
 from resalg._api.plans import Purchase, Rollout
-from resalg._api.task import Task
+from resalg._api.task import Task, label_of, task_of
 from resalg._helpers.read_only import ReadOnly
 from resalg._planning.sizing.clock import Clock
 from resalg._planning.sizing.fleet import Fleet

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from resalg._api.internals import agents_by
 from resalg._api.plans import Purchase
+from resalg._api.questions import agents_by
 from resalg._api.task import Task
 from resalg._helpers.read_only import ReadOnly
 from resalg._planning.losses.pinning import Spares

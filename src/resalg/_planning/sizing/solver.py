@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from resalg._api.internals import steady_amounts
+from resalg._api.questions import steady_amounts
 from resalg._api.task import Task
 from resalg._planning.sizing import packing
 from resalg._planning.sizing.clock import Clock

@@ -6,12 +6,10 @@ from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from resalg._api.building import TaskRecord
-from resalg._api.internals import task_with_facts
 from resalg._api.task import NO_FACTS, Task
 from resalg._core import ExistingVolume, Request, Reservation, Resources
 from resalg._helpers.notation import HIDDEN_ROLE
-from resalg._readers.loader import NOTHING, AgentRecord
+from resalg._readers.loader import NOTHING, AgentRecord, TaskRecord
 from resalg._readers.mesos.summaries import charged
 
 FINISHED = frozenset(
@@ -63,7 +61,7 @@ class TaskFinder:
         key = request, item.framework, item.labels
         if key not in self._tasks:
             facts = NO_FACTS._replace(has_local_data=bool(volumes))
-            self._tasks[key] = task_with_facts(
+            self._tasks[key] = Task._of(
                 request, facts, labels=dict(item.labels), owner=item.framework
             )
         return self._tasks[key]

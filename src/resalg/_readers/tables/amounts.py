@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
-from resalg._api.internals import exact_value
 from resalg._core import Resource
 from resalg._errors import InvalidResource, ParseError, ResourceError, shown, wrong_type
 from resalg._helpers.notation import amount_text
@@ -86,7 +85,7 @@ class Column:
 
 
 def _scaled(text: str, scale: Fraction) -> str:
-    amount = exact_value(Resource("the number to scale", text))
+    amount = Resource("the number to scale", text)._exact
     if not isinstance(amount, int):
         raise ParseError(f"expected a number, found {shown(text)}")
     scaled = int(amount * scale + Fraction(1, 2))

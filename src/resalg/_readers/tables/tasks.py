@@ -6,8 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from resalg._api.internals import changed, wanted_names, without
-from resalg._api.task import Task
+from resalg._api.task import Task, changed
 from resalg._core import Quantities, Request, Resource, Resources
 from resalg._errors import INPUT_FAULTS, LimitExceeded, ParseError, located, shown
 from resalg._readers.notes import Notes
@@ -119,7 +118,7 @@ class TaskTable:
                     wants.append(self._spellings.our_spec(listed, own_names))
                 amounts = Resources(values).scalars().quantities()
                 request = Request(amounts, *wants, role=extras.get("role") or "*")
-            self.wanted_names.update(wanted_names(request))
+            self.wanted_names.update(request._names())
             if not self.has_rules:
                 return request, request.quantities()
             return _task(number, request, extras, self._shares_replace), request.quantities()
@@ -146,7 +145,7 @@ def _task(number: int, request: Request, cells: dict[str, str], shares_replace: 
 def _with_shares_instead(task: Task, shares: dict[str, float]) -> Task:
     """Traces list a count of devices, and beside it how much of one is used: 1 for whole ones."""
     parts = {name: share for name, share in shares.items() if share not in (0, 1)}
-    return changed(task, without(task.request, parts), shares=parts) if parts else task
+    return changed(task, task.request._without(frozenset(parts)), shares=parts) if parts else task
 
 
 def _option(heading: str, cell: str) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 
-from resalg._api.internals import thousandths
 from resalg._core import Quantities
 from resalg._errors import ParseError
 
@@ -21,7 +20,7 @@ _MAX_UNSUMMED = 1 << 14
 def _sum_of(rows: list[Quantities]) -> Counter[str]:
     """In thousandths, however large."""
     try:
-        return Counter(thousandths(Quantities.sum(rows)))
+        return Counter(dict(Quantities.sum(rows)._pairs()))
     except OverflowError:
         return _sum_of(rows[::2]) + _sum_of(rows[1::2])
 
@@ -39,7 +38,7 @@ class _Sums:
             self.counted[name] += amount * count
 
     def include(self, amounts: Quantities) -> bool:
-        pairs = thousandths(amounts).items()
+        pairs = dict(amounts._pairs()).items()
         return bool(pairs) and any(pairs <= sums.items() for sums in (self.plain, self.counted))
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from resalg._api.cluster import Cluster
-from resalg._api.internals import attribute_names
+from resalg._api.cluster import Cluster, engine_of
 from resalg._core import Resources
 from resalg._errors import ParseError, shown
 from resalg._readers.tables.numbers import plain_number
@@ -28,7 +27,7 @@ def amounts_in_labels(
 
 def count_wanted_columns(cluster: Cluster, wanted: Collection[str]) -> None:
     """For a cluster that was read from tables."""
-    known = attribute_names(cluster)
+    known = engine_of(cluster).attribute_names()
     if not (wanted := [name for name in wanted if "/" in name and name.lower() in known]):
         return
     totals = {}

@@ -6,12 +6,12 @@ from array import array
 
 import numpy as np
 
-from resalg._api.internals import checked_path
 from resalg._api.task import Task
 from resalg._api.trace import MAX_COUNT, MAX_SECONDS, Trace, check_size, with_source
 from resalg._core import Request
 from resalg._errors import LimitExceeded, ParseError
 from resalg._helpers.wording import counted
+from resalg._ledger import checked_path
 from resalg._readers.notes import Notes
 from resalg._readers.tables.columns import Cell
 from resalg._readers.traces.times import Moments
