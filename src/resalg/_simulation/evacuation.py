@@ -30,7 +30,7 @@ class Script:
     """What every run of one event shares."""
 
     cluster: Cluster
-    among: Flags | None  # the agents that remain
+    among: Flags  # the agents that remain
     movers: Sequence[Mover]  # by priority
     rivals: Collection[Mover]  # they wait already, and may go on waiting
     have_left: bool  # the movers, before the run begins
@@ -200,24 +200,18 @@ class Evacuation(Scheduler):
             return False
         if (task := task_of(successor_of(mover))) in hopeless:
             return False
-        if self._refused and (running := self.bind(task, None)):  # it wasn't tried
-            self._note_start(mover, running)
-            return True
-        among = self._worth_trying(task)
-        if not among.any() or (found := self.victims(task, among)) is None:
+        running = self.bind(task, None) if self._refused else None  # it may not have been tried
+        if running is None and (among := self._worth_trying(task)).any():
+            running = self.preempt(task, among)
+        if running is None:
             hopeless.add(task)
-            return False
-        agent, victims = found
-        for victim in victims:
-            self._give_way(victim)
-        running = self.cluster.start(task, on=agent)
-        assert running is not None
-        self._note_start(mover, running)
-        return True
+        else:
+            self._note_start(mover, running)
+        return running is not None
 
     def _worth_trying(self, task: Task) -> Flags:
         """Else the search would stop every lower task on each agent that such a rule refuses."""
-        among: Flags = self.everywhere() if self.among is None else self.among
+        among = self.script.among
         if len(among) > MANY_AGENTS and task.rules:
             wide = {count.key for count in leeway_of(self.cluster, task)[1]} - {None}
             for test in tests_of(self.cluster, task):
@@ -225,14 +219,10 @@ class Evacuation(Scheduler):
                     among = among & test.passing
         return among
 
-    def _mover_of(self, victim: Running) -> Mover:
+    def note_preempted(self, victim: Running) -> None:
         if self._by_id is None:
             self._by_id = {running.id: mover for mover, running in self.started.items()}
-        return self._by_id.get(victim.id) or Mover(victim, self.script.fate_of_victim(victim))
-
-    def _give_way(self, victim: Running) -> None:
-        mover = self._mover_of(victim)
-        self.cluster.stop(victim)
+        mover = self._by_id.get(victim.id) or Mover(victim, self.script.fate_of_victim(victim))
         if self.started.pop(mover, None) is None and mover.fate.successor is not None:
             self.preempted.append(mover)
         self._spend(mover.fate, 1)

@@ -45,9 +45,6 @@ class Scheduler:
         self.policy, self.chance = by_chance(seed, *manner), Random(seed)
         self._has_budget = has_budget
 
-    def everywhere(self) -> Flags:
-        return np.ones(len(self.cluster), bool)
-
     def only(self, agent: str) -> Flags:
         flags: Flags = np.zeros(len(self.cluster), bool)
         flags[self.cluster.ids.index(agent)] = True
@@ -61,7 +58,20 @@ class Scheduler:
         except InsufficientResources:
             return None
 
-    def victims(self, task: Task, among: Flags | None) -> Victims | None:
+    def preempt(self, task: Task, among: Flags | None) -> Running | None:
+        """Start a task that fits nowhere in the place of some of lower priority, if it can."""
+        if (found := self._victims(task, among)) is None:
+            return None
+        agent, victims = found
+        for victim in victims:
+            self.cluster.stop(victim)
+            self.note_preempted(victim)
+        return self.cluster.start(task, on=agent)
+
+    def note_preempted(self, victim: Running) -> None:
+        raise NotImplementedError
+
+    def _victims(self, task: Task, among: Flags | None) -> Victims | None:
         """The cluster names the cheapest. A real scheduler spares first the tasks whose budgets are
         spent, then higher priorities, then older tasks. Budgets and ages change, so both are drawn.
         """

@@ -47,20 +47,7 @@ class Stage(Scheduler):
         placement = self.cluster.place([task] * count, policy=self.policy, among=self.among)
         return [running for running in placement.running if running is not None]
 
-    def preempt(self, task: Task, on: str | None) -> Running | None:
-        """Start a task that fits nowhere in the place of some of lower priority, if it can."""
-        if task.priority <= self.lowest_priority:
-            return None
-        among = self.among if on is None else self.only(on)
-        if (found := self.victims(task, among)) is None:
-            return None
-        agent, victims = found
-        for victim in victims:
-            self._evict(victim)
-        return self.cluster.start(task, on=agent)
-
-    def _evict(self, victim: Running) -> None:
-        self.cluster.stop(victim)
+    def note_preempted(self, victim: Running) -> None:
         if (owner := self.owners.pop(victim.id, None)) is not None:
             owner.running.remove(victim)
             owner.evicted(victim)
@@ -146,8 +133,9 @@ class Replicas(Actor):
             started = stage.bind_many(self.task, min(self.waiting, 100 * MANY_WAITING) // 20)
         if not started:
             running = stage.bind(self.task, self.on)
-            if running is None and self.preempts:
-                running = stage.preempt(self.task, self.on)
+            if running is None and self.preempts and self.task.priority > stage.lowest_priority:
+                among = stage.among if self.on is None else stage.only(self.on)
+                running = stage.preempt(self.task, among)
             if running is None:
                 return False
             started = [running]
