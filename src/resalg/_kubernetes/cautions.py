@@ -15,7 +15,7 @@ from resalg._kubernetes.names import FAILURE_TAINTS, STANDARD_LABELS
 from resalg._kubernetes.pods import Blueprint
 from resalg._kubernetes.saved import Saved
 from resalg._ledger import Running
-from resalg._simulation.loss import Event, Fate, about_local_data
+from resalg._simulation.loss import Controllers, Event
 
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _UNHEALTHY_SHARE, _MOST_THAT_NEVER_SLOW = 0.55, 2  # of a zone's nodes, for the node controller
@@ -30,17 +30,12 @@ def seeks_its_own_kind(task: Task) -> bool:
     return any(rule.reason.wants_a_peer and rule.counts(task) for rule in rules_of(task))
 
 
-class Cautions:
-    def __init__(
-        self,
-        cluster: Cluster,
-        saved: Saved,
-        event: Event,
-        blueprint_of: Callable[[Running], Blueprint],
-        fate_of: Callable[[Running, Collection[str]], Fate],
-    ) -> None:
+class Cautions(Controllers):
+    """The half of `Evictions` that is about more than room."""
+
+    def __init__(self, cluster: Cluster, saved: Saved, event: Event) -> None:
         self.cluster, self.saved, self.event = cluster, saved, event
-        self.blueprint_of, self.fate_of = blueprint_of, fate_of
+        self._by_task: dict[Task, Blueprint] = {}
         labels = (engine_of(cluster).attribute(key) for key in STANDARD_LABELS["zone"])
         self.zones = {
             node: new or old or "" for node, new, old in zip(cluster.ids, *labels, strict=True)
@@ -48,7 +43,19 @@ class Cautions:
         self.zone_sizes = Counter(self.zones.values())
         self._tolerating: dict[tuple[str, ...], bool] = {}
 
-    def about(
+    def blueprint_of(self, running: Running) -> Blueprint:
+        """A task that was started after the snapshot was read is like any saved pod of its Task."""
+        saved, task = self.saved.blueprints.get(running.name or ""), running.task
+        if saved is not None and (saved.task is task or saved.task == task):
+            return saved
+        if not self._by_task:
+            known = [*self.saved.blueprints.values(), *(p.blueprint for p in self.saved.pending)]
+            known += self.saved.successors.made.values()
+            self._by_task = {blueprint.task: blueprint for blueprint in dict.fromkeys(known)}
+        task = task_of(task)
+        return self._by_task.get(task) or self._by_task.setdefault(task, Blueprint(task))
+
+    def cautions(
         self, lost: Sequence[str], moving: Sequence[Running], blocked: Sequence[Running]
     ) -> dict[str, list[str]]:
         def names(test: Callable[[Task], bool]) -> list[str]:
@@ -56,9 +63,9 @@ class Cautions:
             return [name_of(item) for item in moving if item.task in found] if found else []
 
         tasks = [task for task in {item.task for item in moving} if isinstance(task, Task)]
-        budgets = (b.name for item in blocked for b in self.fate_of(item, lost).budgets)
+        budgets = (b.name for item in blocked for b in self.fate(item, lost).budgets)
         found = {
-            **about_local_data(moving),
+            **super().cautions(lost, moving, blocked),
             "disruption budget": list(dict.fromkeys(budgets)),
             "blocked": [name_of(item) for item in blocked],
         }
@@ -127,7 +134,7 @@ class Cautions:
         return None
 
     def reason_to_keep(self, agent: str, tasks: Sequence[Running]) -> str | None:
-        moving = [item for item in tasks if self.fate_of(item, [agent]).successor is not None]
+        moving = [item for item in tasks if self.fate(item, [agent]).successor is not None]
         if agent in self.saved.marked_nodes:
             return "it is marked not to be removed"
         if not self.cluster[agent].attributes.keys().isdisjoint(_CONTROL_PLANE):

@@ -19,7 +19,7 @@ from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.storage import SHARED_CLAIM, ClaimKey
 from resalg._ledger import Running
-from resalg._simulation.loss import Event, Fate, Pin, by_service, comes_back
+from resalg._simulation.loss import Event, Fate, Pin, comes_back
 
 _NODE_GOES = "the node's return, or deleting it"
 _WAITS_FOR_ITS_NODE = Pin("a StatefulSet replaces a pod only once its node confirms it", _NODE_GOES)
@@ -50,27 +50,21 @@ def _refusal(quotas: Quotas, old: Blueprint, new: Blueprint, is_gone: bool) -> P
     return None if refusal is None else Pin(refusal, "a looser quota or LimitRange")
 
 
-class Evictions:
-    """The `Controllers` that planning asks."""
-
+class Evictions(Cautions):
     start_by_priority = False
     spread_remedy = "nodeTaintsPolicy: Honor in its spread, or deleting the lost nodes"
 
     def __init__(self, cluster: Cluster, saved: Saved, event: Event) -> None:
-        self.saved, self.event, self.leave_together = saved, event, event == "deleted"
+        super().__init__(cluster, saved, event)
+        self.leave_together = event == "deleted"
         self._quotas = saved.quotas(saved.catalog)
         self._fates: dict[object, tuple[Fate, bool]] = {}  # with whether it is a StatefulSet's
-        self._by_task: dict[Task, Blueprint] = {}
         running, self._budgets = cluster.running(), None
         if event == "drained" and saved.catalog.budgets:
             self._budgets = self._budgets_over(running)
         # For each StatefulSet that goes in order, its pods by ordinal: None if one isn't ready.
         self._ordinals: dict[Owner, dict[int, Running | None]] = defaultdict(dict)
         self._note_ordinals(cluster, running)
-        self._cautions = Cautions(cluster, saved, event, self.blueprint_of, self.fate)
-        self.cautions, self.reason_to_keep = self._cautions.about, self._cautions.reason_to_keep
-        self.harmed, self.doubts = self._cautions.harmed, self._cautions.doubts
-        self.data_on = self._cautions.data_on
 
     def _budgets_over(self, running: Sequence[Running]) -> Budgets:
         pods = Counter(item.task for item in running)
@@ -99,23 +93,12 @@ class Evictions:
             if _is_stateful(task) and not cluster.fits(task).any():
                 note(task, pod.name, None)
 
-    def blueprint_of(self, running: Running) -> Blueprint:
-        """A task that was started after the snapshot was read is like any saved pod of its Task."""
-        saved, task = self.saved.blueprints.get(running.name or ""), running.task
-        if saved is not None and (saved.task is task or saved.task == task):
-            return saved
-        if not self._by_task:
-            known = [*self.saved.blueprints.values(), *(p.blueprint for p in self.saved.pending)]
-            known += self.saved.successors.made.values()
-            self._by_task = {blueprint.task: blueprint for blueprint in dict.fromkeys(known)}
-        task = task_of(task)
-        return self._by_task.get(task) or self._by_task.setdefault(task, Blueprint(task))
-
     def serving(self, tasks: Iterable[Running]) -> Counter[str]:
         unready, dead = self.saved.unready, self.saved.unready_nodes
         if unready or dead:
             tasks = (item for item in tasks if item.name not in unready and item.agent not in dead)
-        return Counter({name: n for name, n in by_service(tasks).items() if "/Job/" not in name})
+        services = super().serving(tasks).items()
+        return Counter({name: n for name, n in services if "/Job/" not in name})
 
     def rivals(self) -> list[Fate]:
         waiting = (pod.blueprint for pod in self.saved.pending)
@@ -142,7 +125,7 @@ class Evictions:
         return self.event == "failed" or running.agent in self.saved.unready_nodes
 
     def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
-        fates = [self.fate(running, lost) for running in tasks]
+        fates = super().fates(tasks, lost)
         if not self.saved.catalog.quotas:
             return fates
         quotas = self._quotas.copy()  # what admission adds to each successor adds up
@@ -188,7 +171,7 @@ class Evictions:
             if made.storage
             else made.doubts,
             hangs=hangs,
-            may_be_harmed=self._cautions.may_harm(made),
+            may_be_harmed=self.may_harm(made),
         )
         if is_stuck:
             return self._on_an_unreachable_node(blueprint, fate)

@@ -37,7 +37,7 @@ from resalg._readers.options import Options
 from resalg._readers.sources import Source, names_of
 from resalg._readers.tables.machines import MachineType, with_wanted_columns
 from resalg._simulation.change import Waiting
-from resalg._simulation.loss import Controllers, Event, SimpleControllers
+from resalg._simulation.loss import Controllers, Event
 
 _EXTENDED_TOLERATION = (
     "only the taint of its own resource is in the way, and a cluster with the admission plugin "
@@ -86,9 +86,7 @@ class KubernetesPlatform:
         return next((spelling for spelling in spellings if spelling in known), name)
 
     def controllers(self, cluster: Cluster, event: Event) -> Controllers:
-        return (
-            Evictions(cluster, self.saved, event) if self.is_native else SimpleControllers(cluster)
-        )
+        return Evictions(cluster, self.saved, event) if self.is_native else Controllers(cluster)
 
     def doubts_about_starts(self, cluster: Cluster, starts: Collection[Running]) -> Iterator[str]:
         yield from self.saved.node_limits.doubts_about(cluster, starts)

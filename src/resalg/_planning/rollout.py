@@ -20,7 +20,7 @@ from resalg._planning.platform import Platform
 from resalg._planning.reasons import why_not
 from resalg._planning.runs import Run
 from resalg._simulation.change import Change, Standing
-from resalg._simulation.loss import SimpleControllers
+from resalg._simulation.loss import Controllers
 from resalg._simulation.stage import Setting
 
 
@@ -30,9 +30,7 @@ def setting_for(
     tasks = [*change.rivals, *(member.workload.task for member in change.members)]
     lowest = min({*map(priority_of, cluster.running()), *(t.priority for t in tasks)}, default=0)
     may_preempt = any(task.priority > lowest for task in tasks)
-    controllers = (
-        platform.controllers(cluster, "deleted") if may_preempt else SimpleControllers(cluster)
-    )
+    controllers = platform.controllers(cluster, "deleted") if may_preempt else Controllers(cluster)
     return Setting(cluster, among, lowest, platform.budget_test(), controllers)
 
 

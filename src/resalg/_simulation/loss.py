@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from resalg._api.cluster import Cluster
 from resalg._api.task import Task, facts_of, label_of, name_of, task_of
@@ -54,66 +54,22 @@ class Mover:
     fate: Fate
 
 
-class Controllers(Protocol):
-    """For one kind of event, on a cluster as it was when they were made."""
+class Controllers:
+    """For one kind of event, on a cluster as it was when they were made.
 
-    @property
-    def leave_together(self) -> bool:
-        """Whether all tasks have left before any starts again."""
+    Here tasks just leave, and start elsewhere. A system with controllers of its own overrides that.
+    """
 
-    @property
-    def start_by_priority(self) -> bool:
-        """Otherwise they start in any order, and a priority counts only in preemption."""
-
-    @property
-    def spread_remedy(self) -> str:
-        """What frees a task whose spread still counts a lost domain."""
-
-    def fate(self, running: Running, lost: Collection[str]) -> Fate:
-        """Of a task on a lost agent, or of one elsewhere that is preempted."""
-
-    def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
-        """Of all the tasks on the lost agents, where one's successor may rule out another's."""
-
-    def held_back(
-        self, started: Sequence[Running], stranded: Sequence[Running]
-    ) -> dict[Running, tuple[Running, Pin]]:
-        """Those whose successors are never made, each with the stranded one that it waits for."""
-
-    def rivals(self) -> Sequence[Fate]:
-        """The tasks that wait already, and that the scheduler would try."""
-
-    def harmed(self, lost: Collection[str], moving: Sequence[Running]) -> dict[Running, str]:
-        """Those that lose something however much room there is, each with what."""
-
-    def doubts(self, lost: Collection[str]) -> list[str]:
-        """About any loss of these agents in which a task moves."""
-
-    def serving(self, tasks: Iterable[Running]) -> Counter[str]:
-        """How many of these serve each service."""
-
-    def cautions(
-        self, lost: Sequence[str], moving: Sequence[Running], blocked: Sequence[Running]
-    ) -> dict[str, list[str]]:
-        """By cause, the names of what a user may want to look at. A list may be empty."""
-
-    def data_on(self, agent: str) -> str | None:
-        """What would be lost with the agent itself, whatever runs there."""
-
-    def reason_to_keep(self, agent: str, tasks: Sequence[Running]) -> str | None:
-        """Why an agent with these tasks is not to be removed, room and harm aside."""
-
-
-class SimpleControllers:
-    """Tasks leave, and start elsewhere."""
-
-    leave_together = start_by_priority = True
+    leave_together = True  # all tasks have left before any starts again
+    start_by_priority = True  # else in any order, and a priority counts only in preemption
+    # What frees a task whose spread still counts a lost domain.
     spread_remedy = "skip_tainted in its Spread, or deleting the lost agents"
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
 
     def fate(self, running: Running, lost: Collection[str]) -> Fate:
+        """Of a task on a lost agent, or of one elsewhere that is preempted."""
         if not isinstance(task := running.task, Task):
             return Fate(task)
         if not comes_back(task):
@@ -122,35 +78,48 @@ class SimpleControllers:
         return Fate(task, doubts=facts.unmodelled, may_be_harmed=facts.has_local_data)
 
     def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
+        """Of all the tasks on the lost agents, where one's successor may rule out another's."""
         return [self.fate(running, lost) for running in tasks]
 
     def held_back(
         self, started: Sequence[Running], stranded: Sequence[Running]
     ) -> dict[Running, tuple[Running, Pin]]:
+        """Those whose successors are never made, each with the stranded one that it waits for."""
         return {}
 
     def rivals(self) -> Sequence[Fate]:
+        """The tasks that wait already, and that the scheduler would try."""
         return ()
 
-    def cautions(
-        self, lost: Sequence[str], moving: Sequence[Running], blocked: Sequence[Running]
-    ) -> dict[str, list[str]]:
-        return dict(about_local_data(moving))
-
     def harmed(self, lost: Collection[str], moving: Sequence[Running]) -> dict[Running, str]:
+        """Those that lose something however much room there is, each with what."""
         keeping = (item for item in _with_local_data(moving) if item.taken.persistent_volumes())
         return {item: _LEAVES_A_VOLUME for item in keeping if item.agent in lost}
 
     def doubts(self, lost: Collection[str]) -> list[str]:
+        """About any loss of these agents in which a task moves."""
         return []
 
     def serving(self, tasks: Iterable[Running]) -> Counter[str]:
-        return by_service(tasks)
+        """For each owner, how many of these it has that would be started again."""
+        counts = Counter[str]()
+        for task, count in Counter(item.task for item in tasks).items():
+            if task_of(task).owner and comes_back(task):
+                counts[label_of(task_of(task))] += count
+        return counts
+
+    def cautions(
+        self, lost: Sequence[str], moving: Sequence[Running], blocked: Sequence[Running]
+    ) -> dict[str, list[str]]:
+        """By cause, the names of what a user may want to look at. A list may be empty."""
+        return {"local data": list(map(name_of, _with_local_data(moving)))}
 
     def data_on(self, agent: str) -> str | None:
+        """What would be lost with the agent itself, whatever runs there."""
         return "a persistent volume" if self.cluster[agent].total.persistent_volumes() else None
 
     def reason_to_keep(self, agent: str, tasks: Sequence[Running]) -> str | None:
+        """Why an agent with these tasks is not to be removed, room and harm aside."""
         return None
 
 
@@ -161,20 +130,7 @@ def comes_back(task: Task | Request) -> bool:
     return not (facts.stays or facts.is_terminating or facts.is_hold)
 
 
-def by_service(tasks: Iterable[Running]) -> Counter[str]:
-    """Counts those that have an owner, and that would be started again."""
-    counts = Counter[str]()
-    for task, count in Counter(item.task for item in tasks).items():
-        if task_of(task).owner and comes_back(task):
-            counts[label_of(task_of(task))] += count
-    return counts
-
-
 def _with_local_data(moving: Sequence[Running]) -> list[Running]:
     tasks = {item.task for item in moving}
     local = {task for task in tasks if isinstance(task, Task) and facts_of(task).has_local_data}
     return [item for item in moving if item.task in local] if local else []
-
-
-def about_local_data(moving: Sequence[Running]) -> Mapping[str, list[str]]:
-    return {"local data": list(map(name_of, _with_local_data(moving)))}
