@@ -25,7 +25,7 @@ from resalg import (
     read_snapshot,
 )
 from resalg._api.selectors import selector_of
-from resalg._api.task import Facts, Task
+from resalg._api.task import Facts
 from resalg._planning.proofs import is_short
 from resalg._planning.search import Search
 

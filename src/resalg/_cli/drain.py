@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Collection, Iterator
-from itertools import compress
+from dataclasses import replace
 from typing import Any
 
 from resalg._api.cluster import engine_of
@@ -19,10 +19,9 @@ from resalg._cli.pages import page_for
 from resalg._cli.plotting import plotting
 from resalg._cli.terminal import progress, write_csv, write_json
 from resalg._errors import ResourceError, shown
-from resalg._helpers.requirements import Selector, keys_in
+from resalg._helpers.requirements import Requirement
 from resalg._helpers.wording import merged
-from resalg._planning.losses.calls import removable, scenarios_of
-from resalg._planning.losses.loss import Terms
+from resalg._planning.losses.calls import lose, lose_each, removable
 
 PURPOSE = "check that the tasks of lost or drained agents fit elsewhere"
 EXAMPLES = [
@@ -96,46 +95,34 @@ def _check_flags(args: argparse.Namespace) -> None:
             raise ResourceError(f"{flag} {'is not for' if args.removable else 'needs'} --removable")
 
 
-def _selected(inputs: Inputs, text: str, flag: str) -> tuple[Selector, list[str]]:
+def _selector(inputs: Inputs, text: str, flag: str) -> Any:
     selector = inputs.selector(text, flag)
-    if not (
-        agents := list(compress(inputs.cluster.ids, engine_of(inputs.cluster).select(selector)))
-    ):
+    if not engine_of(inputs.cluster).select(selector).any():
         raise ResourceError(f"{flag}: no {inputs.noun} matches {shown(text)}")
-    return selector, agents
-
-
-def _removable(inputs: Inputs) -> Scenario:
-    args = inputs.args
-    where: Any = None if args.pool is None else _selected(inputs, args.pool, "--select")[0]
-    survive = None if args.survive is None else inputs.attribute(args.survive)
-    with progress("Removing"):
-        return removable(
-            inputs.snapshot,
-            where=where,
-            survive=survive,
-            allow_harm=args.allow_harm,
-            peak=args.peak,
-        )
+    return selector
 
 
 def scenarios_for(inputs: Inputs) -> Scenarios:
-    args, keys = inputs.args, []
+    args, snapshot = inputs.args, inputs.snapshot
+    options = {"allow_harm": args.allow_harm, "peak": args.peak}
     if args.removable:
-        return {"removable": _removable(inputs)}
+        where = None if args.pool is None else _selector(inputs, args.pool, "--select")
+        survive = None if args.survive is None else inputs.attribute(args.survive)
+        with progress("Removing"):
+            return {"removable": removable(snapshot, where=where, survive=survive, **options)}
+    event = event_in(args)
+    options |= {"allow_pinned": args.allow_pinned, "deleted": event == "deleted"}
+    options |= {"drained": event == "drained"}
     if args.agents is not None:
-        groups = {args.agents: _named_agents(inputs)}
-    elif args.lose is not None:
-        selector, agents = _selected(inputs, args.lose, "--lose")
-        groups, keys = {args.lose: agents}, keys_in(selector)
-    else:
-        keys = [inputs.attribute(args.each)]
-        if not (groups := agents_by(inputs.cluster, keys[0])):
-            raise ResourceError(f"--each: no {inputs.noun} has the attribute {shown(args.each)}")
-    terms = Terms(
-        event_in(args), args.allow_pinned, keys, allows_harm=args.allow_harm, losses=len(groups)
-    )
-    return scenarios_of(inputs.snapshot, groups, terms, args.peak, _with_progress)
+        agents = _named_agents(inputs)
+        by_id: Any = ((Requirement(None, "in", frozenset(agents)),),)
+        return {args.agents: replace(lose(snapshot, by_id, **options), lost=tuple(agents))}
+    if args.lose is not None:
+        return {args.lose: lose(snapshot, _selector(inputs, args.lose, "--lose"), **options)}
+    attribute = inputs.attribute(args.each)
+    if not (scenarios := lose_each(snapshot, attribute, progress=_with_progress, **options)):
+        raise ResourceError(f"--each: no {inputs.noun} has the attribute {shown(args.each)}")
+    return scenarios
 
 
 def _as_json(label: str, scenario: Scenario) -> dict[str, object]:

@@ -30,7 +30,7 @@ from resalg._simulation.scheduler import by_chance
 from resalg._snapshots.snapshot import Snapshot, platform_adding, platform_of, snapshot_of
 from resalg._sweep import run_on
 
-Watched = Callable[[Collection[str]], Iterable[str]]  # draws the labels, and may show the progress
+Progress = Callable[[Collection[str]], Iterable[str]]
 
 
 def drain(
@@ -48,7 +48,7 @@ def drain(
     """
     ids = list(dict.fromkeys([agents] if isinstance(agents, str) else agents))
     terms = Terms("drained", allow_pinned, allows_harm=allow_harm)
-    return scenarios_of(snapshot_of(snapshot), {"": ids}, terms, peak)[""]
+    return _scenario(snapshot_of(snapshot), ids, terms, peak)
 
 
 def lose(
@@ -67,14 +67,10 @@ def lose(
     """
     snapshot = snapshot_of(snapshot)
     cluster = snapshot.cluster
-    terms = Terms(
-        event_of(deleted, drained),
-        allow_pinned,
-        keys_in(selector_of(where)),
-        allows_harm=allow_harm,
-    )
+    event, keys = event_of(deleted, drained), keys_in(selector_of(where))
+    terms = Terms(event, allow_pinned, keys, allows_harm=allow_harm)
     with cluster.trial():  # so that no other thread changes it meanwhile
-        return scenarios_of(snapshot, {"": _selected(cluster, where)}, terms, peak)[""]
+        return _scenario(snapshot, _selected(cluster, where), terms, peak)
 
 
 def lose_each(
@@ -87,22 +83,25 @@ def lose_each(
     allow_pinned: bool = False,
     allow_harm: bool = False,
     peak: bool = False,
+    progress: Progress = iter,
 ) -> dict[str, Scenario]:
     """`lose` for each value of an attribute in turn.
 
-    `executor` is a concurrent.futures.Executor or a Dask Client, as for `sweep`.
+    `executor` is a concurrent.futures.Executor or a Dask Client, as for `sweep`. Without one, the
+    values are drawn through `progress`, which may be `tqdm` or rich's `track`.
     """
     snapshot, event = snapshot_of(snapshot), event_of(deleted, drained)
     with snapshot.cluster.trial():
         attribute = _attribute_in(snapshot, attribute)
         groups = agents_by(snapshot.cluster, attribute)
         terms = Terms(event, allow_pinned, [attribute], allows_harm=allow_harm, losses=len(groups))
+        platform = _platform_for(snapshot, peak)
         if executor is None:
-            return scenarios_of(snapshot, groups, terms, peak)
+            return _scenarios_on(snapshot.cluster, platform, groups, terms, peak, progress)
         # Trials on one cluster take turns, so each job has a copy for all its values.
         pairs, size = list(groups.items()), -(-len(groups) // (2 * core_count())) or 1
         parts = (dict(pairs[at : at + size]) for at in range(0, len(pairs), size))
-        copy, platform = snapshot.cluster.copy, _platform_for(snapshot, peak)
+        copy = snapshot.cluster.copy
         jobs = [partial(_scenarios_on, copy(), platform, part, terms, peak) for part in parts]
     return {value: item for part in run_on(executor, jobs) for value, item in part.items()}
 
@@ -138,24 +137,21 @@ def _removable_at_the_peak(
 ) -> Scenario:
     """Narrows the set in one placement after another, until it goes well in them all."""
     kept, notes = dict[str, str](), dict[str, None]()
-    number = passed = 0
+    number, passed, has_untraced = 0, 0, False
     while passed < len(runs.MANNERS):
         with cluster.trial():
             left = _grow_to_the_peak(cluster, platform, number % len(runs.MANNERS))
             losses = Losses(cluster, platform, terms)
             scenario = _lacking(left, removal.removable(losses, [] if left else agents, survive))
+            has_untraced |= not left and bool(losses.untraced(agents))
         kept |= dict.fromkeys(agents, "the peak doesn't fit even now") if left else scenario.kept
         notes |= dict.fromkeys(scenario.unmodelled)
         if scenario.verdict != "fits" and not scenario.lost:
             break
         passed = passed + 1 if len(scenario.lost) == len(agents) else 1
         agents, number = list(scenario.lost), number + 1
-    return replace(
-        scenario,
-        verdict="unknown" if removal.UNTRACED in notes else scenario.verdict,
-        kept=ReadOnly(kept),
-        unmodelled=tuple(notes),
-    )
+    verdict = "unknown" if has_untraced else scenario.verdict
+    return replace(scenario, verdict=verdict, kept=ReadOnly(kept), unmodelled=tuple(notes))
 
 
 def event_of(is_deleted: bool, is_drained: bool) -> Event:
@@ -176,17 +172,9 @@ def _attribute_in(snapshot: Snapshot, name: str) -> str:
     return attribute
 
 
-def scenarios_of(
-    snapshot: Snapshot,
-    groups: Mapping[str, Sequence[str]],
-    terms: Terms,
-    peak: bool,
-    watched: Watched = iter,
-) -> dict[str, Scenario]:
-    """For the loss of each group of agents, by its label."""
-    return _scenarios_on(
-        snapshot.cluster, _platform_for(snapshot, peak), groups, terms, peak, watched
-    )
+def _scenario(snapshot: Snapshot, agents: list[str], terms: Terms, peak: bool) -> Scenario:
+    platform = _platform_for(snapshot, peak)
+    return _scenarios_on(snapshot.cluster, platform, {"": agents}, terms, peak)[""]
 
 
 def _platform_for(snapshot: Snapshot, peak: bool) -> Platform:
@@ -201,7 +189,7 @@ def _scenarios_on(
     groups: Mapping[str, Sequence[str]],
     terms: Terms,
     peak: bool,
-    watched: Watched = iter,
+    progress: Progress = iter,
 ) -> dict[str, Scenario]:
     """Where a peak's tasks land matters too, so they are placed in each manner."""
 
@@ -209,7 +197,7 @@ def _scenarios_on(
         with cluster.trial():
             left = _grow_to_the_peak(cluster, platform, number) if peak else []
             losses = Losses(cluster, platform, terms)
-            for label in watched(groups):
+            for label in progress(groups):
                 yield label, _lacking(left, scenario_of(Loss(losses, groups[label])))
 
     with cluster.trial():
