@@ -7,7 +7,7 @@ import pytest
 from plans import SAMPLES
 from snapshots import container, listing, node, pod
 
-from resalg._cli.figures import cause_in
+import resalg
 from resalg._cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
@@ -121,13 +121,14 @@ def test_a_column_with_a_domain_is_a_resource_once_it_is_asked_for(
 
 
 def test_a_chart_counts_a_cause_once_whichever_zone_or_node_it_names():
-    reasons = [
-        "the zone spread stops the next, since zone a is lost",
-        "the zone spread stops the next, since zone b is short of cpus (nearest node by 1)",
-        "anti-affinity by zone rules out the 1 node left",
-        "anti-affinity by zone rules out the 1,200 nodes left",
-    ]
-    assert list(dict.fromkeys(map(cause_in, reasons))) == [
+    zones = {name: {"zone": name[0]} for name in ("a1", "a2", "b1", "c1")}
+    cluster = resalg.Cluster(dict.fromkeys(zones, "cpus:9"), attributes=zones)
+    for app, rule in (("web", resalg.Spread("zone")), ("db", resalg.Apart("zone"))):
+        task = resalg.Task(resalg.Request(cpus=1), labels={"app": app}, rules=[rule])
+        cluster.place([task] * 3)
+    scenarios = resalg.planning.lose_each(cluster, "zone").values()
+    causes = {why: each.causes[why] for each in scenarios for _, why in each.stranded}
+    assert len(causes) > 2 and set(causes.values()) == {
         "the zone spread stops the next",
-        "anti-affinity by zone rules out the nodes left",
-    ]
+        "anti-affinity by zone rules out the agents left",
+    }

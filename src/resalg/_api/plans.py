@@ -32,6 +32,7 @@ class Scenario(Record):
     the room, and what; none of them is in `moved`. `down` has (service, left, had) for each that is
     left with under half of its tasks. From `removable`, `kept` says why each other agent stays.
     `unmodelled` are the doubts, and `cautions` has by cause the names of what is worth a look.
+    `causes` has each reason in `stranded` without its names and numbers, to group them by.
     """
 
     lost: tuple[str, ...]
@@ -49,6 +50,7 @@ class Scenario(Record):
     kept: Mapping[str, str] = field(default_factory=lambda: ReadOnly({}))
     down: tuple[tuple[str, int, int], ...] = ()
     allows_harm: bool = False
+    causes: Mapping[str, str] = field(default_factory=lambda: ReadOnly({}), compare=False)
 
     @property
     def ok(self) -> bool:
@@ -69,7 +71,8 @@ class Purchase(Record):
 
     For pods it buys until they start in every run; `at_risk` has (task, reason) where that failed.
     `packed_cost` is for a careful packing instead, with no room kept for a failure. `unmodelled`
-    are the doubts. Unless it `is_priced`, each cost is a number of machines.
+    are the doubts. Unless it `is_priced`, each cost is a number of machines. `causes` has reasons
+    in `unplaced` without their names and numbers, to group them by.
     """
 
     buy: Mapping[str, int]
@@ -85,6 +88,7 @@ class Purchase(Record):
     packed_cost: float | None = None
     lacking_room: tuple[str, ...] = ()
     is_priced: bool = True
+    causes: Mapping[str, str] = field(default_factory=lambda: ReadOnly({}), compare=False)
 
     @property
     def ok(self) -> bool:

@@ -158,7 +158,7 @@ def _finish_for_a_task(
             placement = cluster.place([task] * answer.overall.copies, among=inputs.among)
             starts = list(filter(None, placement.running))
             inputs.doubts += release.doubts_about_starts(cluster, starts) if release else ()
-            answer.reason = why_not(cluster, task, inputs.noun, inputs.among)
+            answer.reason = why_not(cluster, task, inputs.noun, inputs.among).text
 
 
 def _check_required(args: argparse.Namespace, answers: list[Answer]) -> int:

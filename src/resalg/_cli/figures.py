@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -18,8 +17,6 @@ from resalg._ledger import Running
 from resalg._planning.losses.scenarios import badness_of
 from resalg._readers.loader import UNLIMITED_PODS
 
-_DETAILS = re.compile(r"( \(|, since ).*")
-_NUMBERS = re.compile(r"[\d,]+ (node|agent|type)s?\b|ordinal \d+")
 _MAX_OWNERS = 10
 _LEADING = ("cpus", "mem", "gpus")
 
@@ -100,12 +97,6 @@ def lacking_room(scenario: Scenario) -> list[tuple[Running, str]]:
     """The stranded that aren't pinned."""
     pinned = {item.id for item, _ in scenario.pinned}
     return [(item, reason) for item, reason in scenario.stranded if item.id not in pinned]
-
-
-def cause_in(reason: str) -> str:
-    """Without the names and numbers that differ from one task or loss to the next."""
-    cause = _DETAILS.sub("", reason)
-    return _NUMBERS.sub(lambda found: f"{found[1]}s" if found[1] else "an earlier one", cause)
 
 
 def worst_first(scenarios: Scenarios) -> list[tuple[str, Scenario]]:

@@ -22,7 +22,6 @@ from resalg._cli.figures import (
     Scenarios,
     amounts,
     by_importance,
-    cause_in,
     lacking_room,
     money,
     worst_first,
@@ -186,7 +185,7 @@ def drain(file: str, inputs: Inputs, scenarios: Scenarios) -> None:
     for _, scenario in ranked:
         pinned = {item.id for item, _ in scenario.pinned}
         for item, reason in scenario.stranded:
-            causes[cause_in(reason)]["pinned" if item.id in pinned else "lack room"] += 1
+            causes[scenario.causes[reason]]["pinned" if item.id in pinned else "lack room"] += 1
     with panels_in(file, [*[len(verdicts)] * is_long, len(bars), *_height_of(causes)]) as panels:
         if is_long:
             counts = [(verdict, Counter({"": count})) for verdict, count in verdicts.items()]
@@ -247,7 +246,7 @@ def size(file: str, purchase: Purchase) -> None:
         costs[f"only {short_label(purchase.single_type[0], 20)}"] = purchase.single_type[2]
     causes: dict[str, Counter[str]] = defaultdict(Counter)
     for _, count, why in purchase.unplaced:
-        causes[cause_in(why)]["lack room"] += count
+        causes[purchase.causes.get(why, why)]["lack room"] += count
     notes = [f"losing {a_few(purchase.lacking_room)} still doesn't fit"] * bool(
         purchase.lacking_room
     )

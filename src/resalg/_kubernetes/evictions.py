@@ -38,8 +38,9 @@ def _is_stateful(task: Task) -> bool:
 
 
 def _behind(ordinal: int) -> Pin:
-    reason = f"its StatefulSet makes no pod while ordinal {ordinal} is down"
-    return Pin(reason, "that pod, or podManagementPolicy: Parallel")
+    words = "its StatefulSet makes no pod while {} is down".format
+    remedy = "that pod, or podManagementPolicy: Parallel"
+    return Pin(words(f"ordinal {ordinal}"), remedy, words("an earlier one"))
 
 
 def _refusal(quotas: Quotas, old: Blueprint, new: Blueprint, is_gone: bool) -> Pin | None:

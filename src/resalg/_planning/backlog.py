@@ -67,6 +67,6 @@ def _explained(
     cluster: Cluster, task: Task, item: Waiting, platform: Platform, among: Flags | None
 ) -> tuple[str, tuple[str, ...]]:
     noun = platform.agent_noun
-    reason = item.obstacle or why_not(cluster, task, noun, among)
+    reason = item.obstacle or why_not(cluster, task, noun, among).text
     own = [item.obstacle] if item.obstacle else []
     return reason, (*own, *obstacles(cluster, task, noun, among), *platform.advice(cluster, task))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,11 @@ def short_key(key: str | None, noun: str) -> str:
     return noun if key is None else key.rpartition("/")[2]
 
 
+class Why(NamedTuple):
+    text: str
+    cause: str  # the same without the names and numbers that differ from one task to the next
+
+
 @dataclass
 class _Inquiry:
     cluster: Cluster
@@ -44,22 +50,20 @@ class _Inquiry:
             among = among & test.passing
         return None, among
 
-    def sentence(self, among: Flags) -> str:
+    def sentence(self, among: Flags) -> Why:
         test, left = self.last_obstacle(among)
         agents = counted(int(left.sum()), self.noun)
         if test is None:
-            return f"it fits on {agents}"
+            return Why(f"it fits on {agents}", f"it fits on {self.noun}s")
         if test.reason is NO_ROOM:
             is_first = test is next(each for each in self.tests if each.reason is not _LOST)
             which = "" if is_first or left.sum() == among.sum() else " that would take it"
-            return f"every {self.noun}{which} is {self.shortage(left)}"
-        by = short_key(test.key, self.noun)
-        refusal = test.reason.refusal.format(
-            agent=self.noun, agents=agents, by=by, which=self.which
-        )
+            return Why(*(f"every {self.noun}{which} is {part}" for part in self.shortage(left)))
+        words = {"agent": self.noun, "by": short_key(test.key, self.noun), "which": self.which}
+        text = test.reason.refusal.format(agents=agents, **words)
         if test.reason.evens_out:
-            return f"{refusal}, since {self.why_lagging(test.key, test.passing & among)}"
-        return refusal
+            text += f", since {self.why_lagging(test.key, test.passing & among)}"
+        return Why(text, test.reason.refusal.format(agents=f"{self.noun}s", **words))
 
     def why_lagging(self, key: str | None, lagging: Flags) -> str:
         """Why the domains that a rule wants filled first can't take the task."""
@@ -74,10 +78,10 @@ class _Inquiry:
             names = sorted(compress(self.cluster.ids, lagging))
         else:
             names = sorted(values_among(self.cluster, key, lagging))
-        state = self.shortage(left) if obstacle.reason is NO_ROOM else obstacle.reason.state
+        state = self.shortage(left).text if obstacle.reason is NO_ROOM else obstacle.reason.state
         return f"{by} {a_few(names)} {'is' if len(names) == 1 else 'are'} {state}"
 
-    def shortage(self, among: Flags) -> str:
+    def shortage(self, among: Flags) -> Why:
         request, gaps = engine_of(self.cluster).completed(self.task), np.zeros(len(among))
         for name, amount in request.quantities().items():
             gaps += np.maximum(1 - self.cluster.column(name) / amount, 0)
@@ -87,28 +91,29 @@ class _Inquiry:
         if sum_name and missing.keys() & parts:
             missing.pop(sum_name, None)
         if not missing:
-            return "short of room on one device"
+            return Why("short of room on one device", "short of room on one device")
         amounts = [
             f"{gap * 1000:.0f}m" if name == "cpus" and gap < 1 else readable(name, gap)
             for name, gap in missing.items()
         ]
-        return f"short of {' and '.join(missing)} (nearest {self.noun} by {' and '.join(amounts)})"
+        cause = f"short of {' and '.join(missing)}"
+        return Why(f"{cause} (nearest {self.noun} by {' and '.join(amounts)})", cause)
 
 
 def why_not(
     cluster: Cluster, task: Task, noun: str, among: Flags | None = None, lost: Flags | None = None
-) -> str:
+) -> Why:
     """What stops a task from starting now. `noun` is what an agent is called."""
     among = np.ones(len(cluster), bool) if among is None else among
     tests = tests_of(cluster, task)
     if lost is not None:
         tests.insert(0, Test(_LOST, None, ~lost))
     if not among.any():
-        return f"there is no {noun}"
+        return Why(f"there is no {noun}", f"there is no {noun}")
     return _Inquiry(cluster, task, noun, tests).sentence(among)
 
 
-def why_not_with_any_room(cluster: Cluster, task: Task, noun: str, lost: Flags) -> str:
+def why_not_with_any_room(cluster: Cluster, task: Task, noun: str, lost: Flags) -> Why:
     """The rule that would stop a task however much room the other agents had."""
     tests = [test for test in tests_of(cluster, task) if test.reason is not NO_ROOM]
     inquiry = _Inquiry(cluster, task, noun, [Test(_LOST, None, ~lost), *tests], which="left")
@@ -128,7 +133,7 @@ def obstacles(cluster: Cluster, task: Task, noun: str, among: Flags | None = Non
         agents = list(compress(cluster.ids, telling))
         what = test.reason.name + f" by {short_key(test.key, noun)}" * (test.key is not None)
         if test.reason is NO_ROOM:
-            what = inquiry.shortage(telling)
+            what = inquiry.shortage(telling).text
         elif test.reason is TAINTED:
             taints = untolerated(task.tolerate, cluster[agents[0]].taints)
             what = f"taint, such as {a_few(taints)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -109,7 +109,7 @@ def _looked_into(
                 reasons[index] = standing.refusal or _reason(standing, setting, platform)
             elif standing.crawl:
                 reasons.setdefault(index, standing.crawl)
-        why_waiting = cache(partial(why_not, setting.cluster, noun=platform.agent_noun))
+        why_waiting = cache(lambda task: why_not(setting.cluster, task, platform.agent_noun).text)
         stranded = [(victim, why or why_waiting(task)) for victim, why, task in stage.displaced()]
         return reasons, tuple(stage.preempted), tuple(stranded)
 
@@ -122,7 +122,7 @@ def _reason(standing: Standing, setting: Setting, platform: Platform) -> str:
     if agents := {stuck.on for stuck in standing.stuck if stuck.on is not None}:
         among = np.array([agent in agents for agent in cluster.ids])
         place = f"where it is missing ({a_few(sorted(agents))}), "
-    reason = place + why_not(cluster, task, platform.agent_noun, among)
+    reason = place + why_not(cluster, task, platform.agent_noun, among).text
     with cluster.trial():
         for running in standing.old:
             cluster.stop(running)

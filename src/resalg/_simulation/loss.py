@@ -26,6 +26,7 @@ class Pin(NamedTuple):
 
     reason: str
     remedy: str
+    cause: str = ""  # the reason without its numbers, if it has any
 
 
 class Fate(NamedTuple):

@@ -13,10 +13,10 @@ from resalg._ledger import Running
 from resalg._planning import runs
 from resalg._planning.losses.loss import Ending, Loss, Losses, Playing, handles_of
 from resalg._planning.losses.proving import Packing, Prover
-from resalg._planning.reasons import why_not, why_not_with_any_room
+from resalg._planning.reasons import Why, why_not, why_not_with_any_room
 from resalg._scheduler import place_group
 from resalg._simulation.evacuation import Evacuation, successor_of
-from resalg._simulation.loss import Mover
+from resalg._simulation.loss import Mover, Pin
 
 UNTRACED = "what is in use on a lost agent can't all be traced to tasks, so it wasn't placed again"
 _HARMED_PEER = "a task must be near one that is harmed, and that may never start again"
@@ -29,7 +29,7 @@ class _Story:
 
     ending: Ending
     moved: Packing
-    reasons: dict[Mover, str]  # of the stranded
+    reasons: dict[Mover, Why]  # of the stranded
     remedies: dict[Mover, str]  # of those of them that are pinned
     preempted: list[Mover]
     held_back: int = 0  # of the stranded, those that only wait for another of them
@@ -61,7 +61,7 @@ def scenario_of(loss: Loss, known: Sequence[Ending] | None = None) -> Scenario:
         loss.named,
         verdict,
         _by_handle(moved),
-        _by_handle(story.reasons.items()),
+        _by_handle((mover, why.text) for mover, why in story.reasons.items()),
         ReadOnly({cause: tuple(names) for cause, names in cautions.items() if names}),
         doubts,
         len(endings),
@@ -72,6 +72,7 @@ def scenario_of(loss: Loss, known: Sequence[Ending] | None = None) -> Scenario:
         tuple(harmed.items()),
         down=_down(losses, handles_of(story.reasons)),
         allows_harm=losses.terms.allows_harm,
+        causes=ReadOnly(dict(story.reasons.values())),
     )
 
 
@@ -168,7 +169,11 @@ def _explain(playing: Playing, stranded: Sequence[Mover], story: _Story) -> None
             sentences[task] = why_not(cluster, task_of(task), noun, lost=lost)
         elif task not in sentences and pin is not None and not pin.reason:
             sentences[task] = why_not_with_any_room(cluster, task_of(task), noun, lost)
-        story.reasons[mover] = pin.reason if pin and pin.reason else sentences[task]
+        story.reasons[mover] = _why(pin) if pin and pin.reason else sentences[task]
+
+
+def _why(pin: Pin) -> Why:
+    return Why(pin.reason, pin.cause or pin.reason)
 
 
 def _hold_back(playing: Playing, story: _Story) -> None:
@@ -181,7 +186,7 @@ def _hold_back(playing: Playing, story: _Story) -> None:
     for mover, _ in story.moved:
         if mover.running in held:
             first, pin = held[mover.running]
-            story.reasons[mover] = pin.reason
+            story.reasons[mover] = _why(pin)
             if stranded[first] in story.remedies:
                 story.remedies[mover] = pin.remedy
     story.moved = [pair for pair in story.moved if pair[0].running not in held]

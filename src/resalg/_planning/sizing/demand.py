@@ -113,7 +113,7 @@ class Need:
         """A daemon's are for the agents that are there, so no machine helps them."""
         if left := count - len(place_group(self.base, [task], counts=[count])):
             noun = self._platform.agent_noun
-            why = f"it belongs to a {noun} that is there, and {why_not(self.base, task, noun)}"
+            why = f"it belongs to a {noun} that is there, and {why_not(self.base, task, noun).text}"
             self.unplaced.append((task, left, why))
 
     def doubts_on(self, fleet: Cluster) -> Iterator[str]:

@@ -45,6 +45,7 @@ class Sizing:
         spares = Spares.of({kind.name: kind.attributes for kind in market.types})
         self.goal = Goal(platform, survive, spares, self.greedy.decreasing(None))
         self.found: list[Assured] = []
+        self._causes: dict[str, str] = {}
 
     def purchase(self, clock: Clock, allows_pinned: bool) -> Purchase:
         first = self.greedy.first()
@@ -118,6 +119,7 @@ class Sizing:
             tuple((task, at_risk[task]) for task in self.tasks if task in at_risk),
             min(min(packings, key=Fleet.rank).cost(), fleet.cost()),
             tuple(lacking),
+            causes=ReadOnly(self._causes),
         )
 
     def _unplaced(self, plan: Fleet) -> Iterator[tuple[Task, int, str]]:
@@ -134,7 +136,9 @@ class Sizing:
             elif cluster.fits(task, among=new).any():
                 yield task, count, "the types that could hold it have reached their max"
             else:
-                yield task, count, why_not(cluster, task, "type", new)
+                text, cause = why_not(cluster, task, "type", new)
+                self._causes[text] = cause
+                yield task, count, text
 
 
 def _as_one_type(fleet: Fleet) -> tuple[str, int, float]:
