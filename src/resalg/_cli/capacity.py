@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import argparse
-from itertools import compress
 
 from resalg._api.records import Explanation
-from resalg._api.task import Task, facts_of, priority_of
+from resalg._api.task import Task, facts_of
 from resalg._cli import flags
 from resalg._cli.figures import Answer, is_unlimited, limited
 from resalg._cli.inputs import Inputs, group_label, report_doubts
@@ -19,7 +18,7 @@ from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.wording import counted, readable
 from resalg._kubernetes.release import Release
 from resalg._planning.reasons import why_not
-from resalg._scheduler import anonymous_use
+from resalg._planning.what_ifs import stop_below
 
 PURPOSE = "count how many more copies of a task fit"
 EXAMPLES = [
@@ -75,8 +74,11 @@ def run(args: argparse.Namespace) -> int:
         members[workload.task] = member
         asked.append((workload.name, workload.task))
     inputs.doubts += release.doubts_about_copies() if release else ()
-    if args.priority is not None:
-        _evict_below(inputs, args.priority)
+    if args.priority is not None and (
+        kept := stop_below(args.priority, inputs.cluster, inputs.among)
+    ):
+        use = f"the use on {counted(kept, inputs.noun)}, which is traced to no task"
+        complain("warning", f"--priority can't free {use}")
     groups = {} if keeps_tasks else inputs.groups(args.by)
     answers = []
     with progress("Counting", len(asked)) as advance:
@@ -118,20 +120,6 @@ def _hold_to(answer: Answer, most: int, refusal: str | None) -> None:
     if refusal:
         answer.overall, answer.reason = held(answer.overall), "after these, " * bool(most) + refusal
         answer.groups = {value: (n, held(part)) for value, (n, part) in answer.groups.items()}
-
-
-def _evict_below(inputs: Inputs, priority: int) -> None:
-    cluster = inputs.cluster
-    chosen = set(cluster.ids if inputs.among is None else compress(cluster.ids, inputs.among))
-    for running in cluster.running():
-        if running.agent in chosen and priority_of(running) < priority:
-            cluster.stop(running)
-    if untraced := sum(bool(anonymous_use(cluster, agent)) for agent in chosen):
-        complain(
-            "warning",
-            f"--priority can't free the use on {counted(untraced, inputs.noun)}, "
-            "which is traced to no task",
-        )
 
 
 def _asked(

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import compress
 
-from resalg._api.cluster import Cluster
+from resalg._api.cluster import Cluster, Flags
 from resalg._api.plans import Backlog, Rollout
 from resalg._api.records import Workload
 from resalg._api.selectors import Where
+from resalg._api.task import priority_of
 from resalg._errors import ResourceError
 from resalg._helpers.taints import normal_tolerations
 from resalg._planning.backlog import backlogs_of
 from resalg._planning.rollout import rollout_of
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
+from resalg._scheduler import anonymous_use
 from resalg._snapshots.snapshot import Snapshot, platform_adding, provide, release_of, snapshot_of
 
 
@@ -71,3 +74,11 @@ def pending(
         among = None if where is None else cluster.select(where)
         platform = platform_adding(snapshot, Counter(snapshot.pending))
         return backlogs_of(cluster, platform, among, normal_tolerations(tolerate))
+
+
+def stop_below(priority: int, cluster: Cluster, among: Flags | None) -> int:
+    """Stop the lower tasks on some agents. Gives how many of those have use that is no task's."""
+    chosen = set(cluster.ids if among is None else compress(cluster.ids, among))
+    lower = (item for item in cluster.running() if priority_of(item) < priority)
+    cluster.stop(item for item in lower if item.agent in chosen)
+    return sum(bool(anonymous_use(cluster, agent)) for agent in chosen)
