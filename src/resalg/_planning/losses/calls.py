@@ -83,7 +83,7 @@ def lose_each(
     allow_pinned: bool = False,
     allow_harm: bool = False,
     peak: bool = False,
-    progress: Progress = iter,
+    progress: Progress | None = None,
 ) -> dict[str, Scenario]:
     """`lose` for each value of an attribute in turn.
 
@@ -97,7 +97,7 @@ def lose_each(
         terms = Terms(event, allow_pinned, [attribute], allows_harm=allow_harm, losses=len(groups))
         platform = _platform_for(snapshot, peak)
         if executor is None:
-            return _scenarios_on(snapshot.cluster, platform, groups, terms, peak, progress)
+            return _scenarios_on(snapshot.cluster, platform, groups, terms, peak, progress or iter)
         # Trials on one cluster take turns, so each job has a copy for all its values.
         pairs, size = list(groups.items()), -(-len(groups) // (2 * core_count())) or 1
         parts = (dict(pairs[at : at + size]) for at in range(0, len(pairs), size))
