@@ -24,7 +24,7 @@ from resalg._cli.inputs import (
 )
 from resalg._cli.pages import page_for
 from resalg._cli.summary import show_amounts
-from resalg._cli.terminal import progress, write_json_with_pairs, write_text_pairs
+from resalg._cli.terminal import progress, write_csv, write_json_with_list
 from resalg._core import Request
 from resalg._helpers.wording import amounts_in, counted
 from resalg._readers.tables.tasks import TaskTable, open_task_table
@@ -172,9 +172,10 @@ def run(args: argparse.Namespace) -> int:
         }
         report["excluded"] = dict(cluster.excluded)
         report |= {"unmodelled": inputs.doubts} if inputs.doubts else {}
-        write_json_with_pairs(report, "assignments", ("task", "agent"), assignments)
+        items = ({"task": task, "agent": agent} for task, agent in assignments)
+        write_json_with_list(report, "assignments", items)
     elif args.format == "csv":
-        write_text_pairs(("task", "agent"), assignments)
+        write_csv(("task", "agent"), assignments)
     else:
         _show(inputs, assignments)
     return report_doubts(args.format, inputs.doubts) or int(placed < len(assignments))

@@ -5,23 +5,21 @@ from __future__ import annotations
 import csv
 import json
 import os
-import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import islice
-from json.encoder import encode_basestring_ascii as quoted
 
+import msgspec
 from rich.console import Console
 from rich.progress import Progress
 
 from resalg._helpers.notation import amount_text
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_PAIRS_AT_ONCE = 4096
-_PLAIN_PAIRS = re.compile(r"(?:\w[\w./-]*,(?:\w[\w./-]*)?\n)*", re.ASCII)  # need no quoting
+_ITEMS_AT_ONCE = 4096
 
 complaints = Counter[str]()  # of this command, by severity
 
@@ -58,56 +56,30 @@ def write_json(document: object) -> None:
     print(json.dumps(document, indent=2))
 
 
-def write_json_with_pairs(
-    document: Mapping[str, object],
-    key: str,
-    names: tuple[str, str],
-    pairs: Iterable[tuple[str, str | None]],
-) -> None:
-    """What `write_json` would with a last key that lists the pairs, without holding them all."""
+def write_json_with_list(document: Mapping[str, object], key: str, items: Iterator[object]) -> None:
+    """What `write_json` would with a last key that lists the items, without holding them all."""
     start, _, end = json.dumps({**document, key: []}, indent=2).rpartition("]")
-    before, between = f'\n    {{\n      "{names[0]}": ', f',\n      "{names[1]}": '
-    texts = (
-        f"{before}{quoted(first)}{between}{'null' if second is None else quoted(second)}\n    }}"
-        for first, second in pairs
-    )
     sys.stdout.write(start)
     separator = ""
-    while some := ",".join(islice(texts, _PAIRS_AT_ONCE)):
-        sys.stdout.write(separator + some)
+    while some := list(islice(items, _ITEMS_AT_ONCE)):
+        text = msgspec.json.format(json.dumps([some]))  # nested as deep as it is in the document
+        sys.stdout.write(separator + text.removeprefix("[\n  [").removesuffix("\n  ]\n]"))
         separator = ","
     print("\n  " * len(separator) + "]" + end)
 
 
-def _text_cell(text: str | None) -> str | None:
-    if text is None or (text.isprintable() and text[:1].isalnum()):
-        return text
-    text = plain(text)
-    # A spreadsheet would run such a cell as a formula.
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
-
-
 def _csv_cell(value: object) -> object:
+    if isinstance(value, str):
+        if value.isprintable() and value[:1].isalnum():
+            return value
+        text = plain(value)
+        # A spreadsheet would run such a cell as a formula.
+        return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
     if isinstance(value, float):
         return amount_text(round(value * 1000)) if value < 1e12 else f"{value:.0f}"
     if isinstance(value, dict):
         value = [f"{key}:{_csv_cell(item)}" for key, item in value.items()]
-    if isinstance(value, (list, tuple)):
-        value = "; ".join(value)
-    return _text_cell(value) if isinstance(value, str) else value
-
-
-def write_text_pairs(headings: Sequence[str], pairs: Iterable[tuple[str, str | None]]) -> None:
-    """`write_csv`, for millions of rows of two texts."""
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(headings)
-    pairs = iter(pairs)
-    while some := list(islice(pairs, _PAIRS_AT_ONCE)):
-        lines = "".join([f"{first},{second or ''}\n" for first, second in some])
-        if _PLAIN_PAIRS.fullmatch(lines) and lines.count("\n") == len(some):
-            sys.stdout.write(lines)
-        else:
-            writer.writerows((_text_cell(first), _text_cell(second)) for first, second in some)
+    return _csv_cell("; ".join(value)) if isinstance(value, (list, tuple)) else value
 
 
 def write_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
