@@ -226,6 +226,7 @@ def _encoded(document: object) -> bytes:
 
 
 def _unzipped(packed: bytes) -> bytes:
+    """A large file is measured first, or 4 MiB of input could take 4 GiB before it is refused."""
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
             kept = io.BytesIO()

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 from array import array
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime, timezone
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,16 +23,16 @@ _DURATION = re.compile(
     r"(?P<minutes>[0-5]?\d):(?P<seconds>[0-5]\d(?:[.,]\d{1,9})?)",
     re.ASCII,
 )
-_DATE = re.compile(
-    r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d{1,9})?))?"
-    r"\s*([AP]M)?\s*(Z|UTC|[+-]\d\d:?\d\d)?)?",
+_MOMENT = re.compile(
+    r"(?P<day>\w{1,9}(?P<mark>[-/. ])\w{1,9},?(?P=mark)\d{1,4})"
+    r"(?:(?:T|,?\s+)(?P<hours>\d\d?):(?P<minutes>\d\d)(?::(?P<seconds>\d\d(?:[.,]\d{1,9})?))?"
+    r"\s*(?P<half>[AP]M)?\s*(?P<zone>Z|UTC|[+-]\d\d:?\d\d)?)?",
     re.ASCII | re.IGNORECASE,
 )
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_NAMED_MONTH = re.compile(
-    rf"(?:(\d\d?)[ -])?({'|'.join(_MONTHS)})[a-z]{{0,6}}[ -](?(1)|(\d\d?),? )(\d{{4}}|\d\d)\b",
-    re.ASCII | re.IGNORECASE,
-)
+# For strptime, once the marks between the parts are spaces. These can be read only one way:
+_CLEAR = ["%Y %m %d", *map(" ".join, product(("%d %b", "%d %B", "%b %d", "%B %d"), ("%Y", "%y")))]
+# With the day first, the month first, or the year first:
+_ORDERS = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
 _DAY_NUMBERS = (32_874, 73_051)  # what a spreadsheet calls 1990 and 2100
 
 
@@ -53,25 +58,27 @@ def duration_in(cell: str, separator: str, may_lack_hours: bool = False) -> floa
     return ((days * 24 + hours) * 60 + minutes) * 60 + float(match["seconds"].replace(",", "."))
 
 
-def _with_numbered_month(cell: str) -> str:
-    """`30 Jan 2024` and `Jan 30, 2024` become `30.1.2024`."""
-    if not (match := _NAMED_MONTH.match(cell)):
-        return cell
-    month = _MONTHS.index(match[2].lower()) + 1
-    return f"{match[1] or match[3]}.{month}.{match[4]}{cell[match.end() :]}"
+def _midnight(day: str, formats: Iterable[str]) -> float:
+    """By the first format that fits; or NaN."""
+    for each in formats:
+        with suppress(ValueError):
+            return datetime.strptime(day, each).replace(tzinfo=timezone.utc).timestamp()
+    return math.nan
 
 
-def _midnight(year: int, month: int, day: int) -> float | None:
-    try:
-        return datetime(year, month, day, tzinfo=timezone.utc).timestamp()
-    except ValueError:
-        return None
+@lru_cache(4096)
+def _midnights(day: str, mark: str) -> tuple[float, ...]:
+    """In each of the orders. Nobody puts the month first with points."""
+    day, first, second, third = day.replace(mark, " ").replace(",", ""), *_ORDERS
+    orders = first, first if mark == "." else second, third
+    return tuple(_midnight(day, (*_CLEAR, *formats)) for formats in orders)
 
 
 def _time_of_day(match: re.Match[str]) -> float | None:
     """In UTC, if it has a zone."""
-    hours, minutes = int(match[5] or 0), int(match[6] or 0)
-    seconds, half, zone = float((match[7] or "0").replace(",", ".")), match[8], match[9] or ""
+    hours, minutes = int(match["hours"] or 0), int(match["minutes"] or 0)
+    seconds = float((match["seconds"] or "0").replace(",", "."))
+    half, zone = match["half"], match["zone"] or ""
     if hours > (12 if half else 23) or minutes > 59 or seconds >= 61:
         return None
     if half:
@@ -86,7 +93,7 @@ class Moments:
 
     def __init__(self, separator: str) -> None:
         self.separator = separator
-        self._day_first, self._month_first = array("d"), array("d")  # NaN where it can't be so
+        self._readings = array("d")  # of each moment, in each order; NaN where it can't be so
         self._first: tuple[str, str] | None = None  # the sort of the first, and its cell
         self._ambiguous: tuple[int, str] | None = None
 
@@ -97,17 +104,16 @@ class Moments:
     @property
     def may_be_days(self) -> bool:
         """A spreadsheet that has lost a date's format shows days since 1900, with a fraction."""
-        found, (first, last) = np.array(self._day_first), _DAY_NUMBERS
+        found, (first, last) = np.array(self._readings), _DAY_NUMBERS
         is_in_range = not self.are_dates and ((first <= found) & (found < last)).all()
         return bool(is_in_range and (found != found.round(3)).any())
 
     def add_seconds(self, seconds: float) -> None:
-        self._day_first.append(seconds)
-        self._month_first.append(seconds)
+        self._readings.extend([seconds] * len(_ORDERS))
 
     def add(self, row: int, cell: str, scale: float = 1) -> None:
-        if match := None if cell.isdigit() else _DATE.fullmatch(_with_numbered_month(cell)):
-            self._check_sort("a date with a zone" if match[9] else "a date", cell)
+        if match := None if cell.isdigit() else _MOMENT.fullmatch(cell):
+            self._check_sort("a date with a zone" if match["zone"] else "a date", cell)
             self._add_date(row, match)
         elif (number := number_in(cell, self.separator)) is not None:
             self._check_sort("a number", cell)
@@ -123,33 +129,26 @@ class Moments:
             raise ParseError(f"{shown(cell)} is {sort}, but {shown(first)} above is {first_sort}")
 
     def _add_date(self, row: int, match: re.Match[str]) -> None:
-        first, middle, last, clock = (
-            int(match[1]),
-            int(match[3]),
-            int(match[4]),
-            _time_of_day(match),
-        )
-        year = last + (0 if len(match[4]) > 2 else 2000 if last < 70 else 1900)
-        if len(match[1]) == 4:
-            days = [_midnight(first, middle, last)] * 2
-        elif match[2] == ".":  # nobody puts the month first with points
-            days = [_midnight(year, middle, first)] * 2
-        else:
-            days = [_midnight(year, middle, first), _midnight(year, first, middle)]
-        if clock is None or days == [None, None]:
+        days, clock = _midnights(match["day"], match["mark"]), _time_of_day(match)
+        if clock is None or all(map(math.isnan, days)):
             raise ParseError(f"there is no such date as {shown(match[0])}")
-        for readings, day in zip((self._day_first, self._month_first), days, strict=True):
-            readings.append(np.nan if day is None else day + clock)
-        if days[0] != days[1]:
-            self._ambiguous = self._ambiguous or (row, match[0])
+        self._readings.extend([day + clock for day in days])
+        if self._ambiguous is None and not days[0] == days[1] == days[2]:
+            self._ambiguous = row, match[0]
 
     def seconds(self) -> NDArray[np.float64]:
-        readings = (np.array(each) for each in (self._day_first, self._month_first))
-        possible = [each for each in readings if not np.isnan(each).any()]
-        if self._ambiguous is not None and len(possible) != 1:
+        readings: list[NDArray[np.float64]] = [*np.reshape(self._readings, (-1, len(_ORDERS))).T]
+        *usual, year_first = readings
+        if self._ambiguous is None:
+            return year_first
+        possible = [each for each in usual if not np.isnan(each).any()]
+        # 30/01/24 and 31/01/24 could be a year apart too, but no log has only one day of each year.
+        if not np.isnan(year_first).any() and all(np.ptp(year_first) < np.ptp(e) for e in possible):
+            possible.append(year_first)
+        if not possible or any((each != possible[0]).any() for each in possible):
             row, cell = self._ambiguous
             raise ParseError(
-                f"row {row}: the dates don't show whether {shown(cell)} has the day or the month "
-                "first: write them like 2024-03-31"
+                f"row {row}: the dates don't show whether {shown(cell)} has the year, the day or "
+                "the month first: write them like 2024-03-31"
             )
         return possible[0]
