@@ -8,6 +8,7 @@ raise FORMAT_VERSION and register a migration from the version before.
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from resalg._errors import ParseError, shown
@@ -35,6 +36,8 @@ def reduced(type_name: str, *state: object) -> tuple[Any, ...]:
 
 def restore(version: int, type_name: str, state: tuple[Any, ...]) -> Any:
     """Rebuild a pickled object."""
+    if type_name not in _restorers:
+        import_module("resalg._public")  # each type registers itself when it is loaded
     if version not in range(1, FORMAT_VERSION + 1) or type_name not in _restorers:
         raise ParseError(
             f"this {shown(type_name)} pickle has format {shown(version)}, and this resalg reads "

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2] / "src/resalg"
 
 # Each may import from its own line and from those below it.
 LAYERS = [
-    ["__init__", "__main__", "_cli"],
+    ["__init__", "_public", "__main__", "_cli"],
     ["planning", "_planning"],
     ["_sweep"],
     ["_snapshots"],
@@ -21,7 +21,7 @@ LAYERS = [
     ["_scheduler"],
     ["_ledger"],
     ["_core"],
-    ["_kernels", "_helpers", "_pickling", "_errors", "_startup"],
+    ["_kernels", "_helpers", "_pickling", "_errors"],
 ]
 DEPTHS = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 ENGINE = {"_ledger", "_scheduler", "_replay"}

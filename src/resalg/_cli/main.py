@@ -8,12 +8,12 @@ import os
 import sys
 from collections.abc import Sequence
 
-from resalg import _startup
 from resalg._cli.arguments import build_parser
 from resalg._cli.terminal import complain, complaints
 from resalg._errors import ResourceError
 
-_PIPE_CLOSED = 141  # what a shell reports for the signal
+_ERROR = 2
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for those signals
 
 
 def _run(argv: Sequence[str] | None) -> int:
@@ -52,15 +52,14 @@ def _discard_unwritten() -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        _startup.hand_over()
         return _run(argv)
     except KeyboardInterrupt:
-        return _startup.INTERRUPTED
+        return _INTERRUPTED
     except BrokenPipeError:
         return _PIPE_CLOSED
     except Exception as error:  # status 1 is an answer, so no error may end in it
         error.__traceback__ = None  # it holds what may have used up the memory
         complain("error", _cause(error))
-        return _startup.ERROR
+        return _ERROR
     finally:
         _discard_unwritten()
