@@ -18,7 +18,7 @@ from sync_stub_docs import stub_path
 
 import resalg
 from resalg import Request, Resources, operations, planning
-from resalg._cli.arguments import build_parser
+from resalg._cli.main import build_parser
 from resalg._cli.main import main as run_command
 from resalg._pickling import FORMAT_VERSION
 

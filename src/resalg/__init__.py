@@ -31,8 +31,8 @@ if _typing.TYPE_CHECKING:
     from resalg._snapshots.read import read_cluster as read_cluster
     from resalg._snapshots.read import read_snapshot as read_snapshot
     from resalg._snapshots.read import read_tasks as read_tasks
+    from resalg._snapshots.read import read_trace as read_trace
     from resalg._snapshots.snapshot import Snapshot as Snapshot
-    from resalg._snapshots.traces import read_trace as read_trace
     from resalg._sweep import replay_each as replay_each
     from resalg._sweep import sweep as sweep
 else:

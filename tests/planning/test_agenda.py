@@ -2,7 +2,7 @@
 
 from random import Random
 
-from resalg._simulation.agenda import Actor, Agenda
+from resalg._simulation.stage import Actor, Agenda
 
 
 class Writer(Actor):

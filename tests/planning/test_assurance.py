@@ -10,7 +10,7 @@ from random_releases import ZONE
 from releases import apart, nodes, running, snapshot_of, spec, workload
 
 from resalg import Cluster, ResourceError, Workload, planning
-from resalg._planning.sizing import clock, search
+from resalg._planning.sizing import fleet, search
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
 ZONAL = "name,cpus,mem,zone\n" + "".join(f"{zone},4,9Gi,{zone}\n" for zone in "abc")
@@ -99,7 +99,7 @@ def ticking(monkeypatch):
         def monotonic():
             return next(Time.ticks) / 100
 
-    for module in (clock, search):
+    for module in (fleet, search):
         monkeypatch.setattr(module, "time", Time)
     return Time
 

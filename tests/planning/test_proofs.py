@@ -26,8 +26,7 @@ from resalg import (
 )
 from resalg._api.selectors import selector_of
 from resalg._api.task import Facts
-from resalg._planning.proofs import is_short
-from resalg._planning.search import Search
+from resalg._planning.proofs import Search, is_short
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
 

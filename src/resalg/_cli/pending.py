@@ -10,7 +10,7 @@ from resalg._cli.inputs import Inputs, report_doubts
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import write_csv, write_json
 from resalg._helpers.wording import counted, grouped
-from resalg._planning.backlog import backlogs_of
+from resalg._planning.what_ifs import backlogs_of
 
 PURPOSE = "say why pods are waiting"
 EXAMPLES = ["resalg pending cluster.json"]

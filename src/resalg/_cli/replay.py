@@ -26,7 +26,7 @@ from resalg._cli.plotting import plotting
 from resalg._cli.terminal import progress, write_csv, write_json
 from resalg._errors import ResourceError
 from resalg._helpers.wording import a_few, counted, duration
-from resalg._snapshots.traces import trace_with_notes
+from resalg._snapshots.read import trace_with_notes
 
 PURPOSE = "replay a trace of jobs, and compare schedulers"
 EXAMPLES = [

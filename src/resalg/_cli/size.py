@@ -20,8 +20,8 @@ from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
 from resalg._helpers.wording import a_few, amounts_in, counted
 from resalg._planning.sizing.calls import checked_limit, purchase_for
-from resalg._planning.sizing.clock import Clock
 from resalg._planning.sizing.demand import Demand
+from resalg._planning.sizing.fleet import Clock
 from resalg._readers.tables.machines import read_types
 
 PURPOSE = "find the cheapest machines for pending pods, a manifest or a table of tasks"

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 
 import numpy as np
 
 from resalg._api.cluster import Cluster, Flags
 from resalg._api.plans import Outcome, Rollout, Verdict
-from resalg._api.task import priority_of
+from resalg._api.task import Task, facts_of, priority_of
 from resalg._errors import LimitExceeded
 from resalg._helpers.wording import a_few
 from resalg._ledger import Running
 from resalg._planning import runs
-from resalg._planning.goals import can_be_reached
 from resalg._planning.platform import Platform
+from resalg._planning.proofs import Search, is_short, without_those_going
 from resalg._planning.reasons import why_not
 from resalg._planning.runs import Run
-from resalg._simulation.change import Change, Standing
+from resalg._scheduler import holds_giving_way
+from resalg._simulation.change import Change, Goal, Standing
 from resalg._simulation.loss import Controllers
 from resalg._simulation.stage import Setting
 
@@ -129,3 +130,40 @@ def _reason(standing: Standing, setting: Setting, platform: Platform) -> str:
         if standing.old and cluster.fits(task, among=among).any():
             return f"{reason}, while the old {platform.task_noun}s run"
     return "; ".join([reason, *platform.advice(cluster, task)])
+
+
+def can_be_reached(change: Change, setting: Setting) -> bool | None:
+    """False is a proof that no run ends well, and True a packing. None settles nothing."""
+    found = [_can_reach(goal, change.rivals, setting) for goal in change.goals()]
+    return False if False in found else all(found) or None
+
+
+def _could_go(running: Running, highest_victim: float) -> bool:
+    is_going = isinstance(running.task, Task) and facts_of(running.task).is_terminating
+    return is_going or priority_of(running) <= highest_victim
+
+
+def _can_reach(goal: Goal, rivals: Collection[Task], setting: Setting) -> bool | None:
+    """The proof has every task gone that could go, and so errs only towards room."""
+    cluster = setting.cluster
+    among = np.ones(len(cluster), bool) if setting.among is None else setting.among
+    gone = {running.id for running in goal.leaving}
+    lower = [
+        running
+        for running in cluster.running()
+        if running.id not in gone and _could_go(running, goal.highest_victim)
+    ]
+    if goal.is_refused(lower):
+        return False
+    holds = holds_giving_way(cluster, [*goal.starting, *rivals])
+    passing = {*goal.passing, *rivals}
+    passing |= {task for task in goal.starting if task.priority <= goal.highest_victim}
+    with cluster.trial():
+        going = *goal.leaving, *lower, *holds
+        starting, is_relaxed = without_those_going(cluster, goal.starting, going, passing)
+        if is_short(cluster, starting, list(starting), among):
+            return False
+        found = Search(cluster, starting, among).run()
+    if found and (is_relaxed or not goal.is_exact):
+        return None
+    return found

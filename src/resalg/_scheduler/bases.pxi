@@ -141,7 +141,7 @@ cdef class AccountsBase:
             return store.accounts.find(path) is not None if store.accounts else not path
 
     def _sheet(self):
-        """The cluster's total, and a line for each account: see _api/deserving.py."""
+        """The cluster's total, and a line for each account: see _api/accounts.py."""
         cdef Store store
         cdef Account account
         with self.guard as store:

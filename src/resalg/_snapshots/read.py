@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, overload
 
 from resalg._api.cluster import Cluster
 from resalg._api.task import Task, changed
+from resalg._api.trace import Trace
 from resalg._core import Request
 from resalg._errors import INPUT_FAULTS, ParseError, located, wrong_type
 from resalg._helpers.taints import normal_tolerations
@@ -21,7 +22,8 @@ from resalg._readers.notes import Notes, Watch, unwatched, warn
 from resalg._readers.options import Options
 from resalg._readers.sources import Content, Source, expanded, load, name_of, names_of
 from resalg._readers.tables.agents import read_agents
-from resalg._readers.tables.tasks import open_task_table
+from resalg._readers.tables.tasks import TaskTable, open_task_table, text_of_a_table
+from resalg._readers.traces import slurm, swf, table
 from resalg._snapshots.snapshot import Snapshot
 
 
@@ -206,3 +208,38 @@ def read_tasks(
             found += [Task(shape, name=name) if as_tasks else shape._named(name)] * count
     warn(table.messages())
     return found
+
+
+def trace_with_notes(
+    source: Source, options: Options, own_names: Collection[str] = ()
+) -> tuple[Trace, list[str]]:
+    """With the warnings that are due. `own_names` are the cluster's resources."""
+    name, notes = name_of(source), Notes()
+    try:
+        text = text_of_a_table(source)
+        if swf.is_swf(text):
+            if options.columns:
+                raise ParseError(
+                    "this is in the Standard Workload Format, which has no headings to map"
+                )
+            jobs = swf.read_swf(text)
+        elif not options.columns and (sheet := slurm.sacct_sheet(text)):
+            jobs = slurm.read_sacct(sheet, notes)
+        else:
+            jobs = table.read_table(
+                TaskTable(text, name, options, notes, table.HEADINGS), own_names
+            )
+        return jobs.trace(notes), notes.messages(name)
+    except INPUT_FAULTS as error:
+        raise located(error, name) from None
+
+
+def read_trace(source: Source, *, columns: Mapping[str, str] | None = None) -> Trace:
+    """A Trace from the Standard Workload Format, `sacct -P` or a table, gzipped or not.
+
+    A table has the columns of `read_tasks`, with `submit`, and `runtime` or `end`; and optionally
+    `start`, `estimate`, `count` and `account`. `columns` maps any name to another heading.
+    """
+    trace, messages = trace_with_notes(source, checked_options(columns=columns))
+    warn(messages)
+    return trace

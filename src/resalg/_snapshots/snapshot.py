@@ -16,7 +16,7 @@ from resalg._kubernetes.platform import KubernetesPlatform
 from resalg._kubernetes.release import Release
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
-from resalg._readers.tables.wanted_columns import count_wanted_columns
+from resalg._readers.tables.agents import count_wanted_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,8 +14,8 @@ from resalg._errors import ParseError, shown
 from resalg._kubernetes.controllers.pods import ControlPlane, Pods
 from resalg._kubernetes.pods import Blueprint, SavedPod
 from resalg._kubernetes.workloads import Described
-from resalg._simulation.agenda import Actor
 from resalg._simulation.change import Standing
+from resalg._simulation.stage import Actor
 
 # A controller waits about ten times as long after each round of refusals: seconds by the third.
 _MANY_DELAYS = 3

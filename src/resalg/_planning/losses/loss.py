@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resalg._api.cluster import Cluster, Flags
+from resalg._api.questions import agents_by
 from resalg._api.rules import Spread
 from resalg._api.task import Task, facts_of, label_of, rules_of, task_of
 from resalg._core import Quantities, Request
@@ -28,6 +29,8 @@ from resalg._simulation.loss import Event, Fate, Mover
 
 MANY_AGENTS = 500  # past this, a loss gets the least number of runs
 _WORK_A_RUN = 8  # in tasks placed, beyond its own
+
+_FEW_TASKS = 1000
 
 
 class Terms(NamedTuple):
@@ -276,3 +279,17 @@ class Playing(NamedTuple):
     def ending(self, number: int) -> Ending:
         with self.played(number) as run:
             return self.ending_of(run)
+
+
+def states_to_fail_in(tasks: int) -> range:
+    """The runs of the change that comes first, at whose ends the failures are tried."""
+    return range(len(runs.MANNERS) if tasks <= _FEW_TASKS else 1)
+
+
+def failures_by(
+    attribute: str, cluster: Cluster, platform: Platform, spares: Spares, has_rivals: bool
+) -> Iterator[tuple[str, Loss]]:
+    """A task may be pinned in these, but only if none of the `spares` would free it."""
+    losses = Losses(cluster, platform, Terms("failed", True, [attribute], has_rivals))
+    for value, lost in agents_by(cluster, attribute).items():
+        yield value, Loss(losses, lost, spares.outside(attribute, value))

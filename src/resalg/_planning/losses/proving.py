@@ -10,8 +10,13 @@ from resalg._api.task import Task, priority_of, task_of
 from resalg._core import Quantities
 from resalg._ledger import Running
 from resalg._planning.losses.loss import Ending, Playing
-from resalg._planning.proofs import demand_of, exceeds_the_room, is_short, without_those_going
-from resalg._planning.search import Search
+from resalg._planning.proofs import (
+    Search,
+    demand_of,
+    exceeds_the_room,
+    is_short,
+    without_those_going,
+)
 from resalg._scheduler import holds_giving_way, place_group
 from resalg._simulation.evacuation import priority_in, successor_of
 from resalg._simulation.loss import Mover

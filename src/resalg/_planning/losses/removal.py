@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,20 +12,28 @@ import numpy as np
 
 from resalg._api.cluster import engine_of
 from resalg._api.plans import Scenario
+from resalg._api.questions import steady_amounts
 from resalg._api.task import Task, label_of, name_of, task_of
 from resalg._errors import ParseError, located, shown
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.wording import a_few
-from resalg._planning.losses.loss import Ending, Loss, Losses, Playing
+from resalg._planning.losses.loss import (
+    Ending,
+    Loss,
+    Losses,
+    Playing,
+    failures_by,
+    states_to_fail_in,
+)
 from resalg._planning.losses.pinning import Spares
-from resalg._planning.losses.pooled_room import PooledRoom
 from resalg._planning.losses.scenarios import badness_of, scenario_of
-from resalg._planning.losses.survival import failures_by, states_to_fail_in
 from resalg._planning.reasons import short_key
 from resalg._readers.tables.numbers import price_in
 from resalg._scheduler import eligible
 from resalg._simulation.evacuation import successor_of
 from resalg._simulation.loss import Mover
+
+_ROUNDING = 1e-6
 
 # Work is counted in tasks placed. The search for more agents stops at the larger of these.
 LEAST_WORK, WORK_A_TASK = 400_000, 20
@@ -36,6 +44,41 @@ _LEAST_SHARE = 0.004  # of a set, that is given back at a time
 UNTRACED = "what is in use on some agents can't be traced to tasks, so those were kept"
 CUT_SHORT = "the search stopped at its limit of work, so it may be able to go too"
 IN_DOUBT = "the snapshot is in doubt"
+
+
+class PooledRoom:
+    def __init__(self, losses: Losses) -> None:
+        cluster, self._positions = losses.cluster, losses.positions
+        tasks = {item.task for item in losses.running}
+        amounts = {task: steady_amounts(cluster, task) for task in tasks}
+        names = sorted(set().union(*amounts.values()))
+        rows = {
+            task: [each.get(name, 0) / 1000 for name in names] for task, each in amounts.items()
+        }
+        shape = len(cluster), len(names)
+        # What the pool loses with each agent: its free room, and what its tasks take elsewhere.
+        self._costs = np.array([cluster.column(name) for name in names]).T.reshape(shape)
+        self._room, self._tasks = self._costs.sum(axis=0), Counter[str]()
+        for item in losses.running:
+            if losses.controllers.fate(item, [item.agent]).successor is not None:
+                self._costs[self._positions[item.agent]] += rows[item.task]
+                self._tasks[item.agent] += 1
+
+    def tasks_on(self, agents: Collection[str]) -> int:
+        """Those that would move."""
+        return sum(map(self._tasks.__getitem__, agents))
+
+    def those_that_fit(
+        self, gone: Sequence[str], candidates: Sequence[str], is_together: bool
+    ) -> list[str]:
+        """Beside those that are `gone`: each by itself, or else all together, taken in order."""
+        room = self._room - self._costs[[self._positions[agent] for agent in gone]].sum(axis=0)
+        room, found = room + _ROUNDING * (1 + self._room), []
+        for agent in candidates:
+            if ((cost := self._costs[self._positions[agent]]) <= room).all():
+                found.append(agent)
+                room -= cost * is_together
+        return found
 
 
 def _dearest_first(losses: Losses, candidates: list[str]) -> list[str]:

@@ -12,12 +12,10 @@ from typing import NamedTuple
 
 from resalg._api.cluster import engine_of
 from resalg._api.task import Task, label_of, task_of
-from resalg._planning.losses.loss import Ending, Loss, Losses, Terms
+from resalg._planning.losses.loss import Ending, Loss, Losses, Terms, failures_by, states_to_fail_in
 from resalg._planning.losses.pinning import Spares
-from resalg._planning.losses.survival import failures_by, states_to_fail_in
 from resalg._planning.platform import Platform
-from resalg._planning.sizing.clock import Clock, OutOfTime
-from resalg._planning.sizing.fleet import Fleet
+from resalg._planning.sizing.fleet import Clock, Fleet, OutOfTime
 from resalg._readers.tables.machines import MachineType
 from resalg._scheduler import eligible, values_among
 from resalg._simulation.evacuation import successor_of

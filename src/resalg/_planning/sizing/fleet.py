@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import copy
+import math
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,12 +16,35 @@ from resalg._api.cluster import Cluster, Flags
 from resalg._api.task import Task
 from resalg._errors import InsufficientResources, LimitExceeded
 from resalg._planning.runs import may_start_more_than
-from resalg._planning.sizing.clock import Clock
 from resalg._planning.sizing.market import Market
 from resalg._readers.tables.machines import MachineType
 from resalg._scheduler import place_group
 
 MAX_MACHINES, MAX_TASKS = 100_000, 20_000_000
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Clock:
+    deadline: float = math.inf  # by time.monotonic
+
+    @classmethod
+    def after(cls, seconds: float) -> Clock:
+        return cls(time.monotonic() + seconds)
+
+    def left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def part(self, share: float, kept: float = 0.0) -> Clock:
+        """A share of what is left, once so many seconds are kept back."""
+        return Clock.after(share * (self.left() - kept))
+
+    def check(self) -> None:
+        if self.left() < 0:
+            raise OutOfTime
 
 
 def too_many_machines() -> LimitExceeded:

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from resalg._api.task import Task, rules_of
-from resalg._planning.sizing.clock import Clock
-from resalg._planning.sizing.fleet import Fleet
+from resalg._planning.sizing.fleet import Clock, Fleet
 from resalg._readers.tables.machines import MachineType
 
 _MAX_EVEN_PLANS = 8

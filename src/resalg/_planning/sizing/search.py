@@ -19,12 +19,10 @@ from resalg._planning.losses.pinning import Spares
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import doubts_about, why_not
 from resalg._planning.sizing.assurance import Assured, Goal
-from resalg._planning.sizing.bounds import PooledBound
-from resalg._planning.sizing.clock import Clock, OutOfTime
-from resalg._planning.sizing.fleet import Fleet, check_is_in_reach
+from resalg._planning.sizing.fleet import Clock, Fleet, OutOfTime, check_is_in_reach
 from resalg._planning.sizing.greedy import Greedy
 from resalg._planning.sizing.market import Market
-from resalg._planning.sizing.solver import Solver
+from resalg._planning.sizing.solver import PooledBound, Solver
 
 _LEAST_SECONDS = 1.2  # that the first plan and its checks get, whatever the limit
 _MAX_CANDIDATES = 12

@@ -14,11 +14,10 @@ from resalg._readers.loader import UNLIMITED_PODS
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
 from resalg._readers.sources import Source, load, name_of
-from resalg._readers.tables.agents import Line, lines_of, listed_in
+from resalg._readers.tables.agents import Line, amounts_in_labels, lines_of, listed_in
 from resalg._readers.tables.columns import Cell, Table
 from resalg._readers.tables.lookalikes import PRICE, STOCK, looks_like
 from resalg._readers.tables.numbers import plain_number, price_in
-from resalg._readers.tables.wanted_columns import amounts_in_labels
 
 _SPECIAL = ("price", "max", "taints")  # the columns that are neither resources nor labels
 
