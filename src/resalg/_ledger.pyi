@@ -8,7 +8,7 @@ from resalg._api.rules import Rule as UsersRule
 from resalg._api.task import Facts, Task
 from resalg._core import Limits, Quantities, Request, Resources
 from resalg._helpers.requirements import Selector
-from resalg._scheduler import Rule
+from resalg._scheduler import BoundRule
 
 def attribute_text(value: object) -> str: ...
 def with_sum_covered(resources: Resources, name: str, parts: Iterable[str]) -> Resources: ...
@@ -48,7 +48,7 @@ class TaskBase:
     @property
     def _tolerations(self) -> tuple[str, ...]: ...
     @property
-    def _bound_rules(self) -> tuple[Rule, ...]: ...
+    def _bound_rules(self) -> tuple[BoundRule, ...]: ...
     @property
     def _shares(self) -> Mapping[str, float] | None: ...
     def _prepare(
@@ -62,12 +62,12 @@ class TaskBase:
         selector: Selector | None,
         tolerations: tuple[str, ...],
         rules: tuple[UsersRule, ...],
-        bound_rules: tuple[Rule, ...],
+        bound_rules: tuple[BoundRule, ...],
         shares: Mapping[str, float] | None,
         within: str | None,
         facts: Facts,
     ) -> None: ...
-    def _under(self, bound_rules: tuple[Rule, ...]) -> TaskBase: ...
+    def _under(self, bound_rules: tuple[BoundRule, ...]) -> TaskBase: ...
 
 MAX_ACCOUNTS: int
 

@@ -36,7 +36,7 @@ cdef class Dispatcher:
 
     cdef Request request_of(self, task)
     # The agents that its selector and tolerations let through, or None for all.
-    cdef Mask gate_for(self, task)
+    cdef Mask eligible_for(self, task)
     cdef Choice choose(self, task, Request request) except *
     # The copies that fit, for a task that no rule binds. It stops once it has found enough.
     cdef int64_t count(self, task, Request request, int64_t enough) except -1

@@ -22,13 +22,13 @@ def core_count() -> int: ...
 def set_tree_thresholds(least_agents: int, scans: int) -> tuple[int, int]: ...
 
 @final
-class Sought:
+class TaskSelector:
     def __new__(
         cls,
         labels: Term | None,
         namespaces: tuple[str | None, ...],
         namespace_labels: Term | None = None,
-    ) -> Sought: ...
+    ) -> TaskSelector: ...
     @property
     def labels(self) -> Term | None: ...
     @property
@@ -64,9 +64,9 @@ class Bound(IntEnum):
     BOUND = 2
 
 @disjoint_base
-class Rule:
+class BoundRule:
     @property
-    def imposed(self) -> Rule | None: ...
+    def imposed(self) -> BoundRule | None: ...
     @property
     def reason(self) -> Reason: ...
     @property
@@ -77,27 +77,29 @@ class Rule:
     def bound(self, family: Iterable[Task], others: Iterable[Task]) -> Bound: ...
 
 @final
-class ApartRule(Rule):
-    def __new__(cls, key: str | None, sought: Sought) -> ApartRule: ...
+class ApartRule(BoundRule):
+    def __new__(cls, key: str | None, sought: TaskSelector) -> ApartRule: ...
 
 @final
-class AtMostRule(Rule):
-    def __new__(cls, key: str | None, sought: Sought, most: int) -> AtMostRule: ...
+class AtMostRule(BoundRule):
+    def __new__(cls, key: str | None, sought: TaskSelector, most: int) -> AtMostRule: ...
 
 @final
-class HostPortRule(Rule):
+class HostPortRule(BoundRule):
     def __new__(cls, port: int, protocol: str, ip: str | None) -> HostPortRule: ...
 
 @final
-class NearRule(Rule):
-    def __new__(cls, keys: tuple[str | None, ...], all_sought: tuple[Sought, ...]) -> NearRule: ...
+class NearRule(BoundRule):
+    def __new__(
+        cls, keys: tuple[str | None, ...], all_sought: tuple[TaskSelector, ...]
+    ) -> NearRule: ...
 
 @final
-class SpreadRule(Rule):
+class SpreadRule(BoundRule):
     def __new__(
         cls,
         key: str | None,
-        sought: Sought,
+        sought: TaskSelector,
         all_keys: tuple[str | None, ...],
         max_skew: int,
         min_domains: int,
@@ -106,8 +108,10 @@ class SpreadRule(Rule):
     ) -> SpreadRule: ...
 
 @final
-class Chance:
-    def __new__(cls, seed: int, usual: object, care: float, glances: bool) -> Chance: ...
+class RandomPolicy:
+    def __new__(
+        cls, seed: int, usual: object, probability: float, samples: bool
+    ) -> RandomPolicy: ...
 
 @disjoint_base
 class PackBase:
@@ -223,7 +227,7 @@ def place_group(
 def values_among(cluster: ClusterBase, name: str, among: NDArray[np.bool_]) -> list[str]: ...
 def order_among(cluster: ClusterBase, tasks: Iterable[Task]) -> tuple[list[bool], bool]: ...
 def holds_giving_way(cluster: ClusterBase, tasks: Iterable[Task]) -> list[Running]: ...
-def eligible(cluster: ClusterBase, task: Task | Request) -> NDArray[np.bool_]: ...
+def eligible_agents(cluster: ClusterBase, task: Task | Request) -> NDArray[np.bool_]: ...
 def anonymous_use(cluster: ClusterBase, agent_id: str) -> Resources: ...
 def shares_as_use(engine: Engine, task: Task | Request) -> Quantities: ...
 
@@ -231,7 +235,7 @@ def shares_as_use(engine: Engine, task: Task | Request) -> Quantities: ...
 class Engine:
     def __new__(cls, per_task: Request | None = None) -> Engine: ...
     def tests(self, task: Task | Request) -> list[tuple[Reason, str | None, NDArray[np.bool_]]]: ...
-    def leeway(
+    def feasible(
         self, task: Task | Request
     ) -> tuple[
         NDArray[np.bool_], list[tuple[Reason, str | None, int, NDArray[np.bool_] | None]]

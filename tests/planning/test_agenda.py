@@ -2,7 +2,7 @@
 
 from random import Random
 
-from resalg._simulation.stage import Actor, Agenda
+from resalg._simulation.stage import Actor, EventQueue
 
 
 class Writer(Actor):
@@ -23,10 +23,10 @@ class Writer(Actor):
 
 
 def played(seed, *writers):
-    agenda, log = Agenda(Random(seed)), []
+    events, log = EventQueue(Random(seed)), []
     for writer in writers:
-        agenda.wake(Writer(log, *writer))
-    agenda.settle()
+        events.wake(Writer(log, *writer))
+    events.settle()
     return "".join(log)
 
 

@@ -9,7 +9,7 @@ from random_releases import HOSTNAME, ZONE
 from releases import apart, nodes, running, snapshot_of, spec
 
 from resalg import Cluster, Request, Resources, Task, planning
-from resalg._planning.losses.loss import Loss, Losses, Terms
+from resalg._planning.losses.loss import Loss, LossContext, LossOptions
 from resalg._snapshots.snapshot import platform_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
@@ -37,14 +37,14 @@ def test_where_the_bound_holds_every_run_ends_like_the_first():
             homes = [chance.choice([0, 0, 1, 2, 3, None]) for _ in range(chance.randint(1, 4))]
             items += running(homes, name=app, pod=random_pod(chance, app))
         snapshot = snapshot_of(*nodes(20, *chance.choices([1, 2, 3, 3, 4, 20], k=size)), *items)
-        terms = Terms(chance.choice(["drained", "failed", "deleted"]))
-        loss = Loss(Losses(snapshot.cluster, platform_of(snapshot), terms), ["n0"])
-        is_assured = loss.is_assured()
+        terms = LossOptions(chance.choice(["drained", "failed", "deleted"]))
+        loss = Loss(LossContext(snapshot.cluster, platform_of(snapshot), terms), ["n0"])
+        bound_holds = loss.bound_holds()
         with loss.begun() as playing:
             is_first_good = not playing.ending(0).failed
             are_all_good = is_first_good and not any(playing.ending(n).failed for n in range(24))
-        assert are_all_good or not (is_assured and is_first_good), seed
-        seen[is_assured, are_all_good] += 1
+        assert are_all_good or not (bound_holds and is_first_good), seed
+        seen[bound_holds, are_all_good] += 1
     assert min(seen[True, True], seen[False, True], seen[False, False]) > CASES // 8, seen
 
 

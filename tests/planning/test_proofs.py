@@ -26,7 +26,7 @@ from resalg import (
 )
 from resalg._api.selectors import selector_of
 from resalg._api.task import Facts
-from resalg._planning.proofs import Search, is_short
+from resalg._planning.proofs import ExhaustiveSearch, is_short
 
 pytestmark = pytest.mark.filterwarnings("ignore::resalg.SnapshotWarning")
 
@@ -44,7 +44,7 @@ def proved_short(cluster, tasks):
 
 
 def searched(cluster, tasks):
-    return Search(cluster, Counter(tasks), everywhere(cluster)).run()
+    return ExhaustiveSearch(cluster, Counter(tasks), everywhere(cluster)).run()
 
 
 def zones(totals):

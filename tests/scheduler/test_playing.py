@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from resalg import Apart, Cluster, Near, Request, ResourceError, Spread, Task
-from resalg._api.questions import leeway_of
+from resalg._api.questions import feasible_ignoring_counts
 from resalg._scheduler import end_all, start_each
-from resalg._simulation.scheduler import by_chance
+from resalg._simulation.scheduler import random_policy
 
 ONE, HUGE = Task(Request(cpus=1)), Task(Request(cpus=99))
 
@@ -27,27 +27,27 @@ def choices(cluster, policy, times=200):
 
 def test_chance_takes_any_agent_that_accepts_and_repeats_from_its_seed():
     cluster = cluster_of(1, 0, 9, 2, 0)
-    drawn = choices(cluster, by_chance(7, "spread", 0))
+    drawn = choices(cluster, random_policy(7, "spread", 0))
     assert set(drawn) == {"a0", "a2", "a3"} and min(Counter(drawn).values()) > 40
     assert (
         drawn
-        == choices(cluster, by_chance(7, "spread", 0))
-        != choices(cluster, by_chance(8, "spread", 0))
+        == choices(cluster, random_policy(7, "spread", 0))
+        != choices(cluster, random_policy(8, "spread", 0))
     )
-    assert set(choices(cluster, by_chance(7, "spread", 1))) == {"a2"}
+    assert set(choices(cluster, random_policy(7, "spread", 1))) == {"a2"}
 
 
 @pytest.mark.parametrize("care", [0, 1])
 @pytest.mark.parametrize("only", [0, 511, 512, 1499])
 def test_chance_finds_the_one_agent_of_many(only, care):
     cluster = cluster_of(*((n == only and 1) or 0 for n in range(1500)))
-    assert set(choices(cluster, by_chance(1, "spread", care), 20)) == {f"a{only}"}
+    assert set(choices(cluster, random_policy(1, "spread", care), 20)) == {f"a{only}"}
 
 
 def test_only_chance_scores_a_part_of_a_large_cluster():
     cluster = cluster_of(*range(1, 1501))
-    assert set(choices(cluster, by_chance(1, "spread", 1))) == {"a511", "a1023", "a1499"}
-    assert set(choices(cluster, "spread") + choices(cluster, by_chance(0, "spread", 1))) == {
+    assert set(choices(cluster, random_policy(1, "spread", 1))) == {"a511", "a1023", "a1499"}
+    assert set(choices(cluster, "spread") + choices(cluster, random_policy(0, "spread", 1))) == {
         "a1499"
     }
 
@@ -85,10 +85,10 @@ def test_ending_a_task_twice_changes_nothing():
 
 def test_leeway_leaves_the_counts_apart():
     cluster = cluster_of(1, 2, 0)
-    assert leeway_of(cluster, Request(cpus=2))[0].tolist() == [False, True, False]
+    assert feasible_ignoring_counts(cluster, Request(cpus=2))[0].tolist() == [False, True, False]
     task = Task(Request(cpus=1), labels={"app": "x"}, rules=[Spread("zone"), Apart(None)])
     cluster.start(task, on="a1")
-    flags, counts = leeway_of(cluster, task)
+    flags, counts = feasible_ignoring_counts(cluster, task)
     assert flags.tolist() == [True, True, False] and cluster.fits(task).tolist() == [
         True,
         False,

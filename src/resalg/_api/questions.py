@@ -47,7 +47,7 @@ class Count(NamedTuple):
     always_admits_one_of: Flags | None
 
 
-def leeway_of(cluster: Cluster, task: Task | Request) -> tuple[Flags, list[Count]]:
+def feasible_ignoring_counts(cluster: Cluster, task: Task | Request) -> tuple[Flags, list[Count]]:
     """The agents that would take it if its counts all passed, and those counts."""
-    flags, counts = cluster._engine.leeway(task)
+    flags, counts = cluster._engine.feasible(task)
     return flags, [Count(*found) for found in counts]

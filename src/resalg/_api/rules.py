@@ -13,7 +13,7 @@ from resalg._errors import InvalidResource, LimitExceeded, shown, wrong_type
 from resalg._helpers import reprs
 from resalg._ledger import optional_text, whole_number
 from resalg._pickling import reduced, register
-from resalg._scheduler import Sought
+from resalg._scheduler import TaskSelector
 
 _PROTOCOLS = ("TCP", "UDP", "SCTP")
 MAX_RULES = 256
@@ -24,8 +24,8 @@ Labels = Mapping[str, str]
 
 
 def _normal_of(of: Any) -> Any:
-    """None; a selector as `plain_term` gives it; or, from a reader, a Sought as a marked tuple."""
-    if isinstance(of, Sought):
+    """None; a selector as `plain_term` gives it; or a reader's, as a marked tuple."""
+    if isinstance(of, TaskSelector):
         terms = (
             None if term is None else plain_term(term) for term in (of.labels, of.namespace_labels)
         )
@@ -42,14 +42,14 @@ def _names_namespaces(of: Any) -> bool:
 class Rule:
     __slots__ = ()
 
-    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.Rule:
+    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.BoundRule:
         """The rule as the scheduler enforces it, for a task with these labels."""
         raise NotImplementedError
 
     @classmethod
     def _all_bound(
         cls, rules: Sequence[Any], labels: Labels, namespace: str | None
-    ) -> list[_scheduler.Rule]:
+    ) -> list[_scheduler.BoundRule]:
         """All of a task's rules of this class. Override this where they depend on each other."""
         return [rule._bound(labels, namespace) for rule in rules]
 
@@ -80,15 +80,15 @@ class RuleByDomain(Rule):
     def __post_init__(self) -> None:
         self._settle(key=optional_text(self.key, "a rule's key"), of=_normal_of(self.of))
 
-    def _sought(self, labels: Labels, namespace: str | None) -> Sought:
+    def _sought(self, labels: Labels, namespace: str | None) -> TaskSelector:
         """For a task with these labels."""
         of: Any = self.of
         if _names_namespaces(of):
             own, others = (None if term is None else one_term(term, "`of`") for term in of[2:])
-            return Sought(own, tuple(of[1]), others)
+            return TaskSelector(own, tuple(of[1]), others)
         if of is None and not labels:
             raise InvalidResource(f"{self!r} needs `of`, since the task has no labels")
-        return Sought(one_term(labels if of is None else of, "`of`"), (namespace,))
+        return TaskSelector(one_term(labels if of is None else of, "`of`"), (namespace,))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -102,7 +102,7 @@ class Apart(RuleByDomain):
     key: str | None
     of: OneSelector | None = None
 
-    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.Rule:
+    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.BoundRule:
         return _scheduler.ApartRule(self.key, self._sought(labels, namespace))
 
 
@@ -120,7 +120,7 @@ class Near(RuleByDomain):
     @classmethod
     def _all_bound(
         cls, rules: Sequence[Near], labels: Labels, namespace: str | None
-    ) -> list[_scheduler.Rule]:
+    ) -> list[_scheduler.BoundRule]:
         keys = tuple(dict.fromkeys(rule.key for rule in rules))
         return [_scheduler.NearRule(keys, tuple(rule._sought(labels, namespace) for rule in rules))]
 
@@ -154,7 +154,7 @@ class Spread(RuleByDomain):
     @classmethod
     def _all_bound(
         cls, rules: Sequence[Spread], labels: Labels, namespace: str | None
-    ) -> list[_scheduler.Rule]:
+    ) -> list[_scheduler.BoundRule]:
         all_keys = tuple(rule.key for rule in rules)
         return [
             _scheduler.SpreadRule(
@@ -182,7 +182,7 @@ class AtMost(RuleByDomain):
         RuleByDomain.__post_init__(self)
         self._settle(count=whole_number(self.count, "count", 1, MAX_COUNT))
 
-    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.Rule:
+    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.BoundRule:
         return _scheduler.AtMostRule(self.key, self._sought(labels, namespace), self.count)
 
 
@@ -207,7 +207,7 @@ class HostPort(Rule):
             ip=None if ip in ("", "0.0.0.0") else ip,
         )
 
-    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.Rule:
+    def _bound(self, labels: Labels, namespace: str | None) -> _scheduler.BoundRule:
         return _scheduler.HostPortRule(self.port, self.protocol, self.ip)
 
 
@@ -232,9 +232,9 @@ def checked_rules(rules: Iterable[Rule]) -> tuple[Rule, ...]:
 
 def bound(
     rules: Sequence[Rule], labels: Labels, namespace: str | None
-) -> tuple[_scheduler.Rule, ...]:
+) -> tuple[_scheduler.BoundRule, ...]:
     """A task's rules as the scheduler enforces them, each once."""
-    found: list[_scheduler.Rule] = []
+    found: list[_scheduler.BoundRule] = []
     for cls in _CLASSES:
         if alike := [rule for rule in rules if isinstance(rule, cls)]:
             found += cls._all_bound(alike, labels, namespace)

@@ -251,12 +251,12 @@ def selector_in(task: Task) -> Selector | None:
     return task._selector
 
 
-def rules_of(task: Task) -> tuple[_scheduler.Rule, ...]:
+def rules_of(task: Task) -> tuple[_scheduler.BoundRule, ...]:
     """Its rules as the scheduler enforces them. Each says what a proof may assume of it."""
     return task._bound_rules
 
 
-def under(task: Task, rules: Iterable[_scheduler.Rule]) -> Task:
+def under(task: Task, rules: Iterable[_scheduler.BoundRule]) -> Task:
     """A stand-in with only some of `rules_of(task)`. It is for questions, and for nothing else."""
     return cast(Task, task._under(tuple(rules)))
 

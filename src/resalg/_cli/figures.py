@@ -32,7 +32,7 @@ class Answer:
     reason: str | None = None
 
 
-class Scheduler(NamedTuple):
+class ReplayChoice(NamedTuple):
     """As the flags of `resalg replay` spell it."""
 
     order: Any
@@ -40,7 +40,7 @@ class Scheduler(NamedTuple):
     policy: str
 
     @staticmethod
-    def labels(schedulers: list[Scheduler]) -> dict[Scheduler, str]:
+    def labels(schedulers: list[ReplayChoice]) -> dict[ReplayChoice, str]:
         """The policy is named only where it differs."""
         varies = len({each.policy for each in schedulers}) > 1
         return {

@@ -19,7 +19,7 @@ from resalg._api.replay_result import Replay, Summary
 from resalg._api.task import task_of
 from resalg._api.trace import Trace, distinct_tasks, names_in, processors_of, rewritten
 from resalg._cli import flags
-from resalg._cli.figures import Scheduler, by_importance
+from resalg._cli.figures import ReplayChoice, by_importance
 from resalg._cli.inputs import Inputs, group_label, report_doubts, source_of, table_options, warn
 from resalg._cli.pages import Page, page_for
 from resalg._cli.plotting import plotting
@@ -103,8 +103,8 @@ def run(args: argparse.Namespace) -> int:
         args.backfill or ["none"],
         args.policy or flags.POLICIES[:1],
     )
-    schedulers = [Scheduler(*each) for each in itertools.product(*map(dict.fromkeys, choices))]
-    results: dict[Scheduler, Replay] = {}
+    schedulers = [ReplayChoice(*each) for each in itertools.product(*map(dict.fromkeys, choices))]
+    results: dict[ReplayChoice, Replay] = {}
     with progress("Replaying", len(schedulers) * len(trace)) as advance:
         for each in schedulers:
             backfill: Any = None if each.backfill == "none" else each.backfill
@@ -119,7 +119,7 @@ def run(args: argparse.Namespace) -> int:
             plot.replays(args.plot, cluster, results, names)
     if args.format == "csv":
         write_csv(
-            ("job", "account", *Scheduler._fields, "submit", "start", "end"), _starts(results)
+            ("job", "account", *ReplayChoice._fields, "submit", "start", "end"), _starts(results)
         )
     elif args.format == "json":
         replays = [_as_json(each, result, args.by) for each, result in results.items()]
@@ -130,7 +130,7 @@ def run(args: argparse.Namespace) -> int:
     return report_doubts(args.format, inputs.doubts if inputs else ()) or int(is_stuck)
 
 
-def _starts(results: dict[Scheduler, Replay]) -> Iterator[tuple[object, ...]]:
+def _starts(results: dict[ReplayChoice, Replay]) -> Iterator[tuple[object, ...]]:
     for each, result in results.items():
         columns = result.to_columns()
         rows = zip(
@@ -150,7 +150,7 @@ def _without_nan(summary: Summary) -> Summary:
     return {key: None if value != value else value for key, value in summary.items()}
 
 
-def _as_json(scheduler: Scheduler, result: Replay, by: str | None) -> dict[str, Any]:
+def _as_json(scheduler: ReplayChoice, result: Replay, by: str | None) -> dict[str, Any]:
     document = scheduler._asdict() | _without_nan(result.summary())
     if by:
         groups = result.summary("account").items()
@@ -171,13 +171,13 @@ def _show(
     args: argparse.Namespace,
     cluster: Cluster,
     trace: Trace,
-    results: dict[Scheduler, Replay],
+    results: dict[ReplayChoice, Replay],
     names: list[str],
 ) -> None:
     size = counted(len(cluster), "agent") if args.files else f"{processors_of(trace):,} processors"
     load = f", arriving {args.load:g} times as fast" * (args.load != 1)
     page.heading(f"{counted(len(trace), 'job')} on {size}{load}")
-    labels, figures = Scheduler.labels(list(results)), [*_WAITS, "slowdown", *names]
+    labels, figures = ReplayChoice.labels(list(results)), [*_WAITS, "slowdown", *names]
     rows = [[labels[each], *_cells(result.summary(), names)] for each, result in results.items()]
     page.table(["scheduler", *figures], rows)
     page.line("slowdown is bounded at 10 s; a resource's figure is its use over time")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from resalg._api.cluster import Cluster
 from resalg._api.replay_result import Replay
-from resalg._cli.figures import Scheduler
+from resalg._cli.figures import ReplayChoice
 from resalg._cli.plot import NAME_COLOURS, panels_in, short_label
 
 _SPANS = 60  # a chart shows the mean over each, since thousands of steps would be a blot
@@ -37,9 +37,9 @@ def _finish(panel: Axes, title: str) -> None:
 
 
 def replays(
-    file: str, cluster: Cluster, results: dict[Scheduler, Replay], names: list[str]
+    file: str, cluster: Cluster, results: dict[ReplayChoice, Replay], names: list[str]
 ) -> None:
-    labels, total = Scheduler.labels(list(results)), cluster.total()
+    labels, total = ReplayChoice.labels(list(results)), cluster.total()
     usages = {each: usage for each, r in results.items() if len((usage := r.usage())["time"])}
     first = min((usage["time"][0] for usage in usages.values()), default=0)
     span = max((usage["time"][-1] - first for usage in usages.values()), default=0) or 1

@@ -30,12 +30,12 @@ typedef struct {
 } Term;
 
 /* A walk over the agents whose codes are high enough, a *run* of FANOUT at a time. A *stretch* is
- * FANOUT runs. `begin_walk` sets it up, and the caller may then set `gate` and the shortlist. */
+ * FANOUT runs. `begin_walk` sets it up, and the caller may then set `eligible` and the shortlist. */
 typedef struct {
     const int16_t *codes[MAX_TERMS];
     int16_t wanted[MAX_TERMS];
     int term_count;
-    const uint64_t *gate; /* NULL, or a bit for each agent that may be given */
+    const uint64_t *eligible; /* NULL, or a bit for each agent that may be given */
     /* The shortlist, or NULL: a bit for each agent, and one for each run with any. The walk strikes
      * off the agents that it finds to be below `coarse`, which is at most `wanted`. */
     uint64_t *listed, *listed_runs;
@@ -148,7 +148,7 @@ static inline void begin_walk(Walk *walk, const Term *terms, int term_count, ptr
         walk->coarse[k] = coarse_code(walk->wanted[k]);
     }
     walk->term_count = term_count;
-    walk->gate = walk->listed = walk->listed_runs = NULL;
+    walk->eligible = walk->listed = walk->listed_runs = NULL;
     walk->run_count = padded(stop) / FANOUT;
     walk->stretch = first_run / FANOUT;
     walk->stretches = walk->runs = 0;

@@ -21,7 +21,7 @@ cdef extern from "scan.h" nogil:
     ctypedef struct Walk:
         const int16_t* codes[MAX_TERMS]
         int term_count
-        const uint64_t* gate
+        const uint64_t* eligible
         uint64_t* listed
         uint64_t* listed_runs
         int16_t coarse[MAX_TERMS]

@@ -167,7 +167,7 @@ TARGET static uint64_t KERNEL(next_run)(Walk *walk) {
         for (uint64_t runs = walk->runs; runs;) {
             ptrdiff_t run = walk->stretch * FANOUT + pop_lowest(&runs);
             if (run >= walk->run_count) return 0;
-            uint64_t bits = walk->gate ? walk->gate[run] : ~(uint64_t)0;
+            uint64_t bits = walk->eligible ? walk->eligible[run] : ~(uint64_t)0;
             if (!bits) continue;
             walk->runs_read++;
             if (walk->listed) {

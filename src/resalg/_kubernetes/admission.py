@@ -9,7 +9,7 @@ from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes import pod_security
 from resalg._kubernetes.catalog import Catalog
-from resalg._kubernetes.entries import Limit
+from resalg._kubernetes.entries import LimitRangeItem
 from resalg._kubernetes.exact_bytes import bytes_in
 from resalg._kubernetes.known import Json
 from resalg._kubernetes.names import NAMES, add_amounts, is_kubernetes_name
@@ -105,7 +105,7 @@ def _drop_nulls(spec: FullSpec) -> list[str]:
     return names
 
 
-def _apply_defaults(spec: FullSpec, limits: Iterable[tuple[str, Limit]]) -> None:
+def _apply_defaults(spec: FullSpec, limits: Iterable[tuple[str, LimitRangeItem]]) -> None:
     """A limit without a request is the request. Failing both, a LimitRange's default is."""
     default_limits: Listed = {}
     default_requests: Listed = {}
@@ -152,7 +152,9 @@ def _doubts_about_resources(spec: FullSpec) -> Iterator[str]:
     yield from (f"its containers have more {name} than the pod's own resources" for name in excess)
 
 
-def _refusals(spec: FullSpec, pod: Amounts, limits: Iterable[tuple[str, Limit]]) -> Iterator[str]:
+def _refusals(
+    spec: FullSpec, pod: Amounts, limits: Iterable[tuple[str, LimitRangeItem]]
+) -> Iterator[str]:
     """For a pod that has its defaults, and the requests `pod` in all."""
     meter = PodMeter()
     parts = {
@@ -177,7 +179,7 @@ def _refusals(spec: FullSpec, pod: Amounts, limits: Iterable[tuple[str, Limit]])
                 yield f"the LimitRange {range_name} refuses {what}: {fault}"
 
 
-def _faults(limit: Limit, requests: Amounts, ceilings: Amounts) -> Iterator[str]:
+def _faults(limit: LimitRangeItem, requests: Amounts, ceilings: Amounts) -> Iterator[str]:
     for name, least in (limit.min or {}).items():
         if name not in requests or min(
             requests[name], ceilings.get(name, requests[name])

@@ -18,16 +18,16 @@ from resalg._helpers.requirements import Requirement, Selector, term_of
 from resalg._kubernetes import devices
 from resalg._kubernetes.devices import Devices
 from resalg._kubernetes.entries import (
-    Count,
     Details,
     Entry,
     EntryStatus,
     FailurePolicy,
-    Limit,
-    Overhead,
+    LimitRangeItem,
+    RuntimeOverhead,
     Scheduling,
     ScopeSelector,
     Target,
+    VolumeLimit,
 )
 from resalg._kubernetes.exact_bytes import NodeBytes
 from resalg._kubernetes.known import LIMIT_TYPES, QUOTA_KEYS, QUOTA_SCOPES, doubts_in
@@ -55,7 +55,7 @@ from resalg._kubernetes.rules import (
 )
 from resalg._ledger import attribute_text
 from resalg._readers.sources import decoded
-from resalg._scheduler import Sought
+from resalg._scheduler import TaskSelector
 
 SCALED_KINDS = frozenset({"Deployment", "StatefulSet", "ReplicaSet"})  # only their counts are read
 KINDS = SCALED_KINDS | {
@@ -134,7 +134,7 @@ class Autoscaler(NamedTuple):
 
 class DisruptionBudget(NamedTuple):
     name: str
-    pods: Sought
+    pods: TaskSelector
     least: int | str | None
     most_down: int | str | None
     lets_unready_go: bool
@@ -185,7 +185,7 @@ class Catalog:
     # The value and the preemption policy.
     priorities: dict[str, tuple[int, str | None]] = field(default_factory=_SYSTEM_PRIORITIES.copy)
     default_priority_class: str | None = None
-    runtimes: dict[str, tuple[Overhead, Scheduling]] = field(default_factory=dict)
+    runtimes: dict[str, tuple[RuntimeOverhead, Scheduling]] = field(default_factory=dict)
     budgets: dict[str, DisruptionBudget] = field(default_factory=dict)
     # By namespace and name:
     claims: dict[tuple[str, str], Claim] = field(default_factory=dict)
@@ -198,7 +198,7 @@ class Catalog:
     parallel_sets: set[tuple[str, str]] = field(default_factory=set)
     jobs: dict[tuple[str, str], Job] = field(default_factory=dict)
     # By namespace, and then by name. The inner dicts are never changed, so copies share them.
-    limits: dict[str, dict[str, list[Limit]]] = field(default_factory=dict)
+    limits: dict[str, dict[str, list[LimitRangeItem]]] = field(default_factory=dict)
     quotas: dict[str, dict[str, Quota]] = field(default_factory=dict)
 
     def copy(self) -> Catalog:
@@ -209,7 +209,7 @@ class Catalog:
             self.namespaces[namespace] = ReadOnly({"kubernetes.io/metadata.name": namespace})
         return self.namespaces[namespace]
 
-    def limits_in(self, namespace: str) -> list[tuple[str, Limit]]:
+    def limits_in(self, namespace: str) -> list[tuple[str, LimitRangeItem]]:
         """Each with the name of its LimitRange."""
         ranges = self.limits.get(namespace, {})
         return [(f"{namespace}/{name}", limit) for name in ranges for limit in ranges[name]]
@@ -261,7 +261,9 @@ class Catalog:
         elif kind == "CSIDriver":
             self.unattached_drivers |= set() if spec.attach_required else {name}
         elif kind == "CSINode":
-            counts = {item.name: (item.allocatable or Count()).count for item in spec.drivers or ()}
+            counts = {
+                item.name: (item.allocatable or VolumeLimit()).count for item in spec.drivers or ()
+            }
             self.attach_limits[name] = {
                 key: max(n, 0) for key, n in counts.items() if n is not None
             }
@@ -280,7 +282,10 @@ class Catalog:
             if is_set(entry.global_default):
                 self.default_priority_class = name
         elif kind == "RuntimeClass":
-            self.runtimes[name] = entry.overhead or Overhead(), entry.scheduling or Scheduling()
+            self.runtimes[name] = (
+                entry.overhead or RuntimeOverhead(),
+                entry.scheduling or Scheduling(),
+            )
         elif kind == "LimitRange":
             self.limits[namespace] = self.limits.get(namespace, {}) | {name: spec.limits or []}
         elif kind == "ResourceQuota":
@@ -296,7 +301,7 @@ class Catalog:
                 f"{target.kind}/{target.name}", least, most
             )
         elif kind == "PodDisruptionBudget":
-            pods = Sought(label_term(spec.selector, f"{place}.spec.selector"), (namespace,))
+            pods = TaskSelector(label_term(spec.selector, f"{place}.spec.selector"), (namespace,))
             name = f"{namespace}/{name}"
             self.budgets[name] = DisruptionBudget(
                 *(name, pods, spec.min_available, spec.max_unavailable),

@@ -63,7 +63,7 @@ class Cautions(Controllers):
             return [name_of(item) for item in moving if item.task in found] if found else []
 
         tasks = [task for task in {item.task for item in moving} if isinstance(task, Task)]
-        budgets = (b.name for item in blocked for b in self.fate(item, lost).budgets)
+        budgets = (b.name for item in blocked for b in self.eviction(item, lost).budgets)
         found = {
             **super().cautions(lost, moving, blocked),
             "disruption budget": list(dict.fromkeys(budgets)),
@@ -134,7 +134,7 @@ class Cautions(Controllers):
         return None
 
     def reason_to_keep(self, agent: str, tasks: Sequence[Running]) -> str | None:
-        moving = [item for item in tasks if self.fate(item, [agent]).successor is not None]
+        moving = [item for item in tasks if self.eviction(item, [agent]).successor is not None]
         if agent in self.saved.marked_nodes:
             return "it is marked not to be removed"
         if not self.cluster[agent].attributes.keys().isdisjoint(_CONTROL_PLANE):

@@ -19,7 +19,7 @@ class VolumeAffinity(Part):
     required: NodeSelector | None = None
 
 
-class Limit(Part):
+class LimitRangeItem(Part):
     type: str = ""
     default: Listed | None = None
     default_request: Listed | None = None
@@ -28,7 +28,7 @@ class Limit(Part):
     max_limit_request_ratio: Listed | None = None
 
 
-class Overhead(Part):
+class RuntimeOverhead(Part):
     pod_fixed: Listed | None = None
 
 
@@ -80,7 +80,7 @@ class FailurePolicy(Part):
     rules: list[FailureRule] | None = None
 
 
-class Count(Part):
+class VolumeLimit(Part):
     count: int | None = None
 
 
@@ -89,7 +89,7 @@ class Driver(Part):
 
     driver: str = ""
     name: str = ""
-    allocatable: Count | None = None
+    allocatable: VolumeLimit | None = None
 
 
 class Details(ClaimSpec):
@@ -106,7 +106,7 @@ class Details(ClaimSpec):
     drivers: list[Driver] | None = None
     attach_required: bool = True
     claim_ref: Reference | None = None
-    limits: list[Limit] | None = None
+    limits: list[LimitRangeItem] | None = None
     selector: LabelSelector | None = None
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
@@ -141,7 +141,7 @@ class Entry(Part):
     value: int = 0
     global_default: Flag = None
     preemption_policy: str | None = None
-    overhead: Overhead | None = None
+    overhead: RuntimeOverhead | None = None
     scheduling: Scheduling | None = None
     provisioner: str | None = None
     volume_binding_mode: str | None = None

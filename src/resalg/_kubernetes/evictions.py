@@ -19,7 +19,7 @@ from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.storage import SHARED_CLAIM, ClaimKey
 from resalg._ledger import Running
-from resalg._simulation.loss import Event, Fate, Pin, comes_back
+from resalg._simulation.loss import Event, EvictionRule, Pin, comes_back
 
 _NODE_GOES = "the node's return, or deleting it"
 _WAITS_FOR_ITS_NODE = Pin("a StatefulSet replaces a pod only once its node confirms it", _NODE_GOES)
@@ -59,7 +59,9 @@ class Evictions(Cautions):
         super().__init__(cluster, saved, event)
         self.leave_together = event == "deleted"
         self._quotas = saved.quotas(saved.catalog)
-        self._fates: dict[object, tuple[Fate, bool]] = {}  # with whether it is a StatefulSet's
+        self._evictions: dict[
+            object, tuple[EvictionRule, bool]
+        ] = {}  # with whether it is a StatefulSet's
         running, self._budgets = cluster.running(), None
         if event == "drained" and saved.catalog.budgets:
             self._budgets = self._budgets_over(running)
@@ -101,23 +103,25 @@ class Evictions(Cautions):
         services = super().serving(tasks).items()
         return Counter({name: n for name, n in services if "/Job/" not in name})
 
-    def rivals(self) -> list[Fate]:
+    def rivals(self) -> list[EvictionRule]:
         waiting = (pod.blueprint for pod in self.saved.pending)
         tried = (item for item in waiting if not (item.is_gated or item.obstacle))
-        return [Fate(item.task, preempts=item.preempts) for item in tried]
+        return [EvictionRule(item.task, preempts=item.preempts) for item in tried]
 
-    def fate(self, running: Running, lost: Collection[str]) -> Fate:
+    def eviction(self, running: Running, lost: Collection[str]) -> EvictionRule:
         blueprint, is_preempted = self.blueprint_of(running), running.agent not in lost
         phase = self.saved.unready.get(running.name or "")
         key = blueprint, is_preempted, running.agent in self.saved.unready_nodes, phase
-        if (known := self._fates.get(key)) is None:
-            fate = self._fate_of(blueprint, is_preempted, self._is_stuck(running, lost), phase)
-            known = self._fates[key] = fate, _is_stateful(blueprint.task)
-        fate, is_stateful = known
+        if (known := self._evictions.get(key)) is None:
+            eviction = self._eviction_of(
+                blueprint, is_preempted, self._is_stuck(running, lost), phase
+            )
+            known = self._evictions[key] = eviction, _is_stateful(blueprint.task)
+        eviction, is_stateful = known
         if is_preempted and facts_of(blueprint.task).stays:
             here = ((Requirement(None, "in", frozenset([running.agent])),),)
-            return Fate(changed(blueprint.task, where=here))
-        return self._as_an_ordinal(running, fate, lost) if is_stateful else fate
+            return EvictionRule(changed(blueprint.task, where=here))
+        return self._as_an_ordinal(running, eviction, lost) if is_stateful else eviction
 
     def _is_stuck(self, running: Running, lost: Collection[str]) -> bool:
         """Whether it has no kubelet to end it."""
@@ -125,21 +129,21 @@ class Evictions(Cautions):
             return False
         return self.event == "failed" or running.agent in self.saved.unready_nodes
 
-    def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
-        fates = super().fates(tasks, lost)
+    def evictions(self, tasks: Sequence[Running], lost: Collection[str]) -> list[EvictionRule]:
+        evictions = super().evictions(tasks, lost)
         if not self.saved.catalog.quotas:
-            return fates
+            return evictions
         quotas = self._quotas.copy()  # what admission adds to each successor adds up
         for at, old in enumerate(map(self.blueprint_of, tasks)):
-            if fates[at].pin or fates[at].successor is None:
+            if evictions[at].pin or evictions[at].successor is None:
                 continue
             new, is_gone = self.saved.successors.of(old), not self._is_stuck(tasks[at], lost)
             if pin := _refusal(quotas, old, new, is_gone):
-                fates[at] = fates[at]._replace(pin=pin)
+                evictions[at] = evictions[at]._replace(pin=pin)
             else:
                 quotas.release(old.usage, is_gone)
                 quotas.charge(new.usage, 1)
-        return fates
+        return evictions
 
     def held_back(
         self, started: Sequence[Running], stranded: Sequence[Running]
@@ -152,17 +156,17 @@ class Evictions(Cautions):
                     found[running] = lower, _behind(int(first))
         return found
 
-    def _fate_of(
+    def _eviction_of(
         self, blueprint: Blueprint, is_preempted: bool, is_stuck: bool, phase: str | None
-    ) -> Fate:
+    ) -> EvictionRule:
         """`phase` is that of a pod that isn't ready."""
         task, facts = blueprint.task, facts_of(blueprint.task)
         hangs = is_stuck and self.event == "drained" and not (facts.stays or facts.is_hold)
         if not (comes_back(task) or (facts.is_terminating and _is_stateful(task))):
             stays = (facts.stays and self.event != "deleted") or is_stuck
-            return Fate(None, leaves=facts.is_hold or not stays, hangs=hangs)
+            return EvictionRule(None, leaves=facts.is_hold or not stays, hangs=hangs)
         made = self.saved.successors.of(blueprint)
-        fate = Fate(
+        eviction = EvictionRule(
             with_state(made.task, False) if facts.is_terminating else made.task,
             pin=_refusal(self._quotas, blueprint, made, not is_stuck),
             preempts=made.preempts,
@@ -175,15 +179,15 @@ class Evictions(Cautions):
             may_be_harmed=self.may_harm(made),
         )
         if is_stuck:
-            return self._on_an_unreachable_node(blueprint, fate)
+            return self._on_an_unreachable_node(blueprint, eviction)
         if self.event == "drained" and not is_preempted and seeks_its_own_kind(task):
             # Its successor is drawn to it while it terminates. If that finds no room, the scheduler
             # doesn't try again when it has gone, but only after five minutes.
-            fate = fate._replace(may_linger=with_state(task, True))
+            eviction = eviction._replace(terminating_copy=with_state(task, True))
         if self._budgets is None or facts.is_terminating or phase == "Pending":
-            return fate
+            return eviction
         budgets, needs = self._budgets.cover(task, phase is None)
-        return fate._replace(budgets=budgets, needs=needs)
+        return eviction._replace(budgets=budgets, needs=needs)
 
     @cached_property
     def _users(self) -> Counter[ClaimKey]:
@@ -199,35 +203,40 @@ class Evictions(Cautions):
             yield SHARED_CLAIM
         yield from doubts_about_claims(self.saved.catalog, storage.namespace, storage.new_claims, 1)
 
-    def _on_an_unreachable_node(self, blueprint: Blueprint, fate: Fate) -> Fate:
+    def _on_an_unreachable_node(self, blueprint: Blueprint, eviction: EvictionRule) -> EvictionRule:
         task = blueprint.task
         if (
             self.event == "failed"
             and blueprint.outlasts_its_node
             and not facts_of(task).is_terminating
         ):
-            return fate._replace(leaves=False, pin=_NEVER_EVICTED)
+            return eviction._replace(leaves=False, pin=_NEVER_EVICTED)
         job = self.saved.catalog.jobs.get((task.namespace or "", task.owner or ""))
-        pin = _WAITS_TO_FAIL if job and job.waits_for_failure else fate.pin
+        pin = _WAITS_TO_FAIL if job and job.waits_for_failure else eviction.pin
         if blueprint.storage and blueprint.storage.for_one_node:
             pin = pin or _STAYS_ATTACHED
-        return fate._replace(
-            remains=with_state(task, True), pin=_WAITS_FOR_ITS_NODE if _is_stateful(task) else pin
+        return eviction._replace(
+            stuck_copy=with_state(task, True),
+            pin=_WAITS_FOR_ITS_NODE if _is_stateful(task) else pin,
         )
 
-    def _as_an_ordinal(self, running: Running, fate: Fate, lost: Collection[str]) -> Fate:
+    def _as_an_ordinal(
+        self, running: Running, eviction: EvictionRule, lost: Collection[str]
+    ) -> EvictionRule:
         task = task_of(running.task)
         owner, ordinal = (task.namespace or "", task.owner or ""), ordinal_in(running.name or "")
-        if ordinal is None or fate.successor is None:
-            return fate
+        if ordinal is None or eviction.successor is None:
+            return eviction
         catalog = self.saved.catalog
         wanted = catalog.first_ordinals.get(owner, 0) + catalog.replicas.get(owner, ordinal + 1)
         if facts_of(task).is_terminating and ordinal >= wanted:  # it is being scaled away
-            return Fate(None, leaves=not self._is_stuck(running, lost), hangs=fate.hangs)
-        if fate.pin is not None:
-            return fate
+            return EvictionRule(
+                None, leaves=not self._is_stuck(running, lost), hangs=eviction.hangs
+            )
+        if eviction.pin is not None:
+            return eviction
         for lower, found in self._ordinals.get(owner, {}).items():
             is_down = found is None or self._is_stuck(found, lost)
             if lower < ordinal and is_down:
-                return fate._replace(pin=_behind(lower))
-        return fate
+                return eviction._replace(pin=_behind(lower))
+        return eviction

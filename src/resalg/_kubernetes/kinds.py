@@ -18,13 +18,13 @@ _ABOUT_PODS = {
 }
 
 
-class Rule(Part):
+class WebhookRule(Part):
     api_groups: list[str] | None = None
     resources: list[str] | None = None
 
 
 class Webhook(Part):
-    rules: list[Rule] | None = None
+    rules: list[WebhookRule] | None = None
 
 
 class WithWebhooks(Part):

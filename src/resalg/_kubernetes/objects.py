@@ -135,7 +135,7 @@ class Ephemeral(Part):
     volume_claim_template: ClaimTemplate | None = None
 
 
-class Volume(Part):
+class PodVolume(Part):
     name: Text | None = None
     persistent_volume_claim: ClaimReference | None = None
     empty_dir: Part | None = None
@@ -185,7 +185,7 @@ class FullSpec(Spec):
     tolerations: Raw = NULL
     topology_spread_constraints: Raw = NULL
     host_network: Flag = None
-    volumes: list[Volume] | None = None
+    volumes: list[PodVolume] | None = None
     priority: int | None = None
     priority_class_name: str | None = None
     preemption_policy: str | None = None

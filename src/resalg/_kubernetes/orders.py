@@ -21,7 +21,7 @@ from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.scaling import Scaling
 from resalg._kubernetes.templates import is_unchanged
 from resalg._kubernetes.workloads import Described
-from resalg._scheduler import eligible
+from resalg._scheduler import eligible_agents
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _against_the_saved(order: Order, saved: Saved) -> Order:
 
 
 def _nodes_for(cluster: Cluster, task: Task, among: Flags | None) -> list[str]:
-    flags = eligible(cluster, Task(Request(), where=task.where, tolerate=task.tolerate))
+    flags = eligible_agents(cluster, Task(Request(), where=task.where, tolerate=task.tolerate))
     return list(compress(cluster.ids, flags if among is None else flags & among))
 
 

@@ -28,18 +28,18 @@ class Partition(Part):
     partition: int | None = None
 
 
-class Strategy(Part):
+class OwnerStrategy(Part):
     rolling_update: Partition | None = None
 
 
-class Spec(Part):
+class OwnerSpec(Part):
     template: msgspec.Raw = msgspec.Raw(b"null")
     paused: Flag = None
-    update_strategy: Strategy | None = None
+    update_strategy: OwnerStrategy | None = None
     ordinals: Ordinals | None = None
 
 
-class Status(Part):
+class OwnerStatus(Part):
     observed_generation: int | None = None
     replicas: int = 0
     ready_replicas: int = 0
@@ -56,20 +56,20 @@ class Generation(Part):
     generation: int = 0
 
 
-class Workload(Part):
+class OwnerObject(Part):
     metadata: Generation | None = None
-    spec: Spec | None = None
-    status: Status | None = None
+    spec: OwnerSpec | None = None
+    status: OwnerStatus | None = None
 
 
-_WORKLOAD, _TEMPLATE = Decoder(Workload), Decoder(FullItem | None)
+_WORKLOAD, _TEMPLATE = Decoder(OwnerObject), Decoder(FullItem | None)
 _JSON: Decoder[Any] = Decoder()
 
 
 class SavedWorkload(NamedTuple):
     template: Json
-    spec: Spec
-    status: Status
+    spec: OwnerSpec
+    status: OwnerStatus
     is_rolled_out: bool  # every pod is of this template
 
     @property
@@ -89,7 +89,7 @@ def serving(kind: str, raw: msgspec.Raw, place: str) -> list[tuple[str, str]]:
     if kind not in ("DaemonSet", "Deployment", "StatefulSet"):
         return []
     found = decoded(_WORKLOAD, raw, place)
-    metadata, status = found.metadata or Generation(), found.status or Status()
+    metadata, status = found.metadata or Generation(), found.status or OwnerStatus()
     has_pods = bool(status.ready_replicas or status.number_ready)
     return [(str(metadata.namespace or "default"), f"{kind}/{metadata.name}")] * has_pods
 
@@ -133,7 +133,7 @@ class Owners:
             return None
         place = f"the saved {owner[0]}/{owner[1]}: $"
         found = decoded(_WORKLOAD, self.workloads[owner], place)
-        spec, status = found.spec or Spec(), found.status or Status()
+        spec, status = found.spec or OwnerSpec(), found.status or OwnerStatus()
         checked = decoded(_TEMPLATE, spec.template, f"{place}.spec.template")
         if not (checked and checked.spec and checked.spec.containers):
             return None
@@ -161,7 +161,7 @@ class Owners:
         if kind != "StatefulSet" or labels.get("controller-revision-hash", revision) == revision:
             return Source(saved.template, True)
         partition = (
-            (saved.spec.update_strategy or Strategy()).rolling_update or Partition()
+            (saved.spec.update_strategy or OwnerStrategy()).rolling_update or Partition()
         ).partition
         first = ((saved.spec.ordinals or Ordinals()).start or 0) + (partition or 0)
         is_updated = (ordinal_in(str(metadata.get("name"))) or 0) >= first

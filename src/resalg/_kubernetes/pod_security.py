@@ -41,7 +41,7 @@ class Capabilities(Part):
     drop: list[str] | None = None
 
 
-class Named(Part):
+class NamedPart(Part):
     name: str | None = None
 
 
@@ -57,7 +57,7 @@ class Context(Part):
     run_as_user: int | None = None
     se_linux_options: SeLinux | None = None
     seccomp_profile: Profile | None = None
-    sysctls: list[Named] | None = None
+    sysctls: list[NamedPart] | None = None
     windows_options: Windows | None = None
 
 
@@ -75,7 +75,7 @@ class Lifecycle(Part):
     pre_stop: Handler | None = None
 
 
-class Container(Part):
+class SecuredContainer(Part):
     security_context: Context | None = None
     ports: list[Port] | None = None
     lifecycle: Lifecycle | None = None
@@ -84,13 +84,13 @@ class Container(Part):
     startup_probe: Handler | None = None
 
 
-class Spec(Part):
-    containers: list[Container] | None = None
-    init_containers: list[Container] | None = None
+class SecuredSpec(Part):
+    containers: list[SecuredContainer] | None = None
+    init_containers: list[SecuredContainer] | None = None
     host_network: Flag = None
     host_pid: Flag = field(default=None, name="hostPID")
     host_ipc: Flag = field(default=None, name="hostIPC")
-    os: Named | None = None
+    os: NamedPart | None = None
     security_context: Context | None = None
     volumes: list[dict[str, object]] | None = None
 
@@ -101,7 +101,7 @@ class Annotated(Part):
 
 class Pod(Part):
     metadata: Annotated | None = None
-    spec: Spec | None = None
+    spec: SecuredSpec | None = None
 
 
 def refusal(written: Json, namespace: str, labels: Mapping[str, str], place: str) -> str | None:
@@ -118,7 +118,7 @@ def refusal(written: Json, namespace: str, labels: Mapping[str, str], place: str
 
 class _Checks:
     def __init__(self, pod: Pod, version: float) -> None:
-        self.spec, self.version = pod.spec or Spec(), version
+        self.spec, self.version = pod.spec or SecuredSpec(), version
         self.annotations = (pod.metadata or Annotated()).annotations or {}
         self.containers = [*(self.spec.containers or ()), *(self.spec.init_containers or ())]
         self.shared = self.spec.security_context or Context()
@@ -179,7 +179,7 @@ class _Checks:
             yield "a container without runAsNonRoot: true"
         if self.version >= 23 and any(item.run_as_user == 0 for item in (self.shared, *self.own)):
             yield "runAsUser: 0"
-        if self.version < 25 or (self.spec.os or Named()).name != "windows":
+        if self.version < 25 or (self.spec.os or NamedPart()).name != "windows":
             for context in self.own:
                 yield from self._restricted_on_linux(context)
 
@@ -196,7 +196,7 @@ class _Checks:
             yield f"the capability {min(added)}"
 
 
-def _names_a_host(container: Container) -> bool:
+def _names_a_host(container: SecuredContainer) -> bool:
     lifecycle = container.lifecycle or Lifecycle()
     probes = container.liveness_probe, container.readiness_probe, container.startup_probe
     handlers = filter(None, (*probes, lifecycle.post_start, lifecycle.pre_stop))

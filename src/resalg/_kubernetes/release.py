@@ -26,8 +26,8 @@ from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.scaling import Scaling
 from resalg._ledger import Running
 from resalg._scheduler import place_group
-from resalg._simulation.change import Goal, Standing
-from resalg._simulation.stage import Replicas, Stage
+from resalg._simulation.change import RequiredState, RolloutStatus
+from resalg._simulation.stage import Replicas, RolloutRun
 
 # The kinds that bear on every release, by the names that kubectl takes.
 _ALWAYS_MATTER = {
@@ -195,7 +195,7 @@ class Release:
     def _in_phase(self, phase: str) -> list[int]:
         return [index for index, member in enumerate(self.members) if phase in member.phases]
 
-    def play(self, stage: Stage) -> Iterator[tuple[int, Standing]]:
+    def play(self, stage: RolloutRun) -> Iterator[tuple[int, RolloutStatus]]:
         plane = ControlPlane(
             stage, self.early_quotas.copy(), self.saved, self._node_limits, self._users
         )
@@ -209,30 +209,30 @@ class Release:
         yield from self._play_together(plane, self._in_phase("with"), is_a_hook=False)
         for index in self._in_phase("after"):
             yield from self._play_together(plane, [index], is_a_hook=True)
-        stage.agenda.settle()  # those that the last hook preempted may come back
+        stage.events.settle()  # those that the last hook preempted may come back
 
     def _play_together(
         self, plane: ControlPlane, indexes: list[int], is_a_hook: bool
-    ) -> Iterator[tuple[int, Standing]]:
+    ) -> Iterator[tuple[int, RolloutStatus]]:
         orders = [self.members[index].order for index in indexes]
         controllers = [controller_for(order)(plane, order) for order in orders]
-        plane.stage.agenda.settle()
+        plane.stage.events.settle()
         while (refused := [c for c in controllers if c.is_refused]) and plane.quotas.recount():
             for controller in refused:
                 controller.retry_after_recount()
-            plane.stage.agenda.settle()
+            plane.stage.events.settle()
         for index, controller in zip(indexes, controllers, strict=True):
-            yield index, controller.standing()
+            yield index, controller.status()
             if is_a_hook:
                 controller.finish()
 
-    def goals(self) -> Iterator[Goal]:
+    def goals(self) -> Iterator[RequiredState]:
         main = self._in_phase("with")
         yield self._goal(main)
         yield from (self._goal([index], is_early=True) for index in self._in_phase("before"))
         yield from (self._goal([*main, index]) for index in self._in_phase("after"))
 
-    def _goal(self, indexes: list[int], is_early: bool = False) -> Goal:
+    def _goal(self, indexes: list[int], is_early: bool = False) -> RequiredState:
         leaving, made = list[SavedPod](), Counter[Blueprint]()
         for index, member in enumerate(self.members):
             old, new = controller_for(member.order).outcome(member.order)
@@ -244,7 +244,7 @@ class Release:
         is_exact = not (passing or self.saved.unready_nodes) and len(indexes) == len(
             self._in_phase("with")
         ) == len(self.members)
-        return Goal(
+        return RequiredState(
             [pod.running for pod in leaving if pod.running is not None],
             counts_by_task(made.items()),
             passing,

@@ -15,7 +15,7 @@ from resalg._helpers.taints import normal_tolerations
 from resalg._kubernetes.objects import Part, Taint, Text, texts_of
 from resalg._ledger import attribute_text
 from resalg._readers.sources import decoded
-from resalg._scheduler import Sought
+from resalg._scheduler import TaskSelector
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 LABEL_OPERATORS = {"In": "in", "NotIn": "notin", "Exists": "exists", "DoesNotExist": "absent"}
@@ -157,7 +157,7 @@ def tolerations_of(tolerations: list[Taint] | None, place: str, unknown: list[st
     return texts
 
 
-def _sought(term: PodTerm, labels: Mapping[str, str], namespace: str, place: str) -> Sought:
+def _sought(term: PodTerm, labels: Mapping[str, str], namespace: str, place: str) -> TaskSelector:
     selected = label_term(term.label_selector, f"{place}.labelSelector")
     if not term.topology_key:
         raise ParseError(f"{place}.topologyKey: it is empty")
@@ -174,7 +174,7 @@ def _sought(term: PodTerm, labels: Mapping[str, str], namespace: str, place: str
         selected = term_of([*selected, *own])
     others = label_term(term.namespace_selector, f"{place}.namespaceSelector")
     listed = term.namespaces or ([namespace] if others is None else [])
-    return Sought(selected, tuple(sorted(set(listed))), others)
+    return TaskSelector(selected, tuple(sorted(set(listed))), others)
 
 
 def rules_between_pods(

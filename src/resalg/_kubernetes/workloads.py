@@ -76,7 +76,7 @@ class ControllerSpec(Part):
     suspend: Flag = None
     paused: Flag = None
     template: FullItem | None = None
-    job_template: Controller | None = None
+    job_template: ControllerObject | None = None
     strategy: Strategy | None = None
     update_strategy: Strategy | None = None
     pod_management_policy: str | None = None
@@ -84,12 +84,12 @@ class ControllerSpec(Part):
     volume_claim_templates: list[ClaimTemplate] | None = None
 
 
-class Controller(Part):
+class ControllerObject(Part):
     metadata: FullMetadata | None = None
     spec: ControllerSpec | None = None
 
 
-_POD, _SPEC, _CONTROLLER = Decoder(FullItem), Decoder(FullSpec), Decoder(Controller)
+_POD, _SPEC, _CONTROLLER = Decoder(FullItem), Decoder(FullSpec), Decoder(ControllerObject)
 _ANY: Decoder[Any] = Decoder()
 
 

@@ -97,7 +97,6 @@ cdef int check_cells_exist(Hardware hardware, Resources total) except -1:
 # What is in one
 
 
-
 cdef inline wide common_in_ranges(Ranges a, Ranges b) noexcept:
     cdef const Interval* x = a.items
     cdef const Interval* y = b.items

@@ -5,7 +5,7 @@ from resalg._core cimport (
     with_defaults, with_wants,
 )
 
-cdef int64_t MAX_PRIORITY = 1LL << 62
+cdef int64_t MAX_PRIORITY = 1LL << 62  # so that one more never overflows
 
 
 cdef class TaskBase:

@@ -30,9 +30,9 @@ from resalg._api.task import (
 from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
 from resalg._ledger import Running
-from resalg._scheduler import Bound, Rule, is_monotone, order_among
+from resalg._scheduler import Bound, BoundRule, is_monotone, order_among
 
-MAX_SEARCHED_TASKS = 40
+MAX_SEARCHED_TASKS = 40  # with more, the search hardly ever ends within its work
 SEARCH_WORK = 4_000_000  # steps of the search, times the cluster's size and then some
 
 
@@ -71,7 +71,7 @@ def relaxed_for(counts: Mapping[Task, int], passing: Collection[Task]) -> Counte
     return relaxed
 
 
-def _relaxations(family: list[Task], everyone: list[Task]) -> Iterator[list[Rule]]:
+def _relaxations(family: list[Task], everyone: list[Task]) -> Iterator[list[BoundRule]]:
     """Lists of the family's rules under which `capacity` is the most that could ever start."""
     members = set(family)
     others = [task for task in everyone if task not in members]
@@ -86,7 +86,7 @@ def _likeness(task: Task) -> Hashable:
 
 
 def _too_many(
-    cluster: Cluster, stand_in: Task, count: int, rules: list[Rule], among: Flags
+    cluster: Cluster, stand_in: Task, count: int, rules: list[BoundRule], among: Flags
 ) -> bool:
     try:
         copies = cluster.capacity(under(stand_in, rules), among=among)
@@ -159,7 +159,7 @@ class _OutOfSteps(Exception):
     pass
 
 
-class Search:
+class ExhaustiveSearch:
     """Every agent for every task, and every order where rules or resources make that matter.
 
     Like the proofs, its "no" holds only if no hold gives way to the tasks.

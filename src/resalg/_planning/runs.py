@@ -10,17 +10,19 @@ from resalg._api.cluster import Cluster
 from resalg._api.task import Task
 from resalg._errors import LimitExceeded
 from resalg._simulation.change import Change
-from resalg._simulation.scheduler import Manner
-from resalg._simulation.stage import Setting, Stage
+from resalg._simulation.scheduler import SchedulerStyle
+from resalg._simulation.stage import RolloutRun, RolloutSetup
 
 MAX_TASKS = 1_000_000  # that a release or a peak may start
-RUNS, LEAST_RUNS = 64, 32
+RUNS, LEAST_RUNS = 64, 32  # 64 find an order that fails one time in twenty, 96% of the time
 MANY_TASKS = 250  # past this, a change gets the least number of runs
-CAREFUL_RUNS = 8
+CAREFUL_RUNS = 8  # they pack alike, and differ only in order
 PROVED_FIRST = 5000  # tasks; a larger change that is proved short is played only once
 # From "the emptiest agent" to "any that accepts it".
-MANNERS = [Manner("spread", care) for care in (1.0, 0.0, 0.8, 0.4)]
-_CAREFUL = Manner("best_fit", 1.0)
+STYLES = [
+    SchedulerStyle("spread", policy_probability) for policy_probability in (1.0, 0.0, 0.8, 0.4)
+]
+_CAREFUL = SchedulerStyle("best_fit", 1.0)
 
 
 class Run(NamedTuple):
@@ -39,23 +41,23 @@ class Run(NamedTuple):
         return sum(self.missing.values()), self.displaced, len(self.missing), self.preempted
 
 
-def manner_of(number: int) -> Manner:
+def style_of(number: int) -> SchedulerStyle:
     """The runs with negative numbers pack tightly, which no scheduler can be trusted to do."""
-    return _CAREFUL if number < 0 else MANNERS[number % len(MANNERS)]
+    return _CAREFUL if number < 0 else STYLES[number % len(STYLES)]
 
 
 @contextmanager
-def staged(setting: Setting, number: int) -> Iterator[Stage]:
-    with setting.cluster.trial():
-        yield Stage(setting, number, manner_of(number))
+def staged(setup: RolloutSetup, number: int) -> Iterator[RolloutRun]:
+    with setup.cluster.trial():
+        yield RolloutRun(setup, number, style_of(number))
 
 
-def played(change: Change, setting: Setting, number: int) -> Run:
+def played(change: Change, setup: RolloutSetup, number: int) -> Run:
     missing: dict[int, int] = {}
-    with staged(setting, number) as stage:
-        for index, standing in change.play(stage):
-            short = change.members[index].workload.replicas - standing.placed
-            if short or standing.crawl:
+    with staged(setup, number) as stage:
+        for index, status in change.play(stage):
+            short = change.members[index].workload.replicas - status.placed
+            if short or status.crawl:
                 missing.setdefault(index, short)
         return Run(number, missing, len(stage.preempted), len(stage.displaced()), stage.doubts)
 
@@ -65,12 +67,12 @@ def run_count(change: Change) -> int:
     return RUNS if tasks <= MANY_TASKS else LEAST_RUNS
 
 
-def always_ends_well(change: Change, setting: Setting) -> bool:
-    return all(played(change, setting, n).is_good for n in range(run_count(change)))
+def always_ends_well(change: Change, setup: RolloutSetup) -> bool:
+    return all(played(change, setup, n).is_good for n in range(run_count(change)))
 
 
-def can_end_well_with_care(change: Change, setting: Setting) -> bool:
-    return any(played(change, setting, -1 - n).is_good for n in range(CAREFUL_RUNS))
+def can_end_well_packed(change: Change, setup: RolloutSetup) -> bool:
+    return any(played(change, setup, -1 - n).is_good for n in range(CAREFUL_RUNS))
 
 
 def may_start_more_than(most: int, cluster: Cluster, counts: Mapping[Task, int]) -> bool:

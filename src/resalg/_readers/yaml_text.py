@@ -55,7 +55,7 @@ class _Node(NamedTuple):
     height: int
 
 
-class _Builder:
+class _JsonWriter:
     def __init__(self, text: bytes, notes: Notes, advance: Callable[[int], None]) -> None:
         self.events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
         self.notes, self.aliases, self.added = notes, 0, 0
@@ -165,7 +165,7 @@ def json_documents(
 ) -> list[bytes]:
     """Each document of some UTF-8, with an empty one as null. `advance` hears of progress."""
     try:
-        return [_as_json(document) for document in _Builder(text, notes, advance).documents()]
+        return [_as_json(document) for document in _JsonWriter(text, notes, advance).documents()]
     except _Invalid as error:
         message = str(error)
     except yaml.MarkedYAMLError as error:

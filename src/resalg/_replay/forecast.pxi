@@ -12,15 +12,15 @@ from resalg._ledger cimport Ints, Mask, Objects, Row, Running, after_stopping, m
 
 @cython.no_gc
 cdef class Forecast:
-    cdef Floor floor
+    cdef JobPlacer placer
     cdef Jobs jobs
     cdef list bookings  # by job: a list while it runs, and else None
     cdef Heap released  # the latest first
     cdef Heap later  # the soonest first
     cdef Mask is_released
 
-    def __cinit__(self, Floor floor not None, Jobs jobs not None, list bookings not None):
-        self.floor, self.jobs, self.bookings = floor, jobs, bookings
+    def __cinit__(self, JobPlacer placer not None, Jobs jobs not None, list bookings not None):
+        self.placer, self.jobs, self.bookings = placer, jobs, bookings
         self.released, self.later, self.is_released = Heap(), Heap(), new_mask(jobs.size, False)
         self.released.places = self.later.places = Ints()
         self.later.places.pad(jobs.size, 0)
@@ -88,31 +88,31 @@ cdef class ForecastByTrial(Forecast):
 
     cdef int release(self, int32_t job) except -1:
         if self.is_stopping:
-            self.floor.unbook(self.bookings[job])
+            self.placer.unbook(self.bookings[job])
         return Forecast.release(self, job)
 
     cdef double promise(self, JobShape head) except? -1:
         """From the start, since with rules the head may fit at one time and not at a later one."""
-        cdef Py_ssize_t depth = self.floor.store.journal.open()
+        cdef Py_ssize_t depth = self.placer.store.journal.open()
         while self.released.length:
             self.retreat()
         self.is_stopping = True
         self.advance()
-        while self.later.length and not self.floor.would_start(head):
+        while self.later.length and not self.placer.would_start(head):
             self.advance()
         self.is_stopping = False
-        self.floor.store.roll_back(depth)
-        self.floor.found_for = None
+        self.placer.store.roll_back(depth)
+        self.placer.found_for = None
         return self.split()
 
     cdef bint spares(self, JobShape head, JobShape shape) except -1:
-        cdef Py_ssize_t depth = self.floor.store.journal.open(), i
-        self.floor.attempt(shape)
+        cdef Py_ssize_t depth = self.placer.store.journal.open(), i
+        self.placer.attempt(shape)
         for i in range(self.released.length):
-            self.floor.unbook(self.bookings[self.released.items[i].job])
-        cdef bint fits = self.floor.would_start(head)
-        self.floor.store.roll_back(depth)
-        self.floor.found_for = None
+            self.placer.unbook(self.bookings[self.released.items[i].job])
+        cdef bint fits = self.placer.would_start(head)
+        self.placer.store.roll_back(depth)
+        self.placer.found_for = None
         return fits
 
 
@@ -121,21 +121,21 @@ cdef class ForecastByTrial(Forecast):
 
 @cython.no_gc
 cdef class ForecastByCount(Forecast):
-    # For local units. It adds up the copies of the head that each agent will hold. A subclass says
-    # what an agent will have free.
+    # For local task types. It adds up the copies of the head that each agent will hold. A subclass
+    # says what an agent will have free.
 
     cdef Ints releases  # by slot, how many bookings
     cdef Ints touched  # the slots that have any, and some that had
     cdef Mask is_touched
-    cdef Unit counted  # or None
+    cdef TaskType counted  # or None
     cdef Ints copies  # by slot: 0 except where `is_listed`
     cdef Ints listed
     cdef Mask is_listed
     cdef int64_t total
-    cdef bint is_additive  # n copies of a unit that merges lower its own count by just n
+    cdef bint is_additive  # n copies of a task type that merges lower its own count by just n
 
-    def __cinit__(self, Floor floor not None, *_rest):
-        cdef Py_ssize_t slots = floor.store.agents.slots()
+    def __cinit__(self, JobPlacer placer not None, *_rest):
+        cdef Py_ssize_t slots = placer.store.agents.slots()
         self.releases, self.copies, self.touched, self.listed = Ints(), Ints(), Ints(), Ints()
         self.is_touched, self.is_listed = new_mask(slots, False), new_mask(slots, False)
         self.releases.pad(slots, 0)
@@ -166,7 +166,7 @@ cdef class ForecastByCount(Forecast):
         if self.releases.items[slot]:
             copies = self.copies_then(slot)
         else:
-            copies = self.counted.copies_on(self.floor.store, slot)
+            copies = self.counted.copies_on(self.placer.store, slot)
         self.total += copies - self.copies.items[slot]
         self.copies.items[slot] = <int32_t>copies
         if copies and not self.is_listed.has(slot):
@@ -206,13 +206,13 @@ cdef class ForecastByCount(Forecast):
         return Forecast.unrelease(self, job)
 
     @cython.final
-    cdef int count_for(self, Unit unit) except -1:
+    cdef int count_for(self, TaskType kind) except -1:
         """The head doesn't fit now, so few agents hold a copy but those with a future."""
         cdef Py_ssize_t kept = 0, slot, i
         for i in range(self.listed.length):
             self.copies.items[self.listed.items[i]] = 0
             self.is_listed.discard(self.listed.items[i])
-        self.counted, self.total, self.listed.length = unit, 0, 0
+        self.counted, self.total, self.listed.length = kind, 0, 0
         for i in range(self.touched.length):
             slot = self.touched.items[i]
             if self.releases.items[slot]:
@@ -222,19 +222,19 @@ cdef class ForecastByCount(Forecast):
             else:
                 self.is_touched.discard(slot)
         self.touched.length = kept
-        if unit.at_most:
-            self.floor.count(unit, INT64_MAX)
-            for i in range(self.floor.dispatcher.found.length):
-                self.recount(self.floor.dispatcher.found.items[i])
+        if kind.at_most:
+            self.placer.count(kind, INT64_MAX)
+            for i in range(self.placer.dispatcher.found.length):
+                self.recount(self.placer.dispatcher.found.items[i])
         return 0
 
     cdef double promise(self, JobShape head) except? -1:
         cdef JobShape last
-        if head.unit is not self.counted:
-            self.count_for(head.unit)
+        if head.kind is not self.counted:
+            self.count_for(head.kind)
         while self.total >= head.count:
             last = self.jobs.shape_of(self.released.items[0].job)
-            if last.unit is head.unit and head.unit.merges and self.is_additive:
+            if last.kind is head.kind and head.kind.merges and self.is_additive:
                 if self.total - last.count < head.count:
                     return self.split()
             self.retreat()
@@ -243,14 +243,14 @@ cdef class ForecastByCount(Forecast):
         return self.split()
 
     cdef bint spares(self, JobShape head, JobShape shape) except -1:
-        if shape.unit is head.unit and head.unit.merges and self.is_additive:
+        if shape.kind is head.kind and head.kind.merges and self.is_additive:
             return self.total - shape.count >= head.count
-        if not self.floor.fits(shape):
+        if not self.placer.fits(shape):
             return False
-        cdef list bookings = self.floor.book(shape, None)
+        cdef list bookings = self.placer.book(shape, None)
         self.shift_all(bookings, -1)
         cdef bint fits = self.total >= head.count
-        self.floor.unbook(bookings)
+        self.placer.unbook(bookings)
         self.shift_all(bookings, 1)
         return fits
 
@@ -262,10 +262,10 @@ cdef class ForecastByAmounts(ForecastByCount):
 
     cdef Objects futures  # by slot; None if nothing is released there, so that it is as now
 
-    def __cinit__(self, Floor floor not None, *_rest):
+    def __cinit__(self, JobPlacer placer not None, *_rest):
         self.futures, self.is_additive = Objects(), True
-        self.futures.reserve(floor.store.agents.slots())
-        for _ in range(floor.store.agents.slots()):
+        self.futures.reserve(placer.store.agents.slots())
+        for _ in range(placer.store.agents.slots()):
             self.futures.push(None)
 
     cdef int64_t copies_then(self, Py_ssize_t slot) except -1:
@@ -282,7 +282,7 @@ cdef class ForecastByAmounts(ForecastByCount):
                 subtract_in_place(future, running.taken)
         elif future is not None:
             future = plus(future, running.taken) if sign > 0 else minus(future, running.taken)
-            room = self.floor.store.agents.row_at(slot).total.length
+            room = self.placer.store.agents.row_at(slot).total.length
             self.futures.put(slot, copy_with_room(future, room))
         return 0
 
@@ -290,7 +290,7 @@ cdef class ForecastByAmounts(ForecastByCount):
         cdef Py_ssize_t slot = running.likely_slot
         cdef Row row
         if not self.releases.items[slot]:
-            row = self.floor.store.agents.row_at(slot)
+            row = self.placer.store.agents.row_at(slot)
             self.futures.put(slot, copy_with_room(row.free, row.total.length))
         elif self.releases.items[slot] == -step:
             self.futures.put(slot, None)
@@ -308,9 +308,9 @@ cdef class ForecastByRows(ForecastByCount):
         self.released_ids = set()
 
     cdef int64_t copies_then(self, Py_ssize_t slot) except -1:
-        cdef Row row = self.floor.store.agents.row_at(slot)
+        cdef Row row = self.placer.store.agents.row_at(slot)
         cdef Running running
-        for running in self.floor.store.tasks.on(slot):
+        for running in self.placer.store.tasks.on(slot):
             if running.id in self.released_ids:
                 row = after_stopping(row, running)
         return self.counted.copies_in(slot, row, row.free)

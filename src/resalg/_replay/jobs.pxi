@@ -13,19 +13,19 @@ cdef int64_t PLENTY = MAX_SLOTS  # of copies: no job has more, and sums of it do
 
 @cython.final
 @cython.no_gc
-cdef class Unit:
+cdef class TaskType:
     # A task that jobs are copies of.
 
     cdef object task
     cdef Request request  # completed
     cdef tuple asks  # the plain kinds that it adds to an account's use of
-    cdef Mask gate  # the agents that its selector and tolerations let through, or None for all
+    cdef Mask eligible  # the agents that its selector and tolerations let through, or None for all
     # Each agent holds so many copies whatever runs elsewhere, and no fewer once a task has stopped.
     cdef bint is_local
     cdef bint merges  # the copies on one agent can be one booking
     cdef dict multiples  # of the request, by the number of copies
 
-    # What Floor knows about the copies that would fit now, if it is local:
+    # What JobPlacer knows about the copies that would fit now, if it is local:
     cdef int64_t at_least  # this and the next hold for one `version`
     cdef Choice choice  # for one copy; its slot is -1 if it isn't known
     cdef int64_t version
@@ -34,7 +34,7 @@ cdef class Unit:
 
     cdef inline int64_t copies_in(self, Py_ssize_t slot, Row row, Resources free) except -1:
         """The row is needed only for a task with needs."""
-        if self.gate is not None and not self.gate.has(slot):
+        if self.eligible is not None and not self.eligible.has(slot):
             return 0
         return copies_up_to(PLENTY, row, free, self.request, needs_of(self.task))
 
@@ -55,34 +55,34 @@ cdef class Unit:
         return self.multiples.setdefault(copies, with_wants(self.request, tuple(wants)))
 
 
-cdef Unit new_unit(Dispatcher dispatcher, task, bint has_rules):
+cdef TaskType new_task_type(Dispatcher dispatcher, task, bint has_rules):
     """`has_rules` is whether any task of the trace or the cluster has one."""
-    cdef Unit unit = Unit.__new__(Unit)
+    cdef TaskType kind = TaskType.__new__(TaskType)
     cdef Store store = dispatcher.store
     cdef Request request = dispatcher.request_of(task)
     cdef bint is_unbound = type(task) is Request or not has_rules
-    unit.task, unit.request, unit.multiples = task, request, {}
-    unit.asks = names_asked_by(store.conventions, task, request)
-    unit.gate = dispatcher.gate_for(task)
-    unit.is_local = is_unbound and counts_by_agent(request) and not store.starts_may_free_room()
-    unit.merges = unit.is_local and request.simple and needs_of(task) is None
-    unit.version, unit.at_most = -1, INT64_MAX
-    return unit
+    kind.task, kind.request, kind.multiples = task, request, {}
+    kind.asks = names_asked_by(store.conventions, task, request)
+    kind.eligible = dispatcher.eligible_for(task)
+    kind.is_local = is_unbound and counts_by_agent(request) and not store.starts_may_free_room()
+    kind.merges = kind.is_local and request.simple and needs_of(task) is None
+    kind.version, kind.at_most = -1, INT64_MAX
+    return kind
 
 
 @cython.final
 @cython.no_gc
 cdef class JobShape:
-    # The jobs that are so many copies of one unit, for one account. Wherever one of
+    # The jobs that are so many copies of one task type, for one account. Wherever one of
     # them would go, so would any other.
 
-    cdef Unit unit
+    cdef TaskType kind
     cdef int32_t count
     cdef Account account  # None if accounts play no part
     cdef int32_t line  # in which they wait
     cdef bint can_start  # with no other job there
 
-    # These are the Backlog's.
+    # These are the JobQueue's.
     cdef const int32_t* members  # in the order that backfilling tries them
     cdef Py_ssize_t size
     cdef double* estimates  # owned: a tree of the least estimate among the members that wait
@@ -184,7 +184,7 @@ cdef class Heap:
         self.lift(at, self.items[self.length])
 
 
-# Backlog: the jobs that wait, both in the queue's order and by shape.
+# JobQueue: the jobs that wait, both in the queue's order and by shape.
 #
 # A pass looks at each shape that has a job waiting, and never at each job.
 
@@ -215,13 +215,13 @@ cdef Py_ssize_t first_due_by(JobShape shape, Py_ssize_t member, double now, doub
 
 @cython.final
 @cython.no_gc
-cdef class Backlog:
+cdef class JobQueue:
     cdef Jobs jobs
     cdef Py_ssize_t length
     cdef list lines  # a Heap by rank: one in all, or with fair order one for each account
     cdef Ints line_lengths  # a line also keeps jobs that were backfilled, until they reach its head
     cdef Mask is_waiting
-    cdef list active  # the Gangs that have a job waiting; kept only for backfilling
+    cdef list active  # the shapes that have a job waiting; kept only for backfilling
     cdef Ints member_at  # each job's place among its shape's members; None without backfilling
 
     def __cinit__(self, Jobs jobs not None, Py_ssize_t lines):

@@ -12,7 +12,7 @@ cdef enum Backfill:
     SHORTEST_FIRST
     GREEDY
 
-cdef Py_ssize_t JOBS_A_REPORT = 4096
+cdef Py_ssize_t JOBS_A_REPORT = 4096  # a few milliseconds of work
 cdef dict BACKFILLS = {
     None: NO_BACKFILL, "easy": EASY, "shortest": SHORTEST_FIRST, "greedy": GREEDY,
 }
@@ -22,8 +22,8 @@ cdef dict BACKFILLS = {
 @cython.no_gc
 cdef class Loop:
     cdef Jobs jobs
-    cdef Floor floor
-    cdef Backlog backlog
+    cdef JobPlacer placer
+    cdef JobQueue queue
     cdef Forecast forecast  # None unless the head gets a promise
     cdef Backfill backfill
     cdef dict lines  # with fair order, by the account's path; else None
@@ -38,8 +38,8 @@ cdef class Loop:
     # The last promise, and what it was made for:
     cdef double promise
     cdef JobShape promised_to
-    cdef int64_t promised_at  # the floor's version
-    cdef int64_t promise_version  # changes with the promise or the floor
+    cdef int64_t promised_at  # the placer's version
+    cdef int64_t promise_version  # changes with the promise or the placer
 
     cdef int run(self, object report) except -1:
         cdef Py_ssize_t arrived = 0, events = 0
@@ -68,13 +68,13 @@ cdef class Loop:
         cdef JobShape shape = self.jobs.shape_of(job)
         if not shape.can_start:
             return 0
-        self.backlog.add(job)
+        self.queue.add(job)
         return self.note_line(shape)
 
     cdef int end(self, int32_t job) except -1:
         """It may have been stopped already."""
         if self.bookings[job] is not None:
-            self.floor.stop(self.bookings[job])
+            self.placer.stop(self.bookings[job])
             if self.forecast is not None:
                 self.forecast.note_end(job)
             self.bookings[job] = None
@@ -83,7 +83,7 @@ cdef class Loop:
     cdef int start(self, int32_t job) except -1:
         cdef double end = self.now + self.jobs.runtime[job]
         cdef double due = self.now + self.jobs.estimate[job]
-        self.bookings[job], self.starts[job] = self.floor.start(self.jobs.shape_of(job)), self.now
+        self.bookings[job], self.starts[job] = self.placer.start(self.jobs.shape_of(job)), self.now
         self.started += 1
         self.ends.push(end, self.started, job)
         if end == due:
@@ -95,29 +95,29 @@ cdef class Loop:
         if self.lines is None:
             return 0
         cdef object waiting = False
-        if self.backlog.line_lengths.items[shape.line]:
-            waiting = self.jobs.shape_of(self.backlog.head_of(shape.line)).unit.asks
+        if self.queue.line_lengths.items[shape.line]:
+            waiting = self.jobs.shape_of(self.queue.head_of(shape.line)).kind.asks
         if waiting is not shape.account.waiting():
-            self.floor.store.accounts.set_waiting(shape.account, waiting)
+            self.placer.store.accounts.set_waiting(shape.account, waiting)
         return 0
 
     cdef int start_waiting(self, int32_t job) except -1:
         cdef JobShape shape = self.jobs.shape_of(job)
-        self.backlog.remove(job)
+        self.queue.remove(job)
         self.note_line(shape)
         return self.start(job)
 
     cdef inline int32_t head(self) except -1:
         if self.lines is None:
-            return self.backlog.head_of(0)
-        return self.backlog.head_of(self.lines[ranked_book(self.floor.store).fairest().path])
+            return self.queue.head_of(0)
+        return self.queue.head_of(self.lines[ranked_book(self.placer.store).fairest().path])
 
     cdef int make_a_pass(self) except -1:
         cdef int32_t head
-        while self.backlog.length:
+        while self.queue.length:
             head = self.head()
-            if not self.floor.fits(self.jobs.shape_of(head)):
-                is_done = self.backfill == NO_BACKFILL or self.backlog.length == 1
+            if not self.placer.fits(self.jobs.shape_of(head)):
+                is_done = self.backfill == NO_BACKFILL or self.queue.length == 1
                 return 0 if is_done else self.fill_in_behind(head)
             self.start_waiting(head)
         return 0
@@ -133,29 +133,29 @@ cdef class Loop:
         cdef Py_ssize_t i
         while True:
             best = -1
-            for i in range(len(self.backlog.active)):
-                shape = PyList_GET_ITEM(self.backlog.active, i)
-                if self.floor.may_fit(<JobShape>shape):
+            for i in range(len(self.queue.active)):
+                shape = PyList_GET_ITEM(self.queue.active, i)
+                if self.placer.may_fit(<JobShape>shape):
                     if not is_prepared:
                         self.prepare_to_fill(self.jobs.shape_of(head))
                         is_prepared = True
                     best = self.candidate(<JobShape>shape, head, last, best)
             if best < 0:
                 return 0
-            self.floor.fits(self.jobs.shape_of(best))  # which finds where it goes
+            self.placer.fits(self.jobs.shape_of(best))  # which finds where it goes
             self.start_waiting(last := best)
             self.promise_version += 1
 
     cdef int prepare_to_fill(self, JobShape head) except -1:
         cdef Account account
         if self.lines is not None:
-            for turn, account in enumerate(ranked_book(self.floor.store).waiting_in_order()):
+            for turn, account in enumerate(ranked_book(self.placer.store).waiting_in_order()):
                 self.turns.items[<Py_ssize_t>self.lines[account.path]] = turn
         if self.forecast is None:
             self.promise = DBL_MAX
-        elif head is not self.promised_to or self.promised_at != self.floor.version:
+        elif head is not self.promised_to or self.promised_at != self.placer.version:
             self.promise = self.forecast.promise(head)
-            self.promised_to, self.promised_at = head, self.floor.version
+            self.promised_to, self.promised_at = head, self.placer.version
             self.promise_version += 1
         return 0
 
@@ -204,7 +204,7 @@ cdef class Loop:
                     break
         if best >= 0 and self.is_tried_before(best, shape.members[member]):
             return best
-        return shape.members[member] if self.floor.fits(shape) else best
+        return shape.members[member] if self.placer.fits(shape) else best
 
 
 # From the arrays that _api/replay.py prepares to an event loop that is ready to run.
@@ -239,31 +239,31 @@ cdef Jobs jobs_of(tuple times, object rank, object shape_codes, list shapes):
     return jobs
 
 
-cdef list shapes_of(Floor floor, list units, list described, dict lines):
-    """`described` has (unit, count, account). This fills `lines`, unless that is None."""
+cdef list shapes_of(JobPlacer placer, list kinds, list described, dict lines):
+    """`described` has (task type, count, account). This fills `lines`, unless that is None."""
     cdef list shapes = []
     cdef JobShape shape
-    for unit, count, path in described:
+    for kind, count, path in described:
         shape = JobShape.__new__(JobShape)
-        shape.unit, shape.count = <Unit?>units[unit], whole_number(count, "a count", 1, PLENTY)
+        shape.kind, shape.count = <TaskType?>kinds[kind], whole_number(count, "a count", 1, PLENTY)
         if path is not None or lines is not None:
-            shape.account = open_account(floor.store, path_text(path or ""))
+            shape.account = open_account(placer.store, path_text(path or ""))
         if lines is not None:
             shape.line = lines.setdefault(shape.account.path, len(lines))
         shape.fit_at = shape.spared_at = -1
-        shape.can_start = floor.fits(shape)
+        shape.can_start = placer.fits(shape)
         shapes.append(shape)
         check_interrupt(len(shapes))
     return shapes
 
 
-cdef type forecast_for(Floor floor, list units):
+cdef type forecast_for(JobPlacer placer, list kinds):
     """The quickest that will do."""
-    cdef Agents agents = floor.store.agents
+    cdef Agents agents = placer.store.agents
     cdef Py_ssize_t slot
-    if floor.has_limits or not all([(<Unit?>unit).is_local for unit in units]):
+    if placer.has_limits or not all([(<TaskType?>kind).is_local for kind in kinds]):
         return ForecastByTrial
-    if any([needs_of((<Unit?>unit).task) for unit in units]):
+    if any([needs_of((<TaskType?>kind).task) for kind in kinds]):
         return ForecastByRows
     is_simple = all([agents.has_simple_books(slot) for slot in range(agents.slots())])
     return ForecastByAmounts if is_simple else ForecastByRows
@@ -278,21 +278,21 @@ def replay(
     cdef Loop loop = Loop.__new__(Loop)
     cdef Account account
     cdef bint has_rules = store.tasks.imposing or any([getattr(t, "rules", ()) for t in tasks])
-    cdef list units = [new_unit(dispatcher, task, has_rules) for task in tasks]
+    cdef list kinds = [new_task_type(dispatcher, task, has_rules) for task in tasks]
     for account in book_in(store).accounts() if is_fair else ():
         store.accounts.set_waiting(account, False)
-    loop.floor, loop.backfill = Floor(dispatcher), BACKFILLS[backfill]
+    loop.placer, loop.backfill = JobPlacer(dispatcher), BACKFILLS[backfill]
     loop.lines, loop.turns = {} if is_fair else None, Ints()
-    shapes = shapes_of(loop.floor, units, described, loop.lines)
+    shapes = shapes_of(loop.placer, kinds, described, loop.lines)
     loop.jobs = jobs_of(times, rank, shape_codes, shapes)
     loop.turns.pad(len(loop.lines or ()), 0)
-    loop.backlog = Backlog(loop.jobs, max(loop.turns.length, 1))
+    loop.queue = JobQueue(loop.jobs, max(loop.turns.length, 1))
     loop.bookings, loop.ends, loop.expiries = [None] * loop.jobs.size, Heap(), Heap()
     if loop.backfill != NO_BACKFILL:
         members = own_array(members, np.int32, loop.jobs.size, loop.jobs.size)
-        loop.backlog.index_shapes(members)
+        loop.queue.index_shapes(members)
     if loop.backfill in (EASY, SHORTEST_FIRST):
-        loop.forecast = forecast_for(loop.floor, units)(loop.floor, loop.jobs, loop.bookings)
+        loop.forecast = forecast_for(loop.placer, kinds)(loop.placer, loop.jobs, loop.bookings)
     starts = np.full(loop.jobs.size, np.nan)
     loop.starts = <double*>data_of(starts)
     loop.run(report)

@@ -26,7 +26,7 @@ cdef inline Mask mask_in(Store store, object flags):
     return None if flags is None else mask_of(store.agents.by_slot(flags, "among"))
 
 
-cdef Py_ssize_t MAX_LEVELS = 16
+cdef Py_ssize_t MAX_LEVELS = 16  # each multiplies the trials
 
 
 cdef list checked_levels(object same):

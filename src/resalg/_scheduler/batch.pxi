@@ -102,7 +102,7 @@ cdef object total_capacities(
     for position in range(len(tasks)):
         allowed = filter_for(store, tasks[position], among)
         plan = counting_plan(store, requests[position], overhead, COUNTING)
-        if is_one_scan(plan) and allowed.gate is None and not (allowed.limits or allowed.needs):
+        if is_one_scan(plan) and allowed.eligible is None and not (allowed.limits or allowed.needs):
             batch.add(position, plan.layer(0))
         else:
             out[position] = count_of(sum_of(copies_by_slot(store, plan, overhead, allowed)))

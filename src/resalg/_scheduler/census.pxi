@@ -82,7 +82,7 @@ cdef class Census:
     cdef Cohort new_cohort(self, Peer peer):
         cdef Cohort cohort = Cohort.__new__(Cohort)
         cdef list tags = peer.tags()
-        cdef Rule rule
+        cdef BoundRule rule
         cohort.peer, cohort.by_slot, cohort.tallies = peer, {}, []
         self.by_peer[peer] = cohort
         file_under(self.cohorts_by_tag, tags, cohort)
@@ -123,7 +123,7 @@ cdef class Census:
 
     cdef list imposed_on(self, Peer peer, list tags):
         """The imposed rules that bind a peer, which has these tags."""
-        cdef Rule rule
+        cdef BoundRule rule
         return [rule for rule in filed_under(self.imposed_by_tag, tags) if rule.binds.weight(peer)]
 
 
@@ -148,7 +148,7 @@ cdef Py_ssize_t count_under(dict index, object tags) except -1:
 cdef Census census_in(Store store):
     """Up to date."""
     cdef Caches caches = store.caches()
-    cdef Scheduler scheduler = scheduler_of(store)
+    cdef SchedulerState scheduler = scheduler_of(store)
     cdef Census census = scheduler.census
     scheduler.census = None  # in case it is left half done
     is_lost = census is None or caches.changed_tasks is None

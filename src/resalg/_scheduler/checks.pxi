@@ -1,6 +1,6 @@
 # Checks: the tests that rules put an agent to, and the reasons that they give for a refusal.
 
-from resalg._ledger cimport ALL_BITS, MISSING, Mask, Needs, both, new_mask
+from resalg._ledger cimport ALL_BITS, MISSING, Mask, Needs, TaskBase, both, new_mask
 
 cdef enum:
     ROOM_RANK = 50
@@ -118,12 +118,12 @@ cdef class Limit(Check):
 
     @cython.final
     cdef int count(
-        self, Census census, Group group, Group exempt, Domains domains, Peer own
+        self, Census census, Group group, Group exempt, Domains domains, TaskBase task
     ) except -1:
-        """Set what it counts, for a task whose peer is `own`."""
+        """Set what it counts: the group's tasks in each domain, less the exempt ones."""
         self.tally, self.key = census.tally(group, domains), domains.key
         self.exempt = None if exempt is None else census.tally(exempt, domains)
-        self.counts_itself = self.weight(own) > 0
+        self.counts_itself = self.weight(peer_of(task)) > 0
         return 0
 
     @cython.final
@@ -160,7 +160,7 @@ cdef class Limit(Check):
         return self.admits_keyless if domain == MISSING else self.allows(self.count_in(domain))
 
     @cython.final
-    cdef inline uint64_t hopeful(self, Py_ssize_t run) noexcept:
+    cdef inline uint64_t candidates_in(self, Py_ssize_t run) noexcept:
         """The agents of a run that it may admit. That is exact if each is its own domain."""
         if self.tally.domains.codes is None:
             return self.allowed_in_page(run)
@@ -195,7 +195,7 @@ cdef class Limit(Check):
         cdef Mask mask = new_mask(slots, False)
         cdef Py_ssize_t run, slot
         for run in range(mask.runs):
-            mask.words[run] = self.hopeful(run)
+            mask.words[run] = self.candidates_in(run)
         if self.tally.domains.codes is not None:
             for slot in range(slots):
                 if not Limit.admits(self, slot):
@@ -220,7 +220,7 @@ cdef class Limit(Check):
 @cython.no_gc
 cdef class Filter:
     cdef list checks  # in order of rank
-    cdef Mask gate  # the agents that pass every fixed check and `among`; None if all do
+    cdef Mask eligible  # the agents that pass every fixed check and `among`; None if all do
     cdef list limits  # the other checks
     cdef Mask among  # the agents that the caller asks about, or None
     cdef Needs needs  # the task's, or None. They are about room, so no check is about them.
@@ -248,23 +248,23 @@ cdef class Filter:
 
     cdef int require(self, Mask passing, Reason reason) except -1:
         cdef FixedCheck check = FixedCheck()
-        check.mask, self.gate = passing, both(self.gate, passing)
+        check.mask, self.eligible = passing, both(self.eligible, passing)
         return self.add(check, reason)
 
     cdef inline void refresh(self) noexcept:
         for limit in self.limits:
             (<Limit>limit).refresh()
 
-    cdef inline uint64_t hopeful(self, Py_ssize_t run, uint64_t bits) noexcept:
+    cdef inline uint64_t candidates_in(self, Py_ssize_t run, uint64_t bits) noexcept:
         cdef Py_ssize_t i
         for i in range(len(self.limits)):
             if bits:
-                bits &= (<Limit>PyList_GET_ITEM(self.limits, i)).hopeful(run)
+                bits &= (<Limit>PyList_GET_ITEM(self.limits, i)).candidates_in(run)
         return bits
 
     cdef inline bint admits(self, Py_ssize_t slot) noexcept:
         cdef Py_ssize_t i
-        if self.gate is not None and not self.gate.has(slot):
+        if self.eligible is not None and not self.eligible.has(slot):
             return False
         for i in range(len(self.limits)):
             if not Limit.admits(<Limit>PyList_GET_ITEM(self.limits, i), slot):
@@ -273,7 +273,7 @@ cdef class Filter:
 
     cdef Mask passing(self, Py_ssize_t slots):
         """The agents that it admits now, or None for all."""
-        cdef Mask mask = self.gate
+        cdef Mask mask = self.eligible
         cdef Limit limit
         for limit in self.limits:
             mask = both(mask, limit.passing(slots))
@@ -291,13 +291,13 @@ cdef class Filter:
             return self
         cdef Filter narrower = Filter()
         narrower.checks, narrower.limits, narrower.needs = self.checks, self.limits, self.needs
-        narrower.gate, narrower.among = both(self.gate, among), among
+        narrower.eligible, narrower.among = both(self.eligible, among), among
         return narrower
 
     cdef Filter with_own_tallies(self):
         cdef Filter twin = Filter()
         cdef Check check
-        twin.gate, twin.among, twin.needs = self.gate, self.among, self.needs
+        twin.eligible, twin.among, twin.needs = self.eligible, self.among, self.needs
         for check in self.checks:
             if isinstance(check, Limit) and (<Limit?>check).counts_itself:
                 check = (<Limit?>check).with_own_tally()

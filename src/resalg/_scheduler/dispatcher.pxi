@@ -18,8 +18,8 @@ cdef class Dispatcher:
     cdef Request request_of(self, task):
         return (<Engine>self.engine).request_of(task)
 
-    cdef Mask gate_for(self, task):
-        return filter_for(self.store, task, None).gate
+    cdef Mask eligible_for(self, task):
+        return filter_for(self.store, task, None).eligible
 
     cdef Choice choose(self, task, Request request) except *:
         return choose(self.store, task, request, None, <Policy>self.policy)

@@ -438,8 +438,8 @@ cdef class Engine:
     def tests(self, task):
         return self.ask(each_test, task, None, None)
 
-    def leeway(self, task):
-        return self.ask(leeway_of, task, None, None)
+    def feasible(self, task):
+        return self.ask(feasible_ignoring_counts, task, None, None)
 
     def completed(self, task):
         return self.request_of(task)

@@ -10,7 +10,7 @@ from resalg._ledger cimport (
 
 
 @cython.final
-cdef class Reckoning:
+cdef class Explainer:
     # The sums behind an explanation.
 
     cdef Store store
@@ -145,45 +145,45 @@ cdef Filter once_full(Filter allowed, object by_slot):
 cdef object explanation_of(Store store, Request request, Filter allowed, Overhead overhead):
     """(copies, agents, limited_by, stranded, pooled, refused_by)."""
     cdef Plan plan = counting_plan(store, request, overhead, EXPLAINING)
-    cdef Reckoning reckoning = Reckoning.__new__(Reckoning)
+    cdef Explainer explainer = Explainer.__new__(Explainer)
     cdef Builder stranded = Builder()
     cdef Want want
     by_slot = copies_by_slot(store, plan, overhead, allowed)
-    reckoning.store, reckoning.request, reckoning.overhead = store, request, overhead
-    reckoning.copies = <int64_t*>data_of(by_slot)
-    reckoning.unblamed = mask_of(store.agents.occupancy())
-    reckoning.refused, reckoning.limited, reckoning.stranded = {}, {}, [0] * len(request.wants)
+    explainer.store, explainer.request, explainer.overhead = store, request, overhead
+    explainer.copies = <int64_t*>data_of(by_slot)
+    explainer.unblamed = mask_of(store.agents.occupancy())
+    explainer.refused, explainer.limited, explainer.stranded = {}, {}, [0] * len(request.wants)
     if allowed.among is not None:
-        reckoning.unblamed.intersect(allowed.among)
+        explainer.unblamed.intersect(allowed.among)
     cdef bint has_rules = not all([(<Limit?>limit).is_idle() for limit in allowed.limits])
     if allowed.limits:
         allowed = once_full(allowed, by_slot)
-    reckoning.blame(allowed, True)
+    explainer.blame(allowed, True)
     if overhead is not None:
-        reckoning.blame_overhead()
+        explainer.blame_overhead()
     cdef Needs needs = allowed.needs
-    cdef Mask roomy = None if needs is None else reckoning.blame_shares(needs.shares)
+    cdef Mask roomy = None if needs is None else explainer.blame_shares(needs.shares)
     if plan.is_exact and request.simple:
-        reckoning.blame_columns(plan)
+        explainer.blame_columns(plan)
     else:
-        reckoning.blame_rows()
-    reckoning.unblamed = both(reckoning.unblamed, roomy)
+        explainer.blame_rows()
+    explainer.unblamed = both(explainer.unblamed, roomy)
     if needs is not None and needs.within is not None:
-        reckoning.blame_cells(needs)
-    reckoning.blame(allowed, False)
+        explainer.blame_cells(needs)
+    explainer.blame(allowed, False)
 
     copies, pooled = int_of(sum_of(by_slot)), None
     has_parts = any([want.plain in store.conventions.parts for want in request.wants])
-    for want, left in zip(request.wants, reckoning.stranded):
+    for want, left in zip(request.wants, explainer.stranded):
         if has_parts and want.plain is store.conventions.sum_name:  # it would be counted twice
-            reckoning.limited.pop(want.plain.name, None)
+            explainer.limited.pop(want.plain.name, None)
         else:
             stranded.add_amount(<PyObject*>want.plain, wide_of(left))
     if request.simple and not (has_rules or allowed.needs):
         # Pooling would put the stranded amounts together.
         pooled = copies + min([
-            left // want.amount for want, left in zip(request.wants, reckoning.stranded)
+            left // want.amount for want, left in zip(request.wants, explainer.stranded)
         ])
-    limited_by = dict(sorted(reckoning.limited.items(), key=lambda pair: (-pair[1], pair[0])))
+    limited_by = dict(sorted(explainer.limited.items(), key=lambda pair: (-pair[1], pair[0])))
     holding = int(np.count_nonzero(by_slot))
-    return copies, holding, limited_by, stranded.finish(Quantities), pooled, reckoning.refused
+    return copies, holding, limited_by, stranded.finish(Quantities), pooled, explainer.refused

@@ -6,7 +6,7 @@
 from resalg._core cimport require_consumption
 from resalg._ledger cimport MISSING, Store, check_interrupt, data_of, mask_of
 
-cdef int64_t MAX_TRIED_COPIES = 10_000_000
+cdef int64_t MAX_TRIED_COPIES = 10_000_000  # some seconds of work
 
 
 cdef int fill_by_rules(Filter allowed, int64_t* copies, Py_ssize_t slots) except -1:
@@ -88,16 +88,16 @@ cdef int fill_by_trial(list limits, int64_t* copies, Py_ssize_t slots) except -1
     memcpy(left, copies, slots * sizeof(int64_t))
     memset(copies, 0, slots * sizeof(int64_t))
     tried.limits = [limit.with_own_tally() for limit in limits]
-    tried.gate = mask_of(owner > 0)
+    tried.eligible = mask_of(owner > 0)
     while True:
-        while first_run < tried.gate.runs and not tried.gate.words[first_run]:
+        while first_run < tried.eligible.runs and not tried.eligible.words[first_run]:
             first_run += 1
         slot = first_admitted(tried, first_run)
         if slot < 0:
             return 0
         copies[slot] += 1
         if copies[slot] == left[slot]:
-            tried.gate.discard(slot)
+            tried.eligible.discard(slot)
         tried.count_copies(slot, 1)
         tried.refresh()
         step += 1
@@ -121,8 +121,8 @@ cdef int check_worth_trying(list limits, int64_t* copies, scratch) except -1:
 cdef inline Py_ssize_t first_admitted(Filter allowed, Py_ssize_t first_run) noexcept:
     cdef Py_ssize_t run, slot
     cdef uint64_t bits
-    for run in range(first_run, allowed.gate.runs):
-        bits = allowed.hopeful(run, allowed.gate.words[run])
+    for run in range(first_run, allowed.eligible.runs):
+        bits = allowed.candidates_in(run, allowed.eligible.words[run])
         while bits:
             slot = 64 * run + scan.pop_lowest(&bits)
             if allowed.admits(slot):
@@ -133,7 +133,7 @@ cdef inline Py_ssize_t first_admitted(Filter allowed, Py_ssize_t first_run) noex
 cdef object copies_by_slot(Store store, Plan plan, Overhead overhead, Filter allowed):
     if not allowed.limits and (allowed.needs is None or not allowed.needs.shares):
         require_consumption(plan.request)
-    copies = room_by_slot(store, plan, overhead, allowed.gate)
+    copies = room_by_slot(store, plan, overhead, allowed.eligible)
     limit_to_needs(store, plan.request, allowed.needs, overhead, copies)
     if allowed.limits:
         fill_by_rules(allowed, <int64_t*>data_of(copies), store.agents.slots())

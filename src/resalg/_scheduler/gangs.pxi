@@ -204,7 +204,7 @@ cdef object most_copies(Store store, task, Request request, Mask among, str key)
     cdef Py_ssize_t slots = store.agents.slots()
     cdef Limit limit
     allowed = allowed.limited_to(among)
-    copies = room_by_slot(store, plan_of(store, request, COUNTING), None, allowed.gate)
+    copies = room_by_slot(store, plan_of(store, request, COUNTING), None, allowed.eligible)
     limit_to_needs(store, request, allowed.needs, None, copies)
     cdef int64_t* out = <int64_t*>data_of(copies)
     lasting = [limit for limit in allowed.limits if not limit.reason.may_lift]

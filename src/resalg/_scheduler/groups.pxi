@@ -97,7 +97,7 @@ cdef class Placer:
 
     cdef bint may_be_let_in(self, Py_ssize_t i) except -1:
         """Whether a task that fits nowhere could fit once others have started."""
-        cdef Rule rule
+        cdef BoundRule rule
         if self.store.starts_may_free_room() or not (<Request?>self.requests[i]).monotone:
             return True
         if type(self.tasks[i]) is Request:

@@ -40,7 +40,7 @@ cdef class Holds:
 
 
 cdef Holds holds_of(Store store):
-    cdef Scheduler scheduler = scheduler_of(store)
+    cdef SchedulerState scheduler = scheduler_of(store)
     if scheduler.holds is None:
         scheduler.holds = Holds(store.holds)
     return scheduler.holds

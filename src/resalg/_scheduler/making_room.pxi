@@ -6,33 +6,33 @@ from resalg._ledger cimport (
     copies_up_to, counted_book, counts_by_agent, first_short_of, needs_of, tier_quantity, zeroed,
 )
 
-cdef Py_ssize_t AGENTS_A_TRIAL = 8  # a gauge reads so many while one task is placed and undone
+cdef Py_ssize_t AGENTS_A_TRIAL = 8  # GangRoom reads so many while one task is placed and undone
 
 
 @cython.final
 @cython.no_gc
-cdef class RoomMaker(Sparing):
+cdef class RoomMaker(VictimSelector):
     # Each candidate is a list of handles that go together.
 
     cdef Placer placer
     cdef Mask among
     cdef str same
-    cdef bint has_rules  # for `gauge_for`
-    cdef Gauge gauge  # None until placing has cost about as much as making one
+    cdef bint has_rules  # for `gang_room_for`
+    cdef GangRoom room  # None until placing has cost about as much as making one
     cdef Py_ssize_t work  # in agents counted
 
     cdef bint fits(self) except -1:
         cdef Py_ssize_t slots = self.store.agents.slots()
         cdef bint can_count = len(self.placer.tasks) > 1 and not self.store.starts_may_free_room()
-        if self.gauge is None and can_count:
+        if self.room is None and can_count:
             self.work += AGENTS_A_TRIAL * len(self.placer.tasks)
             if self.same is not None:  # its domains are counted each time
                 self.work += slots // AGENTS_A_TRIAL
             if self.work > slots:
-                self.gauge = gauge_for(self.placer, self.among, self.same, self.has_rules)
-        if self.gauge is not None and not self.gauge.has_room():
+                self.room = gang_room_for(self.placer, self.among, self.same, self.has_rules)
+        if self.room is not None and not self.room.has_room():
             return False
-        if self.gauge is not None and self.gauge.is_sure():
+        if self.room is not None and self.room.is_sure():
             return True
         return would_place(self.placer, self.among, self.same)
 
@@ -99,7 +99,7 @@ cdef tuple room_for_all(Placer placer, list candidates, str same, str path):
     return tuple({running.id: running for gang in gangs for running in gang}.values())
 
 
-# Gauge: whether a gang may fit, by counts that follow each stop.
+# GangRoom: whether a gang may fit, by counts that follow each stop.
 #
 # make_room asks again after every few stops. Placing the gang each time would take time in its size
 # times the number of victims. The counts never understate, and for like tasks without rules they
@@ -108,13 +108,13 @@ cdef tuple room_for_all(Placer placer, list candidates, str same, str path):
 
 @cython.final
 @cython.no_gc
-cdef class Supply:
+cdef class RoomCount:
     # One thing that the gang needs enough of within one domain: room for its tasks of one kind, or
     # without a request, a name's free amount.
 
     cdef Request request
     cdef Needs needs
-    cdef Mask gate
+    cdef Mask eligible
     cdef Kind plain
     cdef int64_t needed
     cdef int64_t rivals  # tasks of other kinds that start no later, when the largest go first
@@ -127,7 +127,7 @@ cdef class Supply:
         PyMem_Free(self.by_domain)
 
     cdef int64_t amount_on(self, Py_ssize_t slot, Row row) except -1:
-        if row is VACANT or self.gate is not None and not self.gate.has(slot):
+        if row is VACANT or self.eligible is not None and not self.eligible.has(slot):
             return 0
         if self.request is not None:
             return copies_up_to(self.needed, row, row.free, self.request, self.needs)
@@ -137,7 +137,7 @@ cdef class Supply:
 
 @cython.final
 @cython.no_gc
-cdef class Gauge:
+cdef class GangRoom:
     cdef Placer placer
     cdef Codes domains  # None if the whole cluster is one
     cdef list supplies
@@ -149,7 +149,7 @@ cdef class Gauge:
     cdef View view  # the base view, whose log it follows
     cdef int64_t changes_seen
 
-    cdef int add(self, Supply supply, object needed) except -1:
+    cdef int add(self, RoomCount supply, object needed) except -1:
         supply.needed = min(needed, INT64_MAX)
         supply.by_slot = <int64_t*>zeroed(self.placer.store.agents.slots(), sizeof(int64_t))
         supply.by_domain = <wide*>zeroed(self.shortages.length, sizeof(wide))
@@ -159,7 +159,7 @@ cdef class Gauge:
     cdef int read(self, Py_ssize_t slot) except -1:
         cdef Py_ssize_t domain = 0 if self.domains is None else self.domains.codes.items[slot]
         cdef Row row = self.placer.store.agents.row_at(slot)
-        cdef Supply supply
+        cdef RoomCount supply
         cdef int64_t amount
         cdef int32_t shortages = 0
         if domain == MISSING:
@@ -194,7 +194,7 @@ cdef class Gauge:
 
     cdef bint is_sure(self) except -1:
         """After `has_room` has said yes: whether an atomic placement must succeed."""
-        cdef Supply supply
+        cdef RoomCount supply
         if not self.counts_all or len(self.supplies) == 1:
             return self.counts_all
         if self.shortages.items[self.roomiest]:
@@ -205,33 +205,33 @@ cdef class Gauge:
         return True
 
 
-cdef Gauge gauge_for(Placer placer, Mask among, str key, bint has_rules):
+cdef GangRoom gang_room_for(Placer placer, Mask among, str key, bint has_rules):
     """Only where no start can free room. `has_rules` is whether any binds one of the tasks while
     all the candidates run."""
     cdef Store store = placer.store
-    cdef Gauge gauge = Gauge.__new__(Gauge)
-    cdef Supply supply
+    cdef GangRoom room = GangRoom.__new__(GangRoom)
+    cdef RoomCount supply
     cdef Request request
     cdef list kinds = kinds_in(placer)
-    gauge.placer, gauge.supplies, gauge.shortages = placer, [], Ints()
-    gauge.domains = None if key is None else store.caches().attributes.column(key)
-    gauge.shortages.pad(1 if key is None else len(gauge.domains.values), 1)
-    gauge.use = least_use(store, placer.tasks, placer.requests)
+    room.placer, room.supplies, room.shortages = placer, [], Ints()
+    room.domains = None if key is None else store.caches().attributes.column(key)
+    room.shortages.pad(1 if key is None else len(room.domains.values), 1)
+    room.use = least_use(store, placer.tasks, placer.requests)
     for count, size, task, request in kinds[:MAX_COUNTED_KINDS]:
         if counts_by_agent(request):
-            supply = Supply()
+            supply = RoomCount()
             supply.request, supply.needs = request, needs_of(task)
-            supply.gate = filter_for(store, task, among).gate
+            supply.eligible = filter_for(store, task, among).eligible
             supply.rivals = sum([kind[0] for kind in kinds if kind[1] >= size]) - count
-            gauge.add(supply, count)
-    gauge.counts_all = len(gauge.supplies) == len(kinds) and not has_rules
+            room.add(supply, count)
+    room.counts_all = len(room.supplies) == len(kinds) and not has_rules
     if placer.account is not None:
-        gauge.counts_all &= store.conventions.sum_name is None  # else `use` may be too low
-        gauge.counts_all &= all([(<Request?>kind[3]).bare is not None for kind in kinds])
+        room.counts_all &= store.conventions.sum_name is None  # else `use` may be too low
+        room.counts_all &= all([(<Request?>kind[3]).bare is not None for kind in kinds])
     elif store.accounts is not None and store.accounts.root.limit.length:
-        gauge.counts_all = False
+        room.counts_all = False
     for plain, amount in pooled_demand(placer.requests).items() if len(kinds) > 1 else ():
-        supply = Supply()
-        supply.plain, supply.gate = plain, among
-        gauge.add(supply, amount)
-    return gauge
+        supply = RoomCount()
+        supply.plain, supply.eligible = plain, among
+        room.add(supply, amount)
+    return room

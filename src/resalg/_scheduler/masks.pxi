@@ -5,7 +5,7 @@ from resalg._ledger cimport (
     MISSING, TAINTS, Attributes, Codes, Mask, TaskBase, both, check_interrupt, mask_of,
 )
 
-cdef Py_ssize_t MAX_TAINT_INDEXES = 16
+cdef Py_ssize_t MAX_TAINT_INDEXES = 16  # real clusters need two or three
 
 
 @cython.final

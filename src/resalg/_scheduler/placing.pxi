@@ -28,7 +28,7 @@ cdef Policy checked_policy(object policy):
         if found is None:
             raise ResourceError(f"policy is first_fit, best_fit or spread, not {shown(policy)}")
         return <Policy>found
-    if type(policy) is Chance:
+    if type(policy) is RandomPolicy:
         return <Policy>policy
     if isinstance(policy, PackBase) and (<PackBase>policy).shapes is not None:
         return packing_for(policy)
@@ -116,7 +116,7 @@ cdef inline Resources quick_pieces(
         return None
     if taken is request.bare:
         return taken
-    return scheduler_of(store).takens.shared(taken, store.tasks.count)
+    return scheduler_of(store).shared_takes.shared(taken, store.tasks.count)
 
 
 cdef Resources claim_on(Store store, Py_ssize_t slot, Request request):
@@ -218,7 +218,7 @@ cdef inline Running start_task(
 # On a large cluster a stop, and the decision after it, wait for some twenty places in memory.
 # Asking for them all at the start has them come side by side. Nothing here changes an answer.
 
-cdef Py_ssize_t PREFETCHED_COLUMNS = 8, PREFETCHED_ENTRIES = 4
+cdef Py_ssize_t PREFETCHED_COLUMNS = 8, PREFETCHED_ENTRIES = 4  # the usual names have no more
 
 
 cdef inline void prefetch_lines(const void* start, int count) noexcept:

@@ -14,7 +14,7 @@ cdef enum Purpose:
 
 cdef Py_ssize_t MANY_COLUMNS = 24  # from here on, a rare name doesn't get a column of all agents
 cdef Py_ssize_t SPLIT_AGENTS_A_SEARCH = 3  # looking at so many costs what the joint columns would
-cdef Py_ssize_t MANY_SPLIT_AGENTS = 4096
+cdef Py_ssize_t MANY_SPLIT_AGENTS = 4096  # so that a brief spell of them changes nothing
 
 
 @cython.final

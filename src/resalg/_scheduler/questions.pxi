@@ -62,19 +62,19 @@ cdef int answer_layers(Plan plan, Answer* out, Py_ssize_t size) except -1:
     return 0
 
 
-cdef object candidates(Plan plan, Mask gate, Py_ssize_t size):
-    """A bool for each slot: whether the gate and the columns let it through."""
+cdef object candidates(Plan plan, Mask eligible, Py_ssize_t size):
+    """A bool for each slot: whether it is eligible, and the columns let it through."""
     flags = np.empty(size, np.bool_)
     cdef uint8_t* out = <uint8_t*>data_of(flags)
     answer_layers(plan, out, size)
-    if gate is not None:
-        kernels.keep_marked(gate.words, size, out)
+    if eligible is not None:
+        kernels.keep_marked(eligible.words, size, out)
     return flags
 
 
-cdef object fits_by_slot(Store store, Request request, Mask gate):
+cdef object fits_by_slot(Store store, Request request, Mask eligible):
     cdef Plan plan = plan_of(store, request, TESTING)
-    flags = candidates(plan, gate, store.agents.slots())
+    flags = candidates(plan, eligible, store.agents.slots())
     cdef uint8_t* out = <uint8_t*>data_of(flags)
     cdef Py_ssize_t slot
     if plan.is_exact:
@@ -152,31 +152,31 @@ cdef Resources free_after(Store store, Py_ssize_t slot, Overhead overhead):
     return None if parts is None else <Resources>parts[1]
 
 
-cdef void clear_unmarked(Mask gate, int64_t* copies) noexcept:
+cdef void clear_unmarked(Mask eligible, int64_t* copies) noexcept:
     cdef Py_ssize_t run, slot
     cdef uint64_t shut
-    for run in range(gate.runs):
-        shut = ~gate.words[run]
+    for run in range(eligible.runs):
+        shut = ~eligible.words[run]
         while shut:
             slot = 64 * run + scan.pop_lowest(&shut)
-            if slot < gate.size:
+            if slot < eligible.size:
                 copies[slot] = 0
 
 
-cdef object room_by_slot(Store store, Plan plan, Overhead overhead, Mask gate):
-    """How many copies the resources of each agent that passes the gate hold."""
+cdef object room_by_slot(Store store, Plan plan, Overhead overhead, Mask eligible):
+    """How many copies the resources of each eligible agent hold."""
     cdef Py_ssize_t size = store.agents.slots(), slot
     copies = np.empty(size, np.int64)
     cdef int64_t* out = <int64_t*>data_of(copies)
     if plan.is_exact:
         answer_layers(plan, out, size)
         if not plan.request.wants:  # else the columns have ruled these out
-            gate = both(gate, mask_of(store.agents.occupancy()))
-            gate = gate if overhead is None else both(gate, mask_of(overhead.fits_on))
-        if gate is not None:
-            clear_unmarked(gate, out)
+            eligible = both(eligible, mask_of(store.agents.occupancy()))
+            eligible = eligible if overhead is None else both(eligible, mask_of(overhead.fits_on))
+        if eligible is not None:
+            clear_unmarked(eligible, out)
         return copies
-    flags = candidates(plan_of(store, plan.request, TESTING), gate, size)
+    flags = candidates(plan_of(store, plan.request, TESTING), eligible, size)
     cdef uint8_t* is_candidate = <uint8_t*>data_of(flags)
     for slot in range(size):
         free = free_after(store, slot, overhead) if is_candidate[slot] else None
@@ -199,8 +199,8 @@ cdef int limit_to_needs(
     return 0
 
 
-cdef object fits_with_needs(Store store, Request request, Needs needs, Mask gate):
-    flags = fits_by_slot(store, request, gate)
+cdef object fits_with_needs(Store store, Request request, Needs needs, Mask eligible):
+    flags = fits_by_slot(store, request, eligible)
     limit_to_needs(store, request, needs, None, flags)
     return flags
 
@@ -252,18 +252,19 @@ cdef object each_test(Store store, Request request, Filter allowed, Overhead _ov
     return [(reason, key, store.agents.by_position(flags)) for reason, key, flags in found]
 
 
-cdef object leeway_of(Store store, Request request, Filter allowed, Overhead _overhead):
+cdef object feasible_ignoring_counts(Store store, Request request, Filter allowed, Overhead _):
     """What no start or stop elsewhere changes about a task. _api/questions.py has the fields."""
-    cdef Mask gate = allowed.gate
+    cdef Mask eligible = allowed.eligible
     cdef Limit limit
     cdef list limits = []
     for limit in allowed.limits:
         if not limit.admits_keyless and limit.key is not None:
-            gate = both(gate, store.caches().attributes.meeting((limit.key, "exists", ())))
+            eligible = both(eligible, store.caches().attributes.meeting((limit.key, "exists", ())))
         everywhere = scheduler_of(store).masks.domains(None)
         counted = census_in(store).tally(limit.tally.group, everywhere).total
         key = None if limit.tally.domains.codes is None else limit.key
         scope = limit.always_admits_one_of()
         flags = None if scope is None else store.agents.by_position(scope.flags())
         limits.append((limit.reason, key, saturated(counted), flags))
-    return store.agents.by_position(fits_with_needs(store, request, allowed.needs, gate)), limits
+    feasible = fits_with_needs(store, request, allowed.needs, eligible)
+    return store.agents.by_position(feasible), limits

@@ -1,4 +1,4 @@
-# Scheduler: what is kept from one decision to the next. It lives and dies with a store's caches.
+# What the scheduler keeps from one decision to the next. It lives and dies with a store's caches.
 
 from resalg._core cimport Packed, Request, Resources, packed_equal, packed_hash
 from resalg._ledger cimport Attributes, Caches, Mask, Py_INCREF, Store, TaskBase, zeroed
@@ -6,30 +6,30 @@ from resalg._ledger cimport Attributes, Caches, Mask, Py_INCREF, Store, TaskBase
 
 @cython.final
 @cython.no_gc
-cdef class Scheduler:
+cdef class SchedulerState:
     cdef Search search
     cdef Masks masks
     cdef dict filters  # by Task; under None, that of every task that only taints can refuse
     cdef Census census  # None until a rule needs it
-    cdef Takens takens
+    cdef SharedTakes shared_takes
     cdef Holds holds  # None until they are needed
-    cdef Ladder ladder
+    cdef PriorityThresholds thresholds
     # What each policy keeps:
     cdef RecentSearches first_fit
     cdef Scorer scorer
-    cdef Packer packer  # for the Pack that was used last, or None
+    cdef PackIndex pack_index  # for the Pack that was used last, or None
 
     def __cinit__(self, Attributes attributes not None):
         self.search, self.masks, self.filters = Search(), Masks(attributes), {}
-        self.ladder, self.takens = Ladder(), Takens()
+        self.thresholds, self.shared_takes = PriorityThresholds(), SharedTakes()
         self.first_fit, self.scorer = RecentSearches(), Scorer()
 
 
-cdef inline Scheduler scheduler_of(Store store):
+cdef inline SchedulerState scheduler_of(Store store):
     cdef Caches caches = store.caches()
     if caches.scheduler is None:
-        caches.scheduler = Scheduler(caches.attributes)
-    return <Scheduler>caches.scheduler
+        caches.scheduler = SchedulerState(caches.attributes)
+    return <SchedulerState>caches.scheduler
 
 
 cdef inline Filter filter_for(Store store, object task, Mask among):
@@ -41,7 +41,7 @@ cdef inline Filter filter_for(Store store, object task, Mask among):
 
 
 cdef Filter prepared_filter(Store store, TaskBase task):
-    cdef Scheduler scheduler = scheduler_of(store)
+    cdef SchedulerState scheduler = scheduler_of(store)
     cdef Census census = None
     if task is not None and (task.bound_rules or store.tasks.imposing):
         census = census_in(store)
@@ -71,7 +71,7 @@ cdef inline bint is_current(Filter made, Attributes attributes, Census census) e
 cdef Filter new_filter(Masks masks, Census census, TaskBase task):
     """With no task, it checks only the taints."""
     cdef Filter made = Filter()
-    cdef Rule rule
+    cdef BoundRule rule
     masks.catch_up()
     made.taint_changes, made.census = masks.taint_changes, census
     add_taints(made, masks, () if task is None else task.tolerations)
@@ -87,22 +87,23 @@ cdef Filter new_filter(Masks masks, Census census, TaskBase task):
     return made
 
 
-# Takens: what recent tasks have taken, so that equal takes share one value.
+# SharedTakes: what recent tasks have taken, so that equal takes share one value.
 #
 # Most tasks of a shape get the same ports as some other. Sharing saves two thirds of their memory.
 
-cdef struct Taken:
+cdef struct KeptTake:
     PyObject* value  # owned, or NULL
     uint32_t value_hash
     uint32_t seen_hash  # of the last one that wasn't kept. One that never repeats pushes none out.
 
-cdef Py_ssize_t LEAST_TAKENS = 64, MOST_TAKENS = 1 << 13, TASKS_A_TAKEN = 4
+# A few tasks need no table, and it is never more than a small part of their memory.
+cdef Py_ssize_t LEAST_KEPT = 64, MOST_KEPT = 1 << 13, TASKS_FOR_EACH_KEPT = 4
 
 
 @cython.final
 @cython.no_gc
-cdef class Takens:
-    cdef Taken* cells  # owned
+cdef class SharedTakes:
+    cdef KeptTake* cells  # owned
     cdef Py_ssize_t size  # 0 or a power of two, in proportion to the tasks
 
     def __dealloc__(self):
@@ -117,15 +118,15 @@ cdef class Takens:
 
     cdef inline Resources shared(self, Resources taken, Py_ssize_t tasks):
         """An equal value. It must have no spelling, which equality overlooks."""
-        cdef Py_ssize_t larger = max(2 * self.size, LEAST_TAKENS)
-        if larger <= MOST_TAKENS and larger * TASKS_A_TAKEN <= tasks:
+        cdef Py_ssize_t larger = max(2 * self.size, LEAST_KEPT)
+        if larger <= MOST_KEPT and larger * TASKS_FOR_EACH_KEPT <= tasks:
             self.clear()
-            self.cells, self.size = <Taken*>zeroed(larger, sizeof(Taken)), larger
+            self.cells, self.size = <KeptTake*>zeroed(larger, sizeof(KeptTake)), larger
         if not self.size:
             return taken
         cdef uint64_t content = packed_hash(taken)
         cdef uint32_t check = <uint32_t>(content >> 24)
-        cdef Taken* cell = self.cells + (content & (self.size - 1))
+        cdef KeptTake* cell = self.cells + (content & (self.size - 1))
         if cell.value_hash == check and cell.value != NULL:
             if packed_equal(<Packed>cell.value, taken):
                 return <Resources>cell.value

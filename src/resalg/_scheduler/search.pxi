@@ -1,4 +1,4 @@
-# Sieve: a walk, in order, over the agents that have enough in each of a layer's columns.
+# ColumnWalk: a walk, in order, over the agents that have enough in each of a layer's columns.
 
 from resalg._core cimport Request, Want, request_fits, with_wants
 from resalg._ledger cimport (
@@ -7,27 +7,27 @@ from resalg._ledger cimport (
 
 
 @cython.no_gc
-cdef class Sieve:
+cdef class ColumnWalk:
     cdef Layer layer
     cdef Walk walk
     cdef uint64_t unvisited  # in the walk's current run
     cdef Py_ssize_t stop  # a position
-    cdef Mask gate  # keeps alive what the walk points to
+    cdef Mask eligible  # keeps alive what the walk points to
     cdef Filter pruning  # whose limits skip agents early, or None
 
     @cython.final
-    cdef inline int sift(
-        self, Layer layer, Mask gate, Py_ssize_t start, Py_ssize_t stop_slot
+    cdef inline int begin_walk(
+        self, Layer layer, Mask eligible, Py_ssize_t start, Py_ssize_t stop_slot
     ) except -1:
-        """Begin at about a position. The gate may be None, and only a dense layer heeds it."""
-        self.layer, self.unvisited, self.gate = layer, 0, gate
+        """Begin at about a position. `eligible` may be None, and only a dense layer heeds it."""
+        self.layer, self.unvisited, self.eligible = layer, 0, eligible
         self.stop = stop_slot if layer.is_dense else layer.view.slots.count_below(stop_slot)
         layer.need_codes()
         scan.begin_walk(
             &self.walk, layer.query.terms, layer.query.count, layer.view.room, start >> 6, self.stop
         )
-        if layer.is_dense and gate is not None:
-            self.walk.gate = gate.words
+        if layer.is_dense and eligible is not None:
+            self.walk.eligible = eligible.words
         return 0
 
     @cython.final
@@ -40,7 +40,7 @@ cdef class Sieve:
                 if not self.unvisited:
                     return -1
                 if self.pruning is not None:
-                    self.unvisited = self.pruning.hopeful(self.walk.run, self.unvisited)
+                    self.unvisited = self.pruning.candidates_in(self.walk.run, self.unvisited)
             position = 64 * self.walk.run + scan.pop_lowest(&self.unvisited)
             if position >= self.stop:
                 return -1
@@ -54,8 +54,8 @@ cdef class Sieve:
 
 @cython.final
 @cython.no_gc
-cdef class Search(Sieve):
-    cdef Py_ssize_t glance_at  # unless -1, scoring begins at this block and ends at its first find
+cdef class Search(ColumnWalk):
+    cdef Py_ssize_t sample_from  # unless -1, scoring runs from this block to its first find
     cdef Plan plan
     cdef Filter allowed
     cdef Py_ssize_t work  # for check_interrupt
@@ -63,7 +63,7 @@ cdef class Search(Sieve):
     cdef Py_ssize_t refusals
 
     def __cinit__(self):
-        self.plan, self.glance_at = Plan(), -1
+        self.plan, self.sample_from = Plan(), -1
 
     cdef inline bint accepts(self, Layer layer, Py_ssize_t position) except -1:
         """For an agent that has enough in each of the layer's columns."""
@@ -92,7 +92,7 @@ cdef class Search(Sieve):
 
     cdef int begin(self, Layer layer, Py_ssize_t start, Py_ssize_t stop_slot) except -1:
         """Walk a layer's agents in order, from about a position and up to a slot."""
-        self.sift(layer, self.allowed.gate, start, stop_slot)
+        self.begin_walk(layer, self.allowed.eligible, start, stop_slot)
         self.pruning = self.allowed if len(self.allowed.limits) and layer.is_dense else None
         self.refusals = 0
         self.shortlist = known_shortlist(self.plan, layer, &self.walk)
@@ -112,9 +112,9 @@ cdef class Search(Sieve):
         return -1
 
     cdef int learn_from_refusal(self, Py_ssize_t position) except -1:
-        if self.shortlist is None or self.shortlist.particulars is None:
+        if self.shortlist is None or self.shortlist.special_wants is None:
             return 0
-        if not request_fits(self.layer.view.row_at(position).free, self.shortlist.particulars):
+        if not request_fits(self.layer.view.row_at(position).free, self.shortlist.special_wants):
             self.shortlist.listed.discard(position)
         return 0
 
@@ -133,15 +133,15 @@ cdef class Search(Sieve):
 
 cdef Py_ssize_t LONG_WALK = 128  # runs; past this or the next, a search is worth a shortlist
 cdef Py_ssize_t MANY_REFUSALS = 8
-cdef int MOST_LOWERINGS = 3
+cdef int MOST_LOWERINGS = 3  # each makes it forget all that it has learned
 
 
 @cython.final
 @cython.no_gc
 cdef class Shortlist:
-    # There are two sorts. One serves the requests that have the wants in `particulars`. In the
+    # There are two sorts. One serves the requests that have the wants in `special_wants`. In the
     # other that is None, and it serves the requests with these coarse codes in these columns.
-    cdef Request particulars
+    cdef Request special_wants
     cdef tuple columns
     cdef int16_t coarse[MAX_TERMS]
     # It lists the agents that reach these codes: the least that it has been asked for, or after a
@@ -173,11 +173,11 @@ cdef class Shortlist:
 
     cdef void join(self, View view, Walk* walk) noexcept:
         """Catch up with the view, and make the walk use and improve the list."""
-        cdef bint takings_matter = self.particulars is not None and not self.particulars.monotone
+        cdef bint starts_matter = self.special_wants is not None and not self.special_wants.monotone
         cdef bint has_room
         cdef Change* change
         cdef int k
-        cdef bint is_wider = self.particulars is None and self.lower_floors(walk)
+        cdef bint is_wider = self.special_wants is None and self.lower_floors(walk)
         memcpy(walk.coarse, self.floors, sizeof(walk.coarse))
         if is_wider or not view.remembers(self.changes_seen):
             self.listed.fill()
@@ -186,7 +186,7 @@ cdef class Shortlist:
         while self.changes_seen < view.changes:
             change = view.change(self.changes_seen)
             self.changes_seen += 1
-            if change.may_have_grown or takings_matter:
+            if change.may_have_grown or starts_matter:
                 has_room = True
                 for k in range(walk.term_count):
                     has_room &= walk.codes[k][change.position] >= walk.coarse[k]
@@ -196,7 +196,7 @@ cdef class Shortlist:
         walk.listed, walk.listed_runs = self.listed.words, self.listed_runs.words
 
 
-cdef Request particulars_of(Request request):
+cdef Request special_wants_of(Request request):
     return with_wants(request, tuple([want for want in request.wants if not (<Want>want).simple]))
 
 
@@ -214,7 +214,7 @@ cdef Shortlist known_shortlist(Plan plan, Layer layer, Walk* walk):
     if indexes is None or not len(indexes.shortlists):
         return None
     if not (plan.is_exact or plan.request.simple):
-        return indexes.shortlists.get(particulars_of(plan.request))
+        return indexes.shortlists.get(special_wants_of(plan.request))
     found = indexes.shortlists.get(key_of_amounts(layer, walk))
     return found if found is not None and found.is_for(layer, walk) else None
 
@@ -229,7 +229,7 @@ cdef Shortlist new_shortlist(Plan plan, Layer layer, Walk* walk):
         memcpy(made.coarse, walk.coarse, layer.query.count * sizeof(int16_t))
         memcpy(made.floors, walk.wanted, layer.query.count * sizeof(int16_t))
     else:
-        key = made.particulars = particulars_of(plan.request)
+        key = made.special_wants = special_wants_of(plan.request)
     cdef Indexes indexes = indexes_of(layer.view)
     if indexes.shortlist_bytes > (1 << 21) + 256 * layer.view.room:
         indexes.shortlists, indexes.shortlist_bytes = {}, 0

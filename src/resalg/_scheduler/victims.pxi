@@ -1,5 +1,5 @@
-# Sparing: from candidates in order of preference, the few to stop so that something fits. It really
-# stops them, in savepoints, so every rule has its say.
+# Preemption. VictimSelector takes candidates in order of preference, and finds the few to stop so
+# that something fits. It really stops them, in savepoints, so every rule has its say.
 
 from resalg._core cimport Request, Resources, Want
 from resalg._ledger cimport (
@@ -8,11 +8,11 @@ from resalg._ledger cimport (
     shares_by_name, tasks_under, tier_quantity,
 )
 
-cdef Py_ssize_t TRIED_ONE_BY_ONE = 64
+cdef Py_ssize_t TRIED_ONE_BY_ONE = 64  # so few cost less than the savepoints of longer strides
 
 
 @cython.no_gc
-cdef class Sparing:
+cdef class VictimSelector:
     cdef Store store
     cdef bint may_stride  # if stopping more never hurts, a long list needn't be tried one by one
 
@@ -81,7 +81,7 @@ cdef class Sparing:
 
 @cython.final
 @cython.no_gc
-cdef class Eviction(Sparing):
+cdef class Eviction(VictimSelector):
     cdef object task
     cdef Request request
     cdef Account account  # whose limits count, or None
@@ -224,31 +224,32 @@ cdef class Reclaimable(Column):
                 self.set_amount(line, amounts[line])
 
 
-cdef Py_ssize_t MAX_RUNGS = 8
+cdef Py_ssize_t MAX_THRESHOLDS = 8  # each has columns that follow every change
 
 
 @cython.final
 @cython.no_gc
-cdef class Ladder:
+cdef class PriorityThresholds:
     # The priorities that have Reclaimable columns. Any will do; good ones only save time.
     #
     # A column for each priority that asks would be built again and again. So a search uses the next
-    # rung up and then looks at each agent's tasks, and rungs are put where searches have ended.
+    # of these above its own, and then looks at each agent's tasks. They go where searches ended.
 
-    cdef list rungs  # the newest last
-    cdef Py_ssize_t looks  # at single agents, since a rung was last added
+    cdef list priorities  # the newest last
+    cdef Py_ssize_t looks  # at single agents, since a priority was last added
 
     def __cinit__(self):
-        self.rungs = []
+        self.priorities = []
 
     cdef list ascending(self):
         """With a last one that is above every priority."""
-        return sorted(self.rungs) + [INT64_MAX]
+        return sorted(self.priorities) + [INT64_MAX]
 
     cdef int learn(self, list wanted, Py_ssize_t agents) except -1:
-        """Add rungs, once the looks have cost as much as their columns will."""
+        """Add these, once the looks have cost as much as their columns will."""
         if self.looks > len(wanted) * agents:
-            self.rungs = ([rung for rung in self.rungs if rung not in wanted] + wanted)[-MAX_RUNGS:]
+            kept = [each for each in self.priorities if each not in wanted]
+            self.priorities = (kept + wanted)[-MAX_THRESHOLDS:]
             self.looks = 0
         return 0
 
@@ -267,35 +268,35 @@ cdef Py_ssize_t TRIES_FOR_FEWER = 3  # agents that are tried in the hope of fewe
 cdef class Preemption:
     cdef Store store
     cdef Request request
-    cdef Mask gate
+    cdef Mask eligible
     cdef Eviction eviction
-    cdef Ladder ladder
+    cdef PriorityThresholds thresholds
     # The best so far. Until there are victims, the slot is -1 and `highest` is the task's priority.
     cdef Py_ssize_t slot
     cdef list victims
     cdef int64_t highest
 
-    cdef Sieve candidates(self, int64_t rung, Py_ssize_t most):
+    cdef ColumnWalk candidates(self, int64_t threshold, Py_ssize_t most):
         cdef Layer layer = Layer()
-        cdef Sieve sieve = Sieve()
+        cdef ColumnWalk walker = ColumnWalk()
         cdef Want want
         layer.view, layer.is_dense = self.store.caches().views.base_view(), True
         layer.size, layer.query.kernels = self.store.agents.slots(), kernels
-        detail = rung, most, self.store.tasks
+        detail = threshold, most, self.store.tasks
         for want in self.request.wants[:MAX_TERMS]:
             if want.floor:
                 column = layer.view.column(Reclaimable, want.plain, want.revocable, detail)
                 layer.add(column, want.floor)
-        sieve.sift(layer, self.gate, 0, layer.size)
-        return sieve
+        walker.begin_walk(layer, self.eligible, 0, layer.size)
+        return walker
 
     cdef bint may_do(self, Py_ssize_t slot, int64_t below, Py_ssize_t most) except -1:
         """Whether an agent has tasks below a priority, and `most` of them hold enough."""
         cdef Tasks tasks = self.store.tasks
         cdef int32_t record = tasks.first_on(slot)
         cdef Want want
-        self.ladder.looks += 1
-        check_interrupt(self.ladder.looks)
+        self.thresholds.looks += 1
+        check_interrupt(self.thresholds.looks)
         while record >= 0 and priority_of(tasks.at(record).task) >= below:
             record = tasks.records[record].next
         if record < 0:
@@ -307,26 +308,26 @@ cdef class Preemption:
                 return False
         return True
 
-    cdef int search_band(self, int64_t floor, int64_t rung) except -1:
-        """Try the agents that need victims from `floor` up, and none from `rung` up."""
-        cdef Sieve sieve = self.candidates(rung, 0)
+    cdef int search_band(self, int64_t floor, int64_t threshold) except -1:
+        """Try the agents that need victims from `floor` up, and none from `threshold` up."""
+        cdef ColumnWalk walker = self.candidates(threshold, 0)
         cdef Py_ssize_t slot
         cdef int64_t below
-        while (slot := sieve.next_with_enough()) >= 0:
+        while (slot := walker.next_with_enough()) >= 0:
             below = self.highest + (slot < self.slot)  # an earlier agent wins a tie
             if below <= floor:
                 break
-            if self.may_do(slot, min(below, rung), 0) and not self.may_do(slot, floor, 0):
+            if self.may_do(slot, min(below, threshold), 0) and not self.may_do(slot, floor, 0):
                 victims = self.eviction.victims_on(slot, below, False)
                 if victims is not None:
                     self.slot, self.victims, self.highest = slot, victims, highest_priority(victims)
         return 0
 
-    cdef bint search_for_fewer(self, int64_t rung, Py_ssize_t most) except -1:
+    cdef bint search_for_fewer(self, int64_t threshold, Py_ssize_t most) except -1:
         """Try a few agents that may do with so many victims. Returns whether one does."""
-        cdef Sieve sieve = self.candidates(rung, most)
+        cdef ColumnWalk walker = self.candidates(threshold, most)
         cdef Py_ssize_t tries = 0, slot
-        while tries < TRIES_FOR_FEWER and (slot := sieve.next_with_enough()) >= 0:
+        while tries < TRIES_FOR_FEWER and (slot := walker.next_with_enough()) >= 0:
             if self.may_do(slot, self.highest + 1, most):
                 tries += 1
                 victims = self.eviction.victims_on(slot, self.highest + 1, True)
@@ -337,17 +338,17 @@ cdef class Preemption:
         return False
 
     cdef int search(self) except -1:
-        cdef list rungs = self.ladder.ascending()
-        for floor, rung in zip([-INT64_MAX] + rungs, rungs):
+        cdef list priorities = self.thresholds.ascending()
+        for floor, threshold in zip([-INT64_MAX] + priorities, priorities):
             if floor < self.highest + (self.victims is not None):
-                self.search_band(floor, rung)
+                self.search_band(floor, threshold)
         if self.victims is None:
-            return self.ladder.learn([self.highest], self.store.agents.size())
-        rung = rungs[bisect_left(rungs, self.highest + 1)]
+            return self.thresholds.learn([self.highest], self.store.agents.size())
+        threshold = priorities[bisect_left(priorities, self.highest + 1)]
         for most in VICTIM_COUNTS:
-            if most >= len(self.victims) or self.search_for_fewer(rung, most):
+            if most >= len(self.victims) or self.search_for_fewer(threshold, most):
                 break
-        return self.ladder.learn([self.highest, self.highest + 1], self.store.agents.size())
+        return self.thresholds.learn([self.highest, self.highest + 1], self.store.agents.size())
 
 
 cdef tuple victims_for(Store store, object task, Request request, Mask among, Account account):
@@ -359,13 +360,13 @@ cdef tuple victims_for(Store store, object task, Request request, Mask among, Ac
         return eviction.slot, []
     cdef Preemption preemption = Preemption.__new__(Preemption)
     preemption.store, preemption.request, preemption.eviction = store, request, eviction
-    preemption.gate = filter_for(store, task, among).gate
+    preemption.eligible = filter_for(store, task, among).eligible
     if account is not None:
         counted_book(store)
         limited = first_short_of(account, least_use(store, [task], [request]))
         if limited is not None:
-            preemption.gate = both(preemption.gate, hosts_of(store, limited))
-    preemption.ladder = scheduler_of(store).ladder
+            preemption.eligible = both(preemption.eligible, hosts_of(store, limited))
+    preemption.thresholds = scheduler_of(store).thresholds
     preemption.slot, preemption.highest = -1, priority_of(task)
     preemption.search()
     return None if preemption.victims is None else (preemption.slot, preemption.victims)

@@ -97,13 +97,13 @@ def holds_giving_way(ClusterBase cluster not None, tasks):
         return holds_yielding_to(store, tasks)
 
 
-def eligible(ClusterBase cluster not None, task):
+def eligible_agents(ClusterBase cluster not None, task):
     """Whether each agent passes a task's selector, tolerations and volumes."""
     cdef Store store
     task = checked_task(task, "a task")
     with cluster.engine().guard.closing_gaps() as store:
-        gate = filter_for(store, task, None).gate or new_mask(store.agents.slots(), True)
-        return store.agents.by_position((<Mask?>gate).flags())
+        eligible = filter_for(store, task, None).eligible or new_mask(store.agents.slots(), True)
+        return store.agents.by_position((<Mask?>eligible).flags())
 
 
 def shares_as_use(Engine engine not None, task):
@@ -130,7 +130,7 @@ def anonymous_use(ClusterBase cluster not None, agent_id):
 
 
 @cython.final
-cdef class Contest:
+cdef class Contention:
     # How some tasks want one name.
 
     cdef set ways  # each distinct want or share
@@ -159,27 +159,27 @@ cdef tuple dependence_on_order(Store store, list tasks, list requests):
     """For each task, whether its place in the order matters. Then whether trying every order finds
     every packing: that isn't so where one start makes several choices, or devices differ by role.
     """
-    cdef dict contests = {}
-    cdef list names = [wanted_by(store, contests, task, r) for task, r in zip(tasks, requests)]
+    cdef dict by_name = {}
+    cdef list names = [wanted_by(store, by_name, task, r) for task, r in zip(tasks, requests)]
     cdef set members = store.caches().views.reservation_holders().member_names
-    cdef Contest contest
+    cdef Contention contention
     cdef Request request
     ordered = {
-        name for name, contest in contests.items() if contest.depends_on_order(name in members)
+        name for name, contention in by_name.items() if contention.depends_on_order(name in members)
     }
     is_complete = all([request.monotone for request in requests])
     is_complete &= all([len(shares_wanted(task) or ()) < 2 for task in tasks])
     is_complete &= not any([is_within_a_cell(task) for task in tasks])
-    for contest in contests.values():
-        is_complete &= not contest.has_shares or len(contest.rights) == 1
+    for contention in by_name.values():
+        is_complete &= not contention.has_shares or len(contention.rights) == 1
     return [not ordered.isdisjoint(own) for own in names], is_complete
 
 
-cdef list wanted_by(Store store, dict contests, object task, Request request):
+cdef list wanted_by(Store store, dict by_name, object task, Request request):
     """Add a task to the contests for its names, and return those. A part counts as its sum."""
     cdef Conventions conventions = store.conventions
     cdef list names = []
-    cdef Contest contest
+    cdef Contention contention
     cdef Share share
     cdef Want want
     cdef list entries = []
@@ -193,8 +193,8 @@ cdef list wanted_by(Store store, dict contests, object task, Request request):
     draws_on_any = draws_on_any and conventions.uncovered(request.quantities()) > 0
     for plain, alone, amount, is_picked in entries:
         names.append(conventions.sum_name if plain in conventions.parts else plain)
-        contest = contests.setdefault(names[-1], Contest())
-        contest.add(alone, amount, is_picked or draws_on_any and plain is conventions.sum_name)
+        contention = by_name.setdefault(names[-1], Contention())
+        contention.add(alone, amount, is_picked or draws_on_any and plain is conventions.sum_name)
     return names
 
 

@@ -10,7 +10,7 @@ from resalg._api.cluster import Cluster
 from resalg._api.records import Workload
 from resalg._api.task import Task
 from resalg._ledger import Running
-from resalg._simulation.stage import Replicas, Stage
+from resalg._simulation.stage import Replicas, RolloutRun
 
 
 class Waiting(NamedTuple):
@@ -22,7 +22,7 @@ class Waiting(NamedTuple):
     message: str | None  # what its scheduler last said
 
 
-class Standing(NamedTuple):
+class RolloutStatus(NamedTuple):
     """Where one workload has got to, once nothing moves."""
 
     placed: int  # of its replicas: those that run as they should at the end
@@ -32,7 +32,7 @@ class Standing(NamedTuple):
     crawl: str | None = None  # why it may take far longer than anyone waits
 
 
-class Goal(NamedTuple):
+class RequiredState(NamedTuple):
     """A state that every good run passes through."""
 
     leaving: Sequence[Running]  # they may have stopped by then
@@ -43,7 +43,7 @@ class Goal(NamedTuple):
     is_exact: bool  # any way of starting them, with nothing stopped, is a good run
 
 
-class Member(Protocol):
+class ReleaseMember(Protocol):
     """One workload of a release."""
 
     @property
@@ -59,7 +59,7 @@ class Member(Protocol):
 
 class Change(Protocol):
     @property
-    def members(self) -> Sequence[Member]: ...
+    def members(self) -> Sequence[ReleaseMember]: ...
 
     @property
     def rivals(self) -> Collection[Task]:
@@ -77,10 +77,10 @@ class Change(Protocol):
     def unseen(self) -> Sequence[str]:
         """The kinds of object that would matter, and of which none was saved."""
 
-    def play(self, stage: Stage) -> Iterator[tuple[int, Standing]]:
-        """Each member's index and standing, given while the cluster is still in that state."""
+    def play(self, stage: RolloutRun) -> Iterator[tuple[int, RolloutStatus]]:
+        """Each member's index and status, given while the cluster is still in that state."""
 
-    def goals(self) -> Iterator[Goal]: ...
+    def goals(self) -> Iterator[RequiredState]: ...
 
     def remedies(self, stalled: Sequence[int]) -> Iterator[tuple[Mapping[int, str], Change]]:
         """Edits that may let these members through, mildest first: in words, and as a change."""

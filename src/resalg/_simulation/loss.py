@@ -29,11 +29,11 @@ class Pin(NamedTuple):
     cause: str = ""  # the reason without its numbers, if it has any
 
 
-class Fate(NamedTuple):
+class EvictionRule(NamedTuple):
     successor: Task | Request | None  # what should start in its place
     leaves: bool = True
-    remains: Task | None = None  # what is left of it, where it ran
-    may_linger: Task | None = None  # likewise, but only for a while, which is what matters
+    stuck_copy: Task | None = None  # what is left of it, where it ran
+    terminating_copy: Task | None = None  # likewise, but only for a while, which is what matters
     pin: Pin | None = None  # why its successor is never made
     preempts: bool = False
     budgets: tuple[Budget, ...] = ()
@@ -50,9 +50,9 @@ class Fate(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Mover:
+class DisplacedTask:
     running: Running | None  # None if it only arrives
-    fate: Fate
+    eviction: EvictionRule
 
 
 class Controllers:
@@ -69,18 +69,18 @@ class Controllers:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
 
-    def fate(self, running: Running, lost: Collection[str]) -> Fate:
+    def eviction(self, running: Running, lost: Collection[str]) -> EvictionRule:
         """Of a task on a lost agent, or of one elsewhere that is preempted."""
         if not isinstance(task := running.task, Task):
-            return Fate(task)
+            return EvictionRule(task)
         if not comes_back(task):
-            return Fate(None)
+            return EvictionRule(None)
         facts = facts_of(task)
-        return Fate(task, doubts=facts.unmodelled, may_be_harmed=facts.has_local_data)
+        return EvictionRule(task, doubts=facts.unmodelled, may_be_harmed=facts.has_local_data)
 
-    def fates(self, tasks: Sequence[Running], lost: Collection[str]) -> list[Fate]:
+    def evictions(self, tasks: Sequence[Running], lost: Collection[str]) -> list[EvictionRule]:
         """Of all the tasks on the lost agents, where one's successor may rule out another's."""
-        return [self.fate(running, lost) for running in tasks]
+        return [self.eviction(running, lost) for running in tasks]
 
     def held_back(
         self, started: Sequence[Running], stranded: Sequence[Running]
@@ -88,7 +88,7 @@ class Controllers:
         """Those whose successors are never made, each with the stranded one that it waits for."""
         return {}
 
-    def rivals(self) -> Sequence[Fate]:
+    def rivals(self) -> Sequence[EvictionRule]:
         """The tasks that wait already, and that the scheduler would try."""
         return ()
 

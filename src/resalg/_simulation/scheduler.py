@@ -1,4 +1,4 @@
-"""The scheduler of one run. It chooses agents and victims in a manner of its own."""
+"""The scheduler of one run. It chooses agents and victims in a style of its own."""
 
 from __future__ import annotations
 
@@ -13,36 +13,36 @@ from resalg._api.task import Task, has_liftable_rule, priority_of, task_of
 from resalg._core import Request
 from resalg._errors import InsufficientResources
 from resalg._ledger import Running
-from resalg._scheduler import Chance
+from resalg._scheduler import RandomPolicy
 
 Victims = tuple[str, tuple[Running, ...]]  # with their agent
 _SPENT_BUDGETS = (0.0, 0.5, 1.0)  # the share of them, in one preemption
 
 
-class Manner(NamedTuple):
+class SchedulerStyle(NamedTuple):
     policy: Policy
-    care: float  # how often it goes by the policy; otherwise it takes any agent that accepts
+    policy_probability: float  # otherwise it takes any agent that accepts
 
 
-def by_chance(seed: int, usual: Policy, care: float) -> Policy:
-    """Goes by `usual` for a share `care` of its choices, and else takes any agent that accepts.
+def random_policy(seed: int, usual: Policy, probability: float) -> Policy:
+    """Goes by `usual` with this probability, and else takes any agent that accepts.
 
     With a seed above 0, it scores only some hundreds of a large cluster's agents for each choice.
     """
-    return cast(Policy, Chance(seed, usual, care, seed > 0))
+    return cast(Policy, RandomPolicy(seed, usual, probability, seed > 0))
 
 
-class Scheduler:
+class SimulatedScheduler:
     def __init__(
         self,
         cluster: Cluster,
         among: Flags | None,
         has_budget: Callable[[Task], bool],
         seed: int,
-        manner: Manner,
+        style: SchedulerStyle,
     ) -> None:
         self.cluster, self.among = cluster, among  # the agents that new tasks may go to
-        self.policy, self.chance = by_chance(seed, *manner), Random(seed)
+        self.policy, self.chance = random_policy(seed, *style), Random(seed)
         self._has_budget = has_budget
 
     def only(self, agent: str) -> Flags:

@@ -12,7 +12,7 @@ from resalg._api.cluster import Cluster, Flags
 from resalg._api.task import Task, facts_of, label_of, task_of
 from resalg._ledger import Running
 from resalg._simulation.loss import Controllers
-from resalg._simulation.scheduler import Manner, Scheduler
+from resalg._simulation.scheduler import SchedulerStyle, SimulatedScheduler
 
 MANY_WAITING = 1000  # past this, like tasks are bound a part at a time and not one by one
 
@@ -36,7 +36,7 @@ class Actor:
         raise NotImplementedError
 
 
-class Agenda:
+class EventQueue:
     """Each actor has a pace of its own, up to a hundred times another's.
 
     With equal paces, the orders in which one actor finishes before another starts would be too rare
@@ -91,7 +91,7 @@ class Agenda:
             self._resting.append(actor)
 
 
-class Setting(NamedTuple):
+class RolloutSetup(NamedTuple):
     """What every run of one change shares."""
 
     cluster: Cluster
@@ -109,12 +109,12 @@ class Displaced(NamedTuple):
     successor: Task
 
 
-class Stage(Scheduler):
-    def __init__(self, setting: Setting, seed: int, manner: Manner) -> None:
-        super().__init__(setting.cluster, setting.among, setting.has_budget, seed, manner)
-        self.lowest_priority, self.controllers = setting.lowest_priority, setting.controllers
+class RolloutRun(SimulatedScheduler):
+    def __init__(self, setup: RolloutSetup, seed: int, style: SchedulerStyle) -> None:
+        super().__init__(setup.cluster, setup.among, setup.has_budget, seed, style)
+        self.lowest_priority, self.controllers = setup.lowest_priority, setup.controllers
         self.doubts: set[str] = set()  # that only this run has raised
-        self.agenda = Agenda(self.chance)
+        self.events = EventQueue(self.chance)
         self.owners: dict[int, Replicas] = {}  # by the id of each task that an actor looks after
         self.preempted: list[Running] = []  # the other tasks that had to give way
         self._returning: dict[int, Replicas] = {}  # by the id that each of those had
@@ -131,12 +131,12 @@ class Stage(Scheduler):
         if facts_of(task := task_of(victim.task)).is_terminating:
             return
         self.preempted.append(victim)
-        fate = self.controllers.fate(victim, ())
-        self._returning[victim.id] = again = Replicas(self, task_of(fate.successor or task))
-        again.preempts = fate.preempts
-        again.add(fate.pin is None)
+        eviction = self.controllers.eviction(victim, ())
+        self._returning[victim.id] = again = Replicas(self, task_of(eviction.successor or task))
+        again.preempts = eviction.preempts
+        again.add(eviction.pin is None)
         if not _may_wait(task):
-            self.doubts.update(f"{doubt}: {label_of(task)}" for doubt in fate.doubts)
+            self.doubts.update(f"{doubt}: {label_of(task)}" for doubt in eviction.doubts)
 
     def displaced(self) -> list[Displaced]:
         """Of those that were preempted, once nothing moves."""
@@ -144,7 +144,7 @@ class Stage(Scheduler):
         victims = [item for item in victims if not _may_wait(task_of(item.task))]
         harmed, found = self.controllers.harmed((), victims) if victims else {}, []
         for victim in victims:
-            pin, again = self.controllers.fate(victim, ()).pin, self._returning[victim.id]
+            pin, again = self.controllers.eviction(victim, ()).pin, self._returning[victim.id]
             if victim in harmed or not again.running:
                 found.append(Displaced(victim, harmed.get(victim, pin and pin.reason), again.task))
         return found
@@ -171,7 +171,7 @@ class Replicas(Actor):
     """
 
     def __init__(
-        self, stage: Stage, task: Task, on: str | None = None, preempts: bool = True
+        self, stage: RolloutRun, task: Task, on: str | None = None, preempts: bool = True
     ) -> None:
         self.stage, self.task, self.on, self.preempts = stage, task, on, preempts
         self.waiting = 0
@@ -183,7 +183,7 @@ class Replicas(Actor):
 
     def add(self, count: int) -> None:
         self.waiting += count
-        self.stage.agenda.wake(self)
+        self.stage.events.wake(self)
 
     def adopt(self, running: Running) -> None:
         self.running.append(running)

@@ -14,7 +14,7 @@ from resalg._errors import ParseError, shown
 from resalg._kubernetes.controllers.pods import ControlPlane, Pods
 from resalg._kubernetes.pods import Blueprint, SavedPod
 from resalg._kubernetes.workloads import Described
-from resalg._simulation.change import Standing
+from resalg._simulation.change import RolloutStatus
 from resalg._simulation.stage import Actor
 
 # A controller waits about ten times as long after each round of refusals: seconds by the third.
@@ -68,8 +68,8 @@ def sorted_out(pods: Iterable[SavedPod]) -> tuple[list[SavedPod], list[SavedPod]
 class Controller(Actor):
     def __init__(self, plane: ControlPlane, order: Order) -> None:
         self.plane, self.order, self.chance = plane, order, plane.stage.chance
-        self.wake = plane.stage.agenda.wake
-        self.undead = plane.undead[order.described.owner]
+        self.wake = plane.stage.events.wake
+        self.stuck_pods = plane.stuck_pods[order.described.owner]
         self.is_refused, self._delays = False, 0
         self._crawl: str | None = None  # why it takes far longer than anyone waits
         # A new pod waits for the room of an old one that is ending, unless it can preempt instead.
@@ -104,7 +104,7 @@ class Controller(Actor):
         self._crawl = _WAITS_FOR_RECOUNT
         self.wake(self)
 
-    def standing(self) -> Standing:
+    def status(self) -> RolloutStatus:
         raise NotImplementedError
 
     def own_pods(self) -> Iterable[Pods]:
@@ -116,18 +116,20 @@ class Controller(Actor):
         for pods in list(self.own_pods()):
             while pods.size:
                 pods.delete()
-        self.plane.stage.agenda.note_change()
+        self.plane.stage.events.note_change()
 
-    def _standing(self, placed: int, unfinished: Sequence[Pods], old: Collection[Pods]) -> Standing:
+    def _status(
+        self, placed: int, unfinished: Sequence[Pods], old: Collection[Pods]
+    ) -> RolloutStatus:
         """`unfinished` are the pods that wait or that are missing, the most telling first."""
         stuck = [pods for pods in unfinished if pods.waiting]
         refusal = next(filter(None, (pods.refusal() for pods in stuck or unfinished)), None)
         if not (refusal or stuck):
             unready = (why for pods in old for why in pods.unready.values())
-            undead = (
+            stuck_pods = (
                 f"{name} stays terminating on {node}, which is unreachable"
-                for name, node in self.undead
+                for name, node in self.stuck_pods
             )
-            refusal = next(chain(undead, unready), None)
+            refusal = next(chain(stuck_pods, unready), None)
         running = [each for pods in old for each in pods.running]
-        return Standing(placed, stuck, refusal, running, self._crawl)
+        return RolloutStatus(placed, stuck, refusal, running, self._crawl)

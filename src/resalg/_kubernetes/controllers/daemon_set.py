@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from resalg._kubernetes.controllers.controller import Controller, Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Pods
 from resalg._kubernetes.pods import Blueprint, SavedPod
-from resalg._simulation.change import Standing
+from resalg._simulation.change import RolloutStatus
 
 
 def _by_node(order: Order) -> tuple[dict[str, SavedPod], list[SavedPod]]:
@@ -38,7 +38,9 @@ class DaemonSet(Controller):
         self.outdated = [] if order.update.type == "OnDelete" else list(self.old)
         self.chance.shuffle(self.outdated)
         self.outdated.sort(key=lambda node: bool(self.old[node].unready))  # those go first
-        dead = {node for _, node in self.undead}  # they never get another pod, and never come up
+        dead = {
+            node for _, node in self.stuck_pods
+        }  # they never get another pod, and never come up
         self.missing = [n for n in order.nodes if n not in self.old and n not in dead]  # to make
         unready = (node for node, pods in self.old.items() if pods.unready)
         self.unavailable = {*self.missing, *dead, *unready}  # no pod is ready there
@@ -114,7 +116,7 @@ class DaemonSet(Controller):
     def own_pods(self) -> Iterable[Pods]:
         return self.new.values()
 
-    def standing(self) -> Standing:
+    def status(self) -> RolloutStatus:
         is_kept = self.order.update.type == "OnDelete"
         counted = [*self.new.values(), *(self.old.values() if is_kept else ())]
         placed, unfinished = (
@@ -122,5 +124,5 @@ class DaemonSet(Controller):
             [p for p in counted if not p.ready],
         )
         if is_kept:
-            return self._standing(placed, unfinished, ())
-        return self._standing(placed, unfinished, self.old.values())
+            return self._status(placed, unfinished, ())
+        return self._status(placed, unfinished, self.old.values())

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from resalg._kubernetes.controllers.controller import Controller, Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Pods
 from resalg._kubernetes.pods import Blueprint, SavedPod
-from resalg._simulation.change import Standing
+from resalg._simulation.change import RolloutStatus
 
 _GONE_FOR_GOOD = "a pod of higher priority preempts it, and it has no controller to start it again"
 _WAIT_FOR_THE_END = ("Deployment", "Pod")  # of an old pod, and not only for its deletion
@@ -58,7 +58,7 @@ class Deployment(Controller):
     def _make_new(self) -> bool:
         replicas, surge = self.order.replicas, self.order.update.surge
         has_old = self.old_wanted or (
-            self.undead and self.order.described.kind in _WAIT_FOR_THE_END
+            self.stuck_pods and self.order.described.kind in _WAIT_FOR_THE_END
         )
         if (has_old and not self.is_rolling) or self._is_gone_for_good():
             return False
@@ -86,11 +86,11 @@ class Deployment(Controller):
     def own_pods(self) -> Iterable[Pods]:
         return [self.new]
 
-    def standing(self) -> Standing:
+    def status(self) -> RolloutStatus:
         placed = self.new.ready
         if self._is_gone_for_good():
-            return Standing(placed, refusal=_GONE_FOR_GOOD)
-        return self._standing(placed, [self.new] * (placed < self.order.replicas), self.old)
+            return RolloutStatus(placed, refusal=_GONE_FOR_GOOD)
+        return self._status(placed, [self.new] * (placed < self.order.replicas), self.old)
 
 
 class Resizing(Controller):
@@ -127,7 +127,7 @@ class Resizing(Controller):
     def own_pods(self) -> Iterable[Pods]:
         return self.groups
 
-    def standing(self) -> Standing:
+    def status(self) -> RolloutStatus:
         unfinished = [pods for pods in self.groups if pods.ready < pods.size]
         placed = sum(pods.ready for pods in self.groups)
-        return self._standing(placed, unfinished + [self.new] * (self._missing() > 0), ())
+        return self._status(placed, unfinished + [self.new] * (self._missing() > 0), ())

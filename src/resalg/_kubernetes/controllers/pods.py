@@ -18,7 +18,7 @@ from resalg._kubernetes.saved import Saved, owner_key
 from resalg._kubernetes.storage import ClaimKey, Storage
 from resalg._ledger import Running
 from resalg._scheduler import end_all
-from resalg._simulation.stage import Actor, Replicas, Stage
+from resalg._simulation.stage import Actor, Replicas, RolloutRun
 
 
 class Attachments:
@@ -63,11 +63,11 @@ class Attachments:
 class Kubelet(Actor):
     """Takes its time to end one pod."""
 
-    def __init__(self, stage: Stage, running: Running) -> None:
+    def __init__(self, stage: RolloutRun, running: Running) -> None:
         self.cluster = stage.cluster
         end_all(self.cluster, [running], [with_state(task_of(running.task), True)])
         self.ending = max(self.cluster.running(running.agent), key=lambda r: r.id)
-        stage.agenda.wake(self)
+        stage.events.wake(self)
 
     def is_done(self) -> bool:
         return False
@@ -84,7 +84,7 @@ class ControlPlane:
 
     def __init__(
         self,
-        stage: Stage,
+        stage: RolloutRun,
         quotas: Quotas,
         saved: Saved,
         node_limits: NodeLimits,
@@ -96,7 +96,7 @@ class ControlPlane:
         self.places: dict[tuple[str, str], Selector] = {}  # of the claims bound in this run
         self.discarded: set[str] = set()  # a hook may run twice
         # By owner, the name and node of each pod that was deleted, but has no kubelet to end it.
-        self.undead: dict[Owner, list[tuple[str, str]]] = defaultdict(list)
+        self.stuck_pods: dict[Owner, list[tuple[str, str]]] = defaultdict(list)
 
     def bind_claims(self, blueprint: Blueprint, agent: str) -> None:
         """A new claim stays in the zone where its pod first lands."""
@@ -124,17 +124,17 @@ class ControlPlane:
 
     def delete(self, blueprint: Blueprint, running: Running | None, lingers: bool = False) -> None:
         """`running` is None for a pod that waits. One that `lingers` keeps its room for a while."""
-        is_undead = running is not None and running.agent in self.saved.unready_nodes
-        if is_undead:
+        is_stuck = running is not None and running.agent in self.saved.unready_nodes
+        if is_stuck:
             self.quotas.release_later(blueprint.usage)
         else:
             self.quotas.release(blueprint.usage)
         if running is None:
             return
-        if is_undead:
+        if is_stuck:
             end_all(self.stage.cluster, [running], [with_state(task_of(running.task), True)])
             owner = owner_key(blueprint.task, running.name)
-            self.undead[owner].append((running.name or "a pod", running.agent))
+            self.stuck_pods[owner].append((running.name or "a pod", running.agent))
         else:
             if blueprint.storage:
                 self.attachments.leave(running)
@@ -257,9 +257,9 @@ class Growth(Actor):
     """Makes so many more pods of a workload that is no part of the release."""
 
     def __init__(self, plane: ControlPlane, blueprint: Blueprint, count: int) -> None:
-        self.pods = Pods(plane, blueprint, lambda _: plane.stage.agenda.wake(self))
+        self.pods = Pods(plane, blueprint, lambda _: plane.stage.events.wake(self))
         self.count = count
-        plane.stage.agenda.wake(self)
+        plane.stage.events.wake(self)
 
     def is_done(self) -> bool:
         return self.pods.size == self.count

@@ -11,7 +11,7 @@ from resalg._api.task import changed, facts_of
 from resalg._kubernetes.controllers.controller import Controller, Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Pods
 from resalg._kubernetes.pods import Blueprint, SavedPod, ordinal_in
-from resalg._simulation.change import Standing
+from resalg._simulation.change import RolloutStatus
 
 _MAX_UNAVAILABLE = (
     "whether the cluster heeds a StatefulSet's maxUnavailable, which its version decides"
@@ -107,7 +107,7 @@ class StatefulSet(Controller):
             return self._delete(self.outdated[-1])
         if self.missing and self._make(self.missing[0]):
             return True
-        if self.is_ordered and (self.missing or self.unready or self.undead):
+        if self.is_ordered and (self.missing or self.unready or self.stuck_pods):
             return False
         if self.extra:
             return self._delete(self.extra[-1])
@@ -131,7 +131,7 @@ class StatefulSet(Controller):
     def _make(self, ordinal: int) -> bool:
         if self.is_ordered and self.unready and self.unready[0] < ordinal:
             return False
-        if any(ordinal_in(name) == ordinal for name, _ in self.undead):  # its name is taken
+        if any(ordinal_in(name) == ordinal for name, _ in self.stuck_pods):  # its name is taken
             return False
         if not self.create(pods := self._new_pods(ordinal), 1):
             return False
@@ -147,11 +147,11 @@ class StatefulSet(Controller):
     def own_pods(self) -> Iterable[Pods]:
         return self.pods.values()
 
-    def standing(self) -> Standing:
+    def status(self) -> RolloutStatus:
         unfinished = [self.pods[ordinal] for ordinal in self.unready]
         unfinished += [self._new_pods(ordinal) for ordinal in self.missing[:1]]
         placed = len(self.wanted) - len({*self.missing, *self.unready, *self.outdated})
         old = [self.pods[ordinal] for ordinal in (*self.outdated, *self.extra)]
         if placed < len(self.wanted) and self.order.update.unavailable > 1:
             self.plane.stage.doubts.add(_MAX_UNAVAILABLE)
-        return self._standing(placed, unfinished, old)
+        return self._status(placed, unfinished, old)

@@ -10,7 +10,7 @@ cdef extern from "stdlib.h":
 cdef uint64_t NOT_WAITING = ALL_BITS, NOT_SHORT = <uint64_t>1 << 63
 
 
-cdef inline bint is_fairer(const Standing* a, const Standing* b) noexcept:
+cdef inline bint is_fairer(const FairnessKey* a, const FairnessKey* b) noexcept:
     if a.rank != b.rank or a.rank == NOT_WAITING:
         return a.rank < b.rank
     if a.started != b.started:
@@ -21,11 +21,11 @@ cdef inline bint is_fairer(const Standing* a, const Standing* b) noexcept:
 
 
 cdef int fairer_first(const void* a, const void* b) noexcept:
-    return is_fairer(<Standing*>b, <Standing*>a) - is_fairer(<Standing*>a, <Standing*>b)
+    return is_fairer(<FairnessKey*>b, <FairnessKey*>a) - is_fairer(<FairnessKey*>a, <FairnessKey*>b)
 
 
 @cython.no_gc
-cdef class Knockout:
+cdef class TournamentTree:
     def __cinit__(self):
         self.spare = Ints()
 
@@ -39,10 +39,10 @@ cdef class Knockout:
         if self.spare.length:
             return 0
         self.spare.reserve(room)
-        self.seats = <Standing*>resized(self.seats, room, sizeof(Standing))
+        self.seats = <FairnessKey*>resized(self.seats, room, sizeof(FairnessKey))
         self.winners = <int32_t*>resized(self.winners, 2 * room, sizeof(int32_t))
         for seat in reversed(range(self.room, room)):
-            self.seats[seat] = Standing(NOT_WAITING, 0, 0, NULL)
+            self.seats[seat] = FairnessKey(NOT_WAITING, 0, 0, NULL)
             self.spare.append(seat)
         self.room = room
         self.replay_all()
@@ -52,17 +52,17 @@ cdef class Knockout:
         """There must be a spare seat."""
         self.spare.length -= 1
         cdef int32_t seat = self.spare.items[self.spare.length]
-        self.seats[seat] = Standing(NOT_WAITING, 0, account.initials, <PyObject*>account)
+        self.seats[seat] = FairnessKey(NOT_WAITING, 0, account.initials, <PyObject*>account)
         return seat
 
     cdef void leave(self, int32_t seat) noexcept:
-        self.seats[seat] = Standing(NOT_WAITING, 0, 0, NULL)
+        self.seats[seat] = FairnessKey(NOT_WAITING, 0, 0, NULL)
         self.replay(seat)
         self.spare.items[self.spare.length] = seat
         self.spare.length += 1
 
     cdef inline void replay(self, int32_t seat) noexcept:
-        """After its standing has changed."""
+        """After its key has changed."""
         cdef Py_ssize_t match = self.room + seat
         cdef int32_t winner = seat, rival
         while match > 1:
@@ -82,7 +82,7 @@ cdef class Knockout:
             a, b = self.winners[2 * match], self.winners[2 * match + 1]
             self.winners[match] = b if is_fairer(self.seats + b, self.seats + a) else a
 
-    cdef inline Standing* best(self) noexcept:
+    cdef inline FairnessKey* best(self) noexcept:
         return self.seats + self.winners[1]
 
     cdef inline Py_ssize_t count(self) noexcept:
@@ -96,13 +96,13 @@ cdef class Knockout:
         ]
 
     cdef list waiting_in_order(self):
-        cdef Standing* waiting = <Standing*>zeroed(self.room, sizeof(Standing))
+        cdef FairnessKey* waiting = <FairnessKey*>zeroed(self.room, sizeof(FairnessKey))
         cdef Py_ssize_t count = 0, i
         for i in range(self.room):
             if self.seats[i].rank != NOT_WAITING:
                 waiting[count] = self.seats[i]
                 count += 1
-        sort_with_the_gil(waiting, count, sizeof(Standing), fairer_first)
+        sort_with_the_gil(waiting, count, sizeof(FairnessKey), fairer_first)
         try:
             return [<Account>waiting[i].account for i in range(count)]
         finally:
@@ -260,18 +260,18 @@ cdef class Account:
     cdef inline object waiting(self):
         return self.is_waiting if self.asks is None else self.asks
 
-    cdef inline bint is_in_the_running(self) noexcept:
+    cdef inline bint has_waiting_tasks(self) noexcept:
         """Whether it waits, or a descendant does."""
         return self.is_waiting if self.own is None else self.children.best().rank != NOT_WAITING
 
-    cdef inline bint take_stand(self) noexcept:
-        """Write its standing in its parent's knockout. Returns whether that must be replayed."""
-        cdef Standing* standing = (<Account>self.parent).children.seats + self.seat
-        cdef uint64_t before = standing.rank
+    cdef inline bint update_key(self) noexcept:
+        """Write its key in its parent's tournament. Returns whether that must be replayed."""
+        cdef FairnessKey* key = (<Account>self.parent).children.seats + self.seat
+        cdef uint64_t before = key.rank
         cdef PyObject* asks = <PyObject*>self.asks
         cdef bint is_a_parent = self.own is not None and self.children.count() > 1
-        if not self.is_in_the_running():
-            standing.rank = NOT_WAITING
+        if not self.has_waiting_tasks():
+            key.rank = NOT_WAITING
             return before != NOT_WAITING
         if self.own is not None:
             asks = <PyObject*>(<Account>self.children.best().account).next_asks
@@ -279,18 +279,18 @@ cdef class Account:
             self.next_asks = <tuple>asks
         cdef double part = self.part_of_guarantee(self.next_asks) if self.has_a_guarantee else -1
         if part >= 0:
-            standing.rank = scan.bits_of_double(part)
+            key.rank = scan.bits_of_double(part)
         else:
             part = self.share(self.next_asks if is_a_parent else None)
-            standing.rank = NOT_SHORT | scan.bits_of_double(part)
-        standing.started = self.started
+            key.rank = NOT_SHORT | scan.bits_of_double(part)
+        key.started = self.started
         return True
 
-    cdef inline void restand(self) noexcept:
+    cdef inline void rerank(self) noexcept:
         """After a change to it, which is a change to its ancestors too."""
         cdef PyObject* account = <PyObject*>(self if self.own is None else self.own)
         while (<Account>account).parent != NULL:
-            if (<Account>account).take_stand():
+            if (<Account>account).update_key():
                 (<Account>(<Account>account).parent).children.replay((<Account>account).seat)
             account = (<Account>account).parent
 
@@ -303,7 +303,7 @@ cdef class Account:
     cdef int become_a_parent(self) except -1:
         """So far all its tasks are its own."""
         cdef Account own = new_account(self.path, self)
-        cdef Knockout children = Knockout()
+        cdef TournamentTree children = TournamentTree()
         cdef Py_ssize_t i
         children.reserve()
         for i in range(self.use_count):
@@ -315,7 +315,7 @@ cdef class Account:
         own.set_waiting(self.waiting())
         own.initials = 0  # it is first by path
         own.seat, self.children, self.own = children.join(own), children, own
-        self.restand()
+        self.rerank()
         return 0
 
     cdef list with_descendants(self):

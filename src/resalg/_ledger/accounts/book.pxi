@@ -5,7 +5,7 @@ from resalg._core cimport (
     name_start, plain_kind, plain_of,
 )
 
-cdef Py_ssize_t MAX_PATH_LENGTH = 4096, MAX_PATH_PARTS = 64
+cdef Py_ssize_t MAX_PATH_LENGTH = 4096, MAX_PATH_PARTS = 64  # a start walks up every part
 
 
 cpdef str checked_path(object given):
@@ -56,7 +56,7 @@ cdef class AccountBook:
     cdef inline Account fairest(self):
         """Or None."""
         cdef Account account = self.root
-        if not account.is_in_the_running():
+        if not account.has_waiting_tasks():
             return None
         while account.own is not None:
             account = <Account>account.children.best().account
@@ -87,7 +87,7 @@ cdef class AccountBook:
     cdef void detach(self, Account account, bint keeps_key) noexcept:
         """It has no tasks or children, and the caller keeps it alive."""
         (<Account>account.parent).children.leave(account.seat)
-        (<Account>account.parent).restand()
+        (<Account>account.parent).rerank()
         self.count, self.last_found = self.count - 1, self.root
         self.by_path[account.path] = None
         if not keeps_key:
@@ -109,12 +109,12 @@ cdef class AccountBook:
             account.apply_bounds(self.totals)
         except MemoryError:
             self.is_counted = False
-        account.restand()
+        account.rerank()
 
     cdef inline void set_waiting(self, Account account, object waiting) noexcept:
         account.set_waiting(waiting)
         account.own_part().set_waiting(waiting)
-        account.restand()
+        account.rerank()
 
     # Following the tasks
 
@@ -129,7 +129,7 @@ cdef class AccountBook:
                 self.count_task(account, slot, running, step)
         except MemoryError:
             self.is_counted = False
-        account.restand()
+        account.rerank()
 
     cdef inline int count_task(
         self, Account account, Py_ssize_t slot, Running running, int step
@@ -262,8 +262,8 @@ cdef int list_task(Account account, Running running, int step) except -1:
 
 
 cdef int look_up_totals(Account account, dict totals, RecentTotals* recent) except -1:
-    """For it and its descendants, which all take their stands again."""
-    cdef Standing* seats
+    """For it and its descendants, whose keys all change."""
+    cdef FairnessKey* seats
     cdef Use* use
     cdef Py_ssize_t i, room, place
     if account.own is not None:
@@ -279,7 +279,7 @@ cdef int look_up_totals(Account account, dict totals, RecentTotals* recent) exce
             recent.names[place], recent.totals[place] = use.plain, totals.get(<Kind>use.plain, 0.0)
         use.total = recent.totals[place]
     if account.parent != NULL:
-        account.take_stand()
+        account.update_key()
     return 0
 
 

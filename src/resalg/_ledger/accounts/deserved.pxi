@@ -7,13 +7,13 @@
 from resalg._core cimport Quantities, plain_kind
 
 cdef Py_ssize_t LEAST_PIECES = 256  # what is left below a bound is cut into at least so many
-cdef Py_ssize_t PIECES_A_CLAIM = 4  # so that one round of turns takes a quarter of it at most
+cdef Py_ssize_t PIECES_A_DEMAND = 4  # so that one round of turns takes a quarter of it at most
 cdef double FIRST_PIECE = 2.0 ** -16  # of a demand, shared among the claims
 cdef double NOISE = 2.0 ** -46  # of a name's total: what the rounding of doubles may leave
 
 
 @cython.final
-cdef class Claim:
+cdef class AccountDemand:
     # One account's demand for its own tasks. Pieces are parts of that.
 
     cdef tuple names
@@ -40,7 +40,7 @@ cdef class Claim:
                     piece = min(piece, self.towards((left + NOISE * use.total) / amount, pieces))
             above = (<Account>above).parent
             if above != NULL:
-                pieces = max(LEAST_PIECES, PIECES_A_CLAIM * (<Account>above).tasks)
+                pieces = max(LEAST_PIECES, PIECES_A_DEMAND * (<Account>above).tasks)
         return piece
 
     cdef inline double towards(self, double left, Py_ssize_t pieces) noexcept:
@@ -61,11 +61,11 @@ cdef class Claim:
         return 0
 
 
-cdef Claim claim_for(dict amounts, double finest):
-    cdef Claim claim = Claim.__new__(Claim)
-    claim.names = tuple([plain_kind(name) for name in amounts])
-    claim.amounts, claim.finest = tuple(map(float, amounts.values())), max(finest, NOISE)
-    return claim
+cdef AccountDemand demand_for(dict amounts, double finest):
+    cdef AccountDemand demand = AccountDemand.__new__(AccountDemand)
+    demand.names = tuple([plain_kind(name) for name in amounts])
+    demand.amounts, demand.finest = tuple(map(float, amounts.values())), max(finest, NOISE)
+    return demand
 
 
 def filled_parts(Quantities pool not None, list settings not None, dict demands not None):
@@ -77,31 +77,31 @@ def filled_parts(Quantities pool not None, list settings not None, dict demands 
     cdef Store store = store_of(agents_of(NO_TABLE, Ids()), Conventions(None, None, (), ()))
     cdef AccountBook book = book_in(store)
     cdef Account account
-    cdef Claim claim
-    cdef dict claims = {}
+    cdef AccountDemand demand
+    cdef dict by_path = {}
     cdef int64_t turn = 0
     cdef double piece, round_length = 1.5 * len(demands)
     book.totals = {plain_kind(name): float(amount * FINER) for name, amount in pool._pairs()}
     for path, weight, guarantee, limit in settings:
         book.configure(open_account(store, path), (weight, guarantee, limit, False))
     for path, (amounts, finest) in demands.items():
-        claim = claims[path] = claim_for({k: v * FINER for k, v in amounts.items()}, finest)
-        claim.piece, account = FIRST_PIECE / len(demands), book.named(path)
-        book.set_waiting(account, claim.names)
+        demand = by_path[path] = demand_for({k: v * FINER for k, v in amounts.items()}, finest)
+        demand.piece, account = FIRST_PIECE / len(demands), book.named(path)
+        book.set_waiting(account, demand.names)
         while account is not None:
             account.tasks += 1
             account = None if account.parent == NULL else <Account>account.parent
     while (account := book.fairest()) is not None:
-        claim, turn = claims[account.path], turn + 1
+        demand, turn = by_path[account.path], turn + 1
         # Each should get a turn about once a round, whatever its weight or its guarantee.
-        piece = max(claim.piece * min(round_length / (turn - claim.last_turn), 2), claim.finest)
-        claim.piece, claim.last_turn = piece, turn
-        piece = min(piece, claim.largest_piece(account.own_part(), book.totals))
+        piece = max(demand.piece * min(round_length / (turn - demand.last_turn), 2), demand.finest)
+        demand.piece, demand.last_turn = piece, turn
+        piece = min(piece, demand.largest_piece(account.own_part(), book.totals))
         if piece > 0:
-            claim.piece = min(claim.piece, 2 * piece)
-            claim.take(account.own_part(), piece, book.totals)
-            account.restand()
+            demand.piece = min(demand.piece, 2 * piece)
+            demand.take(account.own_part(), piece, book.totals)
+            account.rerank()
         else:
             book.set_waiting(account, False)
         check_interrupt(turn)
-    return {path: (<Claim>each).filled for path, each in claims.items()}
+    return {path: (<AccountDemand>each).filled for path, each in by_path.items()}

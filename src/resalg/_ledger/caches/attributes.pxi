@@ -1,7 +1,7 @@
 # Attributes and taints as columns of codes.
 
 TAINTS = object()
-cdef Py_ssize_t MAX_CODED_COLUMNS = 64
+cdef Py_ssize_t MAX_CODED_COLUMNS = 64  # each takes four bytes an agent
 
 
 @cython.no_gc

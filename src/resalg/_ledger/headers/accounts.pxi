@@ -1,9 +1,9 @@
-# Knockout: which of an account's children is the fairest, in O(log children) a change.
+# TournamentTree: which of an account's children is the fairest, in O(log children) a change.
 #
 # Unlike in a heap nobody moves, and a change replays only its own matches.
 
 
-cdef struct Standing:
+cdef struct FairnessKey:
     # They are compared field by field, and the least is the fairest. NOT_WAITING is the last rank.
     uint64_t rank  # a double's bits: its part of its guarantee, or its share with NOT_SHORT
     int64_t started
@@ -12,8 +12,8 @@ cdef struct Standing:
 
 
 @cython.final
-cdef class Knockout:
-    cdef Standing* seats  # owned
+cdef class TournamentTree:
+    cdef FairnessKey* seats  # owned
     cdef int32_t* winners  # owned. Match 1 is the final, and `room + seat` is a seat on its own.
     cdef Py_ssize_t room  # a power of two
     cdef Ints spare  # it has room for every seat, so leaving can't fail
@@ -23,7 +23,7 @@ cdef class Knockout:
     cdef void leave(self, int32_t seat) noexcept
     cdef inline void replay(self, int32_t seat) noexcept
     cdef void replay_all(self) noexcept
-    cdef inline Standing* best(self) noexcept
+    cdef inline FairnessKey* best(self) noexcept
     cdef inline Py_ssize_t count(self) noexcept
     cdef list accounts(self)
     cdef list waiting_in_order(self)
@@ -49,11 +49,11 @@ cdef class Account:
     cdef Use* uses  # owned, and in order of the address of `plain`
     cdef int32_t use_count
     cdef int32_t use_room
-    cdef int32_t seat  # in its parent's knockout
+    cdef int32_t seat  # in its parent's tournament
     cdef bint is_waiting
     cdef bint has_a_guarantee
     # The plain kinds that its next task asks for, or None for all; and likewise for that of its
-    # fairest waiting descendant, or of itself, as of its last stand.
+    # fairest waiting descendant, or of itself, as of its last key.
     cdef tuple asks
     cdef tuple next_asks
     cdef double weight
@@ -61,7 +61,7 @@ cdef class Account:
     cdef Py_ssize_t tasks  # that run under it
     # Both are None until it has had a child. From then on `own` stands for its own tasks, as one
     # more child with the same path. That one is in no book.
-    cdef Knockout children
+    cdef TournamentTree children
     cdef Account own
     cdef str path
     cdef Packed limit  # Limits
@@ -81,9 +81,9 @@ cdef class Account:
     cdef inline double part_of_guarantee(self, tuple names) noexcept
     cdef inline void set_waiting(self, object waiting) noexcept
     cdef inline object waiting(self)
-    cdef inline bint is_in_the_running(self) noexcept
-    cdef inline bint take_stand(self) noexcept
-    cdef inline void restand(self) noexcept
+    cdef inline bint has_waiting_tasks(self) noexcept
+    cdef inline bint update_key(self) noexcept
+    cdef inline void rerank(self) noexcept
     cdef inline Account own_part(self)
     cdef int become_a_parent(self) except -1
     cdef list with_descendants(self)

@@ -20,13 +20,13 @@ from resalg._helpers.requirements import keys_in
 from resalg._helpers.wording import a_few
 from resalg._planning import runs
 from resalg._planning.losses import removal
-from resalg._planning.losses.loss import Loss, Losses, Terms
+from resalg._planning.losses.loss import Loss, LossContext, LossOptions
 from resalg._planning.losses.scenarios import scenario_of, worst_of
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import doubts_about
 from resalg._scheduler import core_count, place_group
 from resalg._simulation.loss import Event
-from resalg._simulation.scheduler import by_chance
+from resalg._simulation.scheduler import random_policy
 from resalg._snapshots.snapshot import Snapshot, platform_adding, platform_of, snapshot_of
 from resalg._sweep import run_on
 
@@ -47,8 +47,8 @@ def drain(
     `allow_harm` leaves the harmed out of `ok`. With `peak`, every autoscaler is first at its most.
     """
     ids = list(dict.fromkeys([agents] if isinstance(agents, str) else agents))
-    terms = Terms("drained", allow_pinned, allows_harm=allow_harm)
-    return _scenario(snapshot_of(snapshot), ids, terms, peak)
+    options = LossOptions("drained", allow_pinned, allows_harm=allow_harm)
+    return _scenario(snapshot_of(snapshot), ids, options, peak)
 
 
 def lose(
@@ -68,9 +68,9 @@ def lose(
     snapshot = snapshot_of(snapshot)
     cluster = snapshot.cluster
     event, keys = event_of(deleted, drained), keys_in(selector_of(where))
-    terms = Terms(event, allow_pinned, keys, allows_harm=allow_harm)
+    options = LossOptions(event, allow_pinned, keys, allows_harm=allow_harm)
     with cluster.trial():  # so that no other thread changes it meanwhile
-        return _scenario(snapshot, _selected(cluster, where), terms, peak)
+        return _scenario(snapshot, _selected(cluster, where), options, peak)
 
 
 def lose_each(
@@ -94,15 +94,19 @@ def lose_each(
     with snapshot.cluster.trial():
         attribute = _attribute_in(snapshot, attribute)
         groups = agents_by(snapshot.cluster, attribute)
-        terms = Terms(event, allow_pinned, [attribute], allows_harm=allow_harm, losses=len(groups))
+        options = LossOptions(
+            event, allow_pinned, [attribute], allows_harm=allow_harm, loss_count=len(groups)
+        )
         platform = _platform_for(snapshot, peak)
         if executor is None:
-            return _scenarios_on(snapshot.cluster, platform, groups, terms, peak, progress or iter)
+            return _scenarios_on(
+                snapshot.cluster, platform, groups, options, peak, progress or iter
+            )
         # Trials on one cluster take turns, so each job has a copy for all its values.
         pairs, size = list(groups.items()), -(-len(groups) // (2 * core_count())) or 1
         parts = (dict(pairs[at : at + size]) for at in range(0, len(pairs), size))
         copy = snapshot.cluster.copy
-        jobs = [partial(_scenarios_on, copy(), platform, part, terms, peak) for part in parts]
+        jobs = [partial(_scenarios_on, copy(), platform, part, options, peak) for part in parts]
     return {value: item for part in run_on(executor, jobs) for value, item in part.items()}
 
 
@@ -126,24 +130,30 @@ def removable(
         candidates = list(cluster.ids) if where is None else _selected(cluster, where)
         survive = None if survive is None else _attribute_in(snapshot, survive)
         # A real drain comes before the deletion, and its agents still count in a spread.
-        terms = Terms("drained" if platform.is_native else "deleted", allows_harm=allow_harm)
+        options = LossOptions(
+            "drained" if platform.is_native else "deleted", allows_harm=allow_harm
+        )
         if not (peak and platform.peak(cluster)):
-            return removal.removable(Losses(cluster, platform, terms), candidates, survive)
-        return _removable_at_the_peak(cluster, platform, terms, candidates, survive)
+            return removal.removable(LossContext(cluster, platform, options), candidates, survive)
+        return _removable_at_the_peak(cluster, platform, options, candidates, survive)
 
 
 def _removable_at_the_peak(
-    cluster: Cluster, platform: Platform, terms: Terms, agents: list[str], survive: str | None
+    cluster: Cluster,
+    platform: Platform,
+    options: LossOptions,
+    agents: list[str],
+    survive: str | None,
 ) -> Scenario:
     """Narrows the set in one placement after another, until it goes well in them all."""
     kept, notes = dict[str, str](), dict[str, None]()
     number, passed, has_untraced = 0, 0, False
-    while passed < len(runs.MANNERS):
+    while passed < len(runs.STYLES):
         with cluster.trial():
-            left = _grow_to_the_peak(cluster, platform, number % len(runs.MANNERS))
-            losses = Losses(cluster, platform, terms)
-            scenario = _lacking(left, removal.removable(losses, [] if left else agents, survive))
-            has_untraced |= not left and bool(losses.untraced(agents))
+            left = _grow_to_the_peak(cluster, platform, number % len(runs.STYLES))
+            context = LossContext(cluster, platform, options)
+            scenario = _lacking(left, removal.removable(context, [] if left else agents, survive))
+            has_untraced |= not left and bool(context.untraced(agents))
         kept |= dict.fromkeys(agents, "the peak doesn't fit even now") if left else scenario.kept
         notes |= dict.fromkeys(scenario.unmodelled)
         if scenario.verdict != "fits" and not scenario.lost:
@@ -172,9 +182,9 @@ def _attribute_in(snapshot: Snapshot, name: str) -> str:
     return attribute
 
 
-def _scenario(snapshot: Snapshot, agents: list[str], terms: Terms, peak: bool) -> Scenario:
+def _scenario(snapshot: Snapshot, agents: list[str], options: LossOptions, peak: bool) -> Scenario:
     platform = _platform_for(snapshot, peak)
-    return _scenarios_on(snapshot.cluster, platform, {"": agents}, terms, peak)[""]
+    return _scenarios_on(snapshot.cluster, platform, {"": agents}, options, peak)[""]
 
 
 def _platform_for(snapshot: Snapshot, peak: bool) -> Platform:
@@ -187,28 +197,28 @@ def _scenarios_on(
     cluster: Cluster,
     platform: Platform,
     groups: Mapping[str, Sequence[str]],
-    terms: Terms,
+    options: LossOptions,
     peak: bool,
     progress: Progress = iter,
 ) -> dict[str, Scenario]:
-    """Where a peak's tasks land matters too, so they are placed in each manner."""
+    """Where a peak's tasks land matters too, so they are placed in each style."""
 
     def scenarios(number: int) -> Iterator[tuple[str, Scenario]]:
         with cluster.trial():
             left = _grow_to_the_peak(cluster, platform, number) if peak else []
-            losses = Losses(cluster, platform, terms)
+            context = LossContext(cluster, platform, options)
             for label in progress(groups):
-                yield label, _lacking(left, scenario_of(Loss(losses, groups[label])))
+                yield label, _lacking(left, scenario_of(Loss(context, groups[label])))
 
     with cluster.trial():
         if not (peak and platform.peak(cluster)):
             return dict(scenarios(0))
-        return worst_of([dict(scenarios(number)) for number in range(len(runs.MANNERS))])
+        return worst_of([dict(scenarios(number)) for number in range(len(runs.STYLES))])
 
 
 def _grow_to_the_peak(cluster: Cluster, platform: Platform, number: int) -> list[str]:
     """Gives the owners whose added tasks didn't all fit."""
-    added, policy = platform.peak(cluster), by_chance(number, *runs.manner_of(number))
+    added, policy = platform.peak(cluster), random_policy(number, *runs.style_of(number))
     runs.check_peak(cluster, added)
     tasks = sorted(added, key=lambda task: -task.priority)
     starts = place_group(cluster, tasks, counts=[added[task] for task in tasks], policy=policy)

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resalg._api.cluster import Cluster, Flags, engine_of
-from resalg._api.questions import Count, leeway_of
+from resalg._api.questions import Count, feasible_ignoring_counts
 from resalg._api.task import Task, is_plain, task_of, under
 from resalg._core import Request
 from resalg._errors import ResourceError
@@ -28,7 +28,7 @@ Tasks = Mapping[Task | Request, int]
 _MARGIN = 1 + 1e-6  # for the rounding of the sums
 
 
-class _Leeway(NamedTuple):
+class _Feasible(NamedTuple):
     open: Flags
     closed: int  # at most so many of those are closed by counts that go agent by agent
     wide: Count | None  # its one count over larger domains
@@ -71,26 +71,26 @@ class Headroom:
 
     def _has_wide_ceiling(self, rival: Task | Request) -> bool:
         """Its rule may bind the others too, and none of their counts shows that yet."""
-        counts = leeway_of(self.cluster, rival)[1]
+        counts = feasible_ignoring_counts(self.cluster, rival)[1]
         return any(count.key is not None and not count.reason.may_lift for count in counts)
 
-    def _leeway(self, task: Task | Request) -> _Leeway | None:
-        flags, counts = leeway_of(self.cluster, task)
+    def _feasible(self, task: Task | Request) -> _Feasible | None:
+        flags, counts = feasible_ignoring_counts(self.cluster, task)
         wide = [count for count in counts if count.key is not None]
         narrow = [count for count in counts if count.key is None]
         if len(wide) > 1 or any(count.reason.wants_a_peer for count in narrow):
             return None
-        return _Leeway(flags, sum(count.counted for count in narrow), wide[0] if wide else None)
+        return _Feasible(flags, sum(count.counted for count in narrow), wide[0] if wide else None)
 
     def _find_margin(self, task: Task | Request, rivals: int) -> float:
         """How many agents must be closed or lost before the task could be left without one."""
-        if (leeway := self._leeway(task)) is None:
+        if (feasible := self._feasible(task)) is None:
             return 0.0
-        return self._assured(leeway, leeway.open.astype(float), rivals) - leeway.closed
+        return self._assured(feasible, feasible.open.astype(float), rivals) - feasible.closed
 
-    def _assured(self, leeway: _Leeway, worth: Numbers, rivals: int) -> float:
+    def _assured(self, feasible: _Feasible, worth: Numbers, rivals: int) -> float:
         """The sum of the agents' worth, in the poorest domain that the task could be kept to."""
-        if (count := leeway.wide) is None:
+        if (count := feasible.wide) is None:
             return float(worth.sum())
         domains = self._domains_by(count.key)
         sums = np.bincount(domains, worth, 1)  # the first is for the agents without the key
@@ -124,14 +124,14 @@ class Headroom:
             for name, amount in amounts[task].items()
         )
         for task in doubtful:
-            if not amounts[task] or (leeway := self._leeway(task)) is None:
+            if not amounts[task] or (feasible := self._feasible(task)) is None:
                 return False
             spare = [
                 (free[name] - amount) * weights[name] for name, amount in amounts[task].items()
             ]
-            worth = np.where(leeway.open & survivors, np.minimum.reduce(spare), 0)
-            closed = (leeway.closed + rivals) * worth.max()
-            if self._assured(leeway, worth, rivals) - closed < used_up:
+            worth = np.where(feasible.open & survivors, np.minimum.reduce(spare), 0)
+            closed = (feasible.closed + rivals) * worth.max()
+            if self._assured(feasible, worth, rivals) - closed < used_up:
                 return False
         return True
 

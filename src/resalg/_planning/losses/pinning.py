@@ -15,26 +15,26 @@ from resalg._helpers.requirements import Selector
 from resalg._planning.reasons import short_key
 from resalg._scheduler import values_among
 from resalg._simulation.evacuation import successor_of
-from resalg._simulation.loss import Mover, Pin
+from resalg._simulation.loss import DisplacedTask, Pin
 
 _RETURN = "the return of what was lost"
 _BY_VOLUME = Pin("its volume is there", f"{_RETURN}, or a copy of its data elsewhere")
 _BY_SELECTOR = Pin("its selector ties it there", f"{_RETURN}, or a wider selector")
 
 
-class Spares(NamedTuple):
+class SpareMachines(NamedTuple):
     """Machines that could be added. Only their attributes are looked at."""
 
     cluster: Cluster
     among: Flags
 
     @classmethod
-    def of(cls, attributes: Mapping[str, Mapping[str, str]]) -> Spares:
+    def of(cls, attributes: Mapping[str, Mapping[str, str]]) -> SpareMachines:
         cluster = Cluster(dict.fromkeys(attributes, ""), attributes=attributes)
         return cls(cluster, np.ones(len(cluster), bool))
 
-    def outside(self, key: str, value: str) -> Spares:
-        return Spares(self.cluster, ~self.cluster.select({key: value}))
+    def outside(self, key: str, value: str) -> SpareMachines:
+        return SpareMachines(self.cluster, ~self.cluster.select({key: value}))
 
 
 def places_of(task: Task, keys: Collection[str | None]) -> tuple[Selector, ...]:
@@ -54,7 +54,7 @@ class Pins:
         place_keys: Collection[str | None],
         host_keys: Collection[str],
         spread_remedy: str,
-        spares: Spares | None,
+        spares: SpareMachines | None,
     ) -> None:
         """`place_keys` say where an agent is. A machine can be added to suit any other selector."""
         self.cluster, self.survivors, self.spares = cluster, survivors, spares
@@ -82,14 +82,16 @@ class Pins:
         pools = [(self.cluster, self.survivors), *filter(None, [self.spares])]
         return any(_meeting(cluster, among, selectors).any() for cluster, among in pools)
 
-    def among_the_stranded(self, stranded: Sequence[Mover]) -> dict[Mover, Pin]:
+    def among_the_stranded(self, stranded: Sequence[DisplacedTask]) -> dict[DisplacedTask, Pin]:
         """At the end of a run. A reason is empty where the task's rules pin it."""
         found: dict[Task | Request, Pin | None] = {}
-        for task in dict.fromkeys(successor_of(m) for m in stranded if not m.fate.pin):
+        for task in dict.fromkeys(successor_of(m) for m in stranded if not m.eviction.pin):
             found[task] = self.tie_of(task) or self._by_its_rules(task_of(task))
         self._free_followers(found)
-        pins = ((mover, mover.fate.pin or found[successor_of(mover)]) for mover in stranded)
-        return {mover: pin for mover, pin in pins if pin}
+        pins = (
+            (evictee, evictee.eviction.pin or found[successor_of(evictee)]) for evictee in stranded
+        )
+        return {evictee: pin for evictee, pin in pins if pin}
 
     def _by_its_rules(self, task: Task) -> Pin | None:
         """A new machine would pass each test that goes agent by agent, unless it wants a peer."""

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from resalg._api.task import Task, priority_of, task_of
 from resalg._core import Quantities
 from resalg._ledger import Running
-from resalg._planning.losses.loss import Ending, Playing
+from resalg._planning.losses.loss import RunResult, StartedLoss
 from resalg._planning.proofs import (
-    Search,
+    ExhaustiveSearch,
     demand_of,
     exceeds_the_room,
     is_short,
@@ -19,34 +19,38 @@ from resalg._planning.proofs import (
 )
 from resalg._scheduler import holds_giving_way, place_group
 from resalg._simulation.evacuation import priority_in, successor_of
-from resalg._simulation.loss import Mover
+from resalg._simulation.loss import DisplacedTask
 
 # A proof stops every task that could be preempted, unless that costs far more than the runs did.
-_FEW_VICTIMS, _VICTIMS_A_MOVER = 2000, 64
+_FEW_VICTIMS, _VICTIMS_AN_EVICTEE = 2000, 64
 _FULL_SEARCHES = 100  # more losses than this share the work of so many searches
 
-Packing = list[tuple[Mover, str]]
+Packing = list[tuple[DisplacedTask, str]]
 
 
-def _task_in(mover: Mover) -> Task:
-    return task_of(successor_of(mover))
+def _task_in(evictee: DisplacedTask) -> Task:
+    return task_of(successor_of(evictee))
 
 
 class Prover:
-    def __init__(self, playing: Playing, endings: Sequence[Ending]) -> None:
-        self.playing, self.loss, self.among = playing, playing.loss, playing.pins.survivors
-        self.cluster, self.losses = self.loss.cluster, self.loss.losses
-        excused = {_task_in(mover) for ending in endings for mover in ending.excused}
-        free = [mover for mover in self.loss.movers if not mover.fate.pin]
-        self.movers = (
-            [mover for mover in free if _task_in(mover) not in excused] if excused else free
+    def __init__(self, started_loss: StartedLoss, results: Sequence[RunResult]) -> None:
+        self.started_loss, self.loss, self.among = (
+            started_loss,
+            started_loss.loss,
+            started_loss.pins.survivors,
+        )
+        self.cluster, self.context = self.loss.cluster, self.loss.context
+        excused = {_task_in(evictee) for result in results for evictee in result.excused}
+        free = [evictee for evictee in self.loss.evictees if not evictee.eviction.pin]
+        self.evictees = (
+            [evictee for evictee in free if _task_in(evictee) not in excused] if excused else free
         )
         self.counts = Counter[Task]()
-        for task, count in Counter(map(successor_of, self.movers)).items():
+        for task, count in Counter(map(successor_of, self.evictees)).items():
             self.counts[task_of(task)] += count
         # These may start too, and so lift a rule.
-        self.passing = (excused | set(map(_task_in, self.losses.rivals))) - self.counts.keys()
-        self.failed = max(endings, key=lambda ending: ending.badness).failed
+        self.passing = (excused | set(map(_task_in, self.context.rivals))) - self.counts.keys()
+        self.failed = max(results, key=lambda result: result.badness).failed
 
     @contextmanager
     def _at_its_roomiest(
@@ -54,10 +58,12 @@ class Prover:
     ) -> Iterator[tuple[dict[Task, int], bool]]:
         """A trial without the tasks that could go. Gives those that must start, and whether any of
         this makes a difference."""
-        with self.playing.all_left():
-            ending = (item for item in self.losses.terminating if item.agent not in self.loss.lost)
+        with self.started_loss.all_left():
+            terminating = (
+                item for item in self.context.terminating if item.agent not in self.loss.lost
+            )
             holds = holds_giving_way(self.cluster, self.counts)
-            going = *ending, *holds, *victims
+            going = *terminating, *holds, *victims
             yield without_those_going(self.cluster, self.counts, going, self.passing)
 
     def exceeds_the_room(self, more: Quantities) -> bool:
@@ -68,20 +74,22 @@ class Prover:
 
     def is_plainly_short(self) -> bool:
         """By the proofs that are quick at any size."""
-        pins = self.playing.pins
-        if any(m.fate.pin or pins.tie_of(successor_of(m)) for m in self.failed if self._is_own(m)):
+        pins = self.started_loss.pins
+        if any(
+            m.eviction.pin or pins.tie_of(successor_of(m)) for m in self.failed if self._is_own(m)
+        ):
             return True
         with self._at_its_roomiest() as (starting, _):
             suspects = self._suspects(starting)
             if self.loss.may_preempt:  # which helps none that is pinned
-                own = [mover for mover in self.failed if self._is_own(mover)]
+                own = [evictee for evictee in self.failed if self._is_own(evictee)]
                 pinned = set(map(_task_in, pins.among_the_stranded(own)))
                 suspects = [task for task in suspects if task in pinned]
             return is_short(self.cluster, starting, suspects, self.among)
 
-    def _is_own(self, mover: Mover) -> bool:
+    def _is_own(self, evictee: DisplacedTask) -> bool:
         """Not a task that was preempted."""
-        return mover.running is None or mover.running.agent in self.loss.lost
+        return evictee.running is None or evictee.running.agent in self.loss.lost
 
     def _suspects(self, starting: dict[Task, int]) -> list[Task]:
         failed = [task for task in dict.fromkeys(map(_task_in, self.failed)) if task in starting]
@@ -89,35 +97,35 @@ class Prover:
 
     def _victims(self) -> list[Running] | None:
         """All that could be preempted, or None if those are too many."""
-        preempting = filter(self.losses.may_preempt, (*self.movers, *self.losses.rivals))
+        preempting = filter(self.context.may_preempt, (*self.evictees, *self.context.rivals))
         if (highest := max(map(priority_in, preempting), default=None)) is None:
             return []
-        lower = (item for item in self.losses.running if priority_of(item) < highest)
+        lower = (item for item in self.context.running if priority_of(item) < highest)
         victims = [item for item in lower if item.agent not in self.loss.lost]
-        is_few = len(victims) <= _FEW_VICTIMS + _VICTIMS_A_MOVER * len(self.movers)
+        is_few = len(victims) <= _FEW_VICTIMS + _VICTIMS_AN_EVICTEE * len(self.evictees)
         return victims if is_few else None
 
     def greedy_packing(self) -> Packing | None:
-        with self.playing.all_left():
-            tasks = list(map(successor_of, self.movers))
+        with self.started_loss.all_left():
+            tasks = list(map(successor_of, self.evictees))
             starts = place_group(
                 self.cluster, tasks, among=self.among, policy="spread", atomic=True
             )
-        packing = [(self.movers[index], agent) for index, agent in starts]
+        packing = [(self.evictees[index], agent) for index, agent in starts]
         return packing if len(starts) == len(tasks) else None
 
     def packing(self) -> Packing | bool | None:
         """A way to start them all; or False, a proof that there is none; or None."""
         if (packing := self.greedy_packing()) is not None:
             return packing
-        share = min(_FULL_SEARCHES / self.losses.terms.losses, 1.0)
-        with self.playing.all_left():
-            search = Search(self.cluster, self.counts, self.among, share)
+        share = min(_FULL_SEARCHES / self.context.options.loss_count, 1.0)
+        with self.started_loss.all_left():
+            search = ExhaustiveSearch(self.cluster, self.counts, self.among, share)
             found = search.run()
         if found:
             waiting = defaultdict(list)
-            for mover in reversed(self.movers):
-                waiting[_task_in(mover)].append(mover)
+            for evictee in reversed(self.evictees):
+                waiting[_task_in(evictee)].append(evictee)
             return [(waiting[task].pop(), agent) for task, agent in search.starts]
         if (victims := self._victims()) is None:
             return None
@@ -125,5 +133,5 @@ class Prover:
             if is_roomier:
                 if is_short(self.cluster, starting, self._suspects(starting), self.among):
                     return False
-                found = Search(self.cluster, starting, self.among, share).run()
+                found = ExhaustiveSearch(self.cluster, starting, self.among, share).run()
         return False if found is False else None

@@ -18,22 +18,22 @@ from resalg._errors import ParseError, located, shown
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.wording import a_few
 from resalg._planning.losses.loss import (
-    Ending,
     Loss,
-    Losses,
-    Playing,
+    LossContext,
+    RunResult,
+    StartedLoss,
     failures_by,
     states_to_fail_in,
 )
-from resalg._planning.losses.pinning import Spares
+from resalg._planning.losses.pinning import SpareMachines
 from resalg._planning.losses.scenarios import badness_of, scenario_of
 from resalg._planning.reasons import short_key
 from resalg._readers.tables.numbers import price_in
-from resalg._scheduler import eligible
+from resalg._scheduler import eligible_agents
 from resalg._simulation.evacuation import successor_of
-from resalg._simulation.loss import Mover
+from resalg._simulation.loss import DisplacedTask
 
-_ROUNDING = 1e-6
+_ROUNDING = 1e-6  # of the sums of doubles
 
 # Work is counted in tasks placed. The search for more agents stops at the larger of these.
 LEAST_WORK, WORK_A_TASK = 400_000, 20
@@ -47,9 +47,9 @@ IN_DOUBT = "the snapshot is in doubt"
 
 
 class PooledRoom:
-    def __init__(self, losses: Losses) -> None:
-        cluster, self._positions = losses.cluster, losses.positions
-        tasks = {item.task for item in losses.running}
+    def __init__(self, context: LossContext) -> None:
+        cluster, self._positions = context.cluster, context.positions
+        tasks = {item.task for item in context.running}
         amounts = {task: steady_amounts(cluster, task) for task in tasks}
         names = sorted(set().union(*amounts.values()))
         rows = {
@@ -59,8 +59,8 @@ class PooledRoom:
         # What the pool loses with each agent: its free room, and what its tasks take elsewhere.
         self._costs = np.array([cluster.column(name) for name in names]).T.reshape(shape)
         self._room, self._tasks = self._costs.sum(axis=0), Counter[str]()
-        for item in losses.running:
-            if losses.controllers.fate(item, [item.agent]).successor is not None:
+        for item in context.running:
+            if context.controllers.eviction(item, [item.agent]).successor is not None:
                 self._costs[self._positions[item.agent]] += rows[item.task]
                 self._tasks[item.agent] += 1
 
@@ -81,11 +81,11 @@ class PooledRoom:
         return found
 
 
-def _dearest_first(losses: Losses, candidates: list[str]) -> list[str]:
-    total = losses.cluster.total()
+def _dearest_first(context: LossContext, candidates: list[str]) -> list[str]:
+    total = context.cluster.total()
 
     def worth(agent_id: str) -> tuple[float, float]:
-        agent = losses.cluster[agent_id]
+        agent = context.cluster[agent_id]
         text = agent.attributes.get("price", "0")
         try:
             price = price_in(text, None)
@@ -99,35 +99,35 @@ def _dearest_first(losses: Losses, candidates: list[str]) -> list[str]:
         )
 
     # Among equals, the emptiest goes first.
-    candidates = sorted(candidates, key=lambda agent: len(losses.cluster.running(agent)))
+    candidates = sorted(candidates, key=lambda agent: len(context.cluster.running(agent)))
     return sorted(candidates, key=worth, reverse=True)
 
 
-def _reason_to_keep(losses: Losses, agent: str) -> str | None:
+def _reason_to_keep(context: LossContext, agent: str) -> str | None:
     """Whatever room the others have."""
-    tasks, controllers = losses.cluster.running(agent), losses.controllers
-    if losses.untraced([agent]):
+    tasks, controllers = context.cluster.running(agent), context.controllers
+    if context.untraced([agent]):
         return "what is in use on it can't be traced to tasks"
-    fates = dict(zip(tasks, controllers.fates(tasks, [agent]), strict=True))
-    if not losses.terms.allows_harm:
-        moving = [item for item, fate in fates.items() if fate.may_be_harmed]
+    evictions = dict(zip(tasks, controllers.evictions(tasks, [agent]), strict=True))
+    if not context.options.allows_harm:
+        moving = [item for item, eviction in evictions.items() if eviction.may_be_harmed]
         for item, harm in controllers.harmed([agent], moving).items():
             return f"{name_of(item)} would be harmed: {harm}"
         if data := controllers.data_on(agent):
             return f"{data} would be lost with it"
-    for item, fate in fates.items():
-        if fate.hangs:
+    for item, eviction in evictions.items():
+        if eviction.hangs:
             return f"it is unreachable, so the eviction of {name_of(item)} would hang"
-        if fate.is_refused_at_first:
+        if eviction.is_refused_at_first:
             return f"a budget blocks {name_of(item)}"
-        if fate.pin:
-            return f"{name_of(item)} wouldn't be made again: {fate.pin.reason}"
-        if fate.doubts:
-            return f"{name_of(item)} needs what isn't modelled: {fate.doubts[0]}"
+        if eviction.pin:
+            return f"{name_of(item)} wouldn't be made again: {eviction.pin.reason}"
+        if eviction.doubts:
+            return f"{name_of(item)} needs what isn't modelled: {eviction.doubts[0]}"
     return controllers.reason_to_keep(agent, tasks)
 
 
-class _Trouble(NamedTuple):
+class _Obstacle(NamedTuple):
     """What went wrong with a set, and which of its agents would help."""
 
     reason: str
@@ -140,24 +140,26 @@ class _Passed(NamedTuple):
     """The last set that went well, and what it has been put through."""
 
     agents: frozenset[str]
-    endings: dict[int, Ending]
+    results: dict[int, RunResult]
     survives: bool
 
 
 class _Removal:
-    def __init__(self, losses: Losses, order: list[str], survive: str | None) -> None:
-        self.losses, self.order, self.survive = losses, order, survive
+    def __init__(self, context: LossContext, order: list[str], survive: str | None) -> None:
+        self.context, self.order, self.survive = context, order, survive
         self.gone: list[str] = []  # in the order in which they were added
-        self.work_left = max(LEAST_WORK, WORK_A_TASK * (len(losses.running) + len(losses.cluster)))
-        self.room = PooledRoom(losses)
+        self.work_left = max(
+            LEAST_WORK, WORK_A_TASK * (len(context.running) + len(context.cluster))
+        )
+        self.room = PooledRoom(context)
         self.reasons: dict[str, str] = {}  # why each of those that were tried stays
         self.untried: set[str] = set()  # there is room for them, but no work was left
         self._passed = _Passed(frozenset(), {}, False)
-        self._attributes = {agent: losses.cluster[agent].attributes for agent in order if survive}
+        self._attributes = {agent: context.cluster[agent].attributes for agent in order if survive}
         self._hard_runs: set[int] = set()  # those that have failed a set are tried first
 
     def run(self) -> None:
-        if len(self.order) * (len(self.losses.running) + len(self.losses.cluster)) <= _FEW:
+        if len(self.order) * (len(self.context.running) + len(self.context.cluster)) <= _FEW:
             self._add_what_can_go(self.order)
         else:
             self.gone = self.room.those_that_fit([], self.order, is_together=True)
@@ -171,7 +173,7 @@ class _Removal:
         if self.work_left < 0 or not agents:
             return
         has_room = self.room.those_that_fit(self.gone, agents, is_together=True) == agents
-        if has_room and not self._trouble(self.gone + agents, must_survive=False):
+        if has_room and not self._obstacle(self.gone + agents, must_survive=False):
             self.gone += agents
         elif len(agents) > 1:
             self._add_what_can_go(agents[: len(agents) // 2])
@@ -181,107 +183,121 @@ class _Removal:
         gone = set(self.gone)
         others = [agent for agent in self.order if agent not in gone]
         self.reasons.clear()
-        hopeful = self.room.those_that_fit(self.gone, others, is_together=False)
-        for at, agent in enumerate(hopeful):
-            if self.work_left < len(self._passed.endings) * self.room.tasks_on(self.gone):
-                self.untried = set(hopeful[at:])
+        possible = self.room.those_that_fit(self.gone, others, is_together=False)
+        for at, agent in enumerate(possible):
+            if self.work_left < len(self._passed.results) * self.room.tasks_on(self.gone):
+                self.untried = set(possible[at:])
                 return False
             if not self.room.those_that_fit(self.gone, [agent], is_together=False):
                 continue
-            if trouble := self._trouble([*self.gone, agent]):
-                self.reasons[agent] = trouble.reason
+            if obstacle := self._obstacle([*self.gone, agent]):
+                self.reasons[agent] = obstacle.reason
             else:
                 self.gone.append(agent)
         return len(self.gone) > len(gone)
 
     def settle(self, has_fresh_runs: bool) -> None:
         """Give agents back until the rest go well: more at a time, the longer that takes."""
-        boldness, before = 1.0, math.inf
-        while self.gone and (trouble := self._trouble(self.gone, has_fresh_runs=has_fresh_runs)):
-            boldness *= 1.0 if trouble.stranded < before / 2 else 1.6
-            before = trouble.stranded
-            share = max(trouble.stranded / max(self.room.tasks_on(self.gone), 1), _LEAST_SHARE)
-            best = sorted(self.gone, key=trouble.helpers.__getitem__)[::-1]  # and then the latest
-            back = set(trouble.needed or best[: math.ceil(boldness * share * len(self.gone))])
+        step_multiplier, before = 1.0, math.inf
+        while self.gone and (obstacle := self._obstacle(self.gone, has_fresh_runs=has_fresh_runs)):
+            step_multiplier *= 1.0 if obstacle.stranded < before / 2 else 1.6
+            before = obstacle.stranded
+            share = max(obstacle.stranded / max(self.room.tasks_on(self.gone), 1), _LEAST_SHARE)
+            best = sorted(self.gone, key=obstacle.helpers.__getitem__)[::-1]  # and then the latest
+            back = set(
+                obstacle.needed or best[: math.ceil(step_multiplier * share * len(self.gone))]
+            )
             self.gone = [agent for agent in self.gone if agent not in back]
-            self.reasons |= dict.fromkeys(back, trouble.reason)
+            self.reasons |= dict.fromkeys(back, obstacle.reason)
 
-    def _trouble(
+    def _obstacle(
         self, agents: list[str], must_survive: bool = True, has_fresh_runs: bool = False
-    ) -> _Trouble | None:
-        loss, passed = Loss(self.losses, agents), self._passed
+    ) -> _Obstacle | None:
+        loss, passed = Loss(self.context, agents), self._passed
         if passed.agents != set(agents):
             passed = _Passed(frozenset(agents), {}, False)
         self.work_left -= loss.size
         fresh = min(_FRESH_RUNS, _FRESH_WORK // loss.size) * has_fresh_runs
         numbers = sorted(loss.runs_to_play(fresh), key=lambda n: n not in self._hard_runs)
-        with loss.begun() as playing:
-            for number in (number for number in numbers if number not in passed.endings):
+        with loss.begun() as started_loss:
+            for number in (number for number in numbers if number not in passed.results):
                 self.work_left -= loss.size
-                if trouble := self._trouble_in(playing, ending := playing.ending(number)):
+                if obstacle := self._obstacle_in(
+                    started_loss, result := started_loss.result(number)
+                ):
                     self._hard_runs.add(number)
-                    return trouble
-                passed.endings[number] = ending
+                    return obstacle
+                passed.results[number] = result
             is_due = must_survive and not passed.survives
-            wanted = self._wanted_after_a_failure(playing) if is_due else None
+            wanted = self._wanted_after_a_failure(started_loss) if is_due else None
         if wanted is not None:
-            return self._trouble_with(agents, *wanted)
+            return self._obstacle_with(agents, *wanted)
         self._passed = passed._replace(survives=must_survive)
         return None
 
-    def _trouble_in(self, playing: Playing, ending: Ending) -> _Trouble | None:
-        def homes(movers: Sequence[Mover]) -> Counter[str]:
-            agents = (mover.running.agent for mover in movers if mover.running is not None)
-            return Counter(agent for agent in agents if agent in playing.loss.lost)
+    def _obstacle_in(self, started_loss: StartedLoss, result: RunResult) -> _Obstacle | None:
+        def homes(evictees: Sequence[DisplacedTask]) -> Counter[str]:
+            agents = (evictee.running.agent for evictee in evictees if evictee.running is not None)
+            return Counter(agent for agent in agents if agent in started_loss.loss.lost)
 
-        if not (failed := ending.failed or ending.blocked):
-            return self._trouble_besides_room(playing.loss, ending)
-        tied = [mover for mover in ending.failed if playing.pins.tie_of(successor_of(mover))]
+        if not (failed := result.failed or result.blocked):
+            return self._obstacle_besides_room(started_loss.loss, result)
+        tied = [
+            evictee for evictee in result.failed if started_loss.pins.tie_of(successor_of(evictee))
+        ]
         # A zone that tasks are tied to needs some of its agents back, and not each one's own.
-        one_each = {playing.pins.places_of(task_of(successor_of(mover))): mover for mover in tied}
+        one_each = {
+            started_loss.pins.places_of(task_of(successor_of(evictee))): evictee for evictee in tied
+        }
         name = label_of(task_of(successor_of(failed[0])))
-        reason = f"{name} could be stranded" if ending.failed else f"a budget could block {name}"
-        return _Trouble(reason, len(failed), homes(failed), list(homes(list(one_each.values()))))
+        reason = f"{name} could be stranded" if result.failed else f"a budget could block {name}"
+        return _Obstacle(reason, len(failed), homes(failed), list(homes(list(one_each.values()))))
 
-    def _trouble_besides_room(self, loss: Loss, ending: Ending) -> _Trouble | None:
+    def _obstacle_besides_room(self, loss: Loss, result: RunResult) -> _Obstacle | None:
         """What only the set as a whole, or a run, shows: a victim that is harmed, say."""
-        if doubts := loss.doubts_in([ending]):
-            return _Trouble(f"it would depend on what isn't modelled: {doubts[0]}", 1, Counter())
-        is_looked_at = not self.losses.terms.allows_harm and (ending.preempted or not ending.number)
-        harmed = loss.harmed_in([ending]) if is_looked_at else {}
+        if doubts := loss.doubts_in([result]):
+            return _Obstacle(f"it would depend on what isn't modelled: {doubts[0]}", 1, Counter())
+        is_looked_at = not self.context.options.allows_harm and (
+            result.preempted or not result.number
+        )
+        harmed = loss.harmed_in([result]) if is_looked_at else {}
         for item, harm in harmed.items():
             homes = Counter(each.agent for each in harmed)
-            return _Trouble(f"{name_of(item)} could be harmed: {harm}", len(harmed), homes)
+            return _Obstacle(f"{name_of(item)} could be harmed: {harm}", len(harmed), homes)
         return None
 
-    def _wanted_after_a_failure(self, playing: Playing) -> tuple[str, Counter[Task]] | None:
+    def _wanted_after_a_failure(
+        self, started_loss: StartedLoss
+    ) -> tuple[str, Counter[Task]] | None:
         """The first value whose failure doesn't fit after the drain, and what it strands."""
         if self.survive is None:
             return None
-        loss, cluster = playing.loss, self.losses.cluster
-        spares = Spares.of({agent: self._attributes[agent] for agent in loss.lost})
-        for number in states_to_fail_in(len(self.losses.running)):
-            with playing.played(number):
+        loss, cluster = started_loss.loss, self.context.cluster
+        spares = SpareMachines.of({agent: self._attributes[agent] for agent in loss.lost})
+        for number in states_to_fail_in(len(self.context.running)):
+            with started_loss.played(number):
                 for agent in loss.lost:
                     if agent in cluster:
                         cluster.remove(agent)
                 for value, failure in self.failures(spares):
-                    ending = failure.first_bad()
+                    result = failure.first_bad()
                     self.work_left -= failure.size * (1 + failure.runs_played)
-                    if ending is not None:
-                        return value, Counter(task_of(successor_of(m)) for m in ending.failed)
+                    if result is not None:
+                        return value, Counter(task_of(successor_of(m)) for m in result.failed)
         return None
 
-    def failures(self, spares: Spares) -> Iterator[tuple[str, Loss]]:
-        losses = self.losses
-        return failures_by(self.survive or "", losses.cluster, losses.platform, spares, True)
+    def failures(self, spares: SpareMachines) -> Iterator[tuple[str, Loss]]:
+        context = self.context
+        return failures_by(self.survive or "", context.cluster, context.platform, spares, True)
 
-    def _trouble_with(self, agents: list[str], value: str, wanted: Counter[Task]) -> _Trouble:
-        cluster, positions = self.losses.cluster, self.losses.positions
+    def _obstacle_with(self, agents: list[str], value: str, wanted: Counter[Task]) -> _Obstacle:
+        cluster, positions = self.context.cluster, self.context.positions
         values = engine_of(cluster).attribute(self.survive or "")
-        use = np.sum([eligible(cluster, task) * n for task, n in wanted.most_common(20)], axis=0)
+        use = np.sum(
+            [eligible_agents(cluster, task) * n for task, n in wanted.most_common(20)], axis=0
+        )
         helpers = {a: int(use[positions[a]]) for a in agents if values[positions[a]] != value}
-        return _Trouble(
+        return _Obstacle(
             f"losing {short_key(self.survive, '')} {value} then wouldn't fit",
             wanted.total(),
             Counter(helpers),
@@ -289,24 +305,24 @@ class _Removal:
 
     def reason_for(self, agent: str) -> str:
         """Why it stays, once the search has ended."""
-        lack = f"the others that stay lack the room for its {self.losses.platform.task_noun}s"
+        lack = f"the others that stay lack the room for its {self.context.platform.task_noun}s"
         return CUT_SHORT if agent in self.untried else self.reasons.get(agent, lack)
 
     def scenario(self) -> Scenario:
-        loss = Loss(self.losses, self.gone)
-        endings = self._passed.endings if self._passed.agents == set(self.gone) else {}
-        is_whole = all(number in endings for number in range(loss.run_count))
-        known = [endings[number] for number in range(loss.run_count)] if is_whole else None
+        loss = Loss(self.context, self.gone)
+        results = self._passed.results if self._passed.agents == set(self.gone) else {}
+        is_whole = all(number in results for number in range(loss.run_count))
+        known = [results[number] for number in range(loss.run_count)] if is_whole else None
         return scenario_of(loss, known)
 
 
-def removable(losses: Losses, candidates: list[str], survive: str | None) -> Scenario:
-    if doubts := (*losses.platform.doubts, *losses.controllers.doubts(())):
+def removable(context: LossContext, candidates: list[str], survive: str | None) -> Scenario:
+    if doubts := (*context.platform.doubts, *context.controllers.doubts(())):
         kept = ReadOnly(dict.fromkeys(candidates, IN_DOUBT))
         return Scenario((), "unknown", (), (), ReadOnly({}), doubts, kept=kept)
-    reasons = {agent: _reason_to_keep(losses, agent) for agent in candidates}
+    reasons = {agent: _reason_to_keep(context, agent) for agent in candidates}
     free = [agent for agent, reason in reasons.items() if reason is None]
-    removal = _Removal(losses, _dearest_first(losses, free), survive)
+    removal = _Removal(context, _dearest_first(context, free), survive)
     if failing := _failing_already(removal):
         reason = f"losing {short_key(survive, '')} {a_few(list(failing))} doesn't fit even now"
         removal.reasons = dict.fromkeys(free, reason)
@@ -315,7 +331,7 @@ def removable(losses: Losses, candidates: list[str], survive: str | None) -> Sce
     while not (scenario := removal.scenario()).ok and removal.gone:
         removal.reasons[removal.gone.pop()] = "the drain could go wrong with it"
         removal.settle(has_fresh_runs=True)
-    if any(losses.untraced([agent]) for agent in candidates if reasons[agent]):
+    if any(context.untraced([agent]) for agent in candidates if reasons[agent]):
         scenario = replace(scenario, verdict="unknown", unmodelled=(UNTRACED,))
     if failing:
         worst = min(failing.values(), key=badness_of)
@@ -332,5 +348,7 @@ def removable(losses: Losses, candidates: list[str], survive: str | None) -> Sce
 def _failing_already(removal: _Removal) -> dict[str, Scenario]:
     if removal.survive is None:
         return {}
-    scenarios = ((value, scenario_of(loss)) for value, loss in removal.failures(Spares.of({})))
+    scenarios = (
+        (value, scenario_of(loss)) for value, loss in removal.failures(SpareMachines.of({}))
+    )
     return {value: scenario for value, scenario in scenarios if scenario.verdict != "fits"}

@@ -12,19 +12,26 @@ from typing import NamedTuple
 
 from resalg._api.cluster import engine_of
 from resalg._api.task import Task, label_of, task_of
-from resalg._planning.losses.loss import Ending, Loss, Losses, Terms, failures_by, states_to_fail_in
-from resalg._planning.losses.pinning import Spares
+from resalg._planning.losses.loss import (
+    Loss,
+    LossContext,
+    LossOptions,
+    RunResult,
+    failures_by,
+    states_to_fail_in,
+)
+from resalg._planning.losses.pinning import SpareMachines
 from resalg._planning.platform import Platform
 from resalg._planning.sizing.fleet import Clock, Fleet, OutOfTime
 from resalg._readers.tables.machines import MachineType
-from resalg._scheduler import eligible, values_among
+from resalg._scheduler import eligible_agents, values_among
 from resalg._simulation.evacuation import successor_of
 
 Label = str | None  # the value that fails, or None for the tasks' arrival
 # Many fleets are tried on the same runs, so a small one gets more, lest it pass by luck.
 _MORE_RUNS, _MORE_WORK = 192, 30_000
 _OPTIONS = 4  # the types that are tried for what a run strands
-_MANY_MACHINES = 8
+_MANY_MACHINES = 8  # from here on, one machine more or less changes little
 _PADDING = 0.02  # the least share of a fleet that is bought at a time
 # Where there is time to play all the runs only once or twice, the fleet is padded first.
 _HASTY_PADDING, _TIME_FOR_ALL_RUNS = 0.07, 40  # the latter in times that of the telling ones
@@ -33,11 +40,11 @@ _HASTY_PADDING, _TIME_FOR_ALL_RUNS = 0.07, 40  # the latter in times that of the
 class Goal(NamedTuple):
     platform: Platform
     survive: str | None
-    spares: Spares
+    spares: SpareMachines
     order: Sequence[Task]  # the largest first
 
 
-class _Trouble(NamedTuple):
+class _Shortfall(NamedTuple):
     label: Label
     stranded: Counter[Task]
     wanted: list[MachineType]  # would hold them
@@ -45,17 +52,17 @@ class _Trouble(NamedTuple):
 
 
 @dataclass
-class _Effort:
+class _Spending:
     """What has been bought for one label."""
 
     spent: int = 0
     most_wanted: int = 0
-    boldness: float = 1.0
+    step_multiplier: float = 1.0
     last_stranded: float = math.inf
-    stubborn: set[Task] = field(default_factory=set)
+    still_stranded: set[Task] = field(default_factory=set)
 
 
-class Assured:
+class CheckedPlan:
     """A plan with what is added to it. If the time ran out, `is_checked` is False."""
 
     def __init__(self, plan: Fleet, goal: Goal) -> None:
@@ -66,7 +73,7 @@ class Assured:
         self._arriving = [task for task in goal.order for _ in range(placed[task] * arrives)]
         self._start = plan.afresh(Clock()).with_machines(plan.bought.values()) if arrives else plan
         self.fleet, self._extras = self._start.with_machines(()), list[MachineType]()
-        self._efforts: dict[Label, _Effort] = defaultdict(_Effort)
+        self._spending: dict[Label, _Spending] = defaultdict(_Spending)
         # From which run on a task may be stranded, since buying for it has proved futile.
         self._excused: dict[Label, dict[Task, int]] = defaultdict(dict)
         self._hard_runs: dict[Label, set[int]] = defaultdict(set)
@@ -79,23 +86,23 @@ class Assured:
         _, cost, machines = self.fleet.rank()
         return not self.is_checked, waiting, len(self.lacking), lacking, cost, machines
 
-    def secure(self, clock: Clock) -> Assured:
+    def check_and_extend(self, clock: Clock) -> CheckedPlan:
         try:
-            while trouble := self._next_trouble(clock):
-                self._answer(trouble)
+            while shortfall := self._next_shortfall(clock):
+                self._answer(shortfall)
         except OutOfTime:
             return self
         self.is_checked = True
         return self
 
-    def _next_trouble(self, clock: Clock) -> _Trouble | None:
+    def _next_shortfall(self, clock: Clock) -> _Shortfall | None:
         """A few telling runs of every loss come before all the runs of any."""
         before = clock.left()
-        if trouble := self._trouble(self.fleet, clock, is_full=False):
-            return trouble
+        if shortfall := self._shortfall(self.fleet, clock, is_full=False):
+            return shortfall
         if self._extras and clock.left() < _TIME_FOR_ALL_RUNS * (before - clock.left()):
             self._buy(self._padding(_HASTY_PADDING))
-        return self._trouble(self.fleet, clock, is_full=True)
+        return self._shortfall(self.fleet, clock, is_full=True)
 
     def trim(self, clock: Clock) -> None:
         """Give back what the last steps bought too much."""
@@ -104,7 +111,7 @@ class Assured:
             while step:
                 extras = list((Counter(self._extras) - Counter({kind: step})).elements())
                 fleet = self._start.with_machines(extras)
-                if self._trouble(fleet, clock, False) or self._trouble(fleet, clock, True):
+                if self._shortfall(fleet, clock, False) or self._shortfall(fleet, clock, True):
                     step //= 2
                 else:
                     self.fleet, self._extras = fleet, extras
@@ -120,39 +127,41 @@ class Assured:
             if survive is not None:
                 yield from failures_by(survive, cluster, platform, spares, False)
             return
-        losses = Losses(cluster, platform, Terms("deleted", has_rivals=False))
-        arrival = Loss(losses, (), arriving=self._arriving)
+        context = LossContext(cluster, platform, LossOptions("deleted", has_rivals=False))
+        arrival = Loss(context, (), arriving=self._arriving)
         if arrives_first:
             yield None, arrival
         if survive is not None:
-            with arrival.begun() as playing:
-                for number in states_to_fail_in(len(losses.running) + len(self._arriving)):
-                    with playing.played(number):
+            with arrival.begun() as started_loss:
+                for number in states_to_fail_in(len(context.running) + len(self._arriving)):
+                    with started_loss.played(number):
                         yield from failures_by(survive, cluster, platform, spares, False)
         if not arrives_first:  # once there is room for a failure, it is the least likely to fail
             yield None, arrival
 
-    def _trouble(self, fleet: Fleet, clock: Clock, is_full: bool) -> _Trouble | None:
+    def _shortfall(self, fleet: Fleet, clock: Clock, is_full: bool) -> _Shortfall | None:
         """If all the runs end well, this notes what they were excused."""
         lacking, pinned = defaultdict[Label, set[Task]](set), defaultdict[str, set[str]](set)
         doubts = []
-        with closing(self._losses(fleet, not is_full)) as losses:
-            for label, loss in losses:
+        with closing(self._losses(fleet, not is_full)) as found:
+            for label, loss in found:
                 seen = []
-                if label is not None and loss.losses.untraced(loss.lost):
+                if label is not None and loss.context.untraced(loss.lost):
                     lacking.setdefault(label, set())
-                with closing(self._endings(label, loss, is_full)) as endings:
-                    for ending in endings:
+                with closing(self._results(label, loss, is_full)) as results:
+                    for result in results:
                         clock.check()
-                        seen.append(ending)
-                        failed = Counter(task_of(successor_of(mover)) for mover in ending.failed)
-                        if due := self._not_excused(label, ending.number, failed):
-                            self._hard_runs[label].add(ending.number)
+                        seen.append(result)
+                        failed = Counter(
+                            task_of(successor_of(evictee)) for evictee in result.failed
+                        )
+                        if due := self._not_excused(label, result.number, failed):
+                            self._hard_runs[label].add(result.number)
                             return self._looked_into(fleet, label, loss, due, clock)
                         if failed:
                             lacking[label].update(failed)
-                        if label is not None and ending.excused:
-                            tasks = set(map(successor_of, ending.excused))
+                        if label is not None and result.excused:
+                            tasks = set(map(successor_of, result.excused))
                             pinned[label].update(label_of(task_of(task)) for task in tasks)
                 if is_full:
                     doubts += loss.doubts_in(seen)
@@ -169,16 +178,16 @@ class Assured:
         owners, key = set[str]().union(*pinned.values()), self.goal.survive or ""
         for task in dict.fromkeys(self._arriving):
             if label_of(task) in owners:
-                for value in values_among(fleet.cluster, key, eligible(fleet.cluster, task)):
+                for value in values_among(fleet.cluster, key, eligible_agents(fleet.cluster, task)):
                     pinned[value].add(label_of(task))
 
-    def _endings(self, label: Label, loss: Loss, is_full: bool) -> Generator[Ending, None, None]:
+    def _results(self, label: Label, loss: Loss, is_full: bool) -> Generator[RunResult, None, None]:
         """While one is looked at, the cluster is as that run left it."""
         numbers = self._runs_of(label, loss, is_full)
-        with loss.begun() as playing:
+        with loss.begun() as started_loss:
             for number in numbers:
-                with playing.played(number) as run:
-                    yield playing.ending_of(run)
+                with started_loss.played(number) as run:
+                    yield started_loss.result_of(run)
 
     def _not_excused(self, label: Label, number: int, failed: Counter[Task]) -> Counter[Task]:
         excused = self._excused[label]
@@ -187,15 +196,15 @@ class Assured:
     def _runs_of(self, label: Label, loss: Loss, is_full: bool) -> Sequence[int]:
         if not is_full:
             return sorted({0, 1, *self._hard_runs[label]})
-        tasks = len(loss.losses.running) + loss.size
+        tasks = len(loss.context.running) + loss.size
         return loss.runs_to_play(min(_MORE_RUNS, _MORE_WORK // tasks))
 
     def _looked_into(
         self, fleet: Fleet, label: Label, loss: Loss, stranded: Counter[Task], clock: Clock
-    ) -> _Trouble:
+    ) -> _Shortfall:
         """At the end of the run, buy for what it stranded."""
         if fleet is not self.fleet:  # it is only being tried
-            return _Trouble(label, stranded, [], ())
+            return _Shortfall(label, stranded, [], ())
         market, key = self.plan.market, self.goal.survive or ""
         types = [k for k in market.types if label is None or k.attributes.get(key) != label]
         # Among types that are about as good, even out the values: that survives the next loss too.
@@ -212,32 +221,32 @@ class Assured:
             option.among, option.counts = loss.survivors, self.fleet.counts.copy()
             options.append(option.top_up(order, [*alike, *favourites], len(alike) * bool(key)))
         if (best := min(options, key=Fleet.rank, default=None)) is None or not best.bought:
-            return _Trouble(label, stranded, [], stranded)
-        return _Trouble(label, stranded, list(best.bought.values()), +best.waiting)
+            return _Shortfall(label, stranded, [], stranded)
+        return _Shortfall(label, stranded, list(best.bought.values()), +best.waiting)
 
     # Buying
 
-    def _answer(self, trouble: _Trouble) -> None:
-        effort, excused = self._efforts[trouble.label], self._excused[trouble.label]
-        excused.update(dict.fromkeys(trouble.hopeless, 0))
-        if not trouble.wanted:
+    def _answer(self, shortfall: _Shortfall) -> None:
+        spending, excused = self._spending[shortfall.label], self._excused[shortfall.label]
+        excused.update(dict.fromkeys(shortfall.hopeless, 0))
+        if not shortfall.wanted:
             return
-        stranded, size = trouble.stranded.total(), len(self.fleet.bought) or 1
-        effort.boldness *= 1.0 if stranded < effort.last_stranded * 0.75 else 1.5
-        effort.last_stranded = stranded
-        effort.most_wanted = max(effort.most_wanted, len(trouble.wanted))
-        limit = 4 + 3 * effort.most_wanted + len(self.plan.bought) // 2
-        if effort.spent > limit / 2:
-            effort.stubborn.update(trouble.stranded)
-        if effort.spent >= limit:
-            self._give_up(effort.stubborn, excused)
+        stranded, size = shortfall.stranded.total(), len(self.fleet.bought) or 1
+        spending.step_multiplier *= 1.0 if stranded < spending.last_stranded * 0.75 else 1.5
+        spending.last_stranded = stranded
+        spending.most_wanted = max(spending.most_wanted, len(shortfall.wanted))
+        limit = 4 + 3 * spending.most_wanted + len(self.plan.bought) // 2
+        if spending.spent > limit / 2:
+            spending.still_stranded.update(shortfall.stranded)
+        if spending.spent >= limit:
+            self._give_up(spending.still_stranded, excused)
             return
         # A few are bought half at a time, since another loss may want the rest somewhere else.
-        wanted = len(trouble.wanted) / (2 if len(trouble.wanted) < _MANY_MACHINES else 1)
-        count = max(min(int(effort.boldness * wanted), limit - effort.spent), 1)
-        kinds = [*islice(cycle(trouble.wanted), count), *self._mirrored(trouble)]
-        kinds += self._padding(effort.boldness * _PADDING - count / size, trouble.label)
-        effort.spent += self._buy(kinds)
+        wanted = len(shortfall.wanted) / (2 if len(shortfall.wanted) < _MANY_MACHINES else 1)
+        count = max(min(int(spending.step_multiplier * wanted), limit - spending.spent), 1)
+        kinds = [*islice(cycle(shortfall.wanted), count), *self._mirrored(shortfall)]
+        kinds += self._padding(spending.step_multiplier * _PADDING - count / size, shortfall.label)
+        spending.spent += self._buy(kinds)
 
     def _buy(self, kinds: Iterable[MachineType]) -> int:
         """Gives how many could be had."""
@@ -255,19 +264,21 @@ class Assured:
         total = sum(counts[kind] for kind in kinds)
         return [k for k in kinds for _ in range(int(share * counts.total() * counts[k] / total))]
 
-    def _mirrored(self, trouble: _Trouble) -> list[MachineType]:
+    def _mirrored(self, shortfall: _Shortfall) -> list[MachineType]:
         """When the first loss needs many machines, the others will need as many in its own zone."""
-        label, key = trouble.label, self.goal.survive or ""
-        is_first = not any(each.spent for value, each in self._efforts.items() if value is not None)
-        if label is None or not is_first or len(trouble.wanted) < _MANY_MACHINES:
+        label, key = shortfall.label, self.goal.survive or ""
+        is_first = not any(
+            each.spent for value, each in self._spending.items() if value is not None
+        )
+        if label is None or not is_first or len(shortfall.wanted) < _MANY_MACHINES:
             return []
         own = {k.total: k for k in self.plan.counts if k.attributes.get(key) == label}
-        others = {kind.attributes.get(key) for kind in trouble.wanted}
-        alike = [own[kind.total] for kind in trouble.wanted if kind.total in own]
+        others = {kind.attributes.get(key) for kind in shortfall.wanted}
+        alike = [own[kind.total] for kind in shortfall.wanted if kind.total in own]
         return alike[:: len(others)]
 
     def _give_up(self, tasks: set[Task], excused: dict[Task, int]) -> None:
         """Others take whatever room is added for these. Start again, and ask less for them."""
         excused.update({task: 0 if task in excused else 1 for task in tasks})
         self.fleet, self._extras = self._start.with_machines(()), []
-        self._efforts.clear()
+        self._spending.clear()

@@ -18,7 +18,7 @@ from resalg._helpers.wording import merged
 from resalg._ledger import whole_number
 from resalg._planning.platform import Platform
 from resalg._planning.rollout import rollout_of
-from resalg._planning.sizing.demand import Demand, Need
+from resalg._planning.sizing.demand import Demand, TasksToPlace
 from resalg._planning.sizing.fleet import Clock, Fleet
 from resalg._planning.sizing.market import Market
 from resalg._planning.sizing.search import Sizing
@@ -99,7 +99,7 @@ def purchase_for(
     allows_pinned: bool,
 ) -> Purchase:
     platform: Platform = platform_of(snapshot)
-    need, release = Need(snapshot, demand), demand.release
+    need, release = TasksToPlace(snapshot, demand), demand.release
     wanted = {name for task in need.tasks for name in task.request._names()}
     types = platform.as_joined(types, snapshot.cluster, wanted)
 

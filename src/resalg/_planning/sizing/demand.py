@@ -38,7 +38,7 @@ def _owners_in(workloads: Sequence[Workload]) -> set[tuple[str | None, str | Non
     return {_owner_of(item.task, f"{item.task.namespace}/{item.name}") for item in workloads}
 
 
-class Need:
+class TasksToPlace:
     """`base` is a copy of the cluster, without the tasks that the workloads replace."""
 
     def __init__(self, snapshot: Snapshot, demand: Demand) -> None:

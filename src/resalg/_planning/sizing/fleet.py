@@ -20,7 +20,7 @@ from resalg._planning.sizing.market import Market
 from resalg._readers.tables.machines import MachineType
 from resalg._scheduler import place_group
 
-MAX_MACHINES, MAX_TASKS = 100_000, 20_000_000
+MAX_MACHINES, MAX_TASKS = 100_000, 20_000_000  # what fits in a few gigabytes
 
 
 class OutOfTime(Exception):
@@ -105,7 +105,7 @@ class Fleet:
     def buy(self, kind: MachineType) -> str:
         if len(self.bought) == MAX_MACHINES:
             raise too_many_machines()
-        self.market.outfit.add(self.cluster, kind, agent_id := self._next_id(kind))
+        self.market.machine_setup.add(self.cluster, kind, agent_id := self._next_id(kind))
         self.bought[agent_id] = kind
         self.counts[kind] += 1
         return agent_id
@@ -137,7 +137,9 @@ class Fleet:
             return False
         self.clock.check()
         with self.cluster.trial():
-            is_usable = not self.market.outfit.add(self.cluster, kind, agent := self._next_id(kind))
+            is_usable = not self.market.machine_setup.add(
+                self.cluster, kind, agent := self._next_id(kind)
+            )
             with suppress(InsufficientResources):
                 return is_usable and self.cluster.start(task, on=agent) is not None
         return False

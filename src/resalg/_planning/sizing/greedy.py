@@ -11,7 +11,7 @@ from resalg._api.task import Task, rules_of
 from resalg._planning.sizing.fleet import Clock, Fleet
 from resalg._readers.tables.machines import MachineType
 
-_MAX_EVEN_PLANS = 8
+_MAX_EVEN_PLANS = 8  # each takes a whole packing, and the likeliest sizes come first
 
 
 class Greedy:

@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from resalg._api.cluster import Cluster
-from resalg._api.questions import leeway_of, steady_amounts
+from resalg._api.questions import feasible_ignoring_counts, steady_amounts
 from resalg._api.task import Task, label_of, rules_of, under
 from resalg._errors import InsufficientResources, ResourceError
 from resalg._planning.platform import Platform
@@ -20,7 +20,7 @@ _DETOUR = 1.5  # what a favourite leaves over seldom gets the very best type for
 
 
 @dataclass(frozen=True)
-class Outfit:
+class MachineSetup:
     """What every new machine gets."""
 
     daemons: Sequence[Task]
@@ -70,31 +70,33 @@ class Market:
         platform: Platform,
     ) -> None:
         self.base = base
-        self.outfit = Outfit(daemons, platform.host_keys, platform.likely_attributes(base, daemons))
+        self.machine_setup = MachineSetup(
+            daemons, platform.host_keys, platform.likely_attributes(base, daemons)
+        )
         on_offer = [kind for kind in sorted(types, key=lambda kind: kind.price) if kind.most]
         self.ruled_out = {kind.name: why for kind in on_offer if (why := self._fault_of(kind))}
         self.types = [kind for kind in on_offer if kind.name not in self.ruled_out]
         self.prices = np.array([kind.price for kind in self.types], float)
         self._samples = base.copy()  # with one machine of each type after its own
-        self.outfit.add_samples(self._samples, self.types)
+        self.machine_setup.add_samples(self._samples, self.types)
         self._holders: dict[Task, frozenset[MachineType]] = {}
         self._copies: dict[Task, tuple[float, Numbers]] = {}
 
     def _fault_of(self, kind: MachineType) -> str | None:
         with self.base.trial():
-            return self.outfit.add(self.base, kind, "\0")
+            return self.machine_setup.add(self.base, kind, "\0")
 
     def holders_of(self, task: Task) -> frozenset[MachineType]:
         """The types that would take it, whatever runs elsewhere."""
         if task not in self._holders:
-            flags = leeway_of(self._samples, task)[0][len(self.base) :]
+            flags = feasible_ignoring_counts(self._samples, task)[0][len(self.base) :]
             self._holders[task] = frozenset(compress(self.types, flags))
         return self._holders[task]
 
     def copies_of(self, task: Task) -> tuple[float, Numbers]:
         """How many fit alone: on all the agents that are there, and on one of each type."""
         if task not in self._copies:
-            copies = copies_alone(self._samples, task, self.outfit.host_keys)
+            copies = copies_alone(self._samples, task, self.machine_setup.host_keys)
             self._copies[task] = float(copies[: len(self.base)].sum()), copies[len(self.base) :]
         return self._copies[task]
 

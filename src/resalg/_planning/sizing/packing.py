@@ -15,7 +15,7 @@ Numbers = NDArray[np.float64]
 Pattern = tuple[int, ...]  # how many of each shape one bin holds
 Plan = list[tuple[int, Pattern]]  # each bin's sort and pattern
 
-MAX_DIRECT_VARIABLES = 3000
+MAX_DIRECT_VARIABLES = 3000  # whole numbers, so the time to solve grows steeply with them
 _MAX_NEEDS = 60  # the dearest
 _INFINITY = float("inf")
 

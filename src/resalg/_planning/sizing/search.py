@@ -15,17 +15,17 @@ from resalg._api.plans import Purchase
 from resalg._api.questions import agents_by
 from resalg._api.task import Task
 from resalg._helpers.read_only import ReadOnly
-from resalg._planning.losses.pinning import Spares
+from resalg._planning.losses.pinning import SpareMachines
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import doubts_about, why_not
-from resalg._planning.sizing.assurance import Assured, Goal
+from resalg._planning.sizing.assurance import CheckedPlan, Goal
 from resalg._planning.sizing.fleet import Clock, Fleet, OutOfTime, check_is_in_reach
 from resalg._planning.sizing.greedy import Greedy
 from resalg._planning.sizing.market import Market
 from resalg._planning.sizing.solver import PooledBound, Solver
 
 _LEAST_SECONDS = 1.2  # that the first plan and its checks get, whatever the limit
-_MAX_CANDIDATES = 12
+_MAX_CANDIDATES = 12  # checking one takes as long as the first plan did
 _UNCHECKED = "the time ran out before this plan was played in every order: raise the time limit"
 _AT_RISK = "the plan has room for it, but in some orders a scheduler leaves it none"
 
@@ -40,22 +40,22 @@ class Sizing:
         wants_even = survive is not None or any(task.rules for task in tasks)
         self.greedy = Greedy(Fleet(market.base, market, tasks, Clock()), wants_even)
         self.solver = Solver(self.greedy)
-        spares = Spares.of({kind.name: kind.attributes for kind in market.types})
+        spares = SpareMachines.of({kind.name: kind.attributes for kind in market.types})
         self.goal = Goal(platform, survive, spares, self.greedy.decreasing(None))
-        self.found: list[Assured] = []
+        self.found: list[CheckedPlan] = []
         self._causes: dict[str, str] = {}
 
     def purchase(self, clock: Clock, allows_pinned: bool) -> Purchase:
         first = self.greedy.first()
         pooled = PooledBound(first, self.goal.platform, self.survive)
         self.found.append(
-            Assured(first, self.goal).secure(
+            CheckedPlan(first, self.goal).check_and_extend(
                 Clock(max(clock.deadline, self._made + _LEAST_SECONDS))
             )
         )
         with suppress(OutOfTime):
             self._improve(first, clock, time.monotonic() - self._made)
-        best = min(self.found, key=Assured.rank)
+        best = min(self.found, key=CheckedPlan.rank)
         with suppress(OutOfTime):
             best.trim(clock)
         lacking = self._not_survived(best)
@@ -76,27 +76,27 @@ class Sizing:
             best = self.greedy.checked(min(plans, key=Fleet.rank), clock)
             solved = self.solver.plans(best, clock.part(1, kept), clock)
             plans += [self.greedy.checked(plan, clock) for plan in solved]
-        self._secure_the_best(sorted(plans, key=Fleet.rank), clock.part(0.85))
+        self._check_the_best(sorted(plans, key=Fleet.rank), clock.part(0.85))
 
-    def _secure_the_best(self, plans: list[Fleet], clock: Clock) -> None:
+    def _check_the_best(self, plans: list[Fleet], clock: Clock) -> None:
         """Also the best with one type, and then whichever could still be better."""
         single = [plan for plan in plans if len(plan.counts) == 1][:1]
         seen = [self.found[0].plan]
         for rough in dict.fromkeys([plans[0], *single, *plans]):
-            best = min(self.found, key=Assured.rank)
+            best = min(self.found, key=CheckedPlan.rank)
             is_wanted = rough in single or best.lacking or rough.rank() < _rank_of(best)
             if is_wanted and len(self.found) < _MAX_CANDIDATES:
                 plan = self.greedy.checked(rough, clock)
                 if not any(plan.counts == old.counts and plan.rank() >= old.rank() for old in seen):
                     seen.append(plan)
-                    self.found.append(Assured(plan, self.goal).secure(clock))
+                    self.found.append(CheckedPlan(plan, self.goal).check_and_extend(clock))
 
-    def _not_survived(self, best: Assured) -> list[str]:
+    def _not_survived(self, best: CheckedPlan) -> list[str]:
         if best.is_checked or self.survive is None:
             return sorted(value for value in best.lacking if value is not None)
         return list(agents_by(best.fleet.cluster, self.survive))
 
-    def _described(self, best: Assured, bound: float, allows_pinned: bool) -> Purchase:
+    def _described(self, best: CheckedPlan, bound: float, allows_pinned: bool) -> Purchase:
         fleet, is_checked, lacking = best.fleet, best.is_checked, self._not_survived(best)
         at_risk = dict.fromkeys(best.lacking.get(None, ()), _AT_RISK)
         if not is_checked:
@@ -125,7 +125,7 @@ class Sizing:
         if not (waiting := +plan.waiting):
             return
         cluster, market = plan.cluster.copy(), self.market
-        market.outfit.add_samples(cluster, market.types)
+        market.machine_setup.add_samples(cluster, market.types)
         new = np.arange(len(cluster)) >= len(plan.cluster)
         for task, count in waiting.items():
             if market.ruled_out and not market.types:
@@ -143,6 +143,6 @@ def _as_one_type(fleet: Fleet) -> tuple[str, int, float]:
     return next(iter(fleet.counts)).name, len(fleet.bought), fleet.cost()
 
 
-def _rank_of(assured: Assured) -> tuple[int, float, int]:
+def _rank_of(checked: CheckedPlan) -> tuple[int, float, int]:
     """As a Fleet's."""
-    return assured.plan.waiting.total(), assured.fleet.cost(), len(assured.fleet.bought)
+    return checked.plan.waiting.total(), checked.fleet.cost(), len(checked.fleet.bought)

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from resalg._api.cluster import engine_of
-from resalg._api.questions import leeway_of, steady_amounts
+from resalg._api.questions import feasible_ignoring_counts, steady_amounts
 from resalg._api.task import Task, task_of
 from resalg._planning.losses.pinning import places_of
 from resalg._planning.platform import Platform
@@ -20,7 +20,7 @@ from resalg._planning.sizing.market import copies_alone
 from resalg._readers.tables.machines import MachineType
 
 MAX_SORTS = 60  # of existing agents; past that, they are filled first
-MAX_SHAPES = 2000
+MAX_SHAPES = 2000  # each is a row of a model that must be solved in seconds
 MAX_TYPES = 40  # past this, it gets the best for each task and then the most promising
 MAX_BOUND_VARIABLES = 8000  # shapes times sorts of bin
 
@@ -35,7 +35,7 @@ class _Bins:
     ) -> None:
         cluster, self.types = fleet.cluster.copy(), types
         self.existing = cluster.ids
-        fleet.market.outfit.add_samples(cluster, types)
+        fleet.market.machine_setup.add_samples(cluster, types)
         wants = {task: steady_amounts(cluster, task) for task in demand}
         names = sorted({name for amounts in wants.values() for name in amounts})
         self.room = (
@@ -46,7 +46,7 @@ class _Bins:
         shapes: dict[Hashable, list[Task]] = defaultdict(list)
         alone = {}
         for task, count in demand.items():
-            copies = copies_alone(cluster, task, fleet.market.outfit.host_keys)
+            copies = copies_alone(cluster, task, fleet.market.machine_setup.host_keys)
             key = task if task.rules else (*wants[task].items(), copies.tobytes())
             shapes[key] += [task] * count
             alone[key] = copies
@@ -163,30 +163,32 @@ class PooledBound:
         self.market, self.survive = plan.market, survive
         self._values = engine_of(plan.base).attribute(survive) if survive else []
         self._never_pinned: set[Task] = set()  # of the tasks that are bought for
-        self._movers: dict[str | None, Counter[Task]] = defaultdict(Counter)  # the others, by value
+        self._evictees: dict[str | None, Counter[Task]] = defaultdict(
+            Counter
+        )  # the others, by value
         if survive is not None:
-            self._find_movers(plan, platform, survive)
+            self._find_evictees(plan, platform, survive)
 
-    def _find_movers(self, plan: Fleet, platform: Platform, survive: str) -> None:
+    def _find_evictees(self, plan: Fleet, platform: Platform, survive: str) -> None:
         cluster, keys = plan.cluster, {None, survive, *platform.place_keys}
 
         def is_free(task: Task) -> bool:
-            counts = leeway_of(cluster, task)[1]
+            counts = feasible_ignoring_counts(cluster, task)[1]
             is_held = any(c.key is not None or c.reason.wants_a_peer for c in counts)
             return not is_held and not places_of(task, keys)
 
-        fate_of, running = platform.controllers(cluster, "failed").fate, cluster.running()
+        eviction_of, running = platform.controllers(cluster, "failed").eviction, cluster.running()
         free = {task for task in {item.task for item in running} if is_free(task_of(task))}
         old = {item.id for item in plan.base.running()}
         values = dict(zip(plan.base.ids, self._values, strict=True))
         for item in running:
             if (
                 item.task in free
-                and (fate := fate_of(item, [item.agent])).successor
-                and not fate.pin
+                and (eviction := eviction_of(item, [item.agent])).successor
+                and not eviction.pin
             ):
                 if item.id in old:
-                    self._movers[values[item.agent]][task_of(item.task)] += 1
+                    self._evictees[values[item.agent]][task_of(item.task)] += 1
                 else:
                     self._never_pinned.add(task_of(item.task))
 
@@ -211,6 +213,6 @@ class PooledBound:
             stays, is_elsewhere = (
                 np.array(each, object) != value for each in (self._values, offered)
             )
-            for name, amount in self.market.demand_of(new + self._movers[value]).items():
+            for name, amount in self.market.demand_of(new + self._evictees[value]).items():
                 there, by_type = self.market.room_of(name)
                 yield packing.Need(amount - there[stays].sum(), by_type * is_elsewhere)

@@ -48,7 +48,7 @@ class Host(Struct, gc=False):
     resources: Raw = Raw(b"[]")
 
 
-class Agent(Struct, gc=False):
+class AgentEntry(Struct, gc=False):
     agent_info: Host | None = None
     agentInfo: Host | None = None
     active: bool = True
@@ -61,7 +61,7 @@ class Agent(Struct, gc=False):
     allocatedResources: list[Any] | None = None
 
 
-class Agents(Struct, gc=False):
+class AgentList(Struct, gc=False):
     agents: list[Raw] | None = None
     recovered_agents: list[Host] | None = None
     recoveredAgents: list[Host] | None = None
@@ -74,8 +74,8 @@ class Reply(Struct, gc=False):
     subscribed: Reply | None = None
     get_state: Reply | None = None
     getState: Reply | None = None
-    get_agents: Agents | None = None
-    getAgents: Agents | None = None
+    get_agents: AgentList | None = None
+    getAgents: AgentList | None = None
     get_tasks: Raw = _NULL
     getTasks: Raw = _NULL
     get_executors: Raw = _NULL
@@ -88,7 +88,7 @@ class Offers(Struct, gc=False):
     offers: list[Host] | None = None
 
 
-_AGENT = Decoder(Agent)
+_AGENT = Decoder(AgentEntry)
 _REPLY = Decoder(Reply)
 _LIST: Decoder[list[Any]] = Decoder(list[Any])
 _OFFERS: Decoder[Offers | list[Host] | None] = Decoder(Offers | list[Host] | None)
@@ -103,7 +103,7 @@ def read_reply(document: bytes, loader: Loader) -> None:
     listed = (state or event).get_agents or (state or event).getAgents
     if listed is None and state and (state.get_tasks, state.getTasks) != (_NULL, _NULL):
         raise ParseError("this GET_STATE lists no agents, so it is an agent's own: ask the master")
-    listed, finder = listed or Agents(), TaskFinder()
+    listed, finder = listed or AgentList(), TaskFinder()
     if state and loader.keeps_tasks:
         _at("get_state", _find_tasks, state, finder)
     for index, raw in enumerate(listed.agents or ()):
@@ -120,7 +120,7 @@ def _at(place: str, read: Callable[..., None], *arguments: object) -> None:
         raise located(error, place) from None
 
 
-class Labels(Struct, gc=False):
+class LabelList(Struct, gc=False):
     labels: list[Label] | None = None
 
 
@@ -134,7 +134,7 @@ class Work(Struct, gc=False):
     id: Id | None = None
     name: str | None = None
     state: str | None = None
-    labels: Labels | None = None
+    labels: LabelList | None = None
     resources: list[Any] = []
     executor_info: Work | None = None
     framework_info: Work | None = None
@@ -177,7 +177,7 @@ def _find_tasks(state: Reply, finder: TaskFinder) -> None:
             )
 
 
-def _read_agent(agent: Agent, loader: Loader, finder: TaskFinder) -> None:
+def _read_agent(agent: AgentEntry, loader: Loader, finder: TaskFinder) -> None:
     host = agent.agent_info or agent.agentInfo
     if host is None or host.id is None:
         raise ParseError("agent_info.id is missing")

@@ -60,7 +60,7 @@ class Label(Struct, gc=False):
     value: str | None = None
 
 
-class Task(Struct, gc=False):
+class TaskEntry(Struct, gc=False):
     """A task, or an executor, which on an agent lists its own tasks."""
 
     id: str | None = None
@@ -70,16 +70,16 @@ class Task(Struct, gc=False):
     resources: Summary | None = None
     slave_id: str | None = None
     state: str | None = None
-    tasks: list[Task] = []
-    queued_tasks: list[Task] = []
+    tasks: list[TaskEntry] = []
+    queued_tasks: list[TaskEntry] = []
 
 
 class Framework(Struct, gc=False):
     id: str | None = None
     name: str | None = None
     role: str | None = None
-    tasks: list[Task] = []
-    executors: list[Task] = []
+    tasks: list[TaskEntry] = []
+    executors: list[TaskEntry] = []
 
 
 _SLAVE = Decoder(Slave)
@@ -238,7 +238,7 @@ class StateReader:
                 )
         return finder
 
-    def _held(self, task: Task, place: str) -> Resources:
+    def _held(self, task: TaskEntry, place: str) -> Resources:
         if task.state in FINISHED:
             return NOTHING
         own = self._summary(task.resources or {}, place)

@@ -13,13 +13,13 @@ from resalg._helpers.taints import normal_taints
 from resalg._readers.loader import AgentRecord, Loader
 from resalg._readers.options import Options
 from resalg._readers.sources import Content
-from resalg._readers.tables.columns import Cell, Table
+from resalg._readers.tables.columns import Cell, OpenTable
 from resalg._readers.tables.numbers import plain_number
 
 MAX_AGENTS = 1_000_000  # that counts may add up to
 
 
-class Line(NamedTuple):
+class AgentLine(NamedTuple):
     number: int
     id: str
     count: int  # type: ignore[assignment]
@@ -33,7 +33,7 @@ def listed_in(cell: str) -> list[str]:
     return re.findall(r"[^\s,;]+", cell)
 
 
-def lines_of(table: Table, first_ordinal: int = 1) -> Iterator[Line]:
+def lines_of(table: OpenTable, first_ordinal: int = 1) -> Iterator[AgentLine]:
     def read(
         number: int, values: list[Resource], extras: dict[str, str]
     ) -> tuple[tuple[Resources, Resources, bool], Quantities]:
@@ -48,11 +48,11 @@ def lines_of(table: Table, first_ordinal: int = 1) -> Iterator[Line]:
     others = [(heading, table.headings.index(heading)) for heading in table.others]
     for number, own_id, count, (total, use, has_limit), cells in table.entries(read, first_ordinal):
         attributes = {heading: cells[at] for heading, at in others if cells[at]}
-        yield Line(number, own_id, count, total, use, attributes, has_limit)
+        yield AgentLine(number, own_id, count, total, use, attributes, has_limit)
 
 
 def read_agents(content: Content, options: Options, loader: Loader) -> None:
-    table = Table(content.as_text(), options, ("used",), loader.notes)
+    table = OpenTable(content.as_text(), options, ("used",), loader.notes)
     table.refuse_unread_resources(of_agents=True)
     table.refuse_an_unread_count()
     lines = list(lines_of(table, len(loader.cluster) + 1))

@@ -52,7 +52,7 @@ def note_if_implausible(name: str, text: str, notes: Notes) -> None:
 
 
 @dataclass
-class Column:
+class AmountColumn:
     name: str
     heading: str
     scale: Fraction | None = None  # for every cell
@@ -94,7 +94,7 @@ def _scaled(text: str, scale: Fraction) -> str:
     return amount_text(scaled)
 
 
-def standard_column(heading: str, spellings: Spellings) -> Column | None:
+def standard_column(heading: str, spellings: Spellings) -> AmountColumn | None:
     """The resource that a lower-cased heading names, if any."""
     match = _IN_BRACKETS.fullmatch(heading) if len(heading) < 100 else None
     word, unit = match.groups() if match else (heading, None)
@@ -104,10 +104,10 @@ def standard_column(heading: str, spellings: Spellings) -> Column | None:
     if name is None or (unit and unit not in _UNITS.get(name, ())):
         return None
     factor = _UNITS[name][unit] if unit else None
-    return Column(name, heading, unit=factor, word=word if spellings.knows(word) else "")
+    return AmountColumn(name, heading, unit=factor, word=word if spellings.knows(word) else "")
 
 
-def mapped_columns(name: str, spec: str, spellings: Spellings) -> list[Column]:
+def mapped_columns(name: str, spec: str, spellings: Spellings) -> list[AmountColumn]:
     """The ways to read COLUMN, COLUMN/N or COLUMN*N, since a heading may itself hold a slash."""
     if not isinstance(spec, str) or not isinstance(name, str):
         wrong = name if isinstance(spec, str) else spec
@@ -117,10 +117,14 @@ def mapped_columns(name: str, spec: str, spellings: Spellings) -> list[Column]:
     unit = _UNITS.get(name, {}).get(last[1]) if last else None
     word = name if spellings.knows(name) and name not in spellings.aliases else ""
     readings = [
-        Column(name, spec, unit=unit, word=spec if spellings.aliases.get(spec) == name else word)
+        AmountColumn(
+            name, spec, unit=unit, word=spec if spellings.aliases.get(spec) == name else word
+        )
     ]
     if match := _SCALED.fullmatch(spec):
         if not (factor := Fraction(match[3])):
             raise ResourceError(f"the column mapping {shown(spec)} scales by zero")
-        readings.append(Column(name, match[1].strip(), factor if match[2] == "*" else 1 / factor))
+        readings.append(
+            AmountColumn(name, match[1].strip(), factor if match[2] == "*" else 1 / factor)
+        )
     return readings

@@ -13,7 +13,7 @@ from resalg._core import Quantities, Resource
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
-from resalg._readers.tables.amounts import Column, mapped_columns, standard_column
+from resalg._readers.tables.amounts import AmountColumn, mapped_columns, standard_column
 from resalg._readers.tables.lookalikes import COUNT, TAINTS, looks_like, unread_resource
 from resalg._readers.tables.numbers import plain_number
 from resalg._readers.tables.rows import open_sheet
@@ -48,7 +48,7 @@ class Cell:
             raise located(error, f"row {self.row}{column}") from None
 
 
-class Table:
+class OpenTable:
     """`extras` are the headings, besides the resources, that make up a row's shape, and `per_row`
     those that the caller reads itself. With `maps_them`, the user may map either to another."""
 
@@ -156,14 +156,16 @@ class Table:
             if looks_like(COUNT, heading):
                 self.refuse_if_numeric(heading, "count")
 
-    def _named(self, names: Collection[str], mapped: dict[str, list[Column]]) -> dict[str, Column]:
+    def _named(
+        self, names: Collection[str], mapped: dict[str, list[AmountColumn]]
+    ) -> dict[str, AmountColumn]:
         return {
-            name: self._chosen(mapped[name]) if name in mapped else Column(name, name)
+            name: self._chosen(mapped[name]) if name in mapped else AmountColumn(name, name)
             for name in names
             if name in mapped or (name in self.sheet.header and name not in self.ignored)
         }
 
-    def _standard(self, heading: str) -> Column | None:
+    def _standard(self, heading: str) -> AmountColumn | None:
         return standard_column(heading, self._options.spellings)
 
     def _is_standard(self, heading: str) -> bool:
@@ -183,14 +185,14 @@ class Table:
     def _listing(self) -> str:
         return "the columns are " + ", ".join(map(shown, self.sheet.header[:30]))
 
-    def _chosen(self, ways: list[Column]) -> Column:
+    def _chosen(self, ways: list[AmountColumn]) -> AmountColumn:
         for column in ways:
             if column.heading in self.sheet.header:
                 return column
         raise ParseError(f"there is no column {shown(ways[-1].heading)}: {self._listing()}")
 
-    def _standard_columns(self, header: list[str]) -> list[Column]:
-        columns: dict[str, Column] = {}
+    def _standard_columns(self, header: list[str]) -> list[AmountColumn]:
+        columns: dict[str, AmountColumn] = {}
         for column in filter(None, map(self._standard, header)):
             if (first := columns.setdefault(column.name, column)) is not column:
                 raise ParseError(f"{first.heading!r} and {column.heading!r} both mean {first.name}")

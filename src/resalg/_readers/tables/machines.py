@@ -14,8 +14,8 @@ from resalg._readers.loader import UNLIMITED_PODS
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
 from resalg._readers.sources import Source, load, name_of
-from resalg._readers.tables.agents import Line, amounts_in_labels, lines_of, listed_in
-from resalg._readers.tables.columns import Cell, Table
+from resalg._readers.tables.agents import AgentLine, amounts_in_labels, lines_of, listed_in
+from resalg._readers.tables.columns import Cell, OpenTable
 from resalg._readers.tables.lookalikes import PRICE, STOCK, looks_like
 from resalg._readers.tables.numbers import plain_number, price_in
 
@@ -36,7 +36,7 @@ class MachineType:
     most: float  # that may be bought; infinite if there is no limit
 
 
-def _number(line: Line, heading: str, separator: str, default: float, is_count: bool) -> float:
+def _number(line: AgentLine, heading: str, separator: str, default: float, is_count: bool) -> float:
     with Cell(line.number, heading):
         if (cell := line.attributes.pop(heading, None)) is None:
             return default
@@ -47,7 +47,7 @@ def _number(line: Line, heading: str, separator: str, default: float, is_count: 
     return number
 
 
-def _machine_type(line: Line, table: Table, headings: Mapping[str, str]) -> MachineType:
+def _machine_type(line: AgentLine, table: OpenTable, headings: Mapping[str, str]) -> MachineType:
     """`headings` has the column for each of `_SPECIAL`."""
     for heading in table.ignored:
         line.attributes.pop(heading, None)
@@ -67,7 +67,7 @@ def _machine_type(line: Line, table: Table, headings: Mapping[str, str]) -> Mach
     )
 
 
-def _refuse_lookalikes(table: Table, headings: Mapping[str, str]) -> None:
+def _refuse_lookalikes(table: OpenTable, headings: Mapping[str, str]) -> None:
     table.refuse_unread_resources(of_agents=True, taints=headings["taints"])
     unread = table.unread()
     for key, pattern in (("price", PRICE), ("max", STOCK)):
@@ -109,7 +109,7 @@ def read_types(source: Source, options: Options) -> tuple[list[MachineType], lis
         content = load(source)
         content.check_is_no_mistake()
         options = replace(options, columns=columns)
-        table = Table(content.as_text(), options, ("used",), notes, has_counts=False)
+        table = OpenTable(content.as_text(), options, ("used",), notes, has_counts=False)
         for key, heading in chosen.items():
             if heading not in table.others:
                 raise ParseError(f"there is no column {shown(heading)} to read `{key}` from")

@@ -13,7 +13,7 @@ from resalg._readers.notes import Notes
 from resalg._readers.options import Options
 from resalg._readers.sources import Source, load, name_of
 from resalg._readers.tables.agents import listed_in
-from resalg._readers.tables.columns import Cell, Table
+from resalg._readers.tables.columns import Cell, OpenTable
 
 MAX_TASKS = 100_000_000
 _TASK_HEADINGS = ("where", "tolerate", "priority", "shares")
@@ -52,7 +52,7 @@ class TaskTable:
         if not with_rules and (mapped := [key for key in _TASK_HEADINGS if key in options.columns]):
             raise ParseError(f"a Request has no {mapped[0]}: read the table with as_tasks=True")
         extras = ("role", *_TASK_HEADINGS) if with_rules else ("role",)
-        self.table = Table(text, options, extras, notes, per_row, maps_them=True)
+        self.table = OpenTable(text, options, extras, notes, per_row, maps_them=True)
         self._shares_replace = bool(per_row) or "shares" in options.columns
         self.has_rules = any(heading in _TASK_HEADINGS for heading in self.table.extras)
         self.table.refuse_an_unread_count()
@@ -96,7 +96,7 @@ class TaskTable:
     def entries(
         self, own_names: Collection[str]
     ) -> Iterator[tuple[int, str, int, Request | Task, list[str]]]:
-        """As `Table.entries` gives them."""
+        """As `OpenTable.entries` gives them."""
         self.table.refuse_unread_resources(of_agents=False, own_names=own_names)
         for column in self.table.columns:
             if column.word:

@@ -25,7 +25,7 @@ def _sum_of(rows: list[Quantities]) -> Counter[str]:
         return _sum_of(rows[::2]) + _sum_of(rows[1::2])
 
 
-class _Sums:
+class _ColumnSums:
     """Thousandths by name. A total may or may not take the rows' counts into account."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class Totals:
 
     def __init__(self, id_at: int, blank_id_is_a_label: bool) -> None:
         self.id_at, self.blank_id_is_a_label = id_at, blank_id_is_a_label
-        self.in_all, self.in_group = _Sums(), _Sums()
+        self.in_all, self.in_group = _ColumnSums(), _ColumnSums()
         self.unsummed: defaultdict[int, list[Quantities]] = defaultdict(list)  # by the rows' count
         self.rows = 0
 
@@ -60,7 +60,7 @@ class Totals:
         if may_be and self._is_labelled(id_cell, cells[0]):
             self._sum_up()
             if self.in_all.include(amounts) or self.in_group.include(amounts):
-                self.in_group = _Sums()
+                self.in_group = _ColumnSums()
                 return True
             if id_cell and _SURELY.fullmatch(id_cell):
                 raise ParseError(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from resalg._core import Resource
 from resalg._errors import ParseError, shown
-from resalg._readers.tables.amounts import IMPLAUSIBLE, Column
+from resalg._readers.tables.amounts import IMPLAUSIBLE, AmountColumn
 
 # In MiB. The largest real machines have over 1 TiB, but under 64 GiB a cpu.
 _LARGE_MEMORY, _MOST_MEMORY_A_CPU, _LEAST_MEMORY_A_CPU = 1 << 20, 256 << 10, 64
@@ -17,7 +17,7 @@ _FEW_MILLICORES = 100  # a column of millicores has some number as large
 class UnitCheck:
     """Show it each distinct row, and then call `finish`."""
 
-    def __init__(self, columns: Sequence[Column], are_mapped: bool) -> None:
+    def __init__(self, columns: Sequence[AmountColumn], are_mapped: bool) -> None:
         self._are_mapped = are_mapped
         self._columns = {column.name: column for column in columns}
         self._has_a_roomy_row = self._has_bare_memory = self._has_many_bare_cpus = False

@@ -17,7 +17,7 @@ from resalg._readers.tables.columns import Cell
 from resalg._readers.traces.times import Moments
 
 
-class Jobs:
+class JobColumns:
     """A time that isn't known is NaN."""
 
     def __init__(self, separator: str = ",") -> None:

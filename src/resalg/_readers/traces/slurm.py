@@ -13,7 +13,7 @@ from resalg._helpers.notation import amount_text
 from resalg._readers.notes import Notes
 from resalg._readers.tables.columns import Cell
 from resalg._readers.tables.rows import Sheet, open_sheet
-from resalg._readers.traces.jobs import Jobs
+from resalg._readers.traces.jobs import JobColumns
 from resalg._readers.traces.times import duration_in
 
 FORMAT = "JobID,Account,Submit,Start,End,Timelimit,AllocTRES"
@@ -76,7 +76,7 @@ def _shape(tres: str, cpus: str, nodes: str, memory: str) -> tuple[Request, int,
 class _Reader:
     def __init__(self, sheet: Sheet, notes: Notes) -> None:
         self.notes = notes
-        self.separator, self.jobs = sheet.separator, Jobs(sheet.separator)
+        self.separator, self.jobs = sheet.separator, JobColumns(sheet.separator)
         self.headings = {
             key: next((heading for heading in headings if heading in sheet.header), "")
             for key, headings in _HEADINGS.items()
@@ -126,7 +126,7 @@ class _Reader:
         return seconds or math.nan
 
 
-def read_sacct(sheet: Sheet, notes: Notes) -> Jobs:
+def read_sacct(sheet: Sheet, notes: Notes) -> JobColumns:
     reader, width = _Reader(sheet, notes), len(sheet.header)
     places = {key: sheet.header.index(h) for key, h in reader.headings.items() if h}
     blank = dict.fromkeys(_HEADINGS, "")

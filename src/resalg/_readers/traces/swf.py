@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from resalg._core import Request
 from resalg._errors import ParseError, shown
 from resalg._readers.tables.columns import Cell
-from resalg._readers.traces.jobs import Jobs
+from resalg._readers.traces.jobs import JobColumns
 from resalg._readers.traces.times import number_in
 
 _FIELDS = 18
@@ -79,8 +79,8 @@ def _numbers(row: int, cells: list[str], separator: str) -> list[float]:
     return numbers
 
 
-def read_swf(text: str) -> Jobs:
-    jobs, sizes = Jobs(), dict[str, int]()
+def read_swf(text: str) -> JobColumns:
+    jobs, sizes = JobColumns(), dict[str, int]()
     for row, line in _lines(text):
         if not line[0].isdigit() and _is_a_comment(line):
             sizes |= {what.lower(): int(size) for what, size in _SIZE.findall(line)}

@@ -8,13 +8,13 @@ from collections.abc import Collection
 from resalg._errors import ParseError, shown
 from resalg._readers.tables.columns import Cell
 from resalg._readers.tables.tasks import TaskTable
-from resalg._readers.traces.jobs import Jobs
+from resalg._readers.traces.jobs import JobColumns
 from resalg._readers.traces.times import duration_in
 
 HEADINGS = ("submit", "runtime", "start", "end", "estimate", "account")
 
 
-def read_table(tasks: TaskTable, own_names: Collection[str]) -> Jobs:
+def read_table(tasks: TaskTable, own_names: Collection[str]) -> JobColumns:
     columns, sheet = tasks.table.per_row, tasks.table.sheet
     if "submit" not in columns or not {"runtime", "end"} & columns.keys():
         listing = ", ".join(map(shown, sheet.header[:30]))
@@ -26,7 +26,7 @@ def read_table(tasks: TaskTable, own_names: Collection[str]) -> Jobs:
     scales = {key: float(column.scale or 1) for key, column in columns.items()}
     begins = "start" if "start" in columns else "submit"
     moments = ("submit",) if "runtime" in columns else ("submit", begins, "end")
-    needed, jobs = moments[1:] or ("runtime",), Jobs(sheet.separator)
+    needed, jobs = moments[1:] or ("runtime",), JobColumns(sheet.separator)
 
     def duration(row: int, cells: list[str], key: str) -> float:
         if key not in places or not (cell := cells[places[key]]):

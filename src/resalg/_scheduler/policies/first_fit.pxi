@@ -1,7 +1,7 @@
 # Policy: what each way of choosing an agent fills in.
 #
 # A Policy is the caller's argument, and may serve many clusters. What it learns about one cluster
-# goes in a class of its own, which that cluster's Scheduler holds and nothing else reads.
+# goes in a class of its own, which that cluster's SchedulerState holds and nothing else reads.
 
 from resalg._core cimport Request
 from resalg._ledger cimport Py_INCREF, Store, mixed, zeroed
@@ -17,9 +17,9 @@ cdef class Policy:
 # First fit: the earliest agent that accepts.
 
 cdef enum:
-    FRONTIERS = 1024
+    LAST_SEARCHES = 1024
 
-cdef struct Frontier:
+cdef struct LastSearch:
     # Where the last search for one request ended. No agent before these slots had room for it.
     PyObject* request  # owned, or NULL
     Py_hash_t hash
@@ -37,28 +37,28 @@ cdef class FirstFit(Policy):
         cdef Py_ssize_t slots = store.agents.slots(), best = slots, in_sparse = slots, start, i
         cdef RecentSearches recent = scheduler_of(store).first_fit
         cdef Plan plan = search.plan
-        cdef Frontier* frontier = recent.frontier_for(plan)
-        cdef bint learns = frontier != NULL and search.allowed is ANYWHERE
+        cdef LastSearch* last = recent.last_search_for(plan)
+        cdef bint learns = last != NULL and search.allowed is ANYWHERE
         cdef Layer layer
         cdef bint has_dense = plan.has_a_dense_layer()
         if has_dense:
             layer = plan.layer(0)
-            start = 0 if frontier == NULL else frontier.in_dense
-            if frontier != NULL and not start and recent.has_hints_for(plan, layer):
+            start = 0 if last == NULL else last.in_dense
+            if last != NULL and not start and recent.has_hints_for(plan, layer):
                 start = hinted_start(&recent.hints, &layer.query)
             best = first_in(search, layer, start, slots)
             if learns:
-                frontier.in_dense = best
+                last.in_dense = best
                 if best - start > SHORT_SEARCH:
                     recent.add_hint(plan, layer, best)
-        if frontier == NULL or frontier.in_sparse < best or not has_dense:
+        if last == NULL or last.in_sparse < best or not has_dense:
             # Looking past the best so far lets the next few searches skip these layers.
             in_sparse = slots if learns else best
             for i in range(has_dense, plan.count):
                 if plan.first_slot(i) < in_sparse:
                     in_sparse = first_in(search, plan.layer(i), 0, in_sparse)
             if learns:
-                frontier.in_sparse = in_sparse
+                last.in_sparse = in_sparse
         best = min(best, in_sparse)
         return agent_only(best if best < slots else -1)
 
@@ -79,18 +79,18 @@ cdef class RecentSearches:
     # Where first fit's searches ended. That holds until an agent may have grown.
 
     cdef int64_t growths  # the views' count at the last search
-    cdef Frontier* frontiers  # owned, or NULL until there is one; by the request's hash
+    cdef LastSearch* last_searches  # owned, or NULL until there is one; by the request's hash
     # Long searches also help a request that hasn't been seen, if it wants the same names.
     cdef Hints hints
     cdef tuple columns  # that they searched, or None
 
     def __dealloc__(self):
         cdef Py_ssize_t i
-        for i in range(0 if self.frontiers == NULL else FRONTIERS):
-            Py_XDECREF(self.frontiers[i].request)
-        PyMem_Free(self.frontiers)
+        for i in range(0 if self.last_searches == NULL else LAST_SEARCHES):
+            Py_XDECREF(self.last_searches[i].request)
+        PyMem_Free(self.last_searches)
 
-    cdef inline Frontier* frontier_for(self, Plan plan) except? NULL:
+    cdef inline LastSearch* last_search_for(self, Plan plan) except? NULL:
         """At the first slot if nothing is known. NULL if earlier searches can't serve this one."""
         cdef Request request = plan.request
         if self.growths != plan.views.growths:  # a busy cluster never gets further than this
@@ -100,19 +100,19 @@ cdef class RecentSearches:
             return NULL
         if plan.views.agents.slots() <= SHORT_SEARCH:
             return NULL
-        if self.frontiers == NULL:
-            self.frontiers = <Frontier*>zeroed(FRONTIERS, sizeof(Frontier))
-        cdef Frontier* frontier = self.frontiers + <size_t>request.hash % FRONTIERS
-        if frontier.request != <PyObject*>request:
-            is_alike = frontier.request != NULL and frontier.hash == request.hash
-            if not (is_alike and request == <object>frontier.request):
-                frontier.growths = -1
-            Py_XDECREF(frontier.request)
-            frontier.request, frontier.hash = <PyObject*>request, request.hash
-            Py_INCREF(frontier.request)
-        if frontier.growths != self.growths:
-            frontier.growths, frontier.in_dense, frontier.in_sparse = self.growths, 0, 0
-        return frontier
+        if self.last_searches == NULL:
+            self.last_searches = <LastSearch*>zeroed(LAST_SEARCHES, sizeof(LastSearch))
+        cdef LastSearch* last = self.last_searches + <size_t>request.hash % LAST_SEARCHES
+        if last.request != <PyObject*>request:
+            is_alike = last.request != NULL and last.hash == request.hash
+            if not (is_alike and request == <object>last.request):
+                last.growths = -1
+            Py_XDECREF(last.request)
+            last.request, last.hash = <PyObject*>request, request.hash
+            Py_INCREF(last.request)
+        if last.growths != self.growths:
+            last.growths, last.in_dense, last.in_sparse = self.growths, 0, 0
+        return last
 
     cdef inline bint has_hints_for(self, Plan plan, Layer layer) noexcept:
         return self.columns is not None and plan.is_exact and layer.has_columns(self.columns)
@@ -127,29 +127,29 @@ cdef class RecentSearches:
         return 0
 
 
-# Chance: a scheduler that can't be predicted, for playing changes out.
+# RandomPolicy: a scheduler that can't be predicted, for playing changes out.
 
 cdef int GUESSES = 8  # agents that are drawn, before it walks on from the last to one that accepts
 
 
 @cython.final
-cdef class Chance(Policy):
-    """Goes by `usual` for a share `care` of its choices, and else takes any agent that accepts.
+cdef class RandomPolicy(Policy):
+    """Goes by `usual` with some probability, and else takes any agent that accepts.
 
-    If it `glances`, it scores only some hundreds of a large cluster's agents, as real ones do.
+    If it `samples`, it scores only some hundreds of a large cluster's agents, as real ones do.
     """
 
     # Unlike the other policies it changes with each choice, so each run has its own.
 
     cdef uint64_t state
     cdef Policy usual
-    cdef bint glances
-    cdef uint64_t care  # how many choices in 2^32 go by the usual policy
+    cdef bint samples
+    cdef uint64_t odds  # how many choices in 2^32 go by the usual policy
 
-    def __cinit__(self, int64_t seed, usual, double care, bint glances):
-        self.glances = glances
+    def __cinit__(self, int64_t seed, usual, double probability, bint samples):
+        self.samples = samples
         self.state, self.usual = mixed(0, <uint64_t>seed), checked_policy(usual)
-        self.care = <uint64_t>(care * 2.0 ** 32) if 0 < care <= 1 else 0
+        self.odds = <uint64_t>(probability * 2.0 ** 32) if 0 < probability <= 1 else 0
 
     cdef inline uint64_t below(self, uint64_t limit) noexcept:
         """The limit is at most 2^32. The numbers are the same on every machine."""
@@ -158,13 +158,13 @@ cdef class Chance(Policy):
 
     cdef Choice choose(self, Store store, Search search) except *:
         cdef Py_ssize_t count = search.plan.count, first, position, i
-        if self.below(1ULL << 32) < self.care:
-            if self.glances and store.agents.slots() > SCAN_BLOCK:
-                search.glance_at = self.below(1 << 24)
+        if self.below(1ULL << 32) < self.odds:
+            if self.samples and store.agents.slots() > SCAN_BLOCK:
+                search.sample_from = self.below(1 << 24)
             try:
                 return self.usual.choose(store, search)
             finally:
-                search.glance_at = -1
+                search.sample_from = -1
         first = self.below(count)
         for i in range(count):
             layer = search.plan.layer((first + i) % count)

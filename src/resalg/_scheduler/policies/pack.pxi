@@ -1,6 +1,6 @@
 # The Pack policy.
 #
-# Agents with the same free amounts and the same Outlook are in one *state*. A task's cost is worked
+# Agents with the same free amounts and the same model are in one *state*. A task's cost is worked
 # out once for each state, and a small table remembers recent ones. A shape of task that keeps
 # coming gets a Ranking, so that only the agents that have changed are looked at again.
 
@@ -20,7 +20,7 @@ cdef struct Cost:
     double loss
     int room  # of the device to use, or WHOLE for a new one
 
-cdef Py_ssize_t SCANS_BEFORE_A_RANKING = 3
+cdef Py_ssize_t SCANS_BEFORE_A_RANKING = 3  # about what building one costs
 cdef Py_ssize_t MAX_RANKINGS = 512, RANKING_BYTES = 1 << 26  # for one cluster
 
 
@@ -67,24 +67,24 @@ cdef list by_scarcity(Store store, list shapes):
 
 @cython.final
 @cython.no_gc
-cdef class State:
+cdef class AgentState:
     cdef int64_t number
-    cdef Outlook outlook
-    cdef Holding free
+    cdef FragmentationModel model
+    cdef FreeAmounts free
     cdef bytes rooms  # owns `free.rooms`
     cdef double worth
 
 
 @cython.final
 @cython.no_gc
-cdef class Packer:
+cdef class PackIndex:
     # One Pack's view of one cluster, until an agent's total, attributes or taints change.
 
     cdef PackBase pack
     cdef tuple version
-    cdef Kind prize  # None if the cluster has nothing that is expected
+    cdef Kind scarce  # None if the cluster has nothing that is expected
     cdef list others
-    cdef list outlooks  # by slot
+    cdef list models  # by slot
     cdef list states  # by slot; None where it isn't known
     cdef int64_t changes_seen  # of the base view's
     cdef View view
@@ -101,7 +101,7 @@ cdef class Packer:
     cdef int prepare(self, Store store, list shapes) except -1:
         cdef list names = by_scarcity(store, shapes)
         cdef dict mixes = {}  # by selecting task: weights by shape
-        self.prize, self.others = names[0] if names else None, names[1:1 + PACK_NAMES]
+        self.scarce, self.others = names[0] if names else None, names[1:1 + PACK_NAMES]
         self.known_states, self.task_numbers = {}, {}
         self.costs = <Cost*>zeroed(REMEMBERED_COSTS, sizeof(Cost))
         total = sum([shape[0] for shape in shapes])
@@ -113,47 +113,47 @@ cdef class Packer:
         for _, i in ranked[MAX_PACK_SELECTORS:]:
             if likes[i] is not None:
                 add_weights(mixes.setdefault(None, {}), mixes.pop(likes[i]))
-        if self.prize is not None:
-            self.find_outlooks(store, mixes)
+        if self.scarce is not None:
+            self.find_models(store, mixes)
         return 0
 
     cdef tuple shape_key(self, dict amounts, dict shares):
         others = [amounts.get(plain, 0) for plain in self.others] + [0] * PACK_NAMES
-        prize = shares.get(self.prize) or FINER * amounts.get(self.prize, 0)
-        return prize, self.prize in shares, tuple(others[:PACK_NAMES])
+        scarce = shares.get(self.scarce) or FINER * amounts.get(self.scarce, 0)
+        return scarce, self.scarce in shares, tuple(others[:PACK_NAMES])
 
-    cdef int find_outlooks(self, Store store, dict mixes) except -1:
+    cdef int find_models(self, Store store, dict mixes) except -1:
         """An agent's *pattern* has a bit for each mix that may run on it."""
-        cdef list gates = [filter_for(store, like or Request(), None).gate for like in mixes]
+        cdef list masks = [filter_for(store, like or Request(), None).eligible for like in mixes]
         cdef list patterns = []
-        cdef dict supplies = {}, outlooks = {}  # by pattern
+        cdef dict supplies = {}, models = {}  # by pattern
         cdef Py_ssize_t slot, i
         cdef uint64_t pattern
-        cdef Outlook outlook
+        cdef FragmentationModel model
         for slot in range(store.agents.slots()):
             pattern, row = 0, store.agents.row_at(slot)
-            for i in range(len(gates)):
-                pattern |= <uint64_t>(gates[i] is None or (<Mask?>gates[i]).has(slot)) << i
-            supply = int_of(tier_quantity(row.total, <PyObject*>self.prize, False, True))
+            for i in range(len(masks)):
+                pattern |= <uint64_t>(masks[i] is None or (<Mask?>masks[i]).has(slot)) << i
+            supply = int_of(tier_quantity(row.total, <PyObject*>self.scarce, False, True))
             supplies[pattern] = supplies.get(pattern, 0) + supply
             patterns.append(pattern)
             check_interrupt(slot)
         prices = prices_of(list(mixes.values()), supplies)
         for pattern in supplies:
-            admitted = [pattern >> i & 1 for i in range(len(gates))]
-            outlook, weights = Outlook(), {}
+            admitted = [pattern >> i & 1 for i in range(len(masks))]
+            model, weights = FragmentationModel(), {}
             for mix in compress(mixes.values(), admitted):
                 add_weights(weights, mix)
-            outlook.prepare(weights, sum(compress(prices, admitted)))
-            outlooks[pattern] = outlook
-        self.outlooks = [outlooks[each] for each in patterns]
+            model.prepare(weights, sum(compress(prices, admitted)))
+            models[pattern] = model
+        self.models = [models[each] for each in patterns]
         return 0
 
     cdef int catch_up(self, View view) except -1:
         cdef Py_ssize_t slot
-        is_full = len(self.known_states) > 4 * len(self.outlooks) + REMEMBERED_COSTS
+        is_full = len(self.known_states) > 4 * len(self.models) + REMEMBERED_COSTS
         if view is not self.view or not view.remembers(self.changes_seen) or is_full:
-            self.states, self.known_states = [None] * len(self.outlooks), {}
+            self.states, self.known_states = [None] * len(self.models), {}
             self.view, self.changes_seen = view, view.changes
             self.rankings, self.built = {}, []
         while self.changes_seen < view.changes:
@@ -162,26 +162,26 @@ cdef class Packer:
             self.changes_seen += 1
         return 0
 
-    cdef State read_state(self, Py_ssize_t slot):
+    cdef AgentState read_state(self, Py_ssize_t slot):
         cdef Row row = self.view.row_at(slot)
-        cdef State state
+        cdef AgentState state
         cdef int k
-        devices = devices_of(row, self.prize)
+        devices = devices_of(row, self.scarce)
         rooms = [max(WHOLE - (<Device>each).used, 0) for each in devices.values()]
         amounts = [
             saturated(tier_quantity(row.free, <PyObject*>plain, False, True))
-            for plain in [self.prize] + self.others
+            for plain in [self.scarce] + self.others
         ]
-        key = self.outlooks[slot], tuple(amounts), struct.pack(f"{len(rooms)}i", *sorted(rooms))
+        key = self.models[slot], tuple(amounts), struct.pack(f"{len(rooms)}i", *sorted(rooms))
         state = self.known_states.get(key)
         if state is None:
-            state = State()
-            state.number, state.outlook, state.rooms = self.next_number(), key[0], key[2]
+            state = AgentState()
+            state.number, state.model, state.rooms = self.next_number(), key[0], key[2]
             state.free.unshared, state.free.room_count = FINER * amounts[0], len(rooms)
             state.free.rooms = <const int32_t*>PyBytes_AS_STRING(state.rooms)
             for k in range(len(self.others)):
                 state.free.others[k] = amounts[k + 1]
-            state.worth = state.outlook.worth(&state.free)
+            state.worth = state.model.worth(&state.free)
             self.known_states[key] = state
         self.states[slot] = state
         return state
@@ -197,12 +197,14 @@ cdef class Packer:
             self.task_numbers[key] = self.next_number()
         return self.task_numbers[key]
 
-    cdef inline State state_at(self, Py_ssize_t slot):
+    cdef inline AgentState state_at(self, Py_ssize_t slot):
         cdef PyObject* state = PyList_GET_ITEM(self.states, slot)
-        return self.read_state(slot) if state == <PyObject*>None else <State>state
+        return self.read_state(slot) if state == <PyObject*>None else <AgentState>state
 
-    cdef inline Cost* cost_on(self, Py_ssize_t slot, const Shape* task, int64_t number) except NULL:
-        cdef State state = self.state_at(slot)
+    cdef inline Cost* cost_on(
+        self, Py_ssize_t slot, const TaskShape* task, int64_t number
+    ) except NULL:
+        cdef AgentState state = self.state_at(slot)
         cdef int64_t pair = number << 31 | state.number
         cdef Cost* cost = self.costs + (mixed(0, pair) >> 32) % REMEMBERED_COSTS
         if cost.pair != pair:
@@ -211,10 +213,10 @@ cdef class Packer:
         return cost
 
     cdef inline int rank(
-        self, Ranking ranking, Py_ssize_t slot, const Shape* task, int64_t number
+        self, Ranking ranking, Py_ssize_t slot, const TaskShape* task, int64_t number
     ) except -1:
-        cdef State state = self.state_at(slot)
-        cdef bint has_room = task.is_share or state.free.unshared >= task.prize
+        cdef AgentState state = self.state_at(slot)
+        cdef bint has_room = task.is_share or state.free.unshared >= task.scarce
         cdef int k
         for k in range(PACK_NAMES):
             has_room &= state.free.others[k] >= task.others[k]
@@ -232,7 +234,7 @@ cdef class Packer:
             self.built = [ranking for ranking in self.built if ranking.losses != NULL]
         return len(self.built) < most
 
-    cdef Ranking ranking_for(self, const Shape* task, int64_t number):
+    cdef Ranking ranking_for(self, const TaskShape* task, int64_t number):
         """Up to date; or None if the shape is too rare to be worth one."""
         cdef Ranking ranking = self.rankings.pop(number, None) or Ranking()  # an error loses it
         cdef Py_ssize_t slot
@@ -272,8 +274,8 @@ cdef int add_weights(dict weights, dict more) except -1:
     return 0
 
 
-cdef Cost least_cost(State state, const Shape* task) except *:
-    cdef Holding after = state.free
+cdef Cost least_cost(AgentState state, const TaskShape* task) except *:
+    cdef FreeAmounts after = state.free
     cdef Cost best = Cost(0, INFINITY, WHOLE)
     cdef Py_ssize_t count = after.room_count, j
     cdef double loss
@@ -281,19 +283,19 @@ cdef Cost least_cost(State state, const Shape* task) except *:
     for k in range(PACK_NAMES):
         after.others[k] -= task.others[k]
     if not task.is_share:
-        after.unshared -= task.prize
-        return Cost(0, state.worth - state.outlook.worth(&after) + SLACK * after.unshared, WHOLE)
+        after.unshared -= task.scarce
+        return Cost(0, state.worth - state.model.worth(&after) + SLACK * after.unshared, WHOLE)
     owner = bytearray(state.rooms) + bytes(4)  # the last is for a new device
     cdef int32_t* rooms = <int32_t*>PyByteArray_AS_STRING(owner)
     after.rooms, rooms[count] = rooms, WHOLE
     for j in range(count + (after.unshared >= WHOLE)):
-        if rooms[j] < task.prize or j and rooms[j] == rooms[j - 1]:
+        if rooms[j] < task.scarce or j and rooms[j] == rooms[j - 1]:
             continue
         if j == count:
             after.unshared, after.room_count = after.unshared - WHOLE, count + 1
-        rooms[j] -= <int32_t>task.prize
-        loss = state.worth - state.outlook.worth(&after) + SLACK * (after.unshared + rooms[j])
-        rooms[j] += <int32_t>task.prize
+        rooms[j] -= <int32_t>task.scarce
+        loss = state.worth - state.model.worth(&after) + SLACK * (after.unshared + rooms[j])
+        rooms[j] += <int32_t>task.scarce
         if loss < best.loss:
             best = Cost(0, loss, rooms[j])
     return best
@@ -301,63 +303,63 @@ cdef Cost least_cost(State state, const Shape* task) except *:
 
 @cython.final
 @cython.no_gc
-cdef class Packing(Policy):
+cdef class PackPolicy(Policy):
     cdef PackBase pack
 
-    cdef Packer packer_in(self, Store store):
+    cdef PackIndex index_in(self, Store store):
         cdef Caches caches = store.caches()
-        cdef Packer packer = scheduler_of(store).packer
+        cdef PackIndex index = scheduler_of(store).pack_index
         version = caches.total_changes, caches.attributes.taint_changes
-        is_current = packer is not None and packer.pack is self.pack and packer.version == version
-        if not is_current or packer.numbers >> 30:  # two numbers must fit in a `pair`
-            packer = Packer()
-            packer.pack, packer.version = self.pack, version
-            packer.prepare(store, self.pack.shapes)
-            scheduler_of(store).packer = packer
-        if packer.prize is not None:
-            packer.catch_up(caches.views.base_view())
-        return packer
+        is_current = index is not None and index.pack is self.pack and index.version == version
+        if not is_current or index.numbers >> 30:  # two numbers must fit in a `pair`
+            index = PackIndex()
+            index.pack, index.version = self.pack, version
+            index.prepare(store, self.pack.shapes)
+            scheduler_of(store).pack_index = index
+        if index.scarce is not None:
+            index.catch_up(caches.views.base_view())
+        return index
 
     cdef Choice choose(self, Store store, Search search) except *:
-        cdef Packer packer = self.packer_in(store)
+        cdef PackIndex index = self.index_in(store)
         cdef Best best = Best(INFINITY, -1)
         cdef Py_ssize_t position, slot, i
-        cdef Shape task
+        cdef TaskShape task
         cdef Ranking ranking
-        if packer.prize is None:
+        if index.scarce is None:
             return FirstFit().choose(store, search)
         wanted = () if search.plan.needs is None else search.plan.needs.shares
         shares = {(<Share>share).plain: share for share in wanted}
-        key = packer.shape_key(
+        key = index.shape_key(
             amounts_wanted(search.plan.request),
             {plain: (<Share>share).amount for plain, share in shares.items()},
         )
-        task.prize, task.is_share = key[:2]
+        task.scarce, task.is_share = key[:2]
         for i in range(PACK_NAMES):
             task.others[i] = key[2][i]
-        cdef int64_t number = packer.number_of(key)
+        cdef int64_t number = index.number_of(key)
         for i in range(search.plan.count):
             layer = search.plan.layer(i)
             if layer.is_dense and search.plan.has_every_amount:
-                if (ranking := packer.ranking_for(&task, number)) is not None:
+                if (ranking := index.ranking_for(&task, number)) is not None:
                     ranking.find(search, layer, &best)
                     continue
             search.begin(layer, 0, store.agents.slots())
             while (position := search.next_position()) >= 0:
                 slot = layer.view.slot_at(position)
-                loss = packer.cost_on(slot, &task, number).loss
+                loss = index.cost_on(slot, &task, number).loss
                 if beats(loss, slot, &best):
                     best = Best(loss, slot)
                 check_interrupt(position)
             search.end()
         if task.is_share and best.slot >= 0:
-            share, room = shares[packer.prize], packer.cost_on(best.slot, &task, number).room
+            share, room = shares[index.scarce], index.cost_on(best.slot, &task, number).room
             return Choice(best.slot, wanted.index(share), room)
         return agent_only(best.slot)
 
 
-cdef Packing packing_for(PackBase pack):
-    cdef Packing policy = Packing.__new__(Packing)
+cdef PackPolicy packing_for(PackBase pack):
+    cdef PackPolicy policy = PackPolicy.__new__(PackPolicy)
     policy.pack = pack
     return policy
 

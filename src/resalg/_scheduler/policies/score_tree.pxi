@@ -397,16 +397,16 @@ cdef inline bint find_by_tree(Search search, Layer layer, Column slack, Best* be
     The tree of all agents serves any selector, until that refuses too many of the best. Then the
     selector earns a tree of its own.
     """
-    cdef Mask gate = search.allowed.gate if layer.is_dense else None
+    cdef Mask eligible = search.allowed.eligible if layer.is_dense else None
     cdef ScoreTree tree
     if layer.size < LEAST_TREE_AGENTS or not 0 < layer.query.count <= TREE_TERMS:
         return False
-    if gate is not None and (tree := tree_for(layer, slack, gate, False)) is not None:
+    if eligible is not None and (tree := tree_for(layer, slack, eligible, False)) is not None:
         return tree.answers(search, layer, best)
     tree = tree_for(layer, slack, None, True)
     cdef bint is_found = tree is not None and tree.answers(search, layer, best)
-    if gate is not None and not (is_found and tree.refusals <= MANY_REFUSALS):
-        tree_for(layer, slack, gate, True)
+    if eligible is not None and not (is_found and tree.refusals <= MANY_REFUSALS):
+        tree_for(layer, slack, eligible, True)
     return is_found
 
 

@@ -12,8 +12,8 @@ from resalg._ledger cimport (
 cdef enum:
     FEW_WEIGHTS = 8
 
-cdef double TIE_BREAK = 2.0 ** -20
-cdef double MAX_WEIGHT = 1e12
+cdef double TIE_BREAK = 2.0 ** -20  # the weight of an unused name, which only settles ties
+cdef double MAX_WEIGHT = 1e12  # so that no score overflows
 
 
 @cython.final
@@ -265,7 +265,7 @@ cdef int score_columns(
             column = layer.view.column(Reciprocal, column.plain, column.revocable, None)
             scorer.held.push(column)
             query.terms[k].reciprocals = column.doubles()
-    if search.glance_at < 0 and find_by_tree(search, layer, slack, best):
+    if search.sample_from < 0 and find_by_tree(search, layer, slack, best):
         return 0
     return scan_scores(search, layer, slack.doubles(), best)
 
@@ -281,9 +281,9 @@ cdef inline int pick_from_run(
     if all_above >> 63:
         return 0
     if layer.is_dense:
-        if search.allowed.gate is not None:
-            bits &= search.allowed.gate.words[start >> 6]
-        bits = search.allowed.hopeful(start >> 6, bits)
+        if search.allowed.eligible is not None:
+            bits &= search.allowed.eligible.words[start >> 6]
+        bits = search.allowed.candidates_in(start >> 6, bits)
     while bits:
         i = scan.pop_lowest(&bits)
         if scores[i] <= best.score:
@@ -298,7 +298,7 @@ cdef int scan_scores(Search search, Layer layer, const double* slack, Best* best
     cdef Py_ssize_t blocks = (layer.size + SCAN_BLOCK - 1) // SCAN_BLOCK, block, start, count, i
     cdef double scores[SCAN_BLOCK]
     for block in range(blocks):
-        start = block if search.glance_at < 0 else (search.glance_at + block) % blocks
+        start = block if search.sample_from < 0 else (search.sample_from + block) % blocks
         start *= SCAN_BLOCK
         count = scan.block_at(start, layer.size)
         if query.kernels.scores(query.terms, query.count, slack, best.score, start, count, scores):
@@ -306,7 +306,7 @@ cdef int scan_scores(Search search, Layer layer, const double* slack, Best* best
                 pick_from_run(search, layer, start + i, scores + i, min(count - i, 64), best)
         search.work += 1
         check_interrupt(search.work)
-        if search.glance_at >= 0 and best.slot >= 0:
+        if search.sample_from >= 0 and best.slot >= 0:
             break
     return 0
 

@@ -29,7 +29,7 @@ cdef class HalfOfApart(CeilingRule):
 cdef class ApartRule(HalfOfApart):
     cdef tuple exempting_labels  # see sought.pxd
 
-    def __cinit__(self, str key, Sought sought not None):
+    def __cinit__(self, str key, TaskSelector sought not None):
         self.reason, self.key, self.counted = ANTI_AFFINITY, key, sought
         self.ignores_order = True  # it binds both ways
         self.exempting_labels = sought.exempting_labels()
@@ -50,7 +50,7 @@ cdef class KeepOut(HalfOfApart):
 
     cdef tuple exempting_keys
 
-    def __cinit__(self, str key, Sought wide_group not None, tuple exempting_keys not None):
+    def __cinit__(self, str key, TaskSelector wide_group not None, tuple exempting_keys not None):
         self.reason, self.key, self.binds = ANTI_AFFINITY, key, wide_group
         self.exempting_keys = exempting_keys
         self.identify((key, wide_group, exempting_keys))
@@ -75,7 +75,7 @@ cdef class Imposing(Group):
 
     cdef Py_ssize_t weight(self, Peer peer) except -1:
         cdef Py_ssize_t weight = 0
-        cdef Rule rule
+        cdef BoundRule rule
         for rule in peer.rules:
             if rule.imposed == self.rule:
                 exempting = (<ApartRule?>rule).exempting_labels

@@ -28,7 +28,7 @@ cdef class Ceiling(Limit):
         return False
 
 
-cdef class CeilingRule(Rule):
+cdef class CeilingRule(BoundRule):
     cdef Bound bound_when(self, bint counts_them, bint counts_others) noexcept:
         """Other tasks can only use up a domain's allowance."""
         return BOUND if self.key is None else BOUND_ALONE
@@ -39,7 +39,7 @@ cdef class CeilingRule(Rule):
     ) except -1:
         """The task may join a domain that has fewer than `most` of a group."""
         cdef Ceiling ceiling = Ceiling()
-        ceiling.count(made.census, group, exempt, domains, peer_of(task))
+        ceiling.count(made.census, group, exempt, domains, task)
         ceiling.high, ceiling.admits_keyless = most - 1, True
         if most == 1 and domains.codes is not None and domains.size > MANY_DOMAINS:
             ceiling.wants_none = True
@@ -58,10 +58,10 @@ cdef Reason AT_MOST = Reason("at most", 90, "its limit by {by} rules out the {ag
 cdef class AtMostRule(CeilingRule):
     # It binds only its own task, so a counted task may start later though not earlier.
 
-    cdef Sought sought
+    cdef TaskSelector sought
     cdef int64_t most
 
-    def __cinit__(self, str key, Sought sought not None, int64_t most):
+    def __cinit__(self, str key, TaskSelector sought not None, int64_t most):
         self.reason, self.key, self.counted = AT_MOST, key, sought
         self.sought, self.most = sought, most
         self.identify((key, sought, most))

@@ -37,7 +37,7 @@ cdef inline wide total_of(Tally tally, Tally exempt) noexcept:
 
 
 @cython.final
-cdef class NearRule(Rule):
+cdef class NearRule(BoundRule):
     # All of a task's Near rules as one, since a peer must match them all.
 
     cdef tuple keys
@@ -45,7 +45,7 @@ cdef class NearRule(Rule):
     cdef Group exempt
 
     def __cinit__(self, tuple keys not None, tuple all_sought not None):
-        cdef Sought sought
+        cdef TaskSelector sought
         self.reason, self.keys = AFFINITY, keys
         self.counted = AllOf(all_sought, SETTLED | TERMINATING)
         widened = tuple([sought.widened() for sought in all_sought])
@@ -59,7 +59,7 @@ cdef class NearRule(Rule):
         cdef list tallies = []
         for key in self.keys:
             limit = NearLimit()
-            limit.count(made.census, self.wide_group, self.exempt, masks.domains(key), peer_of(task))
+            limit.count(made.census, self.wide_group, self.exempt, masks.domains(key), task)
             limit.tallies, limit.high = tallies, INT64_MAX
             tallies.append((limit.tally, limit.exempt))
             made.add(limit, self.reason)

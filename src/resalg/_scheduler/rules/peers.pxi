@@ -54,7 +54,7 @@ cdef class Peer(Keyed):
     cdef list tags(self):
         """Each once."""
         cdef list tags = [EVERYONE, (self.namespace,), *self.labels, *self.labels.items()]
-        cdef Rule rule
+        cdef BoundRule rule
         return tags + list(dict.fromkeys([tag for rule in self.rules for tag in rule.tags]))
 
 
@@ -66,7 +66,7 @@ cdef inline Peer peer_of(TaskBase task):
 
 cdef Peer new_peer(TaskBase task):
     cdef Peer peer = Peer.__new__(Peer)
-    cdef Rule rule
+    cdef BoundRule rule
     peer.namespace, peer.labels = task.namespace, task.label_dict
     peer.namespace_labels = task.facts.namespace_labels
     peer.is_terminating, peer.is_hold = task.facts.is_terminating, task.facts.is_hold

@@ -1,4 +1,4 @@
-# Rule: what each of the files in this folder fills in. docs/contributing.md shows how to add one.
+# The base class of the rules in this folder. docs/contributing.md shows how to add one.
 
 from resalg._ledger cimport TaskBase
 
@@ -9,7 +9,7 @@ cpdef enum Bound:
     BOUND  # it is, beside any other rules
 
 
-cdef class Rule(Keyed):
+cdef class BoundRule(Keyed):
     # One of a task's rules about other tasks, with what it takes from that task filled in.
     #
     # The defaults assume nothing, so a rule that keeps them is safe in every proof.
@@ -19,7 +19,7 @@ cdef class Rule(Keyed):
     cdef Group counted  # the tasks that it is about
     cdef readonly bint ignores_order  # tasks that obey it in one order of starting do in any
     cdef tuple tags  # that it gives its task; None if other tasks can't see it
-    cdef readonly Rule imposed  # a rule that other tasks must obey while its task runs, or None
+    cdef readonly BoundRule imposed  # that other tasks must obey while its task runs, or None
     cdef Group binds  # of an imposed rule: the tasks that must obey it
 
     cdef int add_checks(self, Filter made, Masks masks, TaskBase task) except -1:
@@ -54,7 +54,7 @@ cdef enum:  # the states that a task can be in, as bits
 
 
 @cython.final
-cdef class Sought(Group):
+cdef class TaskSelector(Group):
     # The tasks that a rule's `of` selects.
 
     cdef readonly tuple labels  # requirements, all of which must hold; None selects no task
@@ -66,7 +66,7 @@ cdef class Sought(Group):
         self.identify((labels, namespaces, namespace_labels))
 
     def __reduce__(self):
-        return Sought, self.identity
+        return TaskSelector, self.identity
 
     def selects(self, TaskBase task not None):
         return self.weight(peer_of(task)) > 0
@@ -99,11 +99,11 @@ cdef class Sought(Group):
             for value in sorted(values)
         ])
 
-    cdef Sought widened(self):
+    cdef TaskSelector widened(self):
         if not self.exempting_labels():
             return self
         kept = tuple([item for item in self.labels if item.operator != "notin"])
-        return Sought(kept, self.namespaces, self.namespace_labels)
+        return TaskSelector(kept, self.namespaces, self.namespace_labels)
 
 
 @cython.final

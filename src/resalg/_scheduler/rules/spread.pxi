@@ -59,7 +59,7 @@ cdef class SpreadLimit(Limit):
 
 
 @cython.final
-cdef class SpreadRule(Rule):
+cdef class SpreadRule(BoundRule):
     cdef Group tallied
     cdef tuple all_keys  # of the task's spreads: an agent takes part only if it has them all
     cdef int64_t max_skew
@@ -68,14 +68,14 @@ cdef class SpreadRule(Rule):
     cdef bint skips_tainted
 
     def __cinit__(
-        self, str key, Sought sought not None, tuple all_keys not None, int64_t max_skew,
+        self, str key, TaskSelector sought not None, tuple all_keys not None, int64_t max_skew,
         int64_t min_domains, bint ignores_where, bint skips_tainted,
     ):
         self.reason, self.key, self.counted, self.all_keys = SKEW, key, sought, all_keys
         self.max_skew, self.min_domains = max_skew, min_domains
         self.ignores_where, self.skips_tainted = ignores_where, skips_tainted
         # Every task matches an empty selector, but a spread with one counts none of them.
-        tallied = Sought(sought.labels or None, sought.namespaces, sought.namespace_labels)
+        tallied = TaskSelector(sought.labels or None, sought.namespaces, sought.namespace_labels)
         self.tallied = AllOf((tallied,), SETTLED)
         self.identify((key, sought, all_keys, max_skew, min_domains, ignores_where, skips_tainted))
 
@@ -87,7 +87,7 @@ cdef class SpreadRule(Rule):
             None if self.ignores_where else task.selector,
             task.tolerations if self.skips_tainted else None,
         )
-        limit.count(made.census, self.tallied, None, domains, peer_of(task))
+        limit.count(made.census, self.tallied, None, domains, task)
         limit.lead = self.max_skew - self.counted.weight(peer_of(task))
         limit.has_enough_domains = domains.present_count >= self.min_domains
         return made.add(limit, self.reason)
