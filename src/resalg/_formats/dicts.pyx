@@ -142,7 +142,6 @@ cdef int check_agreement(list stack, object role, dict legacy) except -1:
     same_principal = (older.principal or "") == (refined.principal or "")
     if not same_principal or (older._pairs or ()) != (refined._pairs or ()):
         raise InvalidResource("reservation and reservations differ in principal or labels")
-    return 0
 
 
 cdef object root_from(dict source, str key):
@@ -271,7 +270,6 @@ cdef int add_dicts(Builder builder, object items, str place, Traits default) exc
             named = f" ({shown(name)})" if isinstance(name, str) else ""
             raise located(error, f"{place}[{i}]{named}") from None
         i += 1
-    return 0
 
 
 cpdef Resources read_dicts(object items, str place):

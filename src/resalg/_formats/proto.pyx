@@ -97,7 +97,6 @@ cdef int keep_unknown_fields(object message, dict fields) except -1:
     for key in ("source", "persistence", "volume"):
         disk.ClearField(key)
     disk_fields[WIRE] = wire_if_extended(disk)
-    return 0
 
 
 cdef Traits traits_of(object message):
@@ -125,7 +124,6 @@ cpdef int check_complete(object message, str place) except -1:
     """protobuf reads a required field that is missing as 0, so a 0 needs a second look."""
     for name in message.FindInitializationErrors():
         raise InvalidResource(f"{place}{name} is missing")
-    return 0
 
 
 cdef Ranges ranges_of(object spans):
@@ -199,7 +197,6 @@ cdef int add_bytes(Builder builder, Span resource, dict seen) except -1:
     # More fields could follow that protobuf has merged into the value, or put in place of the name.
     if is_usual and message.SerializePartialToString() == bytes_of(resource):
         remember(&parts, kind_of(message.name, message.type, traits, 0))
-    return 0
 
 
 cdef bint is_resource(object message) except -1:
@@ -281,7 +278,6 @@ cdef int restore_reservation(object info, bytes wire) except -1:
     info.ClearField("role")
     info.ClearField("type")
     info.MergeFrom(type(info)(**spelling))
-    return 0
 
 
 cdef bytes traits_wire(Traits traits, str format):

@@ -130,7 +130,6 @@ cdef inline Kind known_kind(Parts* parts):
 
 cdef int remember(Parts* parts, Kind kind) except -1:
     kinds_read[place_of(parts)] = bytes_of(parts.head) + bytes_of(parts.tail), kind
-    return 0
 
 
 cdef bint add_value(Builder builder, Kind kind, Span value) except -1:
@@ -199,7 +198,6 @@ cdef class Output:
             if data == NULL:
                 raise MemoryError()
             self.data, self.room = <uint8_t*>data, room
-        return 0
 
     cdef inline bytes since(self, Py_ssize_t start):
         return bytes_of(Span(self.data + start, self.data + self.size))

@@ -40,7 +40,6 @@ cdef class Ids:
             self.cells, self.mask = cells, count - 1
             for i in range(self.names.length):
                 self.cell_of(<str>self.names.items[i])[0] = <int32_t>(i + 1)
-        return 0
 
     cdef Py_ssize_t find(self, str agent_id) except -2:
         """A slot, or -1."""
@@ -177,7 +176,6 @@ cdef class Agents:
             else:
                 memcpy(positions + (start - i) * width, slots + start * width, size)
             start = stop + 1
-        return 0
 
     cdef object occupancy(self):
         flags = np.ones(self.slots(), np.bool_)

@@ -12,7 +12,6 @@ cdef class Ints:
         if self.length + more > self.room:
             self.items = <int32_t*>resized(self.items, room, sizeof(int32_t))
             self.room = room
-        return 0
 
     @cython.final
     cdef object array(self):
@@ -24,7 +23,6 @@ cdef class Ints:
         while self.length < length:
             self.items[self.length] = filler
             self.length += 1
-        return 0
 
     # The rest are for items in ascending order.
 
@@ -80,7 +78,6 @@ cdef class Objects:
         if self.length + more > self.room:
             self.items = <PyObject**>resized(self.items, room, sizeof(PyObject*))
             self.room = room
-        return 0
 
 
 @cython.no_gc

@@ -91,7 +91,6 @@ cdef int check_cells_exist(Hardware hardware, Resources total) except -1:
             raise InvalidResource(
                 f"the cells of {shown(level.name)} list {shown(str(unknown))}, which it lacks"
             )
-    return 0
 
 
 # What is in one

@@ -62,7 +62,6 @@ cdef int put_device(Row row, Kind plain, object key, Device device) except -1:
         if not devices:
             del by_name[plain]
     row.hardware = hardware_of(by_name, levels_in(row.hardware))
-    return 0
 
 
 cdef object key_for(Row row, Kind plain, Device device):
@@ -153,7 +152,6 @@ cdef int mark_doubled(Row row, list holdings) except -1:
                 device = with_more(device, 0)
                 device.is_doubled = is_doubled
                 put_device(row, plain, key, device)
-    return 0
 
 
 cdef inline bint is_among(object member, object members) except -1:

@@ -149,7 +149,6 @@ cdef int check_attribute(Store store, str name) except -1:
     if store.agents.size() and name not in names:
         known = ", ".join(map(shown, sorted(names)[:20])) or "none"
         raise ResourceError(f"no agent has the attribute {shown(name)}; there are: {known}")
-    return 0
 
 
 cdef Store selection(Store store, Mask mask, dict excluded):

@@ -35,7 +35,6 @@ cdef class Guard:
             self.owner, self.is_in_call = 0, False
             self.count_trials()
         self.handle, self.forks_seen, self.is_handle_locked, self.waiters = handle, forks, False, 0
-        return 0
 
     cdef inline Store acquire(self):
         self.lock()
@@ -56,7 +55,6 @@ cdef class Guard:
         elif self.is_in_call:
             raise RuntimeError("a Cluster was used from inside one of its own calls")
         self.is_in_call = True
-        return 0
 
     cdef int tidy_up(self) except -1:
         """Finish what earlier calls left. The lock must be held, and is released if this raises."""
@@ -72,14 +70,12 @@ cdef class Guard:
         except BaseException:
             self.release()
             raise
-        return 0
 
     cdef int stop_later(self, list handles) except -1:
         """Before the next call outside a trial. An error would be ignored, and the task leak."""
         if self.late_stops is None:
             self.late_stops = []
         self.late_stops += handles
-        return 0
 
     cdef int wait(self) except -1:
         cdef int status = not PY_LOCK_ACQUIRED
@@ -94,7 +90,6 @@ cdef class Guard:
         finally:
             self.waiters -= self.waiters > 0  # a signal's handler may have forked
         self.is_handle_locked = True
-        return 0
 
     cdef int refuse_other_coroutines(self) except -1:
         """Another coroutine shares the trial's thread, so it can't wait as another thread does.
@@ -110,7 +105,6 @@ cdef class Guard:
         except BaseException:
             self.release()
             raise
-        return 0
 
     cdef void count_trials(self) noexcept:
         """Between calls, every open savepoint is a trial's."""
@@ -154,7 +148,6 @@ cdef class Guard:
         if not self.trials:
             self.store, self.gaps_paid_for = copy_of_store(self.store), 0
             self.store.tasks.correct_guesses()
-        return 0
 
 
 cdef extern from "Python.h":

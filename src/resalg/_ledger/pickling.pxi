@@ -187,7 +187,6 @@ cdef int restore_tasks(Store store, ValueReader values, dict state) except -1:
     for slot in agent_ids:
         store.agents.set_row(slot, recounted(store.agents.row_at(slot), store.tasks.on(slot)))
         check_interrupt(slot)
-    return 0
 
 
 def state_from_format_1(ids, dict amounts, dict attributes, list books, list others):
@@ -241,7 +240,6 @@ cdef class ValueWriter:
 
     cdef inline int write_number(self, int64_t number) except -1:
         self.extended(1)[0] = number
-        return 0
 
     cdef int write(self, Resources value) except -1:
         cdef Entry* entry
@@ -260,7 +258,6 @@ cdef class ValueWriter:
                 self.sets.append(sorted(<object>entry.value.members))
             else:
                 self.write_number(entry.value.amount)
-        return 0
 
     cdef Py_ssize_t index_of(self, Entry* entry) except -1:
         cdef Builder sample

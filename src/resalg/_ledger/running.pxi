@@ -159,7 +159,6 @@ cdef class Tasks:
             self.records[i] = Record(NULL, -1, -1, -1, self.spare)
             self.spare = <int32_t>i
         self.room = room
-        return 0
 
     cdef int rehash(self, Py_ssize_t bucket_count) except -1:
         """Every record must be in use."""
@@ -169,7 +168,6 @@ cdef class Tasks:
         memset(self.buckets, 0xFF, bucket_count * sizeof(int32_t))
         for i in range(self.room):
             self.chain_in(<int32_t>i)
-        return 0
 
     cdef inline void chain_in(self, int32_t record) noexcept:
         cdef int32_t* bucket = self.bucket_of((<Running>self.records[record].running).id)

@@ -26,7 +26,6 @@ cdef class Journal:
             self.subjects.reserve(more)
             self.notes = <Note*>resized(self.notes, self.subjects.room, sizeof(Note))
             self.room = self.subjects.room
-        return 0
 
     cdef inline void note(self, Step step, Py_ssize_t slot, subject, int32_t detail) noexcept:
         """There must be room."""
@@ -85,7 +84,6 @@ cdef class Store:
     cdef inline int commit(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1:
         self.journal.reserve(1)
         self.write(slot, old, new, may_have_grown)
-        return 0
 
     cdef int add(self, str agent_id, Row row) except -1:
         cdef Py_ssize_t slot = self.agents.slots()
@@ -104,7 +102,6 @@ cdef class Store:
         row.marks.savepoint = self.journal.savepoint()
         self.agents.set_row(slot, row)
         self.tell_caches(slot, VACANT, row, True)
-        return 0
 
     cdef int remove(self, Py_ssize_t slot) except -1:
         cdef Row old = self.agents.row_at(slot)
@@ -113,7 +110,6 @@ cdef class Store:
         while self.tasks.first_on(slot) >= 0:
             self.end_task(self.tasks.first_on(slot))
         self.write(slot, old, VACANT, False)
-        return 0
 
     cdef Running start(
         self, Py_ssize_t slot, Row old, Row new, task, str name, Resources taken, Account account,
@@ -160,7 +156,6 @@ cdef class Store:
         cdef Row old = self.agents.row_at(slot), new = changed(old, old.total, old.used, old.free)
         self.journal.reserve(1)
         self.replace_row(slot, old, new)
-        return 0
 
     cdef inline void move_pieces(
         self, Py_ssize_t slot, Row row, Resources pieces, int sign
@@ -192,7 +187,6 @@ cdef class Store:
         cdef Row row = self.own_row(slot, taken)
         row.claimed = None if self.tasks.first_on(slot) < 0 else plus(row.claimed, taken)
         self.move_pieces(slot, row, taken, 1)
-        return 0
 
     cdef int stop(self, int32_t record) except -1:
         cdef Py_ssize_t slot = self.tasks.records[record].slot
@@ -212,7 +206,6 @@ cdef class Store:
         self.journal.reserve(2)
         self.end_task(record)
         self.write(slot, old, new, True)
-        return 0
 
     cdef int release(self, Py_ssize_t slot, Resources freed) except -1:
         cdef Row old = self.agents.row_at(slot), new = after_releasing(old, freed)
@@ -233,7 +226,6 @@ cdef class Store:
         self.start(slot, row, same, task, old.name, old.taken, account, device_keys(old))
         self.journal.reserve(1)
         self.end_task(record)
-        return 0
 
     cdef inline void end_task(self, int32_t record) noexcept:
         self.journal.note(TASK_STOPPED, self.tasks.records[record].slot, self.tasks.at(record), 0)
@@ -263,7 +255,6 @@ cdef class Store:
         self.tasks.reserve(slot)
         running.likely_record, running.likely_slot = self.tasks.spare, <int32_t>slot
         self.add_task(slot, running, 0)
-        return 0
 
     cdef void roll_back(self, Py_ssize_t depth) noexcept:
         """Undo everything since the savepoint that `journal.open` returned this depth for."""

@@ -172,7 +172,6 @@ cdef class Conventions:
             if plain in names:
                 raise InvalidResource(f"a task that shares {shown(plain.name)} can't ask for more")
             names.append(plain)
-        return 0
 
     cdef tuple names_charged_for(self, Kind shared):
         """Those that a share of this name counts as use of."""

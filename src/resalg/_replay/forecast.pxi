@@ -39,15 +39,12 @@ cdef class Forecast:
         """Once its bookings have stopped."""
         cdef Heap heap = self.released if self.is_released.has(job) else self.later
         heap.remove_at(heap.places.items[job])
-        return 0
 
     cdef int release(self, int32_t job) except -1:
         self.is_released.add(job)
-        return 0
 
     cdef int unrelease(self, int32_t job) except -1:
         self.is_released.discard(job)
-        return 0
 
     @cython.final
     cdef int advance(self) except -1:
@@ -59,7 +56,6 @@ cdef class Forecast:
             job = self.later.pop()
             self.released.push(-due, 0, job)
             self.release(job)
-        return 0
 
     @cython.final
     cdef int retreat(self) except -1:
@@ -68,7 +64,6 @@ cdef class Forecast:
             job = self.released.pop()
             self.later.push(due, 0, job)
             self.unrelease(job)
-        return 0
 
     cdef double promise(self, JobShape head) except? -1:
         """The head doesn't fit now. The split is left at the time that this gives."""
@@ -156,7 +151,6 @@ cdef class ForecastByCount(Forecast):
         if not self.is_touched.has(slot):
             self.is_touched.add(slot)
             self.touched.append(slot)
-        return 0
 
     @cython.final
     cdef inline int recount(self, Py_ssize_t slot) except -1:
@@ -172,14 +166,12 @@ cdef class ForecastByCount(Forecast):
         if copies and not self.is_listed.has(slot):
             self.is_listed.add(slot)
             self.listed.append(slot)
-        return 0
 
     @cython.final
     cdef int shift_all(self, list bookings, int sign) except -1:
         for running in bookings:
             self.shift(<Running>running, sign)
             self.recount((<Running>running).likely_slot)
-        return 0
 
     cdef int note_start(self, int32_t job, double due) except -1:
         self.shift_all(self.bookings[job], -1)
@@ -226,7 +218,6 @@ cdef class ForecastByCount(Forecast):
             self.placer.count(kind, INT64_MAX)
             for i in range(self.placer.dispatcher.found.length):
                 self.recount(self.placer.dispatcher.found.items[i])
-        return 0
 
     cdef double promise(self, JobShape head) except? -1:
         cdef JobShape last
@@ -284,7 +275,6 @@ cdef class ForecastByAmounts(ForecastByCount):
             future = plus(future, running.taken) if sign > 0 else minus(future, running.taken)
             room = self.placer.store.agents.row_at(slot).total.length
             self.futures.put(slot, copy_with_room(future, room))
-        return 0
 
     cdef int note_release(self, Running running, int step) except -1:
         cdef Py_ssize_t slot = running.likely_slot

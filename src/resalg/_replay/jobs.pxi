@@ -163,7 +163,6 @@ cdef class Heap:
             self.room = with_headroom(self.room)
         self.length += 1
         self.lift(self.length - 1, Timed(key, tie, job))
-        return 0
 
     cdef inline int32_t pop(self) noexcept:
         cdef int32_t job = self.items[0].job
@@ -248,7 +247,6 @@ cdef class JobQueue:
             shape.estimates = <double*>zeroed(2 * shape.leaves, sizeof(double))
             for i in range(2 * shape.leaves):
                 shape.estimates[i] = INFINITY
-        return 0
 
     cdef int add(self, int32_t job) except -1:
         cdef JobShape shape = self.jobs.shape_of(job)
@@ -262,7 +260,6 @@ cdef class JobQueue:
                 self.active.append(shape)
             shape.first = min(shape.first, <Py_ssize_t>self.member_at.items[job])
             set_estimate(shape, self.member_at.items[job], self.jobs.estimate[job])
-        return 0
 
     cdef int remove(self, int32_t job) except -1:
         cdef JobShape shape = self.jobs.shape_of(job), last
@@ -274,7 +271,6 @@ cdef class JobQueue:
             shape.first = first_due_by(shape, shape.first, 0, DBL_MAX)
             if shape.first == shape.size and (last := self.active.pop()) is not <object>shape:
                 self.active[shape.place], last.place = last, shape.place
-        return 0
 
     cdef inline int32_t head_of(self, Py_ssize_t line) noexcept:
         """Some job must wait in it."""

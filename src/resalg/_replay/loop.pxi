@@ -62,7 +62,6 @@ cdef class Loop:
             check_interrupt(events)
             if report is not None and events % (2 * JOBS_A_REPORT) == 0:
                 report(JOBS_A_REPORT)
-        return 0
 
     cdef int arrive(self, int32_t job) except -1:
         cdef JobShape shape = self.jobs.shape_of(job)
@@ -78,7 +77,6 @@ cdef class Loop:
             if self.forecast is not None:
                 self.forecast.note_end(job)
             self.bookings[job] = None
-        return 0
 
     cdef int start(self, int32_t job) except -1:
         cdef double end = self.now + self.jobs.runtime[job]
@@ -99,7 +97,6 @@ cdef class Loop:
             waiting = self.jobs.shape_of(self.queue.head_of(shape.line)).kind.asks
         if waiting is not shape.account.waiting():
             self.placer.store.accounts.set_waiting(shape.account, waiting)
-        return 0
 
     cdef int start_waiting(self, int32_t job) except -1:
         cdef JobShape shape = self.jobs.shape_of(job)
@@ -120,7 +117,6 @@ cdef class Loop:
                 is_done = self.backfill == NO_BACKFILL or self.queue.length == 1
                 return 0 if is_done else self.fill_in_behind(head)
             self.start_waiting(head)
-        return 0
 
     # Backfilling
 
@@ -157,7 +153,6 @@ cdef class Loop:
             self.promise = self.forecast.promise(head)
             self.promised_to, self.promised_at = head, self.placer.version
             self.promise_version += 1
-        return 0
 
     cdef inline bint is_tried_before(self, int32_t job, int32_t other) noexcept:
         cdef int32_t turn, other_turn

@@ -49,7 +49,6 @@ cdef class JobPlacer:
             kind.at_most += kind.copies_on(self.store, slot)
             kind.growths_seen += 1
         kind.growths_seen = self.growths
-        return 0
 
     cdef inline bint fits(self, JobShape shape) except -1:
         cdef TaskType kind = shape.kind
@@ -124,7 +123,6 @@ cdef class JobPlacer:
     cdef inline int unbook(self, list bookings) except -1:
         for running in bookings:
             self.store.stop(self.store.tasks.record_of(<Running>running))
-        return 0
 
     cdef list start(self, JobShape shape):
         """For a job that `fits`."""

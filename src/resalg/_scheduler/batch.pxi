@@ -22,7 +22,6 @@ cdef int run_on_threads(object work, Py_ssize_t threads) except -1:
         work()
     for helper in helpers:
         helper.result()
-    return 0
 
 
 @cython.final
@@ -56,7 +55,6 @@ cdef class Batch:
             self.columns.add(layer.column(k))
         self.queries[len(self.positions)] = layer.query
         self.positions.append(position)
-        return 0
 
     def work(self):
         cdef Py_ssize_t count = len(self.positions), start, stop, i
@@ -81,7 +79,6 @@ cdef class Batch:
             run_on_threads(self.work, min(threads, count * self.size // SHIFT_WORK))
         for i in range(count):
             out[<Py_ssize_t>self.positions[i]] = count_of(self.totals[i])
-        return 0
 
 
 cdef object total_capacities(

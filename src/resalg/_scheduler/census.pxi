@@ -24,7 +24,6 @@ cdef class Cohort:
             self.tallies.append(tally)
             for slot, tasks in self.by_slot.items():
                 tally.add(slot, tasks)
-        return 0
 
 
 @cython.final
@@ -55,7 +54,6 @@ cdef class Census:
         while tasks.length:
             tasks.pop()
         slots.length = 0
-        return 0
 
     cdef int drop_tallies(self) except -1:
         cdef Cohort cohort
@@ -65,7 +63,6 @@ cdef class Census:
         self.tallies, self.tallies_by_tag, self.tally_bytes = {}, {}, 0
         self.attribute_rewrites = self.attributes.attribute_rewrites
         self.generation += 1
-        return 0
 
     cdef int count(self, TaskBase task, Py_ssize_t slot, int step) except -1:
         cdef Cohort cohort = self.by_peer.get(peer_of(task)) or self.new_cohort(peer_of(task))
@@ -77,7 +74,6 @@ cdef class Census:
             del cohort.by_slot[slot]
         for tally in cohort.tallies:
             (<Tally>tally).add(slot, step)
-        return 0
 
     cdef Cohort new_cohort(self, Peer peer):
         cdef Cohort cohort = Cohort.__new__(Cohort)
@@ -130,7 +126,6 @@ cdef class Census:
 cdef int file_under(dict index, object tags, object item) except -1:
     for tag in tags:
         index.setdefault(tag, []).append(item)
-    return 0
 
 
 cdef dict filed_under(dict index, object tags):
@@ -215,7 +210,6 @@ cdef class Domains:
                 next_slot.items[slot] = first_slot.items[domain]
                 first_slot.items[domain] = <int32_t>slot
         self.first_slot, self.next_slot = first_slot, next_slot
-        return 0
 
 
 cdef Domains domains_of(Attributes attributes, str key, Mask taking_part, tuple recipe):
@@ -257,7 +251,6 @@ cdef int find_domains_by_run(Domains domains) except -1:
             seen |= 0 if taking_part is None else having.words[run] & taking_part.within(run)
         if seen:
             domains.present.add(domain)
-    return 0
 
 
 @cython.final
@@ -308,7 +301,6 @@ cdef class Tally:
             self.known_least, self.at_least = after, 1
         elif self.at_least:
             self.at_least += (after == self.known_least) - (before == self.known_least)
-        return 0
 
     cdef int move_to(self, Domains domains) except -1:
         """To later ones with the same recipe. If this raises, the tally is of no more use."""
@@ -335,7 +327,6 @@ cdef class Tally:
             bits = 0 if self.pages[number] == NULL else self.pages[number].occupied
             while bits:
                 self.flip_agents(64 * number + scan.pop_lowest(&bits))
-        return 0
 
     cdef void flip_agents(self, Py_ssize_t domain) noexcept:
         cdef Py_ssize_t slot = self.domains.first_slot.items[domain]

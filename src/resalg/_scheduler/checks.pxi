@@ -124,7 +124,6 @@ cdef class Limit(Check):
         self.tally, self.key = census.tally(group, domains), domains.key
         self.exempt = None if exempt is None else census.tally(exempt, domains)
         self.counts_itself = self.weight(peer_of(task)) > 0
-        return 0
 
     @cython.final
     cdef Py_ssize_t weight(self, Peer peer) except -1:
@@ -244,7 +243,6 @@ cdef class Filter:
         self.checks.insert(at, check)
         if isinstance(check, Limit):
             self.limits.append(check)
-        return 0
 
     cdef int require(self, Mask passing, Reason reason) except -1:
         cdef FixedCheck check = FixedCheck()
@@ -309,7 +307,6 @@ cdef class Filter:
         for limit in self.limits:
             if (<Limit?>limit).counts_itself:
                 (<Limit?>limit).tally.add(slot, copies)
-        return 0
 
 
 cdef Filter ANYWHERE = Filter()

@@ -15,7 +15,6 @@ cdef class Drawable(Column):
         cdef PyObject* plain = <PyObject*>self.plain
         cdef wide amount = drawable(row.free, plain, self.role, self.labels, self.revocable)
         self.set_amount(position, saturated(amount))
-        return 0
 
     cdef void read_table(self, Table table) noexcept:
         cdef int64_t* amounts = NULL if self.revocable else table.column_of(self.plain)
@@ -36,7 +35,6 @@ cdef class ShareRoom(Column):
 
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         self.set_amount(position, largest_room(row, <Kind>self.detail, self.role, self.labels))
-        return 0
 
     cdef void read_table(self, Table table) noexcept:
         cdef int64_t* amounts = table.column_of(<Kind>self.detail)
@@ -60,7 +58,6 @@ cdef class CellRoom(Column):
             if held > most and self.qualifies(row, level, <tuple>cell):
                 most = held
         self.set_amount(position, saturated(most))
-        return 0
 
     @cython.final
     cdef inline bint qualifies(self, Row row, Level level, tuple cell) except -1:
@@ -116,7 +113,6 @@ cdef class NthDisk(Column):
                     size = candidate
         PyMem_Free(disks)
         self.set_amount(position, size)
-        return 0
 
 
 cdef inline wide times_served(
@@ -193,7 +189,6 @@ cdef class RangeLists(ListColumn):
         if count:
             memcpy(self.space_for(count), (<Ranges>members).items, count * sizeof(Interval))
         self.assign(position, count)
-        return 0
 
     cdef int64_t copies_at(self, Py_ssize_t position, object wanted) noexcept:
         cdef Py_ssize_t count
@@ -212,7 +207,6 @@ cdef class DiskLists(ListColumn):
         self.assign(
             position, list_disks(row.free, self.detail, self.role, self.labels, self.revocable, out)
         )
-        return 0
 
     cdef int64_t copies_at(self, Py_ssize_t position, object wanted) noexcept:
         cdef Py_ssize_t count

@@ -30,7 +30,6 @@ cdef class Explainer:
                 before = self.unblamed.count()
                 self.unblamed.intersect(check.passing(self.unblamed.size))
                 add_count(self.refused, check.reason.name, before - self.unblamed.count())
-        return 0
 
     cdef int blame_overhead(self) except -1:
         """An agent that can't hold the overhead is limited by what the overhead lacks."""
@@ -41,7 +40,6 @@ cdef class Explainer:
                 for name in self.store.agents.row_at(slot).free.shortfall(self.overhead.request):
                     add_count(self.limited, name, 1)
             check_interrupt(slot)
-        return 0
 
     cdef Mask blame_shares(self, tuple shares):
         """Returns the agents that have room for one more of each."""
@@ -66,7 +64,6 @@ cdef class Explainer:
                 add_count(self.refused, "within", 1)
                 self.unblamed.discard(slot)
             check_interrupt(slot)
-        return 0
 
     cdef int blame_columns(self, Plan plan) except -1:
         cdef Mask short_of_any = new_mask(self.unblamed.size, False)
@@ -94,7 +91,6 @@ cdef class Explainer:
             self.stranded[k] = int_of(stranded)
         short_of_any.invert()
         self.unblamed.intersect(short_of_any)
-        return 0
 
     cdef int blame_rows(self) except -1:
         cdef Py_ssize_t slot, k
@@ -108,13 +104,11 @@ cdef class Explainer:
                     self.unblamed.discard(slot)
                 self.stranded[k] += int_of(want_leftover(free, self.request, want, copies))
             check_interrupt(slot)
-        return 0
 
 
 cdef int add_count(dict counts, str key, Py_ssize_t agents) except -1:
     if agents:
         counts[key] = counts.get(key, 0) + agents
-    return 0
 
 
 cdef object merged_amounts(Plan plan, int k):

@@ -25,7 +25,6 @@ cdef int fill_by_rules(Filter allowed, int64_t* copies, Py_ssize_t slots) except
         fill_until_closed(entangled, copies, slots)
     if first >= 0:
         copies[first] += 1
-    return 0
 
 
 cdef Py_ssize_t place_the_first(Filter allowed, int64_t* copies, Py_ssize_t slots) except -2:
@@ -74,7 +73,6 @@ cdef int fill_until_closed(list limits, int64_t* copies, Py_ssize_t slots) excep
         if copies[slot]:
             for limit in limits:
                 limit.tally.add(slot, copies[slot])
-    return 0
 
 
 cdef int fill_by_trial(list limits, int64_t* copies, Py_ssize_t slots) except -1:

@@ -56,7 +56,6 @@ cdef int place_within(Placer placer, str key, bint is_atomic) except -1:
     if best is not None:
         placer.among = best
         placer.go_round(None, placer.policy)
-    return 0
 
 
 cdef Py_ssize_t preferred_slot(Placer placer, list distinct, Mask among) except -2:
@@ -249,4 +248,3 @@ cdef int keep_domains(Mask agents, Codes column, object is_kept) except -1:
     for slot in range(agents.size):
         if not by_code[column.codes.items[slot]]:
             agents.discard(slot)
-    return 0

@@ -41,7 +41,6 @@ cdef class Placer:
         self.left.pad(size, 1)
         if self.counts is not None and size:
             memcpy(self.left.items, self.counts.items, size * sizeof(int32_t))
-        return 0
 
     cdef bint start_one(self, Py_ssize_t i, Policy policy) except -1:
         cdef Request request = <Request>self.requests[i]
@@ -88,7 +87,6 @@ cdef class Placer:
             check_interrupt(step)
             while self.left.items[i] and self.start_one(i, policy) and self.left.items[i]:
                 check_interrupt(self.left.items[i])
-        return 0
 
     cdef list waiting(self, list order):
         cdef Py_ssize_t i

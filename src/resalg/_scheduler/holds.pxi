@@ -106,7 +106,6 @@ cdef int stop_if_running(Store store, list ids) except -1:
         record = store.tasks.find(task_id)
         if record >= 0:
             store.stop(record)
-    return 0
 
 
 cdef int end_holds_in_the_way(
@@ -120,7 +119,6 @@ cdef int end_holds_in_the_way(
             running.id for running in store.tasks.on(slot)
             if holds_of(store).is_one_below(running, task.priority)
         ])
-    return 0
 
 
 cdef Running start_past_holds(
@@ -185,13 +183,11 @@ cdef class Twin:
             self.changes_seen += 1
             if slot < slots:
                 self.copy_if_changed(original, slot)
-        return 0
 
     cdef inline int copy_if_changed(self, Store original, Py_ssize_t slot) except -1:
         """Every change to an agent or its tasks gives it another row."""
         if original.agents.rows.items[slot] != <PyObject*>self.copied[slot]:
             self.copy_slot(original, slot)
-        return 0
 
     cdef int copy_slot(self, Store original, Py_ssize_t slot) except -1:
         cdef Row row = <Row>original.agents.rows.items[slot]  # None if the table describes it
@@ -216,7 +212,6 @@ cdef class Twin:
             record = original.tasks.find(hold_id)
             if record >= 0:
                 self.copy_slot(original, original.tasks.records[record].slot)
-        return 0
 
 
 cdef Twin new_twin(Store original, int64_t below, Py_ssize_t lifted):
@@ -266,7 +261,6 @@ cdef int overwrite_slot(Store store, Py_ssize_t slot, Row row, list tasks) excep
     for running in arriving.values():
         store.tasks.reserve(slot)
         store.add_task(slot, running, 0)
-    return 0
 
 
 cdef int drop_last_slot(Store store) except -1:
@@ -274,4 +268,3 @@ cdef int drop_last_slot(Store store) except -1:
     overwrite_slot(store, slot, VACANT, [])
     store.agents.vacated.remove(slot)
     store.agents.rows.pop()
-    return 0

@@ -43,7 +43,6 @@ cdef class RoomMaker(VictimSelector):
                 record = self.store.tasks.record_of(<Running>running)
                 if record >= 0:  # else it was in an earlier candidate too
                     self.store.stop(record)
-        return 0
 
     cdef list without_the_spare(self, list victims):
         """Where stopping more can hurt, halving may have left in one that isn't needed."""
@@ -154,7 +153,6 @@ cdef class GangRoom:
         supply.by_slot = <int64_t*>zeroed(self.placer.store.agents.slots(), sizeof(int64_t))
         supply.by_domain = <wide*>zeroed(self.shortages.length, sizeof(wide))
         self.supplies.append(supply)
-        return 0
 
     cdef int read(self, Py_ssize_t slot) except -1:
         cdef Py_ssize_t domain = 0 if self.domains is None else self.domains.codes.items[slot]
@@ -173,7 +171,6 @@ cdef class GangRoom:
         self.shortages.items[domain] = shortages
         if not shortages:
             self.roomiest = domain
-        return 0
 
     cdef bint has_room(self) except -1:
         cdef Store store = self.placer.store

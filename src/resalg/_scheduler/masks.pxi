@@ -32,7 +32,6 @@ cdef class Masks:
             self.of_taints = {}
         self.attribute_changes = self.attributes.attribute_changes
         self.taint_changes = self.attributes.taint_changes
-        return 0
 
     cdef Mask matching(self, tuple selector):
         if selector is None:
@@ -160,7 +159,6 @@ cdef class TaintIndex:
                 self.cordoned.append(code)
             self.indexed = code + 1
             check_interrupt(code)
-        return 0
 
     cdef list tolerated_by_name(self, tuple tolerations):
         """The codes that these tolerate, besides the harmless ones."""
@@ -185,7 +183,6 @@ cdef int add_taints(Filter made, Masks masks, tuple tolerations) except -1:
         if untolerated(tolerations, (CORDON,)):
             made.require(masks.uncordoned(), CORDONED)
         made.require(masks.tolerated(tolerations), TAINTED)
-    return 0
 
 
 # The selector, and the agents that can reach a task's volumes. No start or stop changes these.
@@ -203,4 +200,3 @@ cdef int add_selectors(Filter made, Masks masks, TaskBase task) except -1:
         made.require(masks.matching(task.selector), NOT_SELECTED)
     for selector in task.facts.volumes:
         made.require(masks.matching(selector), OUT_OF_REACH)
-    return 0

@@ -69,7 +69,6 @@ cdef class Layer:
         cdef int k
         for k in range(self.query.count):
             self.query.terms[k].codes = self.column(k).coded()
-        return 0
 
     cdef inline bint has_enough(self, Py_ssize_t position) noexcept:
         cdef int k
@@ -147,7 +146,6 @@ cdef class Plan:
                 self.add_segments(holders.of(role), role, None)
         if request.labels is not None:
             self.add_segments(rarest(holders, request.labels), request.role, request.labels)
-        return 0
 
     cdef bint bind_to_few(self, Views views) except -1:
         """If only a few agents have a volume or a name that is wanted, look at just those."""
@@ -174,7 +172,6 @@ cdef class Plan:
             layer = self.add_layer(None, segment.slots.count_within(self.views.agents.slots()))
             layer.segment, layer.role, layer.labels = segment, role, labels
             segment = segment.earlier
-        return 0
 
     cdef inline Layer add_base(self):
         return self.add_layer(self.views.base_view(), self.views.agents.slots())
@@ -208,7 +205,6 @@ cdef class Plan:
             else:
                 column = layer.view.column(ShareRoom, None, False, (<Share>share).plain)
                 layer.add(column, (<Share>share).amount)
-        return 0
 
     cdef inline bint joint_term_will_do(self) noexcept:
         """For the shares and each name that goes by cell. It leaves fewer columns to update."""
@@ -256,7 +252,6 @@ cdef class Plan:
                 self.is_exact = False
             self.add_disks(layer, want, want.whole_disks)
             self.add_disks(layer, want, want.path_disks)
-        return 0
 
     cdef inline int add_term(
         self, Layer layer, type measure, Want want, object detail, int64_t amount
@@ -265,11 +260,9 @@ cdef class Plan:
             self.is_exact = False
         elif not layer.add(layer.view.column(measure, want.plain, want.revocable, detail), amount):
             self.is_exact = False
-        return 0
 
     cdef int add_list(self, Layer layer, type measure, Want want, detail, wanted) except -1:
         layer.lists.append((layer.view.column(measure, want.plain, want.revocable, detail), wanted))
-        return 0
 
     cdef int add_disks(self, Layer layer, Want want, tuple disks) except -1:
         cdef dict by_sort = {}
@@ -289,7 +282,6 @@ cdef class Plan:
                 room = min(sum([disk.amount for disk in alike]), INT64_MAX)
                 self.add_term(layer, NthDisk, want, (sort, 0), room)
                 self.is_exact = False
-        return 0
 
 
 cdef list lineage(str role):

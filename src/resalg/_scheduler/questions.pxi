@@ -41,7 +41,6 @@ cdef int answer_layer(Layer layer, Answer* out) except -1:
         for position in range(layer.size):
             if out[position]:
                 out[position] = <Answer>min(out[position], column.copies_at(position, wanted))
-    return 0
 
 
 cdef int answer_layers(Plan plan, Answer* out, Py_ssize_t size) except -1:
@@ -59,7 +58,6 @@ cdef int answer_layers(Plan plan, Answer* out, Py_ssize_t size) except -1:
             scatter(layer, part, out)
         finally:
             PyMem_Free(part)
-    return 0
 
 
 cdef object candidates(Plan plan, Mask eligible, Py_ssize_t size):
@@ -113,7 +111,6 @@ cdef class Overhead:
                 if column not in self.lowered:
                     self.lowered[column] = self.left_in(layer, column, amounts.get(column.plain, 0))
                 layer.query.terms[k].amounts = <int64_t*>data_of(self.lowered[column])
-        return 0
 
     cdef object left_in(self, Layer layer, Column column, int64_t amount):
         """A column less the overhead. It stops at 0, since an agent may pay the overhead from
@@ -196,7 +193,6 @@ cdef int limit_to_needs(
         row, free = store.agents.row_at(slot), free_after(store, slot, overhead)
         copies[slot] = min(int(copies[slot]), copies_allowed(row, free, request, needs))
         check_interrupt(slot)
-    return 0
 
 
 cdef object fits_with_needs(Store store, Request request, Needs needs, Mask eligible):

@@ -28,7 +28,6 @@ cdef class ColumnWalk:
         )
         if layer.is_dense and eligible is not None:
             self.walk.eligible = eligible.words
-        return 0
 
     @cython.final
     cdef inline Py_ssize_t next_with_enough(self) noexcept:
@@ -98,7 +97,6 @@ cdef class Search(ColumnWalk):
         self.shortlist = known_shortlist(self.plan, layer, &self.walk)
         if self.shortlist is not None:
             self.shortlist.join(layer.view, &self.walk)
-        return 0
 
     cdef Py_ssize_t next_position(self) except -2:
         """Of the next agent that accepts, or -1."""
@@ -116,13 +114,11 @@ cdef class Search(ColumnWalk):
             return 0
         if not request_fits(self.layer.view.row_at(position).free, self.shortlist.special_wants):
             self.shortlist.listed.discard(position)
-        return 0
 
     cdef inline int end(self) except -1:
         if self.shortlist is None:
             if self.walk.runs_read > LONG_WALK or self.refusals > MANY_REFUSALS:
                 new_shortlist(self.plan, self.layer, &self.walk)
-        return 0
 
 
 # Shortlist: what long searches have learned about which agents can't take some kind of request.

@@ -107,7 +107,6 @@ cdef class Eviction(VictimSelector):
         cdef Running running
         for running in tasks:
             self.store.stop(self.store.tasks.record_of(running))
-        return 0
 
     cdef list victims_on(self, Py_ssize_t slot, int64_t below, bint by_size_alone):
         """Tasks below a priority, of which none can be spared; or None."""
@@ -214,7 +213,6 @@ cdef class Reclaimable(Column):
         self.set_amount(position, reclaimable(
             <Tasks>detail[2], position, row, plain, self.revocable, detail[0], detail[1]
         ))
-        return 0
 
     cdef void read_table(self, Table table) noexcept:
         cdef int64_t* amounts = NULL if self.revocable else table.column_of(self.plain)
@@ -251,7 +249,6 @@ cdef class PriorityThresholds:
             kept = [each for each in self.priorities if each not in wanted]
             self.priorities = (kept + wanted)[-MAX_THRESHOLDS:]
             self.looks = 0
-        return 0
 
 
 # victims: the agent where a task can fit at the least cost to tasks of lower priority.
@@ -321,7 +318,6 @@ cdef class Preemption:
                 victims = self.eviction.victims_on(slot, below, False)
                 if victims is not None:
                     self.slot, self.victims, self.highest = slot, victims, highest_priority(victims)
-        return 0
 
     cdef bint search_for_fewer(self, int64_t threshold, Py_ssize_t most) except -1:
         """Try a few agents that may do with so many victims. Returns whether one does."""

@@ -146,7 +146,6 @@ cdef class Contention:
         self.rights.add((alone.role, alone.labels))
         self.is_picked |= is_picked
         self.has_shares |= share > 0
-        return 0
 
     cdef bint depends_on_order(self, bint has_members) except -1:
         if len(self.ways) == 1:

@@ -28,7 +28,6 @@ cdef int add_each(Builder builder, object values) except -1:
         if type(value) is not Resources:
             value = as_resources(value, "each item")
         builder.add_all(<Packed>value)
-    return 0
 
 
 cdef int add_mapping(Builder builder, object mapping) except -1:
@@ -39,7 +38,6 @@ cdef int add_mapping(Builder builder, object mapping) except -1:
                 "for any so many"
             )
         add_value(builder, name, NO_TRAITS, value)
-    return 0
 
 
 cdef int add_source(Builder builder, object source) except -1:

@@ -69,7 +69,6 @@ cdef class Builder:
         self.slots, self.index, self.room = slots, index, room
         for i in range(self.length):
             self.place_of((<Kind>slots[i].entry.kind).identity)[0] = i + 1
-        return 0
 
     cdef int add(self, PyObject* kind, Value value) except -1:
         """Add a value as it is, even an empty one. A kind keeps the spelling that came first."""
@@ -96,7 +95,6 @@ cdef class Builder:
             return defer_members(slot, <object>value.members)
         if add_overflows(slot.entry.value.amount, value.amount, &slot.entry.value.amount):
             raise overflowed((<Kind>kind).name)
-        return 0
 
     cdef int add_all(self, Packed packed) except -1:
         cdef Entry* entry
@@ -113,7 +111,6 @@ cdef class Builder:
                 defer_members(self.slots + i, <object>entry.value.members)
             elif add_overflows(held.value.amount, entry.value.amount, &held.value.amount):
                 raise overflowed((<Kind>entry.kind).name)
-        return 0
 
     cdef int add_amount(self, PyObject* kind, wide amount) except -1:
         """Add thousandths, or copies, unless there are none."""
@@ -148,7 +145,6 @@ cdef class Builder:
         for i in range(packed.length):
             if not flags_of(packed.entries + i) & skipped:
                 self.add_amount(plain_of(packed.entries + i), entry_quantity(packed.entries + i))
-        return 0
 
     cdef Packed finish(self, type cls):
         """Move the entries into a new value. The builder is then of no more use."""
@@ -178,7 +174,6 @@ cdef inline int defer_members(Slot* slot, object members) except -1:
         slot.more = <PyObject*>more
         Py_XINCREF(slot.more)
     (<list>slot.more).append(members)
-    return 0
 
 
 cdef inline Builder new_builder():

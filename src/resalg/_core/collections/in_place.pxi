@@ -42,7 +42,6 @@ cdef int make_room_for(Resources held, Resources pieces) except -1:
         room = (<Ranges>entry.value.members).length + (<Ranges>piece.value.members).length
         if Py_REFCNT(entry.value.members) > 1 or (<Ranges>entry.value.members).room < room:
             replace_members(entry, ranges_with_room(<Ranges>entry.value.members, room))
-    return 0
 
 
 cdef Ranges ranges_with_room(Ranges ranges, Py_ssize_t room):

@@ -17,7 +17,6 @@ cdef int move_between(Entry* wanted, Entry* held, Builder found) except -1:
         found.add(held.kind, members_value(common))
         replace_members(wanted, members_difference(<object>wanted.value.members, common))
         replace_members(held, members_difference(<object>held.value.members, common))
-    return 0
 
 
 cdef inline PyObject* loose_traits(Entry* entry, TraitsChange loosen) except NULL:
@@ -74,7 +73,6 @@ cdef int draw_on(Entry* wanted, Packed held, list positions, Builder found) exce
         move_between(wanted, entry, found)
         if entry_empty(entry):
             del positions[i]
-    return 0
 
 
 cdef Resources find_in(Resources resources, Resources targets):
@@ -142,7 +140,6 @@ cdef int withdraw(Packed draft, PyObject* plain, object members) except -1:
         if flags_of(entry) & MEMBERS == members_type(members):
             if members_overlap(<object>entry.value.members, members):
                 remove_members(entry, members)
-    return 0
 
 
 cdef Resources left_free(Resources total, Resources used):

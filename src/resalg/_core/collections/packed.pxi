@@ -98,7 +98,6 @@ cdef inline int remove_members(Entry* entry, object members) except -1:
         held.difference_update(members)
     else:
         replace_members(entry, members_difference(held, members))
-    return 0
 
 
 cdef inline bint entry_empty(Entry* entry) noexcept:
@@ -225,7 +224,6 @@ cdef int adopt(Packed fresh, Packed content) except -1:
     fresh.separate = True
     fresh.room = content.length
     append_run(fresh, content.entries, content.entries + content.length)
-    return 0
 
 
 cdef inline Entry* seek_kind(Entry* at, Entry* end, PyObject* kind) noexcept:
@@ -279,7 +277,6 @@ cdef int check_types(Packed packed) except -1:
                     f"{shown((<Kind>entry.kind).name)} can't be both "
                     f"{type_name(flags_of(entry - 1))} and {type_name(flags_of(entry))}"
                 )
-    return 0
 
 
 cdef Packed packed_sum(type cls, Packed a, Packed b):

@@ -16,7 +16,6 @@ cdef class Piles:
             append_run(single, resources.entries + i, resources.entries + i + 1)
             key = likeness(resources.entries + i, unallocating, None)
             self.by_likeness.setdefault(key, []).append(single)
-        return 0
 
     cdef Resources lift(self, tuple samples):
         """Remove and return what is like anything in `samples`, whatever its allocation role."""

@@ -157,7 +157,6 @@ cdef class TextReader:
             self.members = self.read_set()
         else:
             self.amount = self.read_amount()
-        return 0
 
     cdef int read_copies(self) except -1:
         self.copies = 1
@@ -173,7 +172,6 @@ cdef class TextReader:
             raise self.expected("'>'")
         self.at += 1
         self.copies = copies
-        return 0
 
     cdef uint64_t read_integer(self) except? 0:
         cdef wide number = 0
@@ -277,13 +275,11 @@ cdef class TextReader:
     cdef int expect_end(self) except -1:
         if self.peek_past_space() != END:
             raise self.expected("the end")
-        return 0
 
 
 cpdef int check_text_size(str text) except -1:
     if len(text) > MAX_TEXT:
         raise LimitExceeded("resource text may be 64 MiB long")
-    return 0
 
 
 cdef TextReader reader_of(str text):
@@ -314,7 +310,6 @@ cdef int add_text(Builder builder, object text, Traits default) except -1:
                 builder.add_members(reader.name, traits, reader.members)
     except INPUT_FAULTS as error:
         raise reader.with_place(error) from None
-    return 0
 
 
 cdef Resources read_resources(str text, Traits default):

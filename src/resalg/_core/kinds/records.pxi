@@ -136,7 +136,6 @@ cdef int place_source(DiskSource source, object path, object mount) except -1:
         key_part(source.id), key_part(source.profile), key_part(source.vendor),
         pairs_key(source._pairs),
     ))
-    return 0
 
 
 @cython.final

@@ -56,7 +56,6 @@ cdef int check_stack(tuple reservations) except -1:
                     f"below it, not to {shown(later.role)}"
                 )
         earlier = later
-    return 0
 
 
 cdef unsigned int derive_flags(Traits traits) except? 0:

@@ -123,7 +123,6 @@ cdef class BlockRounds:
         for i in range(len(self.pools)):
             self.steps += 1 + ((<Ranges>self.pools[i]).length >> 6)
             self.pools[i] = ranges_difference(self.pools[i], members)
-        return 0
 
     cdef bint play(self) except -1:
         cdef Block block
@@ -166,7 +165,6 @@ cdef class BlockRounds:
                     self.pools[0] = ranges_from(front.items + dead, front.length - dead, False)
                 break
             del self.pools[0]
-        return 0
 
     cdef wide run(self, bint disjoint, wide bound) except -1:
         cdef wide rounds = 0, behind, repeats, shift, gain
@@ -263,7 +261,6 @@ cdef object consumes_nothing():
 cdef int require_consumption(Request request) except -1:
     if not request.wants:
         raise consumes_nothing()
-    return 0
 
 
 cdef wide request_capacity(Resources offer, Request request) except -1:

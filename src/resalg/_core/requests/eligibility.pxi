@@ -183,7 +183,6 @@ cdef inline int check_countable(Packed offer, Want want) except -1:
                     f"{shown(want.plain.name)} is made of members, so the count must be whole, "
                     f"not {amount_text(want.amount)}"
                 )
-    return 0
 
 
 cdef bint draws_within(Request inner, Request outer) noexcept:

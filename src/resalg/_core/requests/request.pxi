@@ -115,7 +115,6 @@ cdef int set_wants(Request request, tuple wants) except -1:
             state = mixed(state, hash((want.members, specials_of(want))))
     request.hash = as_hash(state)
     request.bare = bare_amounts(wants)
-    return 0
 
 
 cdef int prepare(Request request, list pairs, object revocable) except -1:

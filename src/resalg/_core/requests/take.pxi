@@ -61,7 +61,6 @@ cdef class Carving:
         if self.missing is None:
             self.missing = {}
         self.missing[want.plain.name] = self.missing.get(want.plain.name, 0) + int_of(amount)
-        return 0
 
     cdef int hand_out(self, Entry* source, object members, bint alone, Builder taken) except -1:
         """`alone` says that no other entry can list these members."""
@@ -123,7 +122,6 @@ cdef class Carving:
                 share = amount_drawn(source, &needed)
                 taken.add_amount(source.kind, share)
                 source.value.amount -= share
-        return 0
 
     cdef int serve_particulars(self, tuple requests, tuple takens) except -1:
         """Everything but plain amounts, one step at a time across all the requests.
@@ -146,12 +144,10 @@ cdef class Carving:
                 self.serve_block(request, want, <Block>special, <Builder>taken)
             else:
                 self.serve_disk(request, want, <SpecialWant>special, <Builder>taken)
-        return 0
 
     cdef int serve_amounts(self, Request request, Builder taken) except -1:
         for want in request.wants:
             self.serve_amount(request, <Want>want, taken)
-        return 0
 
 
 cdef inline Carving carving_in(Packed draft):
@@ -263,7 +259,6 @@ cdef int convert_sets(Packed draft, type set_type) except -1:
     for i in range(draft.length):
         if flags_of(draft.entries + i) & SET:
             replace_members(draft.entries + i, set_type(<object>draft.entries[i].value.members))
-    return 0
 
 
 cdef tuple take_all(Resources offer, tuple requests):

@@ -67,7 +67,6 @@ cdef int describe_disk(DiskWant want, object size, str source_type, object profi
     want.profile = optional_text(profile, "a profile")
     want.arguments = (dict_form.exact_number(want.amount),)
     want.options = () if profile is None else (("profile", want.profile),)
-    return 0
 
 
 @cython.final

@@ -159,7 +159,6 @@ cdef class IntervalList:
             self.room = room
         intervals.copy_run(self.items + self.length, items, items + count)
         self.length += count
-        return 0
 
     cdef int append(self, uint64_t first, uint64_t last) except -1:
         cdef Interval item = Interval(first, last)
@@ -175,7 +174,6 @@ cdef class IntervalList:
             raise LimitExceeded(f"a range with a step may have {MAX_STEPPED_RANGE:,} members")
         for member in span:
             self.append(member, member)
-        return 0
 
     cdef int add_item(self, object item) except -1:
         cdef uint64_t member
@@ -227,7 +225,6 @@ cdef class IntervalList:
             )
         for item in source:
             self.add_item(item)
-        return 0
 
     cdef Ranges finish(self):
         return ranges_from(self.items, self.length, False)

@@ -46,7 +46,6 @@ cdef class TournamentTree:
             self.spare.append(seat)
         self.room = room
         self.replay_all()
-        return 0
 
     cdef int32_t join(self, Account account) noexcept:
         """There must be a spare seat."""
@@ -186,7 +185,6 @@ cdef class Account:
         for i in range(self.limit.length):
             entry = self.limit.entries + i
             self.use_of(entry.kind, totals).limit = entry.value.amount
-        return 0
 
     cdef void forget_use(self) noexcept:
         while self.use_count:
@@ -316,7 +314,6 @@ cdef class Account:
         own.initials = 0  # it is first by path
         own.seat, self.children, self.own = children.join(own), children, own
         self.rerank()
-        return 0
 
     cdef list with_descendants(self):
         """Parents come before their children."""

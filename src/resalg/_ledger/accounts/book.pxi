@@ -97,7 +97,6 @@ cdef class AccountBook:
         """Only while no savepoint is open."""
         if len(self.by_path) > 2 * self.count:
             self.by_path = {path: each for path, each in self.by_path.items() if each is not None}
-        return 0
 
     cdef void configure(self, Account account, tuple settings) noexcept:
         """With what `settings_of` gives, or with None as it is."""
@@ -153,7 +152,6 @@ cdef class AccountBook:
             if shares is not None:
                 self.count_shares(<Account>above, shares, step)
             above = (<Account>above).parent
-        return 0
 
     cdef int count_shares(self, Account account, tuple shares, int step) except -1:
         cdef Share share
@@ -162,7 +160,6 @@ cdef class AccountBook:
             for plain in self.conventions.names_charged_for(share.plain):
                 use = account.use_of(<PyObject*>plain, self.totals)
                 use.amount += step * share.amount
-        return 0
 
     cdef int recount(self, Tasks tasks) except -1:
         cdef Account account
@@ -179,7 +176,6 @@ cdef class AccountBook:
                 self.count_task(account, tasks.records[i].slot, tasks.at(i), 1)
             check_interrupt(i)
         self.is_counted = True
-        return 0
 
     cdef int renew_totals(self, Sums sums) except -1:
         cdef RecentTotals recent
@@ -191,7 +187,6 @@ cdef class AccountBook:
         memset(&recent, 0, sizeof(recent))
         look_up_totals(self.root, self.totals, &recent)
         self.has_old_totals = False
-        return 0
 
     # Limits
 
@@ -258,7 +253,6 @@ cdef int list_task(Account account, Running running, int step) except -1:
         account.handles[running.id] = running
     else:
         del account.handles[running.id]
-    return 0
 
 
 cdef int look_up_totals(Account account, dict totals, RecentTotals* recent) except -1:
@@ -280,7 +274,6 @@ cdef int look_up_totals(Account account, dict totals, RecentTotals* recent) exce
         use.total = recent.totals[place]
     if account.parent != NULL:
         account.update_key()
-    return 0
 
 
 cdef Account first_short_of(Account account, dict use):
@@ -326,7 +319,6 @@ cdef int configure_account(Store store, Account account, tuple settings) except 
         store.journal.reserve(1)
         store.journal.note(ACCOUNT_SET, 0, (account, settings_of(account)), 0)
     store.accounts.configure(account, settings)
-    return 0
 
 
 cdef int remove_account(Store store, str path) except -1:
@@ -341,7 +333,6 @@ cdef int remove_account(Store store, str path) except -1:
     for account in reversed(going):
         store.journal.note(ACCOUNT_REMOVED, 0, account, 0)
         book.detach(account, store.journal.depth > 0)
-    return 0
 
 
 cdef tuple plain_settings(Account account):
@@ -375,7 +366,6 @@ cdef int restore_accounts(Store store, list states) except -1:
             account.become_a_parent()
         account.started = whole_number(started, "a count of tasks", 0, INT64_MAX >> 1)
         check_interrupt(i)
-    return 0
 
 
 cdef tuple checked_settings(weight, guarantee, limit, waiting):

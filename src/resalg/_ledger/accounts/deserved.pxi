@@ -58,7 +58,6 @@ cdef class AccountDemand:
             while above != NULL:
                 (<Account>above).use_of(<PyObject*>self.names[k], totals).amount += added
                 above = (<Account>above).parent
-        return 0
 
 
 cdef AccountDemand demand_for(dict amounts, double finest):

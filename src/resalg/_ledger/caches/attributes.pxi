@@ -21,7 +21,6 @@ cdef class Codes:
         self.codes.pad(scan.padded(slot + 1), MISSING)
         self.codes.items[slot] = <int32_t>code
         self.is_one_each &= code == slot
-        return 0
 
     cdef Mask having(self, list codes, Py_ssize_t size):
         cdef Mask mask = new_mask(size, False), wanted
@@ -88,7 +87,6 @@ cdef class Attributes:
                 del self.columns[column.key]
             elif is_other or column.key is TAINTS:
                 column.read(self.agents, slot)
-        return 0
 
     cdef Mask meeting(self, object requirement):
         cdef Py_ssize_t size = self.agents.slots(), slot

@@ -32,7 +32,6 @@ cdef class Sums:
         cdef wide amount = sign * quantity_of(piece)
         self.add(sums, piece, USED, amount)
         self.add(sums, piece, FREE, -amount)
-        return 0
 
     cdef int add_changes(self, Resources before, Resources after, Book book, int sign) except -1:
         cdef Difference walk = difference_of(before, after)
@@ -46,7 +45,6 @@ cdef class Sums:
                 self.add(self.of(plain_of(walk.come)), walk.come, book, sign * come)
             if gone:
                 self.add(self.of(plain_of(walk.gone)), walk.gone, book, -sign * gone)
-        return 0
 
     cdef int count_holder(self, Resources total, int step) except -1:
         cdef Py_ssize_t i
@@ -57,7 +55,6 @@ cdef class Sums:
             sums.entries += step
             if not i or plain_of(entry) != plain_of(entry - 1):
                 sums.holders += step
-        return 0
 
     cdef int forget_unused(self, Resources held) except -1:
         """Of these names, those that nobody has or uses any longer."""
@@ -68,7 +65,6 @@ cdef class Sums:
             if not (self.of(plain).entries or self.of(plain).in_use):
                 self.recent_names[(<Kind>plain).hash % RECENT_NAMES] = NULL
                 del self.by_name[<Kind>plain]
-        return 0
 
     cdef int follow(self, Row old, Row new) except -1:
         self.add_changes(old.free, new.free, FREE, 1)
@@ -145,7 +141,6 @@ cdef class Caches:
             if self.running_sums is not None:
                 self.running_sums.follow_piece(pieces.entries + i, sign)
         self.views.note(slot, names, sign < 0)
-        return 0
 
     cdef int follow_row(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1:
         """It runs no Python code, and can fail only for lack of memory."""
@@ -156,4 +151,3 @@ cdef class Caches:
         self.total_changes += old.total is not new.total
         if old is VACANT or new is VACANT:
             self.ids = None
-        return 0

@@ -32,7 +32,6 @@ cdef class FreeAmount(Column):
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         cdef wide amount = tier_quantity(row.free, <PyObject*>self.plain, False, True)
         self.doubles()[position] = nearest_double(amount)
-        return 0
 
     cdef void read_table(self, Table table) noexcept:
         cdef int64_t* amounts = table.column_of(self.plain)
@@ -181,7 +180,6 @@ cdef class Holders:
             self.read_slot(agents, slot)
             check_interrupt(slot)
         self.most_listed = 2 * self.listed + agents.entries + 16
-        return 0
 
     cdef int read_slot(self, Agents agents, Py_ssize_t slot) except -1:
         return self.read(slot, agents.row_at(slot).total)
@@ -212,7 +210,6 @@ cdef class Holders:
                 return 0
             self.by_key[key] = segment_of(slot, segment)
         self.listed += 1
-        return 0
 
 
 cdef tuple volume_key(str volume_id):
@@ -242,7 +239,6 @@ cdef class Reservations(Holders):
                 self.add(kind.traits.role, slot)
             if kind.flags & VOLUME:
                 self.add(volume_key(kind.traits.volume.id), slot)
-        return 0
 
 
 @cython.no_gc
@@ -251,7 +247,6 @@ cdef class NameHolders(Holders):
         cdef Py_ssize_t i
         for i in range(total.length):
             self.add(<Kind>plain_of(total.entries + i), slot)
-        return 0
 
 
 cdef Py_ssize_t VIEW_OVERHEAD = 32  # what a view itself takes, counted in positions
@@ -313,7 +308,6 @@ cdef class Views:
             self.linked_positions.append(position)
             self.linked_views.push(view)
         self.weight += view.room + VIEW_OVERHEAD
-        return 0
 
     cdef int follow(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1:
         cdef uint64_t names = 0
@@ -331,7 +325,6 @@ cdef class Views:
             self.follow_total(self.reservations, slot, new.total)
             self.follow_total(self.names, slot, new.total)
         self.note(slot, names, may_have_grown)
-        return 0
 
     cdef inline void note(self, Py_ssize_t slot, uint64_t names, bint may_have_grown) noexcept:
         cdef int32_t link
@@ -354,4 +347,3 @@ cdef class Views:
             holders.read(slot, total)
             if holders.listed > holders.most_listed:
                 self.forget_sparse()
-        return 0

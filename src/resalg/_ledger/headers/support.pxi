@@ -31,7 +31,6 @@ cdef class Ints:
         self.reserve(1)
         self.items[self.length] = <int32_t>item
         self.length += 1
-        return 0
 
     @cython.final
     cdef object array(self)
@@ -147,7 +146,6 @@ cdef inline int check_interrupt(Py_ssize_t step) except -1:
         if step & 0x3FFF == 0x3FFF:
             with nogil:
                 pass
-    return 0
 
 
 cdef inline uint64_t mixed(uint64_t state, uint64_t value) noexcept:

@@ -157,7 +157,6 @@ cdef class Charges:
         for home in chain.from_iterable(tiers):  # the rest is beyond the total
             if not self.kind_at(home).flags & INDIVISIBLE:
                 return self.spend(home, amount)
-        return 0
 
     cdef int charge_by_name(self, Entry* use, bint has_role) except -1:
         cdef Kind own = <Kind>use.kind

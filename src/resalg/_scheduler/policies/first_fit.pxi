@@ -124,7 +124,6 @@ cdef class RecentSearches:
             self.columns = layer.all_columns()
             memset(&self.hints, 0, sizeof(Hints))
         add_hint(&self.hints, &layer.query, slot)
-        return 0
 
 
 # RandomPolicy: a scheduler that can't be predicted, for playing changes out.

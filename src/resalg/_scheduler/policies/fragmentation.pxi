@@ -60,7 +60,6 @@ cdef class FragmentationModel:
             for k in range(PACK_NAMES):
                 self.usual[k] /= demand
         self.price = price
-        return 0
 
     cdef double worth(self, const FreeAmounts* free) noexcept:
         cdef double total = free.unshared, worth = 0, reach = 0, places = 0, copies, fed

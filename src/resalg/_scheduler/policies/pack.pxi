@@ -115,7 +115,6 @@ cdef class PackIndex:
                 add_weights(mixes.setdefault(None, {}), mixes.pop(likes[i]))
         if self.scarce is not None:
             self.find_models(store, mixes)
-        return 0
 
     cdef tuple shape_key(self, dict amounts, dict shares):
         others = [amounts.get(plain, 0) for plain in self.others] + [0] * PACK_NAMES
@@ -147,7 +146,6 @@ cdef class PackIndex:
             model.prepare(weights, sum(compress(prices, admitted)))
             models[pattern] = model
         self.models = [models[each] for each in patterns]
-        return 0
 
     cdef int catch_up(self, View view) except -1:
         cdef Py_ssize_t slot
@@ -160,7 +158,6 @@ cdef class PackIndex:
             slot = view.change(self.changes_seen).position
             self.states[slot] = None
             self.changes_seen += 1
-        return 0
 
     cdef AgentState read_state(self, Py_ssize_t slot):
         cdef Row row = self.view.row_at(slot)
@@ -221,7 +218,6 @@ cdef class PackIndex:
         for k in range(PACK_NAMES):
             has_room &= state.free.others[k] >= task.others[k]
         ranking.put(slot, self.cost_on(slot, task, number).loss if has_room else INFINITY)
-        return 0
 
     cdef bint has_room_for_a_ranking(self) except -1:
         """Those that have fallen off the log give way."""
@@ -271,7 +267,6 @@ cdef list prices_of(list mixes, dict supplies):
 cdef int add_weights(dict weights, dict more) except -1:
     for key, weight in more.items():
         weights[key] = weights.get(key, 0) + weight
-    return 0
 
 
 cdef Cost least_cost(AgentState state, const TaskShape* task) except *:
@@ -391,7 +386,6 @@ cdef class Ranking:
         self.least = self.losses + 64 * self.runs
         for i in range(65 * self.runs):
             self.losses[i] = INFINITY
-        return 0
 
     cdef void drop(self) noexcept:
         PyMem_Free(self.losses)
@@ -416,7 +410,6 @@ cdef class Ranking:
             if beats(self.losses[slot], slot, best) and layer.has_enough(slot):
                 if search.accepts(layer, slot):
                     best[0] = Best(self.losses[slot], slot)
-        return 0
 
     cdef int find(self, Search search, Layer layer, Best* best) except -1:
         """In a dense layer. The most promising run comes first, and usually rules out the rest."""
@@ -429,4 +422,3 @@ cdef class Ranking:
         for run in range(self.runs):
             if run != first and beats(self.least[run], 64 * run, best):
                 self.search_run(search, layer, run, best)
-        return 0

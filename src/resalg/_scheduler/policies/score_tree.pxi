@@ -157,7 +157,6 @@ cdef class ScoreTree:
         for i in range(layer.size):
             self.insert(&layer.query, <int32_t>i)
         self.changes_seen = layer.view.changes
-        return 0
 
     cdef void catch_up(self, View view, Query* query) noexcept:
         """The columns must have caught up."""

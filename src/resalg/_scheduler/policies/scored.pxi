@@ -79,7 +79,6 @@ cdef class Slack(Column):
 
     cdef int read(self, Py_ssize_t position, Row row) except -1:
         self.doubles()[position] = (<Weights>self.detail).slack_of(row.total, row.free)
-        return 0
 
     cdef void read_table(self, Table table) noexcept:
         cdef Py_ssize_t k, line
@@ -102,7 +101,6 @@ cdef class Reciprocal(Column):
         cdef PyObject* plain = <PyObject*>self.plain
         cdef wide total = tier_quantity(row.total, plain, self.revocable, True)
         self.doubles()[position] = 1 / <double>saturated(total) if total else 0
-        return 0
 
     cdef void read_table(self, Table table) noexcept:
         cdef int64_t* amounts = NULL if self.revocable else table.column_of(self.plain)
@@ -290,7 +288,6 @@ cdef inline int pick_from_run(
             slot = layer.view.slot_at(start + i)
             if beats(scores[i], slot, best) and search.accepts(layer, start + i):
                 best[0] = Best(scores[i], slot)
-    return 0
 
 
 cdef int scan_scores(Search search, Layer layer, const double* slack, Best* best) except -1:
@@ -308,7 +305,6 @@ cdef int scan_scores(Search search, Layer layer, const double* slack, Best* best
         check_interrupt(search.work)
         if search.sample_from >= 0 and best.slot >= 0:
             break
-    return 0
 
 
 @cython.final

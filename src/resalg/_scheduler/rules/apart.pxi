@@ -22,7 +22,6 @@ cdef class HalfOfApart(CeilingRule):
             exempt_part = None if exempt is None else AllOf((exempt,), states)
             part = AllOf((group,), states)
             self.add_ceiling(made, part, exempt_part, masks.domains(key), 1, task)
-        return 0
 
 
 @cython.final

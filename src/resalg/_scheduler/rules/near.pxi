@@ -63,7 +63,6 @@ cdef class NearRule(BoundRule):
             limit.tallies, limit.high = tallies, INT64_MAX
             tallies.append((limit.tally, limit.exempt))
             made.add(limit, self.reason)
-        return 0
 
     cdef Bound bound_when(self, bint counts_them, bint counts_others) noexcept:
         """A peer that has yet to start could open any domain. Without one, it is a selector."""

@@ -18,7 +18,6 @@ cdef class Keyed:
     @cython.final
     cdef int identify(self, tuple identity) except -1:
         self.identity, self.hash = identity, hash(identity)
-        return 0
 
     def __eq__(self, other):
         if type(other) is not type(self):
