@@ -41,8 +41,8 @@ def test_where_the_bound_holds_every_run_ends_like_the_first():
         loss = Loss(LossContext(snapshot.cluster, platform_of(snapshot), terms), ["n0"])
         bound_holds = loss.bound_holds()
         with loss.begun() as playing:
-            is_first_good = not playing.ending(0).failed
-            are_all_good = is_first_good and not any(playing.ending(n).failed for n in range(24))
+            is_first_good = not playing.result(0).failed
+            are_all_good = is_first_good and not any(playing.result(n).failed for n in range(24))
         assert are_all_good or not (bound_holds and is_first_good), seed
         seen[bound_holds, are_all_good] += 1
     assert min(seen[True, True], seen[False, True], seen[False, False]) > CASES // 8, seen
