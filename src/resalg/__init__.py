@@ -17,7 +17,7 @@ _HOMES = {  # of the names that aren't in _public.py
     "read_snapshot": "_snapshots.read",
     "Snapshot": "_snapshots.snapshot",
     "read_tasks": "_snapshots.read",
-    "read_trace": "_snapshots.traces",
+    "read_trace": "_snapshots.read",
     "replay_each": "_sweep",
     "sweep": "_sweep",
 }
