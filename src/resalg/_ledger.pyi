@@ -1,5 +1,4 @@
 from collections.abc import Iterable, Mapping
-from types import TracebackType
 from typing import Any, final
 
 from typing_extensions import disjoint_base
@@ -106,22 +105,6 @@ class Running:
     def agent(self) -> str: ...
     @property
     def taken(self) -> Resources: ...
-
-@final
-class Trial:
-    """What `Cluster.trial` returns."""
-
-    def __enter__(self) -> Trial: ...
-    def commit(self) -> None:
-        """End the trial, and keep its changes. A trial around it can still undo them."""
-
-    def __exit__(
-        self,
-        _type: type[BaseException] | None,
-        _error: BaseException | None,
-        _traceback: TracebackType | None,
-        /,
-    ) -> None: ...
 
 def filled_parts(
     pool: Quantities,

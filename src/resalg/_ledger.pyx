@@ -5,7 +5,6 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBu
 from cpython.bytearray cimport PyByteArray_AS_STRING
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.dict cimport PyDict_GetItem
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_GET_ITEM
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
 from cpython.number cimport PyIndex_Check, PyNumber_Index
@@ -40,11 +39,6 @@ from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.taints import normal_taints
 from resalg._pickling import reduced, register
 
-cdef extern from "with_exit.h":
-    int resalg_prepare_with_exit() except -1
-
-resalg_prepare_with_exit()
-
 include "_ledger/support.pxi"
 include "_ledger/arrays.pxi"
 include "_ledger/table.pxi"
@@ -61,6 +55,5 @@ include "_ledger/caches/views.pxi"
 include "_ledger/caches/attributes.pxi"
 include "_ledger/caches/caches.pxi"
 include "_ledger/store.pxi"
-include "_ledger/lock.pxi"
 include "_ledger/exports.pxi"
 include "_ledger/pickling.pxi"

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
+from types import TracebackType
 from typing import Any, Literal, TypeVar, final
 
 import numpy as np
@@ -13,7 +14,7 @@ from resalg._api.task import Task
 from resalg._core import Limits, Quantities, Request, Resource, Resources
 from resalg._helpers.omissions import Omission
 from resalg._helpers.requirements import Selector, Term
-from resalg._ledger import Running, Trial
+from resalg._ledger import Running
 
 _Result = TypeVar("_Result")
 
@@ -116,6 +117,22 @@ class RandomPolicy:
 @disjoint_base
 class PackBase:
     def _prepare(self, counts: Mapping[Task | Request, int]) -> None: ...
+
+@final
+class Trial:
+    """What `Cluster.trial` returns."""
+
+    def __enter__(self) -> Trial: ...
+    def commit(self) -> None:
+        """End the trial, and keep its changes. A trial around it can still undo them."""
+
+    def __exit__(
+        self,
+        _type: type[BaseException] | None,
+        _error: BaseException | None,
+        _traceback: TracebackType | None,
+        /,
+    ) -> None: ...
 
 @final
 class Selection:

@@ -30,6 +30,7 @@ from resalg._kernels.scan cimport MAX_TERMS, NARROW_BITS, SCAN_BLOCK, Query, Wal
 
 import os
 import struct
+import sys
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
@@ -86,6 +87,7 @@ include "_scheduler/groups.pxi"
 include "_scheduler/gangs.pxi"
 include "_scheduler/victims.pxi"
 include "_scheduler/making_room.pxi"
+include "_scheduler/lock.pxi"
 include "_scheduler/engine.pxi"
 include "_scheduler/arguments.pxi"
 include "_scheduler/dispatcher.pxi"

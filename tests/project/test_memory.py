@@ -278,7 +278,7 @@ def tried(cluster):
         cluster.add("s", OFFER)
         return cluster.start(TASK).taken
     finally:
-        resalg._ledger.Trial.__exit__(trial, None, None, None)
+        resalg._scheduler.Trial.__exit__(trial, None, None, None)
 
 
 def committed(cluster):
@@ -287,10 +287,10 @@ def committed(cluster):
     try:
         cluster.stop(2)
         taken = cluster.start(Request(cpus=2, ports=2), on="simple", account="x/y").taken
-        resalg._ledger.Trial.commit(trial)
+        resalg._scheduler.Trial.commit(trial)
         return taken
     finally:
-        resalg._ledger.Trial.__exit__(trial, None, None, None)
+        resalg._scheduler.Trial.__exit__(trial, None, None, None)
 
 
 ALLOCATING = {

@@ -20,9 +20,9 @@ from resalg._api.task import Task
 from resalg._core import Quantities, Request, Resource, Resources
 from resalg._errors import ResourceError, shown, wrong_type
 from resalg._helpers.read_only import ReadOnly
-from resalg._ledger import Running, Trial, state_from_format_1
+from resalg._ledger import Running, state_from_format_1
 from resalg._pickling import reduced, register, register_migration
-from resalg._scheduler import ClusterBase, Engine, Selection, core_count
+from resalg._scheduler import ClusterBase, Engine, Selection, Trial, core_count
 
 Policy = Literal["first_fit", "best_fit", "spread"] | Mapping[str, float] | ArrayLike | Pack
 

@@ -3,9 +3,9 @@
 
 from resalg._core cimport Request
 from resalg._ledger cimport (
-    TOTAL, Account, AllOrNothing, Guard, Running, Store, TaskBase, book_in, checked_settings,
-    configure_account, counted_book, names_asked_by, open_account, path_text, ranked_book,
-    remove_account, settings_of, with_defaults_from,
+    TOTAL, Account, Running, Store, TaskBase, book_in, checked_settings, configure_account,
+    counted_book, names_asked_by, open_account, path_text, ranked_book, remove_account, settings_of,
+    with_defaults_from,
 )
 
 

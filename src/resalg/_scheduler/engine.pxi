@@ -6,15 +6,15 @@ from resalg._core cimport (
     matched, missing_for, plain_kind, refusal, request_fits,
 )
 from resalg._ledger cimport (
-    FREE, NOTHING, NO_TABLE, TOTAL, USED, Account, AllOrNothing, Book, Conventions, Guard, Hardware,
-    Ids, Row, Running, Store, Table, TaskBase, Trial, after_applying, after_taking, agent_columns,
-    agents_of, all_devices, attribute_text, attributes_to_remember, available_to, book_in,
-    check_attribute, check_cells_exist, check_interrupt, checked_attributes, checked_cells,
-    checked_record, checked_taints, checked_task, checked_total, coerced, copy_of_store,
-    device_table, found_in, free_by_slot, groups_by, handles_or_ids, hardware_of, has_limits,
-    having_attributes, id_of, ids_in, ids_of, levels_in, new_row, open_account, optional_name,
-    optional_text, overcommit_of, own_handles, path_text, state_of, store_from_state, store_of,
-    table_from_user, tasks_under, texts_of, used_of, with_books, without_agents,
+    FREE, NOTHING, NO_TABLE, TOTAL, USED, Account, Book, Conventions, Hardware, Ids, Row, Running,
+    Store, Table, TaskBase, after_applying, after_taking, agent_columns, agents_of, all_devices,
+    attribute_text, attributes_to_remember, available_to, book_in, check_attribute,
+    check_cells_exist, check_interrupt, checked_attributes, checked_cells, checked_record,
+    checked_taints, checked_task, checked_total, coerced, copy_of_store, device_table, found_in,
+    free_by_slot, groups_by, handles_or_ids, hardware_of, has_limits, having_attributes, id_of,
+    ids_in, ids_of, levels_in, new_row, open_account, optional_name, optional_text, overcommit_of,
+    own_handles, path_text, state_of, store_from_state, store_of, table_from_user, tasks_under,
+    texts_of, used_of, with_books, without_agents,
 )
 
 cdef object by_id = attrgetter("id")

@@ -4,9 +4,9 @@ from resalg._core cimport (
     Kind, Quantities, Request, Resources, Want, as_resources, matched, with_wants,
 )
 from resalg._ledger cimport (
-    FINER, MAX_SLOTS, AllOrNothing, Conventions, Mask, Running, Share, Store, after_adopting,
-    check_interrupt, checked_attributes, checked_record, checked_taints, checked_task, claimed_of,
-    coerced, ints_of, needs_of, new_mask, new_row, new_running, shares_by_name, shares_wanted,
+    FINER, MAX_SLOTS, Conventions, Mask, Running, Share, Store, after_adopting, check_interrupt,
+    checked_attributes, checked_record, checked_taints, checked_task, claimed_of, coerced, ints_of,
+    needs_of, new_mask, new_row, new_running, shares_by_name, shares_wanted,
 )
 
 

@@ -1,4 +1,16 @@
-# The lock that makes each call atomic, and the trials that hold it between calls.
+# The lock that makes each call on a cluster atomic.
+
+from resalg._ledger cimport Journal, Store, checked_record, copy_of_store, id_of
+
+cdef extern from "pythread.h" nogil:
+    ctypedef void* PyThread_type_lock
+    PyThread_type_lock PyThread_allocate_lock()
+    void PyThread_free_lock(PyThread_type_lock)
+    int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible)
+    void PyThread_release_lock(PyThread_type_lock)
+    unsigned long PyThread_get_thread_ident()
+    enum:
+        PY_LOCK_ACQUIRED
 
 cdef unsigned long forks = 0
 # Only the thread that forks lives on in the child. `survivor` made the last fork, and has made
@@ -16,8 +28,30 @@ def count_fork():
 os.register_at_fork(after_in_child=count_fork)
 
 
+@cython.final
 @cython.no_gc
 cdef class Guard:
+    # A store behind a lock: `with guard as store`. A trial holds the lock between calls too.
+    #
+    # Unlike threading.Lock, it survives a fork while held, and turns re-entry into an error.
+    #
+    # The GIL guards these fields, so a thread that finds it free only has to write its name. The
+    # system's lock is used just when somebody must wait, who first locks it for the owner.
+
+    cdef Store store  # replaced by a copy when gaps are closed
+    cdef PyThread_type_lock handle
+    cdef bint is_handle_locked  # so the owner must release it
+    cdef Py_ssize_t waiters
+    cdef unsigned long owner  # 0 while it is free
+    cdef Py_ssize_t trials  # the owner's open ones
+    cdef bint is_in_call
+    # If an open trial began in a coroutine: that one's frame, and how many trials were open before.
+    cdef object coroutine
+    cdef Py_ssize_t trials_before_coroutine
+    cdef list late_stops  # the handles or ids that were stopped from inside a call; or None
+    cdef unsigned long forks_seen
+    cdef Py_ssize_t gaps_paid_for  # questions that had to leave vacant slots out of their answers
+
     def __dealloc__(self):
         if self.handle != NULL and self.forks_seen == forks:
             PyThread_free_lock(self.handle)
@@ -70,6 +104,10 @@ cdef class Guard:
         except BaseException:
             self.release()
             raise
+
+    cdef inline bint is_reentered(self) noexcept:
+        """Whether the caller is a finalizer or a signal's handler that has interrupted a call."""
+        return self.is_in_call and self.owner == PyThread_get_thread_ident()
 
     cdef int stop_later(self, list handles) except -1:
         """Before the next call outside a trial. An error would be ignored, and the task leak."""
@@ -150,6 +188,8 @@ cdef class Guard:
             self.store.tasks.correct_guesses()
 
 
+# Trial: a savepoint that holds the lock until it ends, and is then rolled back unless it commits.
+
 cdef extern from "Python.h":
     """
     /* Each generator or coroutine that is running adds an item to this stack. */
@@ -171,9 +211,14 @@ cdef object outermost_coroutine():
     return found
 
 
+@cython.final
 @cython.no_gc
 cdef class Trial:
     """What `Cluster.trial` returns."""
+
+    cdef Guard guard
+    cdef Py_ssize_t depth
+    cdef uint64_t savepoint  # 0 unless it is open
 
     def __cinit__(self, Guard guard not None):
         self.guard = guard
@@ -231,8 +276,17 @@ cdef class Trial:
             )
 
 
+@cython.final
 @cython.no_gc
 cdef class AllOrNothing:
+    # For `with`: the changes inside are kept, unless it ends in an error.
+    #
+    # It leaves its notes in the journal for the next call to clear. Clearing them here would take
+    # long enough for a Ctrl-C to arrive after the last chance to undo.
+
+    cdef Store store
+    cdef Py_ssize_t depth
+
     def __cinit__(self, Store store not None):
         self.store = store
 
