@@ -54,6 +54,12 @@ cdef class Journal:
 
 
 @cython.no_gc
+cdef class Holds:
+    def __cinit__(self):
+        self.tasks = []
+
+
+@cython.no_gc
 cdef class Store:
     cdef void tell_caches(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept:
         if self.accounts is not None and old.total is not new.total:
@@ -250,8 +256,8 @@ cdef class Store:
     cdef int enrol(self, Py_ssize_t slot, Running running) except -1:
         """Record a task that the agent's row already counts. Only while a store is being built."""
         if type(running.task) is not Request and (<TaskBase>running.task).facts.is_hold:
-            self.holds = self.holds or []
-            self.holds.append(running)
+            self.holds = self.holds or Holds()
+            self.holds.tasks.append(running)
         self.tasks.reserve(slot)
         running.likely_record, running.likely_slot = self.tasks.spare, <int32_t>slot
         self.add_task(slot, running, 0)

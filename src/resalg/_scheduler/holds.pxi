@@ -13,18 +13,17 @@ cdef Py_ssize_t FEW_HOLDS = 16  # up to this many are stopped for each call, and
 
 @cython.final
 @cython.no_gc
-cdef class Holds:
-    # An index of a store's holds. One stays listed once it has stopped.
+cdef class HoldIndex:
+    # A hold stays listed once it has stopped.
 
     cdef list ranked  # (priority, id), ascending
     cdef dict by_name  # to a list of ids
     cdef set ids
-    cdef list twins  # the one that was used last is last
 
     def __cinit__(self, list holds not None):
         cdef Running hold
         self.ranked = sorted([(priority_of(hold.task), hold.id) for hold in holds])
-        self.by_name, self.ids, self.twins = {}, {hold.id for hold in holds}, []
+        self.by_name, self.ids = {}, {hold.id for hold in holds}
         for hold in holds:
             self.by_name.setdefault((<TaskBase?>hold.task).name, []).append(hold.id)
 
@@ -39,11 +38,10 @@ cdef class Holds:
         return priority_of(running.task) < priority and running.id in self.ids
 
 
-cdef Holds holds_of(Store store):
-    cdef SchedulerState scheduler = scheduler_of(store)
-    if scheduler.holds is None:
-        scheduler.holds = Holds(store.holds)
-    return scheduler.holds
+cdef inline HoldIndex holds_of(Store store):
+    if store.holds.index is None:
+        store.holds.index = HoldIndex(store.holds.tasks)
+    return <HoldIndex>store.holds.index
 
 
 @cython.final
@@ -226,7 +224,7 @@ cdef Twin new_twin(Store original, int64_t below, Py_ssize_t lifted):
 
 cdef Store twin_below(Store original, int64_t priority):
     """An up-to-date store without the holds below a priority. Every change to it must be undone."""
-    cdef list twins = holds_of(original).twins
+    cdef list twins = scheduler_of(original).twins
     cdef Py_ssize_t lifted = holds_of(original).count_below(priority)
     cdef Twin twin
     cdef list distances = [abs(twin.lifted - lifted) for twin in twins]

@@ -12,7 +12,7 @@ cdef class SchedulerState:
     cdef dict filters  # by Task; under None, that of every task that only taints can refuse
     cdef Census census  # None until a rule needs it
     cdef SharedTakes shared_takes
-    cdef Holds holds  # None until they are needed
+    cdef list twins  # the one that was used last is last
     cdef PriorityThresholds thresholds
     # What each policy keeps:
     cdef RecentSearches first_fit
@@ -22,7 +22,7 @@ cdef class SchedulerState:
     def __cinit__(self, Attributes attributes not None):
         self.search, self.masks, self.filters = Search(), Masks(attributes), {}
         self.thresholds, self.shared_takes = PriorityThresholds(), SharedTakes()
-        self.first_fit, self.scorer = RecentSearches(), Scorer()
+        self.first_fit, self.scorer, self.twins = RecentSearches(), Scorer(), []
 
 
 cdef inline SchedulerState scheduler_of(Store store):

@@ -40,6 +40,14 @@ cdef class Journal:
     cdef void keep(self, Py_ssize_t depth) noexcept
 
 
+@cython.final
+cdef class Holds:
+    # Those that a store was built with, running or not. Copies share it.
+
+    cdef list tasks
+    cdef object index  # the scheduler's, or None
+
+
 # Store: the only thing that changes agents and tasks. Not locked.
 #
 # Each change first does all that can fail, and then calls only methods that can't. Nothing in
@@ -53,8 +61,7 @@ cdef class Store:
     cdef int64_t next_task_id  # no rollback lowers it
     cdef dict excluded  # agents left out: id to (reason, attributes), or to None once it is added
     cdef frozenset known_attributes  # those of the cluster that this is a selection of
-    # The holds that it was built with, running or not; or None. Copies share the list.
-    cdef list holds
+    cdef Holds holds  # None if it has never had any
     cdef AccountBook accounts  # None until one is named
     cdef Conventions conventions
     cdef Journal journal
