@@ -15,6 +15,21 @@ ctypedef fused Answer:
     uint8_t
     int64_t
 
+cdef size_t HUGE_PAGE = 1 << 21
+
+
+cdef object new_counts(Py_ssize_t size):
+    """An int64 array to fill. A large one covers whole huge pages, which NumPy asks Linux for.
+
+    Otherwise the small pages at its ends can take longer to fault in than the scan takes.
+    """
+    cdef Py_ssize_t page = HUGE_PAGE // sizeof(int64_t)
+    if size < 2 * page:
+        return np.empty(size, np.int64)
+    block = np.empty(size + 2 * page, np.int64)
+    cdef Py_ssize_t skipped = page - <size_t>data_of(block) % HUGE_PAGE // sizeof(int64_t)
+    return block[skipped:skipped + size]
+
 
 cdef void scatter(Layer layer, const Answer* by_position, Answer* by_slot) noexcept:
     cdef const int32_t* slots = layer.view.slots.items
@@ -163,7 +178,7 @@ cdef void clear_unmarked(Mask eligible, int64_t* copies) noexcept:
 cdef object room_by_slot(Store store, Plan plan, Overhead overhead, Mask eligible):
     """How many copies the resources of each eligible agent hold."""
     cdef Py_ssize_t size = store.agents.slots(), slot
-    copies = np.empty(size, np.int64)
+    copies = new_counts(size)
     cdef int64_t* out = <int64_t*>data_of(copies)
     if plan.is_exact:
         answer_layers(plan, out, size)
