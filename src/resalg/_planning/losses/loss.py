@@ -205,7 +205,7 @@ class Loss:
         return any(rule.reason.may_lift or rule.key not in own for rule in rules_of(task))
 
     @contextmanager
-    def begun(self) -> Iterator[StartedLoss]:
+    def begun(self) -> Iterator[LossTrial]:
         """A trial in which the agents are lost. In a gradual loss, their tasks are still there."""
         context = self.context
         with self.cluster.trial():
@@ -223,7 +223,7 @@ class Loss:
                 context.has_budget,
                 lambda victim: context.controllers.eviction(victim, self.lost),
             )
-            yield StartedLoss(self, setup, self._pins(among))
+            yield LossTrial(self, setup, self._pins(among))
 
     def _pins(self, survivors: Flags) -> Pins:
         platform, remedy = self.context.platform, self.context.controllers.spread_remedy
@@ -264,12 +264,12 @@ class Loss:
 
     def first_bad(self) -> RunResult | None:
         numbers = self.runs_to_play()
-        with self.begun() as started_loss:
-            return next((each for each in map(started_loss.result, numbers) if each.failed), None)
+        with self.begun() as trial:
+            return next((each for each in map(trial.result, numbers) if each.failed), None)
 
 
-class StartedLoss(NamedTuple):
-    """A loss that has begun."""
+class LossTrial(NamedTuple):
+    """A trial in which the agents are lost, and in which runs are played."""
 
     loss: Loss
     setup: LossSetup

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from resalg._api.task import Task, priority_of, task_of
 from resalg._core import Quantities
 from resalg._ledger import Running
-from resalg._planning.losses.loss import RunResult, StartedLoss
+from resalg._planning.losses.loss import LossTrial, RunResult
 from resalg._planning.proofs import (
     ExhaustiveSearch,
     demand_of,
@@ -33,11 +33,11 @@ def _task_in(evictee: DisplacedTask) -> Task:
 
 
 class Prover:
-    def __init__(self, started_loss: StartedLoss, results: Sequence[RunResult]) -> None:
-        self.started_loss, self.loss, self.among = (
-            started_loss,
-            started_loss.loss,
-            started_loss.pins.survivors,
+    def __init__(self, trial: LossTrial, results: Sequence[RunResult]) -> None:
+        self.trial, self.loss, self.among = (
+            trial,
+            trial.loss,
+            trial.pins.survivors,
         )
         self.cluster, self.context = self.loss.cluster, self.loss.context
         excused = {_task_in(evictee) for result in results for evictee in result.excused}
@@ -58,7 +58,7 @@ class Prover:
     ) -> Iterator[tuple[dict[Task, int], bool]]:
         """A trial without the tasks that could go. Gives those that must start, and whether any of
         this makes a difference."""
-        with self.started_loss.all_left():
+        with self.trial.all_left():
             terminating = (
                 item for item in self.context.terminating if item.agent not in self.loss.lost
             )
@@ -74,7 +74,7 @@ class Prover:
 
     def is_plainly_short(self) -> bool:
         """By the proofs that are quick at any size."""
-        pins = self.started_loss.pins
+        pins = self.trial.pins
         if any(
             m.eviction.pin or pins.tie_of(successor_of(m)) for m in self.failed if self._is_own(m)
         ):
@@ -106,7 +106,7 @@ class Prover:
         return victims if is_few else None
 
     def greedy_packing(self) -> Packing | None:
-        with self.started_loss.all_left():
+        with self.trial.all_left():
             tasks = list(map(successor_of, self.evictees))
             starts = place_group(
                 self.cluster, tasks, among=self.among, policy="spread", atomic=True
@@ -119,7 +119,7 @@ class Prover:
         if (packing := self.greedy_packing()) is not None:
             return packing
         share = min(_FULL_SEARCHES / self.context.options.loss_count, 1.0)
-        with self.started_loss.all_left():
+        with self.trial.all_left():
             search = ExhaustiveSearch(self.cluster, self.counts, self.among, share)
             found = search.run()
         if found:

@@ -20,8 +20,8 @@ from resalg._helpers.wording import a_few
 from resalg._planning.losses.loss import (
     Loss,
     LossContext,
+    LossTrial,
     RunResult,
-    StartedLoss,
     failures_by,
     states_to_fail_in,
 )
@@ -219,35 +219,31 @@ class _Removal:
         self.work_left -= loss.size
         fresh = min(_FRESH_RUNS, _FRESH_WORK // loss.size) * has_fresh_runs
         numbers = sorted(loss.runs_to_play(fresh), key=lambda n: n not in self._hard_runs)
-        with loss.begun() as started_loss:
+        with loss.begun() as trial:
             for number in (number for number in numbers if number not in passed.results):
                 self.work_left -= loss.size
-                if obstacle := self._obstacle_in(
-                    started_loss, result := started_loss.result(number)
-                ):
+                if obstacle := self._obstacle_in(trial, result := trial.result(number)):
                     self._hard_runs.add(number)
                     return obstacle
                 passed.results[number] = result
             is_due = must_survive and not passed.survives
-            wanted = self._wanted_after_a_failure(started_loss) if is_due else None
+            wanted = self._wanted_after_a_failure(trial) if is_due else None
         if wanted is not None:
             return self._obstacle_with(agents, *wanted)
         self._passed = passed._replace(survives=must_survive)
         return None
 
-    def _obstacle_in(self, started_loss: StartedLoss, result: RunResult) -> _Obstacle | None:
+    def _obstacle_in(self, trial: LossTrial, result: RunResult) -> _Obstacle | None:
         def homes(evictees: Sequence[DisplacedTask]) -> Counter[str]:
             agents = (evictee.running.agent for evictee in evictees if evictee.running is not None)
-            return Counter(agent for agent in agents if agent in started_loss.loss.lost)
+            return Counter(agent for agent in agents if agent in trial.loss.lost)
 
         if not (failed := result.failed or result.blocked):
-            return self._obstacle_besides_room(started_loss.loss, result)
-        tied = [
-            evictee for evictee in result.failed if started_loss.pins.tie_of(successor_of(evictee))
-        ]
+            return self._obstacle_besides_room(trial.loss, result)
+        tied = [evictee for evictee in result.failed if trial.pins.tie_of(successor_of(evictee))]
         # A zone that tasks are tied to needs some of its agents back, and not each one's own.
         one_each = {
-            started_loss.pins.places_of(task_of(successor_of(evictee))): evictee for evictee in tied
+            trial.pins.places_of(task_of(successor_of(evictee))): evictee for evictee in tied
         }
         name = label_of(task_of(successor_of(failed[0])))
         reason = f"{name} could be stranded" if result.failed else f"a budget could block {name}"
@@ -266,16 +262,14 @@ class _Removal:
             return _Obstacle(f"{name_of(item)} could be harmed: {harm}", len(harmed), homes)
         return None
 
-    def _wanted_after_a_failure(
-        self, started_loss: StartedLoss
-    ) -> tuple[str, Counter[Task]] | None:
+    def _wanted_after_a_failure(self, trial: LossTrial) -> tuple[str, Counter[Task]] | None:
         """The first value whose failure doesn't fit after the drain, and what it strands."""
         if self.survive is None:
             return None
-        loss, cluster = started_loss.loss, self.context.cluster
+        loss, cluster = trial.loss, self.context.cluster
         spares = SpareMachines.of({agent: self._attributes[agent] for agent in loss.lost})
         for number in states_to_fail_in(len(self.context.running)):
-            with started_loss.played(number):
+            with trial.played(number):
                 for agent in loss.lost:
                     if agent in cluster:
                         cluster.remove(agent)

@@ -11,7 +11,7 @@ from resalg._api.task import Task, has_liftable_rule, rules_of, task_of
 from resalg._helpers.read_only import ReadOnly
 from resalg._ledger import Running
 from resalg._planning import runs
-from resalg._planning.losses.loss import Loss, LossContext, RunResult, StartedLoss, handles_of
+from resalg._planning.losses.loss import Loss, LossContext, LossTrial, RunResult, handles_of
 from resalg._planning.losses.proving import Packing, Prover
 from resalg._planning.reasons import Why, why_not, why_not_with_any_room
 from resalg._scheduler import place_group
@@ -39,10 +39,10 @@ def scenario_of(loss: Loss, known: Sequence[RunResult] | None = None) -> Scenari
     """`known` are the endings of all its runs, if they have been played."""
     context, bound_holds = loss.context, loss.bound_holds()
     untraced = context.untraced(loss.lost)
-    with loss.begun() as started_loss:
-        report, results, verdict = _judged(started_loss, bound_holds, known)
+    with loss.begun() as trial:
+        report, results, verdict = _judged(trial, bound_holds, known)
         if untraced and verdict != "short":
-            is_short = Prover(started_loss, [report.result]).exceeds_the_room(untraced)
+            is_short = Prover(trial, [report.result]).exceeds_the_room(untraced)
             verdict = "short" if is_short else "unknown"
     seen = [report.result, *results]
     harmed = loss.harmed_in(seen)
@@ -102,34 +102,32 @@ def _by_handle(pairs: Iterable[tuple[DisplacedTask, str]]) -> tuple[tuple[Any, s
 
 
 def _judged(
-    started_loss: StartedLoss, bound_holds: bool, known: Sequence[RunResult] | None
+    trial: LossTrial, bound_holds: bool, known: Sequence[RunResult] | None
 ) -> tuple[_RunReport, Sequence[RunResult], Verdict]:
-    loss, report = started_loss.loss, _report_of(started_loss, 0)
+    loss, report = trial.loss, _report_of(trial, 0)
     first = report.result
-    if bound_holds and _agrees_with_the_bound(started_loss, report):
+    if bound_holds and _agrees_with_the_bound(trial, report):
         return (report, [first], "short") if first.failed else (report, [], "fits")
     is_large = len(loss.evictees) > runs.PROVED_FIRST
-    if is_large and first.failed and Prover(started_loss, [first]).is_plainly_short():
+    if is_large and first.failed and Prover(trial, [first]).is_plainly_short():
         return report, [first], "short"
-    results = known or [first, *map(started_loss.result, range(1, loss.run_count))]
+    results = known or [first, *map(trial.result, range(1, loss.run_count))]
     worst, best = (pick(results, key=lambda result: result.badness) for pick in (max, min))
     # Where the user's own program does the placing, what it needs is the packing.
     shown = worst if best.failed or loss.context.platform.is_native else best
     if shown.number:
-        report = _report_of(started_loss, shown.number)
+        report = _report_of(trial, shown.number)
     if not best.failed:
         if (
             worst.failed
             and not loss.context.platform.is_native
             and not any(e.excused for e in results)
         ):
-            report = _with_packing(
-                report, Prover(started_loss, results).greedy_packing() or report.moved
-            )
+            report = _with_packing(report, Prover(trial, results).greedy_packing() or report.moved)
         stranded = len(report.reasons) - report.held_back
         is_sure = not worst.failed and stranded == len(report.result.excused)
         return report, results, "fits" if is_sure else "tight"
-    prover = Prover(started_loss, results)
+    prover = Prover(trial, results)
     if prover.is_plainly_short() or (packing := prover.packing()) is False:
         return report, results, "short"
     if not isinstance(packing, list):
@@ -147,32 +145,28 @@ def _with_packing(report: _RunReport, packing: Packing) -> _RunReport:
     )
 
 
-def _agrees_with_the_bound(started_loss: StartedLoss, report: _RunReport) -> bool:
+def _agrees_with_the_bound(trial: LossTrial, report: _RunReport) -> bool:
     """The bound leaves it to one run to show that the tasks' peers start."""
-    pinned = sum(
-        bool(m.eviction.pin or started_loss.pins.tie_of(successor_of(m))) for m in report.reasons
-    )
+    pinned = sum(bool(m.eviction.pin or trial.pins.tie_of(successor_of(m))) for m in report.reasons)
     return pinned >= len(report.reasons) - report.held_back
 
 
-def _report_of(started_loss: StartedLoss, number: int) -> _RunReport:
-    with started_loss.played(number) as run:
+def _report_of(trial: LossTrial, number: int) -> _RunReport:
+    with trial.played(number) as run:
         moved = [(evictee, running.agent) for evictee, running in run.started.items()]
-        report = _RunReport(started_loss.result_of(run), moved, {}, {}, run.preempted)
-        _explain(started_loss, run.stranded, report)
-    _hold_back(started_loss, report)
-    if _may_rely_on_leavers(started_loss, run, report):
-        _reorder_the_starts(started_loss, report)
+        report = _RunReport(trial.result_of(run), moved, {}, {}, run.preempted)
+        _explain(trial, run.stranded, report)
+    _hold_back(trial, report)
+    if _may_rely_on_leavers(trial, run, report):
+        _reorder_the_starts(trial, report)
     return report
 
 
-def _explain(
-    started_loss: StartedLoss, stranded: Sequence[DisplacedTask], report: _RunReport
-) -> None:
-    cluster, noun = started_loss.loss.cluster, started_loss.loss.context.platform.agent_noun
+def _explain(trial: LossTrial, stranded: Sequence[DisplacedTask], report: _RunReport) -> None:
+    cluster, noun = trial.loss.cluster, trial.loss.context.platform.agent_noun
     pins, lost, sentences = (
-        started_loss.pins.among_the_stranded(stranded),
-        ~started_loss.pins.survivors,
+        trial.pins.among_the_stranded(stranded),
+        ~trial.pins.survivors,
         {},
     )
     for evictee in stranded:
@@ -190,13 +184,13 @@ def _why(pin: Pin) -> Why:
     return Why(pin.reason, pin.cause or pin.reason)
 
 
-def _hold_back(started_loss: StartedLoss, report: _RunReport) -> None:
+def _hold_back(trial: LossTrial, report: _RunReport) -> None:
     """This can't change a verdict, since the task that they wait for is stranded either way."""
     if not report.reasons:
         return
     stranded = {evictee.running: evictee for evictee in report.reasons}
     started = handles_of(evictee for evictee, _ in report.moved)
-    held = started_loss.loss.context.controllers.held_back(started, handles_of(report.reasons))
+    held = trial.loss.context.controllers.held_back(started, handles_of(report.reasons))
     for evictee, _ in report.moved:
         if evictee.running in held:
             first, pin = held[evictee.running]
@@ -207,9 +201,9 @@ def _hold_back(started_loss: StartedLoss, report: _RunReport) -> None:
     report.held_back = len(held)
 
 
-def _may_rely_on_leavers(started_loss: StartedLoss, run: Evacuation, report: _RunReport) -> bool:
+def _may_rely_on_leavers(trial: LossTrial, run: Evacuation, report: _RunReport) -> bool:
     """Whether a task may have been let in on account of one that has left since."""
-    loss = started_loss.loss
+    loss = trial.loss
     went_in_waves = loss.is_gradual and (run.number or loss.has_budgets)
     if not (run.preempted or report.held_back or went_in_waves):
         return False
@@ -217,10 +211,10 @@ def _may_rely_on_leavers(started_loss: StartedLoss, run: Evacuation, report: _Ru
     return any(has_liftable_rule(task_of(task)) for task in tasks)
 
 
-def _reorder_the_starts(started_loss: StartedLoss, report: _RunReport) -> None:
+def _reorder_the_starts(trial: LossTrial, report: _RunReport) -> None:
     """Make the starts ones that are accepted in order, once every task has left."""
-    cluster, among = started_loss.loss.cluster, started_loss.pins.survivors
-    with started_loss.all_left():
+    cluster, among = trial.loss.cluster, trial.pins.survivors
+    with trial.all_left():
         for victim in handles_of(report.preempted):
             cluster.stop(victim)
         evictees = [evictee for evictee, _ in report.moved]
@@ -232,9 +226,7 @@ def _reorder_the_starts(started_loss: StartedLoss, report: _RunReport) -> None:
             place_group(cluster, map(successor_of, evictees), among=among, policy="spread")
         )
         report.moved += [(evictees[index], agent) for index, agent in starts.items()]
-        _explain(
-            started_loss, [m for index, m in enumerate(evictees) if index not in starts], report
-        )
+        _explain(trial, [m for index, m in enumerate(evictees) if index not in starts], report)
 
 
 def worst_of(alternatives: Sequence[Mapping[str, Scenario]]) -> dict[str, Scenario]:

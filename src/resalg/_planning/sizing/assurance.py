@@ -132,9 +132,9 @@ class CheckedPlan:
         if arrives_first:
             yield None, arrival
         if survive is not None:
-            with arrival.begun() as started_loss:
+            with arrival.begun() as trial:
                 for number in states_to_fail_in(len(context.running) + len(self._arriving)):
-                    with started_loss.played(number):
+                    with trial.played(number):
                         yield from failures_by(survive, cluster, platform, spares, False)
         if not arrives_first:  # once there is room for a failure, it is the least likely to fail
             yield None, arrival
@@ -184,10 +184,10 @@ class CheckedPlan:
     def _results(self, label: Label, loss: Loss, is_full: bool) -> Generator[RunResult, None, None]:
         """While one is looked at, the cluster is as that run left it."""
         numbers = self._runs_of(label, loss, is_full)
-        with loss.begun() as started_loss:
+        with loss.begun() as trial:
             for number in numbers:
-                with started_loss.played(number) as run:
-                    yield started_loss.result_of(run)
+                with trial.played(number) as run:
+                    yield trial.result_of(run)
 
     def _not_excused(self, label: Label, number: int, failed: Counter[Task]) -> Counter[Task]:
         excused = self._excused[label]
