@@ -6,6 +6,7 @@ from typing import NamedTuple
 from resalg._api.cluster import Cluster, Flags
 from resalg._api.task import Task
 from resalg._core import Request
+from resalg._ledger import Running
 from resalg._scheduler import Reason
 
 
@@ -16,6 +17,11 @@ def agents_by(cluster: Cluster, attribute: str) -> dict[str, list[str]]:
         if value is not None:
             groups[value].append(agent)
     return dict(sorted(groups.items()))
+
+
+def running_beside(cluster: Cluster, starts: list[tuple[int, str]]) -> list[Running]:
+    """All that runs on the agents that `place_group` has used."""
+    return [item for agent in {agent for _, agent in starts} for item in cluster.running(agent)]
 
 
 def steady_amounts(cluster: Cluster, task: Task | Request) -> dict[str, int]:

@@ -55,10 +55,8 @@ def demand_of(cluster: Cluster, counts: Mapping[Task, int]) -> Counter[str]:
 
 def without_liftable_rules(task: Task) -> Task:
     """Without those whose refusal can end when another task starts."""
-    rules = [
-        r for r in task.rules if not bound([r], task.labels, task.namespace)[0].reason.may_lift
-    ]
-    return changed(task, rules=rules)
+    pairs = ((rule, bound([rule], task.labels, task.namespace)[0]) for rule in task.rules)
+    return changed(task, rules=[rule for rule, made in pairs if not made.reason.may_lift])
 
 
 def relaxed_for(counts: Mapping[Task, int], passing: Collection[Task]) -> Counter[Task]:
@@ -201,9 +199,7 @@ class ExhaustiveSearch:
         self.steps -= len(waiting)
         if self.steps < 0:
             raise _OutOfSteps
-        options = {
-            task: np.flatnonzero(self.cluster.fits(task, among=self.among)) for task in waiting
-        }
+        options = {t: np.flatnonzero(self.cluster.fits(t, among=self.among)) for t in waiting}
         if any(not len(options[task]) and self._is_stuck(task) for task in waiting):
             return False
         waiting.sort(key=lambda task: len(options[task]))
@@ -217,9 +213,7 @@ class ExhaustiveSearch:
         """For a task that fits nowhere now: whether no other start could change that."""
         if not has_liftable_rule(task):
             return True
-        lasting = [
-            test.passing for test in tests_of(self.cluster, task) if not test.reason.may_lift
-        ]
+        lasting = [t.passing for t in tests_of(self.cluster, task) if not t.reason.may_lift]
         return not reduce(and_, lasting, self.among).any()
 
     def _works(self, task: Task, agent: str) -> bool:

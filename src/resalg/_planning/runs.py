@@ -19,9 +19,7 @@ MANY_TASKS = 250  # past this, a change gets the least number of runs
 CAREFUL_RUNS = 8  # they pack alike, and differ only in order
 PROVED_FIRST = 5000  # tasks; a larger change that is proved short is played only once
 # From "the emptiest agent" to "any that accepts it".
-STYLES = [
-    SchedulerStyle("spread", policy_probability) for policy_probability in (1.0, 0.0, 0.8, 0.4)
-]
+STYLES = [SchedulerStyle("spread", probability) for probability in (1.0, 0.0, 0.8, 0.4)]
 _CAREFUL = SchedulerStyle("best_fit", 1.0)
 
 

@@ -8,6 +8,7 @@ from itertools import compress
 
 from resalg._api.cluster import Cluster, Flags
 from resalg._api.plans import Backlog, Rollout
+from resalg._api.questions import running_beside
 from resalg._api.records import Workload
 from resalg._api.selectors import Where
 from resalg._api.task import Task, facts_of, has_liftable_rule, priority_of, tolerating
@@ -106,10 +107,7 @@ def backlogs_of(
     with cluster.trial():
         starts = place_group(cluster, tasks, counts=counts, among=among, policy="spread")
         started = Counter(index for index, _ in starts)
-        neighbours = [
-            item for agent in {agent for _, agent in starts} for item in cluster.running(agent)
-        ]
-        raised = list(platform.doubts_about_starts(cluster, neighbours))
+        raised = list(platform.doubts_about_starts(cluster, running_beside(cluster, starts)))
         for index, (owner, items) in enumerate(groups):
             placed[owner] += started[index]
             if started[index] < len(items) and owner not in first_left:
@@ -117,9 +115,10 @@ def backlogs_of(
     found = []
     for owner, alike in by_owner.items():
         items = [item for items in alike.values() for item in items]
-        reason, its_obstacles = first_left.get(owner, (None, ()))
+        reason, others = first_left.get(owner, (None, ()))
         doubts = [doubt for task in alike for doubt in facts_of(task).unmodelled]
         doubts += [*raised * bool(placed[owner]), *platform.doubts]
+        message = next((item.message for item in items if item.message), None)
         found.append(
             Backlog(
                 owner[1],
@@ -127,8 +126,8 @@ def backlogs_of(
                 len(items),
                 placed[owner],
                 reason,
-                its_obstacles,
-                next((item.message for item in items if item.message), None),
+                others,
+                message,
                 tuple(dict.fromkeys(doubts)),
             )
         )

@@ -16,7 +16,7 @@ from resalg._api.task import Task, facts_of, task_of
 from resalg._core import Request
 from resalg._ledger import Running
 from resalg._scheduler import end_all, start_each
-from resalg._simulation.loss import Budget, DisplacedTask, EvictionRule
+from resalg._simulation.loss import Budget, DisplacedTask, EvictionRule, successor_of
 from resalg._simulation.scheduler import SchedulerStyle, SimulatedScheduler
 
 MANY_AGENTS = 100  # past this, a task preempts only where its rules between agents pass already
@@ -52,19 +52,8 @@ class LossSetup:
         return self._sizes[evictee.eviction.successor]
 
 
-def priority_in(evictee: DisplacedTask) -> int:
-    return task.priority if isinstance(task := evictee.eviction.successor, Task) else 0
-
-
-def successor_of(evictee: DisplacedTask) -> Task | Request:
-    """For an evictee that has one."""
-    return evictee.eviction.successor  # type: ignore[return-value]
-
-
 def take_away(cluster: Cluster, evictees: Sequence[DisplacedTask], linger: bool = False) -> None:
-    leaving = [
-        evictee for evictee in evictees if evictee.running is not None and evictee.eviction.leaves
-    ]
+    leaving = [each for each in evictees if each.running is not None and each.eviction.leaves]
     handles: list[Any] = [evictee.running for evictee in leaving]
     rules = (evictee.eviction for evictee in leaving)
     copies = [rule.stuck_copy or (rule.terminating_copy if linger else None) for rule in rules]
@@ -86,9 +75,7 @@ class Evacuation(SimulatedScheduler):
         self._parked: dict[Budget, list[DisplacedTask]] = defaultdict(list)
         self._spent: dict[Budget, int] = defaultdict(int)
         self._refused = set[Task | Request]() if len(setup.evictees) > MANY_EVICTEES else None
-        self._by_id: dict[int, DisplacedTask] | None = (
-            None  # `started`, from the first preemption on
-        )
+        self._by_id: dict[int, DisplacedTask] | None = None  # `started`, once one is preempted
 
     def play(self) -> None:
         queue = self._queue = self._in_order()[::-1]
@@ -98,11 +85,7 @@ class Evacuation(SimulatedScheduler):
             while queue:
                 wave = queue[: -size - 1 : -1]
                 del queue[-size:]
-                going = [
-                    evictee
-                    for evictee in wave
-                    if not evictee.eviction.budgets or self._may_go(evictee)
-                ]
+                going = [each for each in wave if not each.eviction.budgets or self._may_go(each)]
                 self._bind(self._evicted(going))
             waiting, self._waiting = self._waiting, []
             if self._refused:
@@ -125,13 +108,13 @@ class Evacuation(SimulatedScheduler):
         elif order == "smallest first":
             evictees.sort(key=self.setup.size_of)
         if self.setup.start_by_priority:
-            priorities = sorted(set(map(priority_in, evictees)))
+            priorities = sorted({evictee.priority for evictee in evictees})
             evictees.sort(key=lambda evictee: self._turn_of(evictee, priorities), reverse=True)
         return evictees
 
     def _turn_of(self, evictee: DisplacedTask, priorities: Sequence[int]) -> int:
-        """A waiting task may be backing off when room comes. Only preemption makes up for that."""
-        task, own = evictee.eviction.successor, priority_in(evictee)
+        """A task that can't preempt may be backing off when room comes, and so start late."""
+        task, own = evictee.eviction.successor, evictee.priority
         if not isinstance(task, Task) or facts_of(task).preempts:
             return own
         return self.chance.choice([priority for priority in priorities if priority <= own])
@@ -172,9 +155,8 @@ class Evacuation(SimulatedScheduler):
         return self._replaced(evictees)
 
     def _replaced(self, evictees: list[DisplacedTask]) -> list[DisplacedTask]:
-        waiting = [
-            m for m in evictees if m.eviction.pin is None and m.eviction.successor is not None
-        ]
+        replaced = (each for each in evictees if each.eviction.successor is not None)
+        waiting = [each for each in replaced if each.eviction.pin is None]
         if len(waiting) < len(evictees):
             self.stranded += [evictee for evictee in evictees if evictee.eviction.pin]
         return waiting
@@ -185,7 +167,7 @@ class Evacuation(SimulatedScheduler):
         """Returns whether any started. The others wait."""
         if not evictees:
             return False
-        tasks: list[Any] = [evictee.eviction.successor for evictee in evictees]
+        tasks = list(map(successor_of, evictees))
         handles = start_each(self.cluster, tasks, self.policy, self.among, self._refused)
         failed, started = [], self.started
         for evictee, running in zip(evictees, handles, strict=True):
@@ -208,9 +190,9 @@ class Evacuation(SimulatedScheduler):
             self._spend(evictee.eviction, -1)
 
     def _preempts(self, evictee: DisplacedTask, hopeless: set[Task]) -> bool:
-        if not evictee.eviction.preempts or priority_in(evictee) <= self.setup.lowest_priority:
+        if not evictee.eviction.preempts or evictee.priority <= self.setup.lowest_priority:
             return False
-        if (task := task_of(successor_of(evictee))) in hopeless:
+        if (task := evictee.task) in hopeless:
             return False
         running = self.bind(task, None) if self._refused else None  # it may not have been tried
         if running is None and (among := self._worth_trying(task)).any():
@@ -222,7 +204,10 @@ class Evacuation(SimulatedScheduler):
         return running is not None
 
     def _worth_trying(self, task: Task) -> Flags:
-        """Else the search would stop every lower task on each agent that such a rule refuses."""
+        """The agents to preempt on. On a large cluster, only those that its wider rules admit.
+
+        Otherwise the search would stop every lower task on each of the others, mostly in vain.
+        """
         among = self.setup.among
         if len(among) > MANY_AGENTS and task.rules:
             wide = {count.key for count in feasible_ignoring_counts(self.cluster, task)[1]} - {None}
@@ -234,9 +219,8 @@ class Evacuation(SimulatedScheduler):
     def note_preempted(self, victim: Running) -> None:
         if self._by_id is None:
             self._by_id = {running.id: evictee for evictee, running in self.started.items()}
-        evictee = self._by_id.get(victim.id) or DisplacedTask(
-            victim, self.setup.rule_for_victim(victim)
-        )
+        if (evictee := self._by_id.get(victim.id)) is None:
+            evictee = DisplacedTask(victim, self.setup.rule_for_victim(victim))
         if self.started.pop(evictee, None) is None and evictee.eviction.successor is not None:
             self.preempted.append(evictee)
         self._spend(evictee.eviction, 1)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from resalg._api.cluster import Cluster
@@ -53,6 +54,19 @@ class EvictionRule(NamedTuple):
 class DisplacedTask:
     running: Running | None  # None if it only arrives
     eviction: EvictionRule
+
+    @property
+    def task(self) -> Task:
+        """Its successor, as a Task."""
+        return task_of(successor_of(self))
+
+    @property
+    def priority(self) -> int:
+        return task.priority if isinstance(task := self.eviction.successor, Task) else 0
+
+
+# For a DisplacedTask that has one.
+successor_of: Callable[[DisplacedTask], Task | Request] = attrgetter("eviction.successor")
 
 
 class Controllers:

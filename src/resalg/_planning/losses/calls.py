@@ -10,7 +10,7 @@ from itertools import compress
 from typing import Any
 
 from resalg._api.cluster import Cluster, engine_of
-from resalg._api.plans import Scenario
+from resalg._api.plans import Scenario, Verdict
 from resalg._api.questions import agents_by
 from resalg._api.selectors import Where, selector_of
 from resalg._api.task import label_of
@@ -47,7 +47,7 @@ def drain(
     `allow_harm` leaves the harmed out of `ok`. With `peak`, every autoscaler is first at its most.
     """
     ids = list(dict.fromkeys([agents] if isinstance(agents, str) else agents))
-    options = LossOptions("drained", allow_pinned, allows_harm=allow_harm)
+    options = LossOptions("drained", allow_pinned, allow_harm)
     return _scenario(snapshot_of(snapshot), ids, options, peak)
 
 
@@ -68,7 +68,7 @@ def lose(
     snapshot = snapshot_of(snapshot)
     cluster = snapshot.cluster
     event, keys = event_of(deleted, drained), keys_in(selector_of(where))
-    options = LossOptions(event, allow_pinned, keys, allows_harm=allow_harm)
+    options = LossOptions(event, allow_pinned, allow_harm, keys)
     with cluster.trial():  # so that no other thread changes it meanwhile
         return _scenario(snapshot, _selected(cluster, where), options, peak)
 
@@ -91,22 +91,17 @@ def lose_each(
     values are drawn through `progress`, which may be `tqdm` or rich's `track`.
     """
     snapshot, event = snapshot_of(snapshot), event_of(deleted, drained)
-    with snapshot.cluster.trial():
+    with (cluster := snapshot.cluster).trial():
         attribute = _attribute_in(snapshot, attribute)
-        groups = agents_by(snapshot.cluster, attribute)
-        options = LossOptions(
-            event, allow_pinned, [attribute], allows_harm=allow_harm, loss_count=len(groups)
-        )
+        groups = agents_by(cluster, attribute)
+        options = LossOptions(event, allow_pinned, allow_harm, [attribute], len(groups))
         platform = _platform_for(snapshot, peak)
         if executor is None:
-            return _scenarios_on(
-                snapshot.cluster, platform, groups, options, peak, progress or iter
-            )
+            return _scenarios_on(cluster, platform, groups, options, peak, progress or iter)
         # Trials on one cluster take turns, so each job has a copy for all its values.
         pairs, size = list(groups.items()), -(-len(groups) // (2 * core_count())) or 1
         parts = (dict(pairs[at : at + size]) for at in range(0, len(pairs), size))
-        copy = snapshot.cluster.copy
-        jobs = [partial(_scenarios_on, copy(), platform, part, options, peak) for part in parts]
+        jobs = [partial(_scenarios_on, cluster.copy(), platform, p, options, peak) for p in parts]
     return {value: item for part in run_on(executor, jobs) for value, item in part.items()}
 
 
@@ -130,9 +125,8 @@ def removable(
         candidates = list(cluster.ids) if where is None else _selected(cluster, where)
         survive = None if survive is None else _attribute_in(snapshot, survive)
         # A real drain comes before the deletion, and its agents still count in a spread.
-        options = LossOptions(
-            "drained" if platform.is_native else "deleted", allows_harm=allow_harm
-        )
+        event: Event = "drained" if platform.is_native else "deleted"
+        options = LossOptions(event, allows_harm=allow_harm)
         if not (peak and platform.peak(cluster)):
             return removal.removable(LossContext(cluster, platform, options), candidates, survive)
         return _removable_at_the_peak(cluster, platform, options, candidates, survive)
@@ -230,8 +224,5 @@ def _lacking(owners: list[str], scenario: Scenario) -> Scenario:
     if not owners:
         return scenario
     note = f"the pods of the peak that found no room, even before the loss: {a_few(owners)}"
-    return replace(
-        scenario,
-        verdict="short" if scenario.verdict == "short" else "unknown",
-        unmodelled=(note, *scenario.unmodelled),
-    )
+    verdict: Verdict = "short" if scenario.verdict == "short" else "unknown"
+    return replace(scenario, verdict=verdict, unmodelled=(note, *scenario.unmodelled))

@@ -40,11 +40,10 @@ class Headroom:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         # Each is asked again for every loss.
-        self._margin, self._closes_domains = cache(self._find_margin), cache(self._has_wide_ceiling)
-        self._amounts_of, self._open_column = (
-            cache(self._plain_amounts),
-            cache(self._unreserved_column),
-        )
+        self._margin = cache(self._find_margin)
+        self._closes_domains = cache(self._has_wide_ceiling)
+        self._amounts_of = cache(self._plain_amounts)
+        self._open_column = cache(self._unreserved_column)
         self._domains_by = cache(self._number_domains)
 
     def most_copies(self, task: Task, count: int) -> int:
@@ -70,7 +69,7 @@ class Headroom:
         return self._room_lasts(doubtful, Counter(starts) + Counter(rivals), extra, survivors)
 
     def _has_wide_ceiling(self, rival: Task | Request) -> bool:
-        """Its rule may bind the others too, and none of their counts shows that yet."""
+        """Whether its start could shut others out of a whole domain, as `Apart("zone")` does."""
         counts = feasible_ignoring_counts(self.cluster, rival)[1]
         return any(count.key is not None and not count.reason.may_lift for count in counts)
 
@@ -126,9 +125,7 @@ class Headroom:
         for task in doubtful:
             if not amounts[task] or (feasible := self._feasible(task)) is None:
                 return False
-            spare = [
-                (free[name] - amount) * weights[name] for name, amount in amounts[task].items()
-            ]
+            spare = [(free[name] - need) * weights[name] for name, need in amounts[task].items()]
             worth = np.where(feasible.open & survivors, np.minimum.reduce(spare), 0)
             closed = (feasible.closed + rivals) * worth.max()
             if self._assured(feasible, worth, rivals) - closed < used_up:
@@ -137,10 +134,9 @@ class Headroom:
 
     def _plain_amounts(self, task: Task | Request) -> dict[str, float] | None:
         """None unless it can draw on all that is free, and takes just what it names."""
-        amounts, (sum_name, parts) = (
-            dict(engine_of(self.cluster).completed(task).quantities()),
-            engine_of(self.cluster).summed_names,
-        )
+        engine = engine_of(self.cluster)
+        amounts = dict(engine.completed(task).quantities())
+        sum_name, parts = engine.summed_names
         takes_parts = sum_name in amounts and amounts.keys().isdisjoint(parts)
         is_all_open = all(self._open_column(name) is not None for name in amounts)
         return amounts if is_plain(task_of(task)) and is_all_open and not takes_parts else None

@@ -24,14 +24,8 @@ from resalg._planning.losses.headroom import Headroom
 from resalg._planning.losses.pinning import Pins, SpareMachines
 from resalg._planning.platform import Platform
 from resalg._scheduler import anonymous_use
-from resalg._simulation.evacuation import (
-    Evacuation,
-    LossSetup,
-    priority_in,
-    successor_of,
-    take_away,
-)
-from resalg._simulation.loss import DisplacedTask, Event, EvictionRule
+from resalg._simulation.evacuation import Evacuation, LossSetup, take_away
+from resalg._simulation.loss import DisplacedTask, Event, EvictionRule, successor_of
 
 MANY_AGENTS = 500  # past this, a loss gets the least number of runs
 _WORK_A_RUN = 8  # in tasks placed, beyond its own
@@ -44,10 +38,10 @@ class LossOptions(NamedTuple):
 
     event: Event
     allows_pinned: bool = False
-    keys: Collection[str] = ()  # the attributes by which the lost agents were chosen
-    has_rivals: bool = True  # whether the tasks that wait already compete for the room
     allows_harm: bool = False
+    keys: Collection[str] = ()  # the attributes by which the lost agents were chosen
     loss_count: int = 1  # how many are to be judged; many share the work of the exhaustive search
+    has_rivals: bool = True  # whether the tasks that wait already compete for the room
 
 
 class RunResult(NamedTuple):
@@ -78,10 +72,9 @@ def _keeps_to_known_rules(evictee: DisplacedTask) -> bool:
     """Whether its successor has no other rules or labels than the task that it replaces."""
     if evictee.running is not None and evictee.running.task is evictee.eviction.successor:
         return True
-    new = task_of(successor_of(evictee))
     if evictee.running is None:
-        return not new.rules
-    old = task_of(evictee.running.task)
+        return not evictee.task.rules
+    old, new = task_of(evictee.running.task), evictee.task
     return (rules_of(new), new.labels) == (rules_of(old), old.labels)
 
 
@@ -106,13 +99,12 @@ class LossContext:
         """Those that a loss could let in, and no more copies of one than there is room for."""
         for eviction, count in Counter(self.controllers.rivals()).items():
             rival = DisplacedTask(None, eviction)
-            task = task_of(successor_of(rival))
-            if not (task.rules and self.may_preempt(rival)):
-                count = self.headroom.most_copies(task, count)
+            if not (rival.task.rules and self.may_preempt(rival)):
+                count = self.headroom.most_copies(rival.task, count)
             yield from (DisplacedTask(None, eviction) for _ in range(count))
 
     def may_preempt(self, evictee: DisplacedTask) -> bool:
-        return evictee.eviction.preempts and priority_in(evictee) > self.lowest_priority
+        return evictee.eviction.preempts and evictee.priority > self.lowest_priority
 
     @cached_property
     def services(self) -> Counter[str]:
@@ -143,33 +135,22 @@ class Loss:
         self.evictees = [evictee for evictee in leaving if evictee.eviction.successor is not None]
         self.evictees += [DisplacedTask(None, EvictionRule(task)) for task in arriving]
         self.hanging = [evictee for evictee in leaving if evictee.eviction.hangs]
-        self.evictees.sort(key=priority_in, reverse=True)
+        self.evictees.sort(key=lambda evictee: evictee.priority, reverse=True)
         evictions = {evictee.eviction: evictee for evictee in (*self.evictees, *context.rivals)}
-        self.tasks = list(
-            dict.fromkeys(task_of(successor_of(evictee)) for evictee in evictions.values())
-        )
+        self.tasks = list(dict.fromkeys(evictee.task for evictee in evictions.values()))
         self.has_budgets = any(eviction.budgets for eviction in evictions)
         # The bound knows the rules of the tasks that run, and takes every budget to be paid back.
-        own = (
-            {evictee.eviction: evictee for evictee in self.evictees}
-            if context.rivals
-            else evictions
-        )
+        own = {each.eviction: each for each in self.evictees} if context.rivals else evictions
         self._has_a_bound = all(map(_keeps_to_known_rules, own.values())) and all(
             eviction.pays_back for eviction in evictions if eviction.budgets
         )
         self._doubtful = [evictee for eviction, evictee in own.items() if eviction.doubts]
         self.may_preempt = any(map(context.may_preempt, evictions.values()))
-        order_dependent = {
-            task for task in self.tasks if task.rules and self._depends_on_eviction_order(task)
-        }
+        order_dependent = set(filter(self._depends_on_eviction_order, self.tasks))
         # Only a budget or such a rule can tell whether the tasks leave in waves or all at once.
         self._most_waves = 1
-        if (
-            (order_dependent or self.has_budgets)
-            and self.lost
-            and not context.controllers.leave_together
-        ):
+        may_stagger = self.lost and not context.controllers.leave_together
+        if may_stagger and (order_dependent or self.has_budgets):
             self._most_waves += sum(
                 bool(evictee.eviction.budgets) or evictee.eviction.successor in order_dependent
                 for evictee in (*self.evictees, *context.rivals)
@@ -182,20 +163,14 @@ class Loss:
 
     def harmed_in(self, results: Iterable[RunResult]) -> dict[Running, str]:
         """In any of some runs."""
-        victims = {evictee.running: evictee for result in results for evictee in result.preempted}
-        moving = [
-            evictee
-            for evictee in (*self.evictees, *victims.values())
-            if evictee.eviction.may_be_harmed
-        ]
+        victims = [*{each.running: each for run in results for each in run.preempted}.values()]
+        moving = [each for each in self.evictees + victims if each.eviction.may_be_harmed]
         return self.context.controllers.harmed(self.lost, handles_of(moving)) if moving else {}
 
     def doubts_in(self, results: Collection[RunResult]) -> list[str]:
         """In any of some runs, besides those about the snapshot."""
         evictees = [*self._doubtful, *(evictee for each in results for evictee in each.preempted)]
-        notes = (
-            (n, label_of(task_of(successor_of(m)))) for m in evictees for n in m.eviction.doubts
-        )
+        notes = ((note, label_of(each.task)) for each in evictees for note in each.eviction.doubts)
         general = self.context.controllers.doubts(self.lost) if self.evictees and self.lost else []
         raised = dict.fromkeys(doubt for result in results for doubt in result.doubts)
         return [*general, *(grouped(notes) if evictees else ()), *raised]
@@ -252,7 +227,7 @@ class Loss:
         context, pins = self.context, self._pins(self.survivors)
         if not self._has_a_bound or any(map(context.may_preempt, context.rivals)):
             return False
-        free = [m for m in self.evictees if not (m.eviction.pin or pins.tie_of(successor_of(m)))]
+        free = [evictee for evictee in self.evictees if not pins.is_tied(evictee)]
         if self.has_budgets and len(free) < len(self.evictees):
             return False
         starts, rivals = (Counter(map(successor_of, each)) for each in (free, context.rivals))
@@ -314,6 +289,7 @@ def failures_by(
     attribute: str, cluster: Cluster, platform: Platform, spares: SpareMachines, has_rivals: bool
 ) -> Iterator[tuple[str, Loss]]:
     """A task may be pinned in these, but only if none of the `spares` would free it."""
-    context = LossContext(cluster, platform, LossOptions("failed", True, [attribute], has_rivals))
+    options = LossOptions("failed", allows_pinned=True, keys=[attribute], has_rivals=has_rivals)
+    context = LossContext(cluster, platform, options)
     for value, lost in agents_by(cluster, attribute).items():
         yield value, Loss(context, lost, spares.outside(attribute, value))

@@ -14,8 +14,7 @@ from resalg._core import Request
 from resalg._helpers.requirements import Selector
 from resalg._planning.reasons import short_key
 from resalg._scheduler import values_among
-from resalg._simulation.evacuation import successor_of
-from resalg._simulation.loss import DisplacedTask, Pin
+from resalg._simulation.loss import DisplacedTask, Pin, successor_of
 
 _RETURN = "the return of what was lost"
 _BY_VOLUME = Pin("its volume is there", f"{_RETURN}, or a copy of its data elsewhere")
@@ -68,15 +67,15 @@ class Pins:
             self._ties[task] = self._tie(task) if isinstance(task, Task) else None
         return self._ties[task]
 
+    def is_tied(self, evictee: DisplacedTask) -> bool:
+        return bool(evictee.eviction.pin or self.tie_of(successor_of(evictee)))
+
     def _tie(self, task: Task) -> Pin | None:
         if not (selector_in(task) or facts_of(task).volumes):  # as with most
             return None
-        if not (places := self.places_of(task)) or self._can_be_met(places):
+        if not (places := places_of(task, self.place_keys)) or self._can_be_met(places):
             return None
         return _BY_VOLUME if facts_of(task).volumes else _BY_SELECTOR
-
-    def places_of(self, task: Task) -> tuple[Selector, ...]:
-        return places_of(task, self.place_keys)
 
     def _can_be_met(self, selectors: Sequence[Selector]) -> bool:
         pools = [(self.cluster, self.survivors), *filter(None, [self.spares])]
@@ -88,16 +87,14 @@ class Pins:
         for task in dict.fromkeys(successor_of(m) for m in stranded if not m.eviction.pin):
             found[task] = self.tie_of(task) or self._by_its_rules(task_of(task))
         self._free_followers(found)
-        pins = (
-            (evictee, evictee.eviction.pin or found[successor_of(evictee)]) for evictee in stranded
-        )
-        return {evictee: pin for evictee, pin in pins if pin}
+        pins = {each: each.eviction.pin or found[successor_of(each)] for each in stranded}
+        return {evictee: pin for evictee, pin in pins.items() if pin}
 
     def _by_its_rules(self, task: Task) -> Pin | None:
         """A new machine would pass each test that goes agent by agent, unless it wants a peer."""
         if not self.survivors.any():
             return None
-        among = _meeting(self.cluster, self.survivors, self.places_of(task))
+        among = _meeting(self.cluster, self.survivors, places_of(task, self.place_keys))
         if not among.any():  # only a spare would do
             return None
         for test in tests_of(self.cluster, task):

@@ -18,8 +18,7 @@ from resalg._planning.proofs import (
     without_those_going,
 )
 from resalg._scheduler import holds_giving_way, place_group
-from resalg._simulation.evacuation import priority_in, successor_of
-from resalg._simulation.loss import DisplacedTask
+from resalg._simulation.loss import DisplacedTask, successor_of
 
 # A proof stops every task that could be preempted, unless that costs far more than the runs did.
 _FEW_VICTIMS, _VICTIMS_AN_EVICTEE = 2000, 64
@@ -28,28 +27,18 @@ _FULL_SEARCHES = 100  # more losses than this share the work of so many searches
 Packing = list[tuple[DisplacedTask, str]]
 
 
-def _task_in(evictee: DisplacedTask) -> Task:
-    return task_of(successor_of(evictee))
-
-
 class Prover:
     def __init__(self, trial: LossTrial, results: Sequence[RunResult]) -> None:
-        self.trial, self.loss, self.among = (
-            trial,
-            trial.loss,
-            trial.pins.survivors,
-        )
+        self.trial, self.loss, self.among = trial, trial.loss, trial.pins.survivors
         self.cluster, self.context = self.loss.cluster, self.loss.context
-        excused = {_task_in(evictee) for result in results for evictee in result.excused}
+        excused = {evictee.task for result in results for evictee in result.excused}
         free = [evictee for evictee in self.loss.evictees if not evictee.eviction.pin]
-        self.evictees = (
-            [evictee for evictee in free if _task_in(evictee) not in excused] if excused else free
-        )
+        self.evictees = [each for each in free if each.task not in excused] if excused else free
         self.counts = Counter[Task]()
         for task, count in Counter(map(successor_of, self.evictees)).items():
             self.counts[task_of(task)] += count
         # These may start too, and so lift a rule.
-        self.passing = (excused | set(map(_task_in, self.context.rivals))) - self.counts.keys()
+        self.passing = (excused | {each.task for each in self.context.rivals}) - self.counts.keys()
         self.failed = max(results, key=lambda result: result.badness).failed
 
     @contextmanager
@@ -59,31 +48,26 @@ class Prover:
         """A trial without the tasks that could go. Gives those that must start, and whether any of
         this makes a difference."""
         with self.trial.all_left():
-            terminating = (
-                item for item in self.context.terminating if item.agent not in self.loss.lost
-            )
+            terminating = [t for t in self.context.terminating if t.agent not in self.loss.lost]
             holds = holds_giving_way(self.cluster, self.counts)
             going = *terminating, *holds, *victims
             yield without_those_going(self.cluster, self.counts, going, self.passing)
 
     def exceeds_the_room(self, more: Quantities) -> bool:
-        """Preemption makes no room, since those who give way must start again too."""
+        """Preemption is left out: its victims must start again too, so it makes no room."""
         with self._at_its_roomiest():
             demand = demand_of(self.cluster, self.counts) + Counter(dict(more._pairs()))
             return exceeds_the_room(self.cluster, demand, self.among)
 
     def is_plainly_short(self) -> bool:
         """By the proofs that are quick at any size."""
-        pins = self.trial.pins
-        if any(
-            m.eviction.pin or pins.tie_of(successor_of(m)) for m in self.failed if self._is_own(m)
-        ):
+        own = list(filter(self._is_own, self.failed))
+        if any(map(self.trial.pins.is_tied, own)):
             return True
         with self._at_its_roomiest() as (starting, _):
             suspects = self._suspects(starting)
             if self.loss.may_preempt:  # which helps none that is pinned
-                own = [evictee for evictee in self.failed if self._is_own(evictee)]
-                pinned = set(map(_task_in, pins.among_the_stranded(own)))
+                pinned = {each.task for each in self.trial.pins.among_the_stranded(own)}
                 suspects = [task for task in suspects if task in pinned]
             return is_short(self.cluster, starting, suspects, self.among)
 
@@ -92,13 +76,13 @@ class Prover:
         return evictee.running is None or evictee.running.agent in self.loss.lost
 
     def _suspects(self, starting: dict[Task, int]) -> list[Task]:
-        failed = [task for task in dict.fromkeys(map(_task_in, self.failed)) if task in starting]
+        failed = list(dict.fromkeys(each.task for each in self.failed if each.task in starting))
         return failed + [task for task in starting if task not in self.counts]
 
     def _victims(self) -> list[Running] | None:
         """All that could be preempted, or None if those are too many."""
         preempting = filter(self.context.may_preempt, (*self.evictees, *self.context.rivals))
-        if (highest := max(map(priority_in, preempting), default=None)) is None:
+        if (highest := max((each.priority for each in preempting), default=None)) is None:
             return []
         lower = (item for item in self.context.running if priority_of(item) < highest)
         victims = [item for item in lower if item.agent not in self.loss.lost]
@@ -106,11 +90,9 @@ class Prover:
         return victims if is_few else None
 
     def greedy_packing(self) -> Packing | None:
+        cluster, among, tasks = self.cluster, self.among, list(map(successor_of, self.evictees))
         with self.trial.all_left():
-            tasks = list(map(successor_of, self.evictees))
-            starts = place_group(
-                self.cluster, tasks, among=self.among, policy="spread", atomic=True
-            )
+            starts = place_group(cluster, tasks, among=among, policy="spread", atomic=True)
         packing = [(self.evictees[index], agent) for index, agent in starts]
         return packing if len(starts) == len(tasks) else None
 
@@ -125,7 +107,7 @@ class Prover:
         if found:
             waiting = defaultdict(list)
             for evictee in reversed(self.evictees):
-                waiting[_task_in(evictee)].append(evictee)
+                waiting[evictee.task].append(evictee)
             return [(waiting[task].pop(), agent) for task, agent in search.starts]
         if (victims := self._victims()) is None:
             return None

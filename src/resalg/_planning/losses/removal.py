@@ -6,14 +6,14 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from resalg._api.cluster import engine_of
 from resalg._api.plans import Scenario
 from resalg._api.questions import steady_amounts
-from resalg._api.task import Task, label_of, name_of, task_of
+from resalg._api.task import Task, label_of, name_of
 from resalg._errors import ParseError, located, shown
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.wording import a_few
@@ -25,13 +25,12 @@ from resalg._planning.losses.loss import (
     failures_by,
     states_to_fail_in,
 )
-from resalg._planning.losses.pinning import SpareMachines
+from resalg._planning.losses.pinning import SpareMachines, places_of
 from resalg._planning.losses.scenarios import badness_of, scenario_of
 from resalg._planning.reasons import short_key
 from resalg._readers.tables.numbers import price_in
 from resalg._scheduler import eligible_agents
-from resalg._simulation.evacuation import successor_of
-from resalg._simulation.loss import DisplacedTask
+from resalg._simulation.loss import DisplacedTask, successor_of
 
 _ROUNDING = 1e-6  # of the sums of doubles
 
@@ -52,9 +51,7 @@ class PooledRoom:
         tasks = {item.task for item in context.running}
         amounts = {task: steady_amounts(cluster, task) for task in tasks}
         names = sorted(set().union(*amounts.values()))
-        rows = {
-            task: [each.get(name, 0) / 1000 for name in names] for task, each in amounts.items()
-        }
+        rows = {task: [row.get(name, 0) / 1000 for name in names] for task, row in amounts.items()}
         shape = len(cluster), len(names)
         # What the pool loses with each agent: its free room, and what its tasks take elsewhere.
         self._costs = np.array([cluster.column(name) for name in names]).T.reshape(shape)
@@ -94,9 +91,7 @@ def _dearest_first(context: LossContext, candidates: list[str]) -> list[str]:
         if not 0 <= price < math.inf:
             raise ParseError(f"agent {shown(agent_id)}: the price {shown(text)} is no amount")
         scalars = agent.total.scalars().quantities().items()
-        return price, sum(
-            n / total[name] for name, n in scalars if name in total and name != "pods"
-        )
+        return price, sum(n / total[k] for k, n in scalars if k in total and k != "pods")
 
     # Among equals, the emptiest goes first.
     candidates = sorted(candidates, key=lambda agent: len(context.cluster.running(agent)))
@@ -148,9 +143,8 @@ class _Removal:
     def __init__(self, context: LossContext, order: list[str], survive: str | None) -> None:
         self.context, self.order, self.survive = context, order, survive
         self.gone: list[str] = []  # in the order in which they were added
-        self.work_left = max(
-            LEAST_WORK, WORK_A_TASK * (len(context.running) + len(context.cluster))
-        )
+        self.size = len(context.running) + len(context.cluster)
+        self.work_left = max(LEAST_WORK, WORK_A_TASK * self.size)
         self.room = PooledRoom(context)
         self.reasons: dict[str, str] = {}  # why each of those that were tried stays
         self.untried: set[str] = set()  # there is room for them, but no work was left
@@ -159,7 +153,7 @@ class _Removal:
         self._hard_runs: set[int] = set()  # those that have failed a set are tried first
 
     def run(self) -> None:
-        if len(self.order) * (len(self.context.running) + len(self.context.cluster)) <= _FEW:
+        if len(self.order) * self.size <= _FEW:
             self._add_what_can_go(self.order)
         else:
             self.gone = self.room.those_that_fit([], self.order, is_together=True)
@@ -204,9 +198,8 @@ class _Removal:
             before = obstacle.stranded
             share = max(obstacle.stranded / max(self.room.tasks_on(self.gone), 1), _LEAST_SHARE)
             best = sorted(self.gone, key=obstacle.helpers.__getitem__)[::-1]  # and then the latest
-            back = set(
-                obstacle.needed or best[: math.ceil(step_multiplier * share * len(self.gone))]
-            )
+            count = math.ceil(step_multiplier * share * len(self.gone))
+            back = set(obstacle.needed or best[:count])
             self.gone = [agent for agent in self.gone if agent not in back]
             self.reasons |= dict.fromkeys(back, obstacle.reason)
 
@@ -242,10 +235,8 @@ class _Removal:
             return self._obstacle_besides_room(trial.loss, result)
         tied = [evictee for evictee in result.failed if trial.pins.tie_of(successor_of(evictee))]
         # A zone that tasks are tied to needs some of its agents back, and not each one's own.
-        one_each = {
-            trial.pins.places_of(task_of(successor_of(evictee))): evictee for evictee in tied
-        }
-        name = label_of(task_of(successor_of(failed[0])))
+        one_each = {places_of(each.task, trial.pins.place_keys): each for each in tied}
+        name = label_of(failed[0].task)
         reason = f"{name} could be stranded" if result.failed else f"a budget could block {name}"
         return _Obstacle(reason, len(failed), homes(failed), list(homes(list(one_each.values()))))
 
@@ -253,10 +244,10 @@ class _Removal:
         """What only the set as a whole, or a run, shows: a victim that is harmed, say."""
         if doubts := loss.doubts_in([result]):
             return _Obstacle(f"it would depend on what isn't modelled: {doubts[0]}", 1, Counter())
-        is_looked_at = not self.context.options.allows_harm and (
-            result.preempted or not result.number
-        )
-        harmed = loss.harmed_in([result]) if is_looked_at else {}
+        # Runs differ in harm only by whom they preempt.
+        if self.context.options.allows_harm or (result.number and not result.preempted):
+            return None
+        harmed = loss.harmed_in([result])
         for item, harm in harmed.items():
             homes = Counter(each.agent for each in harmed)
             return _Obstacle(f"{name_of(item)} could be harmed: {harm}", len(harmed), homes)
@@ -277,7 +268,7 @@ class _Removal:
                     result = failure.first_bad()
                     self.work_left -= failure.size * (1 + failure.runs_played)
                     if result is not None:
-                        return value, Counter(task_of(successor_of(m)) for m in result.failed)
+                        return value, Counter(m.task for m in result.failed)
         return None
 
     def failures(self, spares: SpareMachines) -> Iterator[tuple[str, Loss]]:
@@ -287,15 +278,10 @@ class _Removal:
     def _obstacle_with(self, agents: list[str], value: str, wanted: Counter[Task]) -> _Obstacle:
         cluster, positions = self.context.cluster, self.context.positions
         values = engine_of(cluster).attribute(self.survive or "")
-        use = np.sum(
-            [eligible_agents(cluster, task) * n for task, n in wanted.most_common(20)], axis=0
-        )
+        use: Any = sum(eligible_agents(cluster, task) * n for task, n in wanted.most_common(20))
         helpers = {a: int(use[positions[a]]) for a in agents if values[positions[a]] != value}
-        return _Obstacle(
-            f"losing {short_key(self.survive, '')} {value} then wouldn't fit",
-            wanted.total(),
-            Counter(helpers),
-        )
+        reason = f"losing {short_key(self.survive, '')} {value} then wouldn't fit"
+        return _Obstacle(reason, wanted.total(), Counter(helpers))
 
     def reason_for(self, agent: str) -> str:
         """Why it stays, once the search has ended."""
@@ -317,7 +303,9 @@ def removable(context: LossContext, candidates: list[str], survive: str | None) 
     reasons = {agent: _reason_to_keep(context, agent) for agent in candidates}
     free = [agent for agent, reason in reasons.items() if reason is None]
     removal = _Removal(context, _dearest_first(context, free), survive)
-    if failing := _failing_already(removal):
+    failures = () if survive is None else removal.failures(SpareMachines.of({}))
+    now = {value: scenario_of(loss) for value, loss in failures}
+    if failing := {value: each for value, each in now.items() if each.verdict != "fits"}:
         reason = f"losing {short_key(survive, '')} {a_few(list(failing))} doesn't fit even now"
         removal.reasons = dict.fromkeys(free, reason)
     else:
@@ -329,20 +317,8 @@ def removable(context: LossContext, candidates: list[str], survive: str | None) 
         scenario = replace(scenario, verdict="unknown", unmodelled=(UNTRACED,))
     if failing:
         worst = min(failing.values(), key=badness_of)
-        scenario = replace(
-            scenario, verdict=worst.verdict, unmodelled=(*scenario.unmodelled, *worst.unmodelled)
-        )
+        doubts = (*scenario.unmodelled, *worst.unmodelled)
+        scenario = replace(scenario, verdict=worst.verdict, unmodelled=doubts)
     gone = set(removal.gone)
-    staying = (agent for agent in candidates if agent not in gone)
-    return replace(
-        scenario, kept=ReadOnly({a: reasons[a] or removal.reason_for(a) for a in staying})
-    )
-
-
-def _failing_already(removal: _Removal) -> dict[str, Scenario]:
-    if removal.survive is None:
-        return {}
-    scenarios = (
-        (value, scenario_of(loss)) for value, loss in removal.failures(SpareMachines.of({}))
-    )
-    return {value: scenario for value, scenario in scenarios if scenario.verdict != "fits"}
+    why = {a: reasons[a] or removal.reason_for(a) for a in candidates if a not in gone}
+    return replace(scenario, kept=ReadOnly(why))

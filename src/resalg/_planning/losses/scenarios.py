@@ -8,6 +8,7 @@ from typing import Any
 
 from resalg._api.plans import Scenario, Verdict
 from resalg._api.task import Task, has_liftable_rule, rules_of, task_of
+from resalg._core import Request
 from resalg._helpers.read_only import ReadOnly
 from resalg._ledger import Running
 from resalg._planning import runs
@@ -15,8 +16,8 @@ from resalg._planning.losses.loss import Loss, LossContext, LossTrial, RunResult
 from resalg._planning.losses.proving import Packing, Prover
 from resalg._planning.reasons import Why, why_not, why_not_with_any_room
 from resalg._scheduler import place_group
-from resalg._simulation.evacuation import Evacuation, successor_of
-from resalg._simulation.loss import DisplacedTask, Pin
+from resalg._simulation.evacuation import Evacuation
+from resalg._simulation.loss import DisplacedTask, Pin, successor_of
 
 UNTRACED = "what is in use on a lost agent can't all be traced to tasks, so it wasn't placed again"
 _HARMED_PEER = "a task must be near one that is harmed, and that may never start again"
@@ -33,6 +34,10 @@ class _RunReport:
     remedies: dict[DisplacedTask, str]  # of those of them that are pinned
     preempted: list[DisplacedTask]
     held_back: int = 0  # of the stranded, those that only wait for another of them
+
+    @property
+    def stranded_count(self) -> int:
+        return len(self.reasons) - self.held_back
 
 
 def scenario_of(loss: Loss, known: Sequence[RunResult] | None = None) -> Scenario:
@@ -52,13 +57,9 @@ def scenario_of(loss: Loss, known: Sequence[RunResult] | None = None) -> Scenari
         verdict = "unknown"
     refused = (evictee for result in seen for evictee in result.blocked)
     blocked = handles_of(dict.fromkeys([*loss.hanging, *refused]))
-    moving = [
-        item for item in handles_of([*loss.evictees, *report.preempted]) if item not in harmed
-    ]
+    moving = [each for each in handles_of(loss.evictees + report.preempted) if each not in harmed]
     cautions = context.controllers.cautions(list(loss.lost), moving, blocked)
-    moved = (
-        [pair for pair in report.moved if pair[0].running not in harmed] if harmed else report.moved
-    )
+    moved = [pair for pair in report.moved if pair[0].running not in harmed]
     return Scenario(
         loss.named,
         verdict,
@@ -79,10 +80,9 @@ def scenario_of(loss: Loss, known: Sequence[RunResult] | None = None) -> Scenari
 
 
 def _needs_one_of(harmed: Iterable[Running], tasks: Sequence[Task]) -> bool:
-    peers = {task_of(item.task) for item in harmed}
-    rules = (
-        (rule for task in tasks if task not in peers for rule in rules_of(task)) if peers else ()
-    )
+    if not (peers := {task_of(item.task) for item in harmed}):
+        return False
+    rules = (rule for task in tasks if task not in peers for rule in rules_of(task))
     return any(rule.counts(peer) for rule in rules if rule.reason.wants_a_peer for peer in peers)
 
 
@@ -90,11 +90,8 @@ def _down(context: LossContext, stranded: Sequence[Running]) -> tuple[tuple[str,
     """The services that are left with under half, those with none first."""
     gone = context.controllers.serving(stranded) if stranded else {}
     rows = [(name, context.services[name] - n, context.services[name]) for name, n in gone.items()]
-    return tuple(
-        sorted(
-            (row for row in rows if 2 * row[1] < row[2]), key=lambda row: (row[1], -row[2], row[0])
-        )
-    )
+    down = [(name, left, count) for name, left, count in rows if 2 * left < count]
+    return tuple(sorted(down, key=lambda row: (row[1], -row[2], row[0])))
 
 
 def _by_handle(pairs: Iterable[tuple[DisplacedTask, str]]) -> tuple[tuple[Any, str], ...]:
@@ -106,7 +103,8 @@ def _judged(
 ) -> tuple[_RunReport, Sequence[RunResult], Verdict]:
     loss, report = trial.loss, _report_of(trial, 0)
     first = report.result
-    if bound_holds and _agrees_with_the_bound(trial, report):
+    # The bound leaves it to one run to show that the tasks' peers start.
+    if bound_holds and sum(map(trial.pins.is_tied, report.reasons)) >= report.stranded_count:
         return (report, [first], "short") if first.failed else (report, [], "fits")
     is_large = len(loss.evictees) > runs.PROVED_FIRST
     if is_large and first.failed and Prover(trial, [first]).is_plainly_short():
@@ -114,41 +112,28 @@ def _judged(
     results = known or [first, *map(trial.result, range(1, loss.run_count))]
     worst, best = (pick(results, key=lambda result: result.badness) for pick in (max, min))
     # Where the user's own program does the placing, what it needs is the packing.
-    shown = worst if best.failed or loss.context.platform.is_native else best
+    wants_a_packing = not loss.context.platform.is_native
+    shown = best if wants_a_packing and not best.failed else worst
     if shown.number:
         report = _report_of(trial, shown.number)
     if not best.failed:
-        if (
-            worst.failed
-            and not loss.context.platform.is_native
-            and not any(e.excused for e in results)
-        ):
+        if worst.failed and wants_a_packing and not any(each.excused for each in results):
             report = _with_packing(report, Prover(trial, results).greedy_packing() or report.moved)
-        stranded = len(report.reasons) - report.held_back
-        is_sure = not worst.failed and stranded == len(report.result.excused)
+        is_sure = not worst.failed and report.stranded_count == len(report.result.excused)
         return report, results, "fits" if is_sure else "tight"
     prover = Prover(trial, results)
     if prover.is_plainly_short() or (packing := prover.packing()) is False:
         return report, results, "short"
     if not isinstance(packing, list):
         return report, results, "unknown"
-    if not loss.context.platform.is_native:
-        report = _with_packing(report, packing)
-    return report, results, "tight"
+    return _with_packing(report, packing) if wants_a_packing else report, results, "tight"
 
 
 def _with_packing(report: _RunReport, packing: Packing) -> _RunReport:
     packed = {evictee for evictee, _ in packing}
     left = {evictee: why for evictee, why in report.remedies.items() if evictee not in packed}
-    return replace(
-        report, moved=packing, reasons={m: report.reasons[m] for m in left}, remedies=left
-    )
-
-
-def _agrees_with_the_bound(trial: LossTrial, report: _RunReport) -> bool:
-    """The bound leaves it to one run to show that the tasks' peers start."""
-    pinned = sum(bool(m.eviction.pin or trial.pins.tie_of(successor_of(m))) for m in report.reasons)
-    return pinned >= len(report.reasons) - report.held_back
+    reasons = {evictee: report.reasons[evictee] for evictee in left}
+    return replace(report, moved=packing, reasons=reasons, remedies=left)
 
 
 def _report_of(trial: LossTrial, number: int) -> _RunReport:
@@ -164,11 +149,8 @@ def _report_of(trial: LossTrial, number: int) -> _RunReport:
 
 def _explain(trial: LossTrial, stranded: Sequence[DisplacedTask], report: _RunReport) -> None:
     cluster, noun = trial.loss.cluster, trial.loss.context.platform.agent_noun
-    pins, lost, sentences = (
-        trial.pins.among_the_stranded(stranded),
-        ~trial.pins.survivors,
-        {},
-    )
+    pins, lost = trial.pins.among_the_stranded(stranded), ~trial.pins.survivors
+    sentences: dict[Task | Request, Why] = {}
     for evictee in stranded:
         task, pin = successor_of(evictee), pins.get(evictee)
         if pin is not None:
@@ -222,9 +204,8 @@ def _reorder_the_starts(trial: LossTrial, report: _RunReport) -> None:
         starts = dict(place_group(cluster, map(successor_of, evictees), on=agents))
         report.moved = [(evictees[index], agent) for index, agent in starts.items()]
         evictees = [evictee for index, evictee in enumerate(evictees) if index not in starts]
-        starts = dict(
-            place_group(cluster, map(successor_of, evictees), among=among, policy="spread")
-        )
+        tasks = map(successor_of, evictees)
+        starts = dict(place_group(cluster, tasks, among=among, policy="spread"))
         report.moved += [(evictees[index], agent) for index, agent in starts.items()]
         _explain(trial, [m for index, m in enumerate(evictees) if index not in starts], report)
 

@@ -25,7 +25,7 @@ from resalg._planning.platform import Platform
 from resalg._planning.sizing.fleet import Clock, Fleet, OutOfTime
 from resalg._readers.tables.machines import MachineType
 from resalg._scheduler import eligible_agents, values_among
-from resalg._simulation.evacuation import successor_of
+from resalg._simulation.loss import successor_of
 
 Label = str | None  # the value that fails, or None for the tasks' arrival
 # Many fleets are tried on the same runs, so a small one gets more, lest it pass by luck.
@@ -152,9 +152,7 @@ class CheckedPlan:
                     for result in results:
                         clock.check()
                         seen.append(result)
-                        failed = Counter(
-                            task_of(successor_of(evictee)) for evictee in result.failed
-                        )
+                        failed = Counter(evictee.task for evictee in result.failed)
                         if due := self._not_excused(label, result.number, failed):
                             self._hard_runs[label].add(result.number)
                             return self._looked_into(fleet, label, loss, due, clock)
@@ -267,9 +265,7 @@ class CheckedPlan:
     def _mirrored(self, shortfall: _Shortfall) -> list[MachineType]:
         """When the first loss needs many machines, the others will need as many in its own zone."""
         label, key = shortfall.label, self.goal.survive or ""
-        is_first = not any(
-            each.spent for value, each in self._spending.items() if value is not None
-        )
+        is_first = not any(each.spent for at, each in self._spending.items() if at is not None)
         if label is None or not is_first or len(shortfall.wanted) < _MANY_MACHINES:
             return []
         own = {k.total: k for k in self.plan.counts if k.attributes.get(key) == label}

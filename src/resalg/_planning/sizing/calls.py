@@ -70,9 +70,7 @@ def size(
     listed = [] if tasks is None else list(tasks)
     counted = Counter(item for item in listed if not isinstance(item, Workload))
     if isinstance(tasks, Mapping):
-        counted = Counter(
-            {task: whole_number(tasks[task], "a count", 0, 2**63 - 1) for task in counted}
-        )
+        counted = Counter({t: whole_number(tasks[t], "a count", 0, 2**63 - 1) for t in counted})
     workloads = [item for item in listed if isinstance(item, Workload)]
     for item in workloads if isinstance(tasks, Mapping) else ():
         if tasks[item] != item.replicas:  # type: ignore[index]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from resalg._api.cluster import Cluster
-from resalg._api.questions import steady_amounts
+from resalg._api.questions import running_beside, steady_amounts
 from resalg._api.records import Workload
 from resalg._api.task import Task, facts_of, label_of, task_of
 from resalg._core import Request
@@ -102,9 +102,8 @@ class TasksToPlace:
             amounts = {n: each for n, each in steady_amounts(self.base, task).items() if n in room}
             for name, amount in amounts.items():
                 if amount and (over := counts[task] - max(room[name], 0) // amount) > 0:
-                    self.unplaced.append(
-                        (task, over, f"the root account's limit on {name} refuses it")
-                    )
+                    why = f"the root account's limit on {name} refuses it"
+                    self.unplaced.append((task, over, why))
                     counts[task] -= over
             for name, amount in amounts.items():
                 room[name] -= amount * counts[task]
@@ -123,9 +122,6 @@ class TasksToPlace:
             waiting = counted(count, f"pending {self._platform.task_noun}")
             yield f"that {waiting} would compete for the room"
         if self._release is not None:
-            starts = place_group(
-                fleet, list(self.tasks), counts=list(self.tasks.values()), policy="spread"
-            )
-            agents = {agent for _, agent in starts}
-            running = [item for agent in agents for item in fleet.running(agent)]
-            yield from self._release.doubts_about_starts(fleet, running)
+            counts = list(self.tasks.values())
+            starts = place_group(fleet, list(self.tasks), counts=counts, policy="spread")
+            yield from self._release.doubts_about_starts(fleet, running_beside(fleet, starts))

@@ -111,11 +111,9 @@ class Fleet:
         return agent_id
 
     def _among(self) -> Flags | None:
-        return (
-            None
-            if self.among is None
-            else np.pad(self.among, (0, len(self.cluster) - len(self.among)), constant_values=True)
-        )
+        if self.among is None:
+            return None
+        return np.pad(self.among, (0, len(self.cluster) - len(self.among)), constant_values=True)
 
     def _note(self, tasks: Sequence[Task], starts: list[tuple[int, str]]) -> None:
         for index, agent in starts:
@@ -137,11 +135,9 @@ class Fleet:
             return False
         self.clock.check()
         with self.cluster.trial():
-            is_usable = not self.market.machine_setup.add(
-                self.cluster, kind, agent := self._next_id(kind)
-            )
+            fault = self.market.machine_setup.add(self.cluster, kind, agent := self._next_id(kind))
             with suppress(InsufficientResources):
-                return is_usable and self.cluster.start(task, on=agent) is not None
+                return not fault and self.cluster.start(task, on=agent) is not None
         return False
 
     def top_up(
@@ -176,9 +172,7 @@ class Fleet:
         plan = self
         for tries_left in reversed(range(5)):
             twin, busy = self.afresh(clock), {agent for _, agent in plan.starts}
-            renamed = {
-                agent: twin.buy(kind) for agent, kind in plan.bought.items() if agent in busy
-            }
+            renamed = {old: twin.buy(kind) for old, kind in plan.bought.items() if old in busy}
             twin.start_all([(task, renamed.get(agent, agent)) for task, agent in plan.starts])
             size = len(twin.bought)
             plan = twin.top_up(order, types if tries_left else ())

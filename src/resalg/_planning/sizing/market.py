@@ -70,9 +70,8 @@ class Market:
         platform: Platform,
     ) -> None:
         self.base = base
-        self.machine_setup = MachineSetup(
-            daemons, platform.host_keys, platform.likely_attributes(base, daemons)
-        )
+        likely = platform.likely_attributes(base, daemons)
+        self.machine_setup = MachineSetup(daemons, platform.host_keys, likely)
         on_offer = [kind for kind in sorted(types, key=lambda kind: kind.price) if kind.most]
         self.ruled_out = {kind.name: why for kind in on_offer if (why := self._fault_of(kind))}
         self.types = [kind for kind in on_offer if kind.name not in self.ruled_out]

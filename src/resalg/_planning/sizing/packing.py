@@ -96,12 +96,8 @@ class _Model:
 
 
 def _sparse(terms: Iterable[tuple[int, float]]) -> tuple[int, NDArray[np.int32], Numbers]:
-    kept = [(index, value) for index, value in terms if value]
-    return (
-        len(kept),
-        np.array([i for i, _ in kept], np.int32),
-        np.array([v for _, v in kept], float),
-    )
+    kept = {index: value for index, value in terms if value}
+    return len(kept), np.fromiter(kept, np.int32), np.fromiter(kept.values(), float)
 
 
 def _add_bin(model: _Model, problem: Problem, sort: int, most: float) -> tuple[int, dict[int, int]]:
@@ -117,9 +113,8 @@ def _add_bin(model: _Model, problem: Problem, sort: int, most: float) -> tuple[i
         rounded = [np.maximum(np.ceil(parts * (k + 1) - 1e-9) - 1, 0) / k for k in (1, 2, 3)]
         for weights in (parts, *rounded):
             if weights.any():
-                model.constrain(
-                    -_INFINITY, 0, [*zip(held.values(), weights, strict=True), (used, -1)]
-                )
+                terms = zip(held.values(), weights, strict=True)
+                model.constrain(-_INFINITY, 0, [*terms, (used, -1)])
     return used, held
 
 
@@ -129,9 +124,8 @@ def _model_of(
     model = _Model()
     variables = [_add_bin(model, problem, sort, most) for sort, most in bins]
     for shape, demand in enumerate(problem.demand):
-        model.constrain(
-            demand, demand, [(held[shape], 1) for _, held in variables if shape in held]
-        )
+        terms = [(held[shape], 1) for _, held in variables if shape in held]
+        model.constrain(demand, demand, terms)
     model.make_whole(used for used, _ in variables)
     return model, variables
 
@@ -148,9 +142,8 @@ def pooled_bound(prices: Numbers, most: Numbers, needs: Iterable[Need]) -> float
         model.variable(price, limit)
     for share in shares[:_MAX_NEEDS]:
         scale = share.max()  # HiGHS drops very small coefficients
-        model.constrain(
-            1 / scale, _INFINITY, enumerate(np.where(share > 0, np.maximum(share / scale, 1e-8), 0))
-        )
+        weights = np.where(share > 0, np.maximum(share / scale, 1e-8), 0)
+        model.constrain(1 / scale, _INFINITY, enumerate(weights))
     values = model.solve(time.monotonic() + 0.3)
     if values is not None and model.is_optimal():
         return float(prices @ values)
@@ -179,12 +172,10 @@ def solve_directly(
     for at in range(1, len(sorts)):
         if sorts[at] == sorts[at - 1]:  # like bins are used in order
             model.constrain(0, _INFINITY, [(variables[at - 1][0], 1), (variables[at][0], -1)])
-    plan = []
+    plan, shapes = [], range(len(problem.demand))
     if sorts and (values := model.solve(deadline)) is not None:
         for sort, (_, held) in zip(sorts, variables, strict=True):
-            pattern = tuple(
-                round(values[held[s]]) if s in held else 0 for s in range(len(problem.demand))
-            )
+            pattern = tuple(round(values[held[s]]) if s in held else 0 for s in shapes)
             plan += [(sort, pattern)] * any(pattern)
     return plan, min(model.bound(), known_cost) if sorts else 0.0
 
@@ -238,12 +229,6 @@ def solve_by_patterns(problem: Problem, deadline: float) -> Plan:
     costs = np.array(model.highs.getLp().col_cost_)
     if relaxed is not None and (whole is None or costs @ whole > 1.02 * costs @ relaxed):
         whole = relaxed  # rounded down, with the rest left to the caller
-    return (
-        []
-        if whole is None
-        else [
-            choice
-            for choice, variable in patterns.items()
-            for _ in range(int(whole[variable] + 1e-6))
-        ]
-    )
+    if whole is None:
+        return []
+    return [choice for choice, at in patterns.items() for _ in range(int(whole[at] + 1e-6))]

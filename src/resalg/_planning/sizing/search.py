@@ -48,11 +48,8 @@ class Sizing:
     def purchase(self, clock: Clock, allows_pinned: bool) -> Purchase:
         first = self.greedy.first()
         pooled = PooledBound(first, self.goal.platform, self.survive)
-        self.found.append(
-            CheckedPlan(first, self.goal).check_and_extend(
-                Clock(max(clock.deadline, self._made + _LEAST_SECONDS))
-            )
-        )
+        generous = Clock(max(clock.deadline, self._made + _LEAST_SECONDS))
+        self.found.append(CheckedPlan(first, self.goal).check_and_extend(generous))
         with suppress(OutOfTime):
             self._improve(first, clock, time.monotonic() - self._made)
         best = min(self.found, key=CheckedPlan.rank)

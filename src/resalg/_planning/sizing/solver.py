@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -38,11 +38,8 @@ class _Bins:
         fleet.market.machine_setup.add_samples(cluster, types)
         wants = {task: steady_amounts(cluster, task) for task in demand}
         names = sorted({name for amounts in wants.values() for name in amounts})
-        self.room = (
-            np.array([cluster.column(name) * 1000 for name in names])
-            .round()
-            .T.reshape(len(cluster), -1)
-        )
+        columns = np.array([cluster.column(name) * 1000 for name in names])
+        self.room = columns.round().T.reshape(len(cluster), -1)
         shapes: dict[Hashable, list[Task]] = defaultdict(list)
         alone = {}
         for task, count in demand.items():
@@ -51,9 +48,8 @@ class _Bins:
             shapes[key] += [task] * count
             alone[key] = copies
         self.tasks = list(shapes.values())  # by shape
-        self.sizes = np.array(
-            [[wants[tasks[0]].get(n, 0) for n in names] for tasks in self.tasks], float
-        )
+        sizes = [[wants[tasks[0]].get(name, 0) for name in names] for tasks in self.tasks]
+        self.sizes = np.array(sizes, float)
         self.demand = np.array([len(tasks) for tasks in self.tasks], float)
         self.alone = np.minimum(np.array(list(alone.values())).T, self.demand)
         alike = defaultdict(list)
@@ -66,13 +62,11 @@ class _Bins:
         new, sorts = list(range(len(self.existing), len(self.room))), self.sorts
         if pooling:
             everyone = list(chain.from_iterable(sorts))
-            room, alone = (
-                np.vstack([a[new], a[everyone].sum(axis=0)]) for a in (self.room, self.alone)
-            )
+            room = np.vstack([self.room[new], self.room[everyone].sum(axis=0)])
+            alone = np.vstack([self.alone[new], self.alone[everyone].sum(axis=0)])
         else:
-            room, alone = (
-                a[new + [positions[0] for positions in sorts]] for a in (self.room, self.alone)
-            )
+            rows = new + [positions[0] for positions in sorts]
+            room, alone = self.room[rows], self.alone[rows]
         counts = [1] if pooling else [len(positions) for positions in sorts]
         prices = np.array([*(kind.price for kind in self.types), *[0] * len(counts)], float)
         most = np.array([*(kind.most for kind in self.types), *counts], float)
@@ -87,11 +81,7 @@ class _Bins:
             else:
                 agent = self.existing[next(agents[sort - len(self.types)])]
             for queue, count in zip(queues, pattern, strict=True):
-                starts += (
-                    [(task, agent) for _, task in zip(range(count), queue, strict=False)]
-                    if count
-                    else []
-                )
+                starts += [(task, agent) for task in islice(queue, count)]
         fleet.start_all(starts)
         return fleet
 
@@ -163,9 +153,7 @@ class PooledBound:
         self.market, self.survive = plan.market, survive
         self._values = engine_of(plan.base).attribute(survive) if survive else []
         self._never_pinned: set[Task] = set()  # of the tasks that are bought for
-        self._evictees: dict[str | None, Counter[Task]] = defaultdict(
-            Counter
-        )  # the others, by value
+        self._evictees = defaultdict[str | None, Counter[Task]](Counter)  # the others, by value
         if survive is not None:
             self._find_evictees(plan, platform, survive)
 
@@ -182,11 +170,8 @@ class PooledBound:
         old = {item.id for item in plan.base.running()}
         values = dict(zip(plan.base.ids, self._values, strict=True))
         for item in running:
-            if (
-                item.task in free
-                and (eviction := eviction_of(item, [item.agent])).successor
-                and not eviction.pin
-            ):
+            eviction = eviction_of(item, [item.agent]) if item.task in free else None
+            if eviction and eviction.successor and not eviction.pin:
                 if item.id in old:
                     self._evictees[values[item.agent]][task_of(item.task)] += 1
                 else:
@@ -210,9 +195,8 @@ class PooledBound:
         for value, _ in Counter([*self._values, *offered]).most_common(_MAX_VALUES):
             if value is None or value in not_survived:
                 continue
-            stays, is_elsewhere = (
-                np.array(each, object) != value for each in (self._values, offered)
-            )
+            stays = np.array(self._values, object) != value
+            is_elsewhere = np.array(offered, object) != value
             for name, amount in self.market.demand_of(new + self._evictees[value]).items():
                 there, by_type = self.market.room_of(name)
                 yield packing.Need(amount - there[stays].sum(), by_type * is_elsewhere)
