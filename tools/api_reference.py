@@ -1,11 +1,11 @@
-"""Write docs/api.md from the public names' stubs and docstrings."""
+"""Write docs/reference/api.md from the public names' stubs and docstrings."""
 
 import inspect
 from pathlib import Path
 
 from promises import members_of, public_names, signature_of
 
-PAGE = Path(__file__).parent.parent / "docs/api.md"
+PAGE = Path(__file__).parent.parent / "docs/reference/api.md"
 HEADER = """# API reference
 
 Every public name, from its docstring. Anything that starts with an underscore may change.
