@@ -1,6 +1,7 @@
 """Turn pytest-benchmark's JSON into the tables and the chart of docs/performance.md.
 
 Each table stands between a pair of HTML comments there, and the prose around them is left alone.
+The benchmarks that have no table are printed.
 """
 
 import json
@@ -13,6 +14,10 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
 Run = dict[str, Any]
+ON_THE_PAGE = {
+    *("values", "sum", "cluster", "placement", "decisions", "allocator"),
+    *("replay", "release", "losses", "removable"),
+}
 
 
 def duration(ns: float) -> str:
@@ -57,33 +62,11 @@ def cluster_table(runs: list[Run], flavour: str) -> str:
 
 
 def decisions(runs: dict[str, list[Run]]) -> dict[str, str]:
-    (victims,) = runs["victims"]
     return {
         "decisions": table(
             ["stop a task and start one", "10,000 agents", "100,000 agents"],
             [[r["label"], duration(r["ns"]["10,000"]), cells(r)[0]] for r in runs["decisions"]],
         ),
-        "accounts": table(
-            ["for the fairest of teams x queues", "resalg", "vs no accounts"],
-            [
-                [f"{run['teams']} x {run['queues']:,} accounts", *cells(run, "no accounts")]
-                for run in runs["accounts"]
-            ],
-        ),
-        "cells": table(
-            ["tasks", "plain counts", "GPUs in cells", "GPUs and cores in cells"],
-            [
-                [run["label"], cells(run)[0]]
-                + [f"{speedup(run, each):.1f}x as long" for each in ("GPUs", "GPUs and cores")]
-                for run in runs["cells"]
-            ],
-        ),
-        "making room": table(
-            ["`make_room` for a tenth of the agents", "1,000 agents", "10,000 agents"],
-            [[r["label"], duration(r["ns"]["1,000"]), cells(r)[0]] for r in runs["making_room"]],
-        ),
-        "victims": f"A search for victims on 10,000 full agents takes {cells(victims)[0]}, as long "
-        f"as {rounded(1 / speedup(victims, 'placement'))} placements.",
         "allocator": table(
             ["workload", "per allocation", "vs plain dicts"],
             [[allocator_label(run), *cells(run, "plain dicts")] for run in runs["allocator"]],
@@ -113,20 +96,13 @@ def what_ifs(runs: dict[str, list[Run]]) -> dict[str, str]:
         [run["label"], run["outcome"], cells(run)[0], f"{rounded(1 / speedup(run, 'reading'))}x"]
         for run in (*runs["losses"], *runs["removable"], *releases)
     ]
-    (size,) = runs["size"]
     return {
         "losses": table(["on 5,000 nodes and 150,000 pods", "", "resalg", "over reading"], rows),
-        "size": f"With 600 types, 500 workloads of {size['pods']:,} pods, `--survive zone` and a "
-        f"limit of 10 s, `size` takes {size['ns']['resalg'] / 1e9:.1f} s.\nIt buys "
-        f"{size['machines']} machines, at {size['over_bound']:.2f} times its lower bound.",
     }
 
 
 def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str]:
     values = [*runs["values"], runs["sum"][0] | {"name": "sum, per agent"}]
-    bitmaps = ["pyroaring runs", "pyroaring plain", "NumPy mask", "portion"]
-    (bandwidth,), (fixed_port,) = runs["bandwidth"], runs["fixed_port"]
-    scan_rate, read_rate = (1 / bandwidth["ns"][side] for side in ("resalg", "read"))
     cpu = machine["cpu"]
     return {
         "machine": f"{cpu['brand_raw']}, {cpu['count']} cores, {machine['system']}, "
@@ -135,60 +111,12 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
             ["operation", "resalg", "vs Mesos C++ (recorded)", "vs plain Python"],
             [[run["name"], *cells(run, "Mesos", "plain Python")] for run in values],
         ),
-        "offers": table(
-            ["call", "resalg"], [[f"`{r['statement']}`", *cells(r)] for r in runs["offers"]]
-        ),
-        "growth": table(
-            ["per entry, with this many", "1,000", "10,000", "100,000"],
-            [
-                [job, *(cells(r)[0] for r in runs["growth"] if r["job"] == job)]
-                for job in ("sum", "parse")
-            ],
-        ),
-        "ranges": table(
-            ["intervals", "resalg", *(f"vs {peer}" for peer in bitmaps)],
-            [
-                [
-                    ("{:,} " + ("union" if r["sign"] == "|" else "minus") + " {:,}").format(
-                        *r["sizes"]
-                    ),
-                    *cells(r, *bitmaps),
-                ]
-                for r in runs["ranges"]
-            ],
-        ),
-        "clusters": "\n\n".join(
-            cluster_table(runs["cluster"], f) for f in ("plain", "roles and ports")
-        ),
-        "scan": f"On 4,000,000 agents and one core, `total_capacities` reads its columns at "
-        f"{scan_rate:.1f} GB/s, where\nNumPy reads the same bytes once at {read_rate:.1f} GB/s. "
-        f"With a fixed port, `fits` takes {cells(fixed_port)[0]} an agent.",
+        "clusters": cluster_table(runs["cluster"], "plain"),
         "placement": table(
             ["on 6,000 agents", "per task", "vs NumPy"],
             [
                 [f"{r['policy']}, {r['count']:,} tasks", *cells(r, "NumPy")]
                 for r in runs["placement"]
-            ],
-        ),
-        "readers": table(
-            ["snapshot", "file", "resalg", "vs json.load", "peak memory", "json.load's peak"],
-            [
-                [r["title"], f"{r['size'] / 1e6:.0f} MB", *cells(r, "json.load")]
-                + [f"{peak / 1e6:.0f} MB" for peak in r["peaks"].values()]
-                for r in runs["readers"]
-            ],
-        ),
-        "task tables": table(
-            ["distinct shapes of task", "resalg"],
-            [[f"{r['shapes']:,}", *cells(r)] for r in runs["task_table"]],
-        ),
-        "unseen": "With two labels that it has never seen, the allocated offer takes "
-        "{} to read and {} to write.".format(*(cells(r)[0] for r in runs["unseen_labels"])),
-        "tenfold": table(
-            ["ten times as many", "each", "time for each, over that with a tenth"],
-            [
-                [r["label"], cells(r)[0], f"{rounded(1 / speedup(r, 'a tenth'))}x"]
-                for r in runs["tenfold"]
             ],
         ),
         **decisions(runs),
@@ -232,12 +160,24 @@ def draw(runs: dict[str, list[Run]]) -> None:
     figure.savefig(DOCS / "performance.png", dpi=100)
 
 
+def timings(run: Run) -> str:
+    """Each side's time for one unit of work, and any memory that was measured."""
+    if "bytes" in run:
+        return f"{run['bytes']:,.0f} B"
+    times = [f"{side} {duration(ns)}" for side, ns in run["ns"].items()]
+    peaks = [f"{side} peak {peak / 1e6:.0f} MB" for side, peak in run.get("peaks", {}).items()]
+    return ", ".join(times + peaks)
+
+
 def main() -> None:
     results = json.loads(Path(sys.argv[1]).read_text())
     runs: dict[str, list[Run]] = {}
     for result in results["benchmarks"]:
         test = result["name"].removeprefix("test_").partition("[")[0]
-        runs.setdefault(test, []).append((result["params"] or {}) | result["extra_info"])
+        run = (result["params"] or {}) | result["extra_info"]
+        runs.setdefault(test, []).append(run)
+        if test not in ON_THE_PAGE or run.get("flavour", "plain") != "plain":
+            print(f"{result['name'].removeprefix('test_')}: {timings(run)}")
     page = (DOCS / "performance.md").read_text(encoding="utf-8")
     for name, text in tables(runs, results["machine_info"]).items():
         page, found = re.subn(
