@@ -1,4 +1,4 @@
-# The event loop of a replay. docs/replay.md has the rules.
+# The event loop of a replay. docs/reference/replay.md has the rules.
 
 from resalg._ledger cimport (
     Account, Agents, Ints, Store, book_in, check_interrupt, data_of, needs_of, open_account,

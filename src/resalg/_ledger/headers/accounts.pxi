@@ -91,7 +91,7 @@ cdef class Account:
     cdef dict headroom(self)
 
 
-# AccountBook: a store's accounts. Store tells it of tasks and rollbacks, and changes.pyx has the
+# AccountBook: a store's accounts. Store tells it of tasks and rollbacks, and book.pxi has the
 # journalled changes to its tree. A replay changes its own copy directly.
 
 

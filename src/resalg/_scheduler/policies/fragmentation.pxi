@@ -22,8 +22,8 @@ cdef struct FreeAmounts:
     const int32_t* rooms  # on each open device
     Py_ssize_t room_count
 
-# The terms' weights, beside 1 for what a task could take any part of. They were tuned on the
-# public GPU traces in docs/performance.md.
+# The terms' weights, beside 1 for what a task could take any part of. They are empirical, so
+# pack a real trace of GPU tasks before and after changing one.
 cdef double FILL = 0.15  # what copies of one task would take
 cdef double STARVED = 0.4  # the scarce resource without the usual amounts of the other names
 cdef double SCARCITY = 0.25  # the scarce resource on agents that some tasks insist on

@@ -123,7 +123,7 @@ cdef Weights checked_weights(object mapping):
 
 
 cdef Weights usual_weights(Store store, Request request, double direction):
-    """Best fit's weights, or with a direction of -1 spread's. docs/clusters.md has the reasons."""
+    """Best fit's, or with a direction of -1 spread's. See docs/reference/scheduling.md."""
     cdef set wanted = {(<Want?>want).plain for want in request.wants}
     cdef dict by_name = {}
     cdef Py_ssize_t agent_count = store.agents.size()

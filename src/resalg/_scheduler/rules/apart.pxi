@@ -26,7 +26,7 @@ cdef class HalfOfApart(CeilingRule):
 
 @cython.final
 cdef class ApartRule(HalfOfApart):
-    cdef tuple exempting_labels  # see sought.pxd
+    cdef tuple exempting_labels  # see rule.pxi
 
     def __cinit__(self, str key, TaskSelector sought not None):
         self.reason, self.key, self.counted = ANTI_AFFINITY, key, sought

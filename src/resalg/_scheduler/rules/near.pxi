@@ -41,7 +41,7 @@ cdef class NearRule(BoundRule):
     # All of a task's Near rules as one, since a peer must match them all.
 
     cdef tuple keys
-    cdef Group wide_group  # this and the next are explained in sought.pxd
+    cdef Group wide_group  # this and the next are explained in rule.pxi
     cdef Group exempt
 
     def __cinit__(self, tuple keys not None, tuple all_sought not None):
