@@ -19,7 +19,7 @@ from resalg._cli.flags import count, mapping_of
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import complain, progress
 from resalg._core import Request
-from resalg._errors import INPUT_FAULTS, ResourceError, located, shown
+from resalg._errors import ResourceError, shown
 from resalg._helpers.requirements import Requirement, Selector, keys_in, term_holds, term_of
 from resalg._helpers.taints import normal_tolerations
 from resalg._helpers.wording import a_few, counted
@@ -28,7 +28,7 @@ from resalg._kubernetes.release import Release
 from resalg._readers.loader import note_idle_tolerations
 from resalg._readers.notes import Notes, unwatched
 from resalg._readers.options import Options
-from resalg._readers.sources import Source
+from resalg._readers.sources import Source, faults_at
 from resalg._readers.tables.amounts import note_if_implausible
 from resalg._snapshots.read import checked_options, read_with_notes
 from resalg._snapshots.snapshot import id_headings_of, platform_of, provide, release_of
@@ -128,10 +128,8 @@ class Inputs:
         return name
 
     def selector(self, text: str, flag: str) -> Selector:
-        try:
+        with faults_at(flag):
             selector = self.as_meant(selector_of(text))
-        except INPUT_FAULTS as error:
-            raise located(error, flag) from None
         known = engine_of(self.cluster).attribute_names()
         for key in sorted(set(keys_in(selector)) - known):
             complain("warning", f"{flag}: no {self.noun} has the attribute {shown(key)}")
@@ -172,10 +170,8 @@ class Inputs:
         for name, _, text in (entry.partition(":") for entry in spec.split(";")):
             note_if_implausible(NAMES.get(name.strip(), name.strip()), text.strip(), notes)
         warn(notes.messages(flag))
-        try:
+        with faults_at(f"{flag} {shown(spec)}"):
             return Request(self.platform.our_spec(spec, self.names), role=role)
-        except INPUT_FAULTS as error:
-            raise located(error, f"{flag} {shown(spec)}") from None
 
     def tolerating(self, task: Task) -> Task:
         return tolerating(task, self.tolerate)

@@ -10,7 +10,8 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -18,7 +19,7 @@ from typing import IO, Any, TypeVar
 import charset_normalizer
 import msgspec
 
-from resalg._errors import LimitExceeded, ParseError, shown, wrong_type
+from resalg._errors import INPUT_FAULTS, LimitExceeded, ParseError, located, shown, wrong_type
 from resalg._readers.binary_tables import as_csv, is_a_binary_table
 
 Source = str | os.PathLike[str] | IO[bytes] | IO[str] | Mapping[str, Any] | Sequence[Any]
@@ -104,6 +105,15 @@ class Content:
             raise ParseError("this is neither JSON nor text: save the table as CSV in UTF-8")
         # They come likeliest first, but a symbol such as € makes valid UTF-8 look unlikely.
         return str(min(readings, key=lambda text: text.encoding != "utf_8" or "\0" in str(text)))
+
+
+@contextmanager
+def faults_at(place: str) -> Iterator[None]:
+    """Gives the input's faults that are raised inside it their place."""
+    try:
+        yield
+    except INPUT_FAULTS as error:
+        raise located(error, place) from None
 
 
 def decoded(

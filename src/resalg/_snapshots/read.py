@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, overload
 
 from resalg._api.cluster import Cluster
@@ -20,7 +19,7 @@ from resalg._readers.loader import Loader
 from resalg._readers.mesos.documents import read_mesos
 from resalg._readers.notes import Notes, Watch, unwatched, warn
 from resalg._readers.options import Options
-from resalg._readers.sources import Content, Source, expanded, load, name_of, names_of
+from resalg._readers.sources import Content, Source, expanded, faults_at, load, name_of, names_of
 from resalg._readers.tables.agents import read_agents
 from resalg._readers.tables.tasks import TaskTable, open_task_table, text_of_a_table
 from resalg._readers.traces import slurm, swf, table
@@ -103,14 +102,6 @@ class _Reading:
         return Snapshot(cluster, platform, (), self.loader.id_headings, self.loader.has_tables)
 
 
-@contextmanager
-def _placed(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except INPUT_FAULTS as error:
-        raise located(error, name_of(source)) from None
-
-
 def read_with_notes(
     sources: Sequence[Source], options: Options, keeps_tasks: bool, watch_yaml: Watch = unwatched
 ) -> tuple[Snapshot, list[str]]:
@@ -121,7 +112,7 @@ def read_with_notes(
     reading = _Reading(options, keeps_tasks, Notes(watch_yaml))
     given, strangers = {id(source) for source in sources}, []
     for source in files:
-        with _placed(source):
+        with faults_at(name_of(source)):
             content = load(source)
             if id(source) not in given and reading.is_a_stranger(content):
                 strangers.append(source)
@@ -134,7 +125,7 @@ def read_with_notes(
                 "files with no Kubernetes objects were skipped", name_of(source)
             )
         else:
-            with _placed(source):
+            with faults_at(name_of(source)):
                 reading.read(load(source), len(files) == 1)
     try:
         snapshot = reading.finish()
@@ -215,7 +206,7 @@ def trace_with_notes(
 ) -> tuple[Trace, list[str]]:
     """With the warnings that are due. `own_names` are the cluster's resources."""
     name, notes = name_of(source), Notes()
-    try:
+    with faults_at(name):
         text = text_of_a_table(source)
         if swf.is_swf(text):
             if options.columns:
@@ -230,8 +221,6 @@ def trace_with_notes(
                 TaskTable(text, name, options, notes, table.HEADINGS), own_names
             )
         return jobs.trace(notes), notes.messages(name)
-    except INPUT_FAULTS as error:
-        raise located(error, name) from None
 
 
 def read_trace(source: Source, *, columns: Mapping[str, str] | None = None) -> Trace:

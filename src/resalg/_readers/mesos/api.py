@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -15,7 +14,7 @@ from resalg._formats.dicts import read_dicts
 from resalg._readers.loader import AgentRecord, Loader
 from resalg._readers.mesos.state import Domain, Label, exclusion, label_pairs, location
 from resalg._readers.mesos.tasks import FINISHED, Launched, TaskFinder
-from resalg._readers.sources import decoded
+from resalg._readers.sources import decoded, faults_at
 
 # Mesos writes snake_case keys and protobuf's own JSON camelCase, so such a field stands twice.
 
@@ -105,19 +104,21 @@ def read_reply(document: bytes, loader: Loader) -> None:
         raise ParseError("this GET_STATE lists no agents, so it is an agent's own: ask the master")
     listed, finder = listed or AgentList(), TaskFinder()
     if state and loader.keeps_tasks:
-        _at("get_state", _find_tasks, state, finder)
+        with faults_at("get_state"):
+            _find_tasks(state, finder)
     for index, raw in enumerate(listed.agents or ()):
         place = f"get_agents.agents[{index}]"
-        _at(place, _read_agent, decoded(_AGENT, raw, place), loader, finder)
+        agent = decoded(_AGENT, raw, place)
+        try:
+            _read_agent(agent, loader, finder)
+        except INPUT_FAULTS as error:
+            raise located(error, place) from None
     for index, host in enumerate(listed.recovered_agents or listed.recoveredAgents or ()):
-        _at(f"get_agents.recovered_agents[{index}]", _read_recovered, host, loader)
-
-
-def _at(place: str, read: Callable[..., None], *arguments: object) -> None:
-    try:
-        read(*arguments)
-    except INPUT_FAULTS as error:
-        raise located(error, place) from None
+        with faults_at(f"get_agents.recovered_agents[{index}]"):
+            if host.id is None:
+                raise ParseError("id is missing")
+            if not loader.knows(host.id.value):
+                loader.exclude(host.id.value, "recovered, not registered", _attributes(host))
 
 
 class LabelList(Struct, gc=False):
@@ -194,13 +195,6 @@ def _read_agent(agent: AgentEntry, loader: Loader, finder: TaskFinder) -> None:
     loader.add(record)
 
 
-def _read_recovered(host: Host, loader: Loader) -> None:
-    if host.id is None:
-        raise ParseError("id is missing")
-    if not loader.knows(host.id.value):
-        loader.exclude(host.id.value, "recovered, not registered", _attributes(host))
-
-
 def read_offers(raw: Raw | bytes, loader: Loader) -> None:
     """One agent for each agent id, holding all that it is offered for."""
     offers = decoded(_OFFERS, raw, "offers")
@@ -213,11 +207,10 @@ def read_offers(raw: Raw | bytes, loader: Loader) -> None:
         offered = read_dicts(decoded(_LIST, offer.resources, place), f"{place}.resources")
         by_agent.setdefault(agent.value, (offer, []))[1].append(offered)
     for agent_id, (host, parts) in by_agent.items():
-        _at(f"offers of {shown(agent_id)}", _add_offered, agent_id, host, parts, loader)
-
-
-def _add_offered(agent_id: str, host: Host, parts: list[Resources], loader: Loader) -> None:
-    loader.add(AgentRecord(agent_id, Resources.sum(parts), _attributes(host)))
+        try:
+            loader.add(AgentRecord(agent_id, Resources.sum(parts), _attributes(host)))
+        except INPUT_FAULTS as error:
+            raise located(error, f"offers of {shown(agent_id)}") from None
 
 
 def _attributes(host: Host) -> dict[str, object]:

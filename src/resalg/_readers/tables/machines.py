@@ -8,12 +8,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from resalg._core import Resources
-from resalg._errors import INPUT_FAULTS, ParseError, located, shown
+from resalg._errors import ParseError, shown
 from resalg._helpers.taints import normal_taints
 from resalg._readers.loader import UNLIMITED_PODS
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
-from resalg._readers.sources import Source, load, name_of
+from resalg._readers.sources import Source, faults_at, load, name_of
 from resalg._readers.tables.agents import AgentLine, amounts_in_labels, lines_of, listed_in
 from resalg._readers.tables.columns import Cell, OpenTable
 from resalg._readers.tables.lookalikes import PRICE, STOCK, looks_like
@@ -105,7 +105,7 @@ def read_types(source: Source, options: Options) -> tuple[list[MachineType], lis
     notes, name, columns = Notes(), name_of(source), dict(options.columns)
     chosen = {key: str(columns.pop(key)).strip().lower() for key in _SPECIAL if key in columns}
     headings = {key: key for key in _SPECIAL} | chosen
-    try:
+    with faults_at(name):
         content = load(source)
         content.check_is_no_mistake()
         options = replace(options, columns=columns)
@@ -115,6 +115,4 @@ def read_types(source: Source, options: Options) -> tuple[list[MachineType], lis
                 raise ParseError(f"there is no column {shown(heading)} to read `{key}` from")
         _refuse_lookalikes(table, headings)
         types = _named_apart([_machine_type(line, table, headings) for line in lines_of(table)])
-    except INPUT_FAULTS as error:
-        raise located(error, name) from None
     return types, notes.messages(name)

@@ -8,10 +8,10 @@ from typing import Any
 
 from resalg._api.task import Task, changed
 from resalg._core import Quantities, Request, Resource, Resources
-from resalg._errors import INPUT_FAULTS, LimitExceeded, ParseError, located, shown
+from resalg._errors import LimitExceeded, ParseError, shown
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
-from resalg._readers.sources import Source, load, name_of
+from resalg._readers.sources import Source, faults_at, load, name_of
 from resalg._readers.tables.agents import listed_in
 from resalg._readers.tables.columns import Cell, OpenTable
 
@@ -29,10 +29,8 @@ def text_of_a_table(source: Source) -> str:
 
 def open_task_table(source: Source, options: Options, with_rules: bool) -> TaskTable:
     name = name_of(source)
-    try:
+    with faults_at(name):
         return TaskTable(text_of_a_table(source), name, options, Notes(), with_rules=with_rules)
-    except INPUT_FAULTS as error:
-        raise located(error, name) from None
 
 
 class TaskTable:
@@ -83,15 +81,13 @@ class TaskTable:
     def rows(self, own_names: Collection[str] = ()) -> Iterator[tuple[str, int, Request | Task]]:
         """Each row's name, count and shape. `own_names` are the cluster's resources."""
         total = 0
-        try:
+        with faults_at(self.name):
             for number, name, count, shape, _ in self.entries(own_names):
                 if (total := total + count) > MAX_TASKS:
                     raise LimitExceeded(
                         f"row {number}: the counts may add up to {MAX_TASKS:,} tasks"
                     )
                 yield name, count, shape
-        except INPUT_FAULTS as error:
-            raise located(error, self.name) from None
 
     def entries(
         self, own_names: Collection[str]
