@@ -6,6 +6,8 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -16,9 +18,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from resalg._api.cluster import Cluster
 from resalg._api.plans import Purchase, Scenario
+from resalg._api.replay_result import Replay
 from resalg._api.task import Task
+from resalg._api.trace import Floats
 from resalg._cli.figures import (
     Answer,
+    ReplayChoice,
     Scenarios,
     amounts,
     by_importance,
@@ -44,6 +49,10 @@ _FATE_COLOURS = {
 }
 _BOOK_COLOURS = ["#35507a", "#e0a030", "#cfdcc6"]  # used, reserved and free
 NAME_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#777777")
+_SPANS = 60  # a chart shows the mean over each, since thousands of steps would be a blot
+_TIME_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+_WAIT_TICKS = {"0": 0, "10 s": 10, "1 min": 60, "10 min": 600, "1 h": 3600, "6 h": 21_600}
+_WAIT_TICKS |= {"1 day": 86_400, "1 week": 604_800, "30 days": 2_592_000}
 
 Bars = list[tuple[str, Counter[str]]]  # each one's label, and its parts by name
 
@@ -277,3 +286,60 @@ def _draw_causes(panel: Axes, title: str, causes: dict[str, Counter[str]]) -> No
     panel.set_yticks(range(len(texts)), texts, fontsize=8)
     if legend := panel.get_legend():  # the first panel has explained the colours
         legend.remove()
+
+
+def _means(time: Floats, values: Floats, edges: Floats) -> Floats:
+    """Of a step function, between each two edges."""
+    area = np.concatenate([[0], (values[:-1] * np.diff(time)).cumsum()])
+    means: Floats = np.diff(np.interp(edges, time, area)) / np.diff(edges)
+    return means
+
+
+def _finish_lines(panel: Axes, title: str) -> None:
+    panel.set_title(title, loc="left", fontsize=11)
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.set_ylim(bottom=0)
+
+
+def replays(
+    file: str, cluster: Cluster, results: dict[ReplayChoice, Replay], names: list[str]
+) -> None:
+    labels, total = ReplayChoice.labels(list(results)), cluster.total()
+    usages = {each: usage for each, r in results.items() if len((usage := r.usage())["time"])}
+    first = min((usage["time"][0] for usage in usages.values()), default=0)
+    span = max((usage["time"][-1] - first for usage in usages.values()), default=0) or 1
+    unit, size = next(pair for pair in _TIME_UNITS if span >= 3 * pair[1] or pair[1] == 1)
+    edges = np.linspace(0, span, _SPANS + 1)
+    styles = cycle([(colour, line) for line in ("-", "--", ":") for colour in NAME_COLOURS])
+    with panels_in(file, [4] * (len(names) + 2)) as panels:
+        *uses, queue, waits = panels
+        for (each, usage), (colour, line) in zip(usages.items(), styles, strict=False):
+            series = [*(usage[f"{name}_used"] / total[name] for name in names), usage["queued"]]
+            look: dict[str, Any] = {"color": colour, "linestyle": line, "linewidth": 1}
+            for panel, values in zip((*uses, queue), series, strict=True):
+                means = _means(usage["time"] - first, values, edges)
+                panel.plot((edges[1:] + edges[:-1]) / 2 / size, means, **look)
+            shares = np.linspace(0, 1, 501)
+            waited = np.nanquantile(
+                results[each].to_columns()["wait"], shares, method="inverted_cdf"
+            )
+            waits.step(waited, shares, where="pre", label=labels[each], **look)
+        for panel, name in zip(uses, names, strict=True):
+            panel.set_ylim(top=1.02)
+            panel.yaxis.set_major_formatter(PercentFormatter(1))
+            _finish_lines(panel, f"{short_label(name)} in use")
+        queue.set_xlabel(f"{unit} since the first job")
+        _finish_lines(queue, "Jobs in the queue")
+        _finish_waits(waits)
+        if usages:
+            panels[0].figure.legend(loc="outside lower center", ncols=3, frameon=False)
+
+
+def _finish_waits(panel: Axes) -> None:
+    longest = max(panel.get_xlim()[1], 10)
+    panel.set_xscale("symlog", linthresh=10, linscale=0.5)
+    panel.set_xticks(list(_WAIT_TICKS.values()), list(_WAIT_TICKS), fontsize=9)
+    panel.set_xticks([], minor=True)
+    panel.set_xlim(0, longest)
+    panel.yaxis.set_major_formatter(PercentFormatter(1))
+    _finish_lines(panel, "Jobs that waited at most this long")

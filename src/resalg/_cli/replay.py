@@ -115,7 +115,7 @@ def run(args: argparse.Namespace) -> int:
     used = results[schedulers[0]].summary()["utilisation"]
     names = [name for name in by_importance(cluster) if used[name]][:_MAX_RESOURCES]
     if args.plot:
-        with plotting(args.plot, "replay_plot") as plot:
+        with plotting(args.plot) as plot:
             plot.replays(args.plot, cluster, results, names)
     if args.format == "csv":
         write_csv(
