@@ -10,8 +10,7 @@ from resalg._cli import flags
 from resalg._cli.figures import Answer, is_unlimited, limited
 from resalg._cli.inputs import Inputs, group_label, report_doubts
 from resalg._cli.pages import Page, page_for
-from resalg._cli.plotting import plotting
-from resalg._cli.terminal import complain, progress, write_csv, write_json
+from resalg._cli.terminal import charts, complain, progress, write_csv, write_json
 from resalg._core import Quantities, Request
 from resalg._errors import ResourceError, shown
 from resalg._helpers.read_only import ReadOnly
@@ -98,8 +97,7 @@ def run(args: argparse.Namespace) -> int:
             answers.append(answer)
             advance(1)
     if args.plot:
-        with plotting(args.plot) as plot:
-            plot.capacity(args.plot, inputs, answers, overhead)
+        charts().capacity(args.plot, inputs, answers, overhead)
     if args.format == "json":
         _write_json(inputs, answers)
     elif args.format == "csv":

@@ -16,8 +16,7 @@ from resalg._cli import flags
 from resalg._cli.figures import Scenarios, by_owner, lacking_room, owner_of, worst_first
 from resalg._cli.inputs import Inputs, report_doubts
 from resalg._cli.pages import Page, page_for
-from resalg._cli.plotting import plotting
-from resalg._cli.terminal import progress, write_csv, write_json
+from resalg._cli.terminal import charts, progress, write_csv, write_json
 from resalg._errors import ResourceError, shown
 from resalg._helpers.requirements import Requirement
 from resalg._helpers.wording import a_few, counted, merged
@@ -181,8 +180,7 @@ def run(args: argparse.Namespace) -> int:
     inputs = Inputs(args, keeps_tasks=True)
     scenarios = scenarios_for(inputs)
     if args.plot:
-        with plotting(args.plot) as plot:
-            plot.drain(args.plot, inputs, scenarios)
+        charts().drain(args.plot, inputs, scenarios)
     if args.format == "json":
         write_json({"scenarios": [_as_json(*pair) for pair in scenarios.items()]})
     elif args.format == "csv":

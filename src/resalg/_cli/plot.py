@@ -69,6 +69,8 @@ def panels_in(file: str, bars: list[int]) -> Iterator[list[Axes]]:
             figure.savefig(file, dpi=120)
         except (ValueError, RuntimeError) as error:  # a file type that can't be written here
             raise ResourceError(f"--plot: {error}") from None
+        except OSError as error:
+            raise ResourceError(f"--plot: {file}: {error.strerror or error}") from None
 
 
 def capacity(file: str, inputs: Inputs, answers: list[Answer], overhead: Request | None) -> None:

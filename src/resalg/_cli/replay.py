@@ -22,8 +22,7 @@ from resalg._cli import flags
 from resalg._cli.figures import ReplayChoice, by_importance
 from resalg._cli.inputs import Inputs, group_label, report_doubts, source_of, table_options, warn
 from resalg._cli.pages import Page, page_for
-from resalg._cli.plotting import plotting
-from resalg._cli.terminal import progress, write_csv, write_json
+from resalg._cli.terminal import charts, progress, write_csv, write_json
 from resalg._errors import ResourceError
 from resalg._helpers.wording import a_few, counted, duration
 from resalg._snapshots.read import trace_with_notes
@@ -115,8 +114,7 @@ def run(args: argparse.Namespace) -> int:
     used = results[schedulers[0]].summary()["utilisation"]
     names = [name for name in by_importance(cluster) if used[name]][:_MAX_RESOURCES]
     if args.plot:
-        with plotting(args.plot) as plot:
-            plot.replays(args.plot, cluster, results, names)
+        charts().replays(args.plot, cluster, results, names)
     if args.format == "csv":
         write_csv(
             ("job", "account", *ReplayChoice._fields, "submit", "start", "end"), _starts(results)

@@ -14,8 +14,7 @@ from resalg._cli.figures import money
 from resalg._cli.inputs import Inputs, report_doubts, show_a_few, source_of, table_options, warn
 from resalg._cli.pages import Page, page_for
 from resalg._cli.place import lines_in, task_table
-from resalg._cli.plotting import plotting
-from resalg._cli.terminal import progress, write_csv, write_json
+from resalg._cli.terminal import charts, progress, write_csv, write_json
 from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
 from resalg._helpers.wording import a_few, amounts_in, counted
@@ -102,8 +101,7 @@ def run(args: argparse.Namespace) -> int:
     inputs = Inputs(args, keeps_tasks=True)
     purchase, prices = plan(inputs)
     if args.plot:
-        with plotting(args.plot) as plot:
-            plot.size(args.plot, purchase)
+        charts().size(args.plot, purchase)
     unplaced = [{"task": _name(t), "count": n, "reason": why} for t, n, why in purchase.unplaced]
     if args.format == "json":
         single = purchase.single_type and dict(

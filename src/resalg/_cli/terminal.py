@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import importlib
 import json
 import os
 import sys
@@ -11,11 +12,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import islice
+from types import ModuleType
 
 import msgspec
 from rich.console import Console
 from rich.progress import Progress
 
+from resalg._errors import ResourceError
 from resalg._helpers.notation import amount_text
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -86,6 +89,14 @@ def write_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(_csv_cell, headings))
     writer.writerows(map(_csv_cell, row) for row in rows)
+
+
+def charts() -> ModuleType:
+    """Loaded only for `--plot`, since matplotlib is optional and slow to import."""
+    try:
+        return importlib.import_module("resalg._cli.plot")
+    except ImportError:
+        raise ResourceError("--plot needs matplotlib: install the extra resalg[plot]") from None
 
 
 @contextmanager
