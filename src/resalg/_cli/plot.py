@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
@@ -75,13 +75,17 @@ def panels_in(file: str, bars: list[int]) -> Iterator[list[Axes]]:
 
 def capacity(file: str, inputs: Inputs, answers: list[Answer], overhead: Request | None) -> None:
     charts = [_capacity_chart(inputs, answer, overhead) for answer in answers[:_MAX_PANELS]]
-    with panels_in(
-        file, [len(by_importance(inputs.cluster)), *(len(c[1]) for c in charts)]
-    ) as panels:
+    heights = [len(by_importance(inputs.cluster)), *(len(bars) for _, bars, _ in charts)]
+    with panels_in(file, heights) as panels:
         _draw_books(panels[0], inputs)
         colours: dict[str, str] = {}
         for panel, chart in zip(panels[1:], charts, strict=True):
             _draw_bars(panel, *chart, colours)
+
+
+def _whole_bars(counts: Iterable[tuple[str, int]]) -> Bars:
+    """Bars that have no parts."""
+    return [(label, Counter({"": count})) for label, count in counts]
 
 
 def _capacity_chart(
@@ -89,29 +93,18 @@ def _capacity_chart(
 ) -> tuple[str, Bars, str]:
     found, task, cluster = answer.overall, answer.task, inputs.cluster
     if not found.copies:
-        reasons = {f"short of {name}": n for name, n in found.limited_by.items()} | {
-            **found.refused_by
-        }
+        reasons = {f"short of {name}": n for name, n in found.limited_by.items()}
         label = short_label(answer.label, 36)
         title = f"No more of {label}: the {inputs.noun}s that refuse it, and why"
-        return title, [(reason, Counter({"": n})) for reason, n in reasons.items()], ""
-    title, all_agents = (
-        f"{found.copies:,} more of {short_label(answer.label, 50)}",
-        f"all {inputs.noun}s",
-    )
+        return title, _whole_bars({**reasons, **found.refused_by}.items()), ""
+    title = f"{found.copies:,} more of {short_label(answer.label, 50)}"
+    all_agents = f"all {inputs.noun}s"
     if isinstance(task, Task):
         copies = cluster.capacity(task, overhead=overhead, among=inputs.among)
-        parts = [(group_label(v), copies[mask]) for v, mask in inputs.masks(inputs.args.by)]
-        return (
-            title,
-            [(name, Counter({"": int(n.sum())})) for name, n in parts or [(all_agents, copies)]],
-            "",
-        )
-    groups = [(group_label(value), group) for value, group in inputs.groups(inputs.args.by).items()]
-    bars = [
-        (name, copies_by_limit(group, task, overhead))
-        for name, group in groups or [(all_agents, cluster)]
-    ]
+        sums = [(group_label(v), int(copies[m].sum())) for v, m in inputs.masks(inputs.args.by)]
+        return title, _whole_bars(sums or [(all_agents, int(copies.sum()))]), ""
+    groups = inputs.groups(inputs.args.by) or {all_agents: cluster}
+    bars = [(group_label(v), copies_by_limit(group, task, overhead)) for v, group in groups.items()]
     return title, bars, "limited by"
 
 
@@ -132,11 +125,15 @@ def short_label(text: str, most: int = 28) -> str:
     return plain(text if len(text) <= most else text[: most - 3] + "...")
 
 
-def _finish(panel: Axes, title: str, labels: list[str], colours: dict[str, str], key: str) -> None:
+def _frame(panel: Axes, title: str) -> None:
     panel.set_title(title, loc="left", fontsize=11)
+    panel.spines[["top", "right"]].set_visible(False)
+
+
+def _finish(panel: Axes, title: str, labels: list[str], colours: dict[str, str], key: str) -> None:
+    _frame(panel, title)
     panel.set_yticks(range(len(labels)), labels)
     panel.invert_yaxis()
-    panel.spines[["top", "right"]].set_visible(False)
     if colours:
         patches = [Patch(color=colour) for colour in colours.values()]
         names = [short_label(name) for name in colours]
@@ -199,7 +196,7 @@ def drain(file: str, inputs: Inputs, scenarios: Scenarios) -> None:
             causes[scenario.causes[reason]]["pinned" if item.id in pinned else "lack room"] += 1
     with panels_in(file, [*[len(verdicts)] * is_long, len(bars), *_height_of(causes)]) as panels:
         if is_long:
-            counts = [(verdict, Counter({"": count})) for verdict, count in verdicts.items()]
+            counts = _whole_bars(verdicts.items())
             _draw_bars(panels.pop(0), f"The verdicts on {len(ranked):,} losses", counts, "", {})
         _draw_bars(panels[0], title, bars, "", dict(_FATE_COLOURS))
         if causes:
@@ -217,13 +214,8 @@ def _fates(scenario: Scenario) -> Counter[str]:
     blocked = {item.id for item in scenario.blocked}
     held = sum(item.id in blocked for item, _ in scenario.moved)
     harmed = len({item.id for item, _ in scenario.harmed} - {i.id for i, _ in scenario.stranded})
-    counts = (
-        len(lacking_room(scenario)),
-        held,
-        len(scenario.pinned),
-        harmed,
-        len(scenario.moved) - held,
-    )
+    lacking, moved = len(lacking_room(scenario)), len(scenario.moved) - held
+    counts = lacking, held, len(scenario.pinned), harmed, moved
     return Counter(dict(zip(_FATE_COLOURS, counts, strict=True)))
 
 
@@ -258,14 +250,13 @@ def size(file: str, purchase: Purchase) -> None:
     causes: dict[str, Counter[str]] = defaultdict(Counter)
     for _, count, why in purchase.unplaced:
         causes[purchase.causes.get(why, why)]["lack room"] += count
-    notes = [f"losing {a_few(purchase.lacking_room)} still doesn't fit"] * bool(
-        purchase.lacking_room
-    )
+    lacking = purchase.lacking_room
+    notes = [f"losing {a_few(lacking)} still doesn't fit"] * bool(lacking)
     notes += [f"losing {a_few(list(purchase.pinned))} leaves some pinned"] * bool(purchase.pinned)
     notes += [f"{counted(len(purchase.at_risk), 'workload')} at risk"] * bool(purchase.at_risk)
     notes += ["part of it isn't modelled, so this may not be enough"] * bool(purchase.unmodelled)
     title = "\n".join(["Machines to buy" if purchase.buy else "Buy nothing", *map(plain, notes)])
-    bought = [(name, Counter({"": count})) for name, count in purchase.buy.items()]
+    bought = _whole_bars(purchase.buy.items())
     heights = [max(len(bought), 1), len(costs), *_height_of(causes)]
     with panels_in(file, heights) as panels:
         _draw_bars(panels[0], title, bought, "", {})
@@ -297,12 +288,6 @@ def _means(time: Floats, values: Floats, edges: Floats) -> Floats:
     return means
 
 
-def _finish_lines(panel: Axes, title: str) -> None:
-    panel.set_title(title, loc="left", fontsize=11)
-    panel.spines[["top", "right"]].set_visible(False)
-    panel.set_ylim(bottom=0)
-
-
 def replays(
     file: str, cluster: Cluster, results: dict[ReplayChoice, Replay], names: list[str]
 ) -> None:
@@ -322,17 +307,18 @@ def replays(
                 means = _means(usage["time"] - first, values, edges)
                 panel.plot((edges[1:] + edges[:-1]) / 2 / size, means, **look)
             shares = np.linspace(0, 1, 501)
-            waited = np.nanquantile(
-                results[each].to_columns()["wait"], shares, method="inverted_cdf"
-            )
+            each_wait = results[each].to_columns()["wait"]
+            waited = np.nanquantile(each_wait, shares, method="inverted_cdf")
             waits.step(waited, shares, where="pre", label=labels[each], **look)
         for panel, name in zip(uses, names, strict=True):
             panel.set_ylim(top=1.02)
             panel.yaxis.set_major_formatter(PercentFormatter(1))
-            _finish_lines(panel, f"{short_label(name)} in use")
+            _frame(panel, f"{short_label(name)} in use")
         queue.set_xlabel(f"{unit} since the first job")
-        _finish_lines(queue, "Jobs in the queue")
+        _frame(queue, "Jobs in the queue")
         _finish_waits(waits)
+        for panel in panels:
+            panel.set_ylim(bottom=0)
         if usages:
             panels[0].figure.legend(loc="outside lower center", ncols=3, frameon=False)
 
@@ -344,4 +330,4 @@ def _finish_waits(panel: Axes) -> None:
     panel.set_xticks([], minor=True)
     panel.set_xlim(0, longest)
     panel.yaxis.set_major_formatter(PercentFormatter(1))
-    _finish_lines(panel, "Jobs that waited at most this long")
+    _frame(panel, "Jobs that waited at most this long")
