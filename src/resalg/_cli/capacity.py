@@ -32,13 +32,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_reading(parser)
     flags.add_by(parser)
     flags.add_manifests(parser)
-    parser.add_argument(
-        "--task",
-        action="append",
-        default=[],
-        metavar="SPEC",
-        help="what one task needs, like 'cpus:2; mem:4Gi'; several are each counted alone",
-    )
+    purpose = "what one task needs, like 'cpus:2; mem:4Gi'; several are each counted alone"
+    flags.add_repeated(parser, "--task", "SPEC", purpose)
     parser.add_argument("--role", default="*", help="the role whose reservations tasks may use")
     parser.add_argument("--overhead", metavar="SPEC", help="what each agent gives up once, first")
     parser.add_argument(
@@ -50,7 +45,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--priority", type=int, metavar="N", help="count the room of tasks below this priority too"
     )
-    flags.add_strict(parser)
+    flags.add_switches(parser, "--strict")
     flags.add_plot(parser)
 
 

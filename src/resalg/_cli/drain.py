@@ -52,20 +52,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     how = parser.add_mutually_exclusive_group()
     how.add_argument("--deleted", action="store_true", help="they are gone, as in a cloud")
     how.add_argument("--drained", action="store_true", help="they are drained, and don't fail")
-    flags.add_allow_pinned(parser)
-    parser.add_argument(
-        "--allow-harm",
-        action="store_true",
-        help="accept that some tasks lose their data or their run, or aren't replaced",
-    )
+    flags.add_switches(parser, "--allow-pinned", "--allow-harm")
     parser.add_argument(
         "--select", dest="pool", metavar="SELECTOR", help="with --removable: only these may go"
     )
     parser.add_argument(
         "--survive", metavar="ATTRIBUTE", help="with --removable: keep room to lose each value"
     )
-    flags.add_peak(parser)
-    flags.add_strict(parser)
+    flags.add_switches(parser, "--peak", "--strict")
     flags.add_plot(parser)
 
 

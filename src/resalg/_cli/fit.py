@@ -28,8 +28,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_reading(parser)
     flags.add_manifests(parser, required=True)
     flags.add_replicas(parser)
-    flags.add_peak(parser)
-    flags.add_strict(parser)
+    flags.add_switches(parser, "--peak", "--strict")
 
 
 def _cells(outcome: Outcome) -> list[object]:

@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import argparse
 from collections import Counter
+from typing import Any
 
 from resalg._errors import ResourceError, shown
 
 POLICIES = ("first-fit", "best-fit", "spread", "pack")
+_SWITCHES = {
+    "--allow-harm": "accept that some tasks lose their data or their run, or aren't replaced",
+    "--allow-pinned": "accept that the tasks which no added machine would help stay down",
+    "--assume-empty": "accept Kubernetes nodes without a pod list",
+    "--peak": "put every autoscaler at its maximum",
+    "--strict": "exit with 1 if there is a warning or a caution, too",
+}
 
 
 def pair(text: str) -> tuple[str, str]:
@@ -30,52 +38,41 @@ def mapping_of(pairs: list[tuple[str, str]], flag: str) -> dict[str, str]:
     return dict(pairs)
 
 
-def add_pairs(parser: argparse.ArgumentParser, flag: str, metavar: str, purpose: str) -> None:
-    parser.add_argument(flag, type=pair, action="append", default=[], metavar=metavar, help=purpose)
+def add_switches(parser: argparse.ArgumentParser, *flags: str) -> None:
+    for flag in flags:
+        parser.add_argument(flag, action="store_true", help=_SWITCHES[flag])
+
+
+def add_repeated(
+    parser: argparse.ArgumentParser, flag: str, metavar: str, purpose: str, kind: Any = None
+) -> None:
+    parser.add_argument(flag, type=kind, action="append", default=[], metavar=metavar, help=purpose)
 
 
 def add_columns(parser: argparse.ArgumentParser, flag: str, table: str) -> None:
     purpose = f"read the resource NAME, the id or the count from this column of {table}"
     purpose += ", divided by N (or *N: times N); ignore=COLUMN leaves one out"
-    add_pairs(parser, flag, "NAME=COLUMN[/N]", purpose)
+    add_repeated(parser, flag, "NAME=COLUMN[/N]", purpose, pair)
 
 
 def add_reading(
     parser: argparse.ArgumentParser, narrows: bool = True, needs_files: bool = True
 ) -> None:
-    parser.add_argument(
-        "files",
-        nargs="+" if needs_files else "*",
-        metavar="FILE",
-        help="saved Mesos or Kubernetes state, a folder of it, or a table; may be "
-        "gzipped; - is standard input",
-    )
+    purpose = "saved Mesos or Kubernetes state, a folder of it, or a table; may be gzipped; "
+    purpose += "- is standard input"
+    parser.add_argument("files", nargs="+" if needs_files else "*", metavar="FILE", help=purpose)
     parser.set_defaults(where=[], select=None, tolerate=[], manifests=[], tasks=None, machines=None)
     parser.set_defaults(replicas=[], namespace=None, peak=False)
     if narrows:
-        add_pairs(parser, "--where", "KEY=VALUE", "use only the agents with this attribute")
-        parser.add_argument(
-            "--select",
-            metavar="SELECTOR",
-            help="likewise, with a selector like 'zone in (a,b), !spot'",
-        )
-        parser.add_argument(
-            "--tolerate",
-            action="append",
-            default=[],
-            metavar="TAINT",
-            help="use the nodes with this taint too: KEY[=VALUE][:EFFECT], or * for any",
-        )
-    parser.add_argument(
-        "--assume-empty", action="store_true", help="accept Kubernetes nodes without a pod list"
-    )
-    parser.add_argument(
-        "--ignore-kind",
-        action="append",
-        default=[],
-        metavar="KIND",
-        help="trust that objects of this custom kind start no pods of their own",
-    )
+        purpose = "use only the agents with this attribute"
+        add_repeated(parser, "--where", "KEY=VALUE", purpose, pair)
+        purpose = "likewise, with a selector like 'zone in (a,b), !spot'"
+        parser.add_argument("--select", metavar="SELECTOR", help=purpose)
+        purpose = "use the nodes with this taint too: KEY[=VALUE][:EFFECT], or * for any"
+        add_repeated(parser, "--tolerate", "TAINT", purpose)
+    add_switches(parser, "--assume-empty")
+    purpose = "trust that objects of this custom kind start no pods of their own"
+    add_repeated(parser, "--ignore-kind", "KIND", purpose)
     add_columns(parser, "--column", "a table of agents")
     parser.add_argument("--format", choices=["table", "json", "csv", "markdown"], default="table")
 
@@ -95,26 +92,9 @@ def add_manifests(parser: argparse.ArgumentParser, required: bool = False) -> No
     parser.add_argument("-n", "--namespace", help="for the objects in them that have none")
 
 
-def add_peak(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--peak", action="store_true", help="put every autoscaler at its maximum")
-
-
-def add_allow_pinned(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--allow-pinned",
-        action="store_true",
-        help="accept that the tasks which no added machine would help stay down",
-    )
-
-
-def add_strict(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--strict", action="store_true", help="exit with 1 if there is a warning or a caution, too"
-    )
-
-
 def add_replicas(parser: argparse.ArgumentParser) -> None:
-    add_pairs(parser, "--replicas", "NAME=N", "ask for N replicas of this workload instead")
+    purpose = "ask for N replicas of this workload instead"
+    add_repeated(parser, "--replicas", "NAME=N", purpose, pair)
 
 
 def add_by(parser: argparse.ArgumentParser) -> None:

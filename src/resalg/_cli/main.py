@@ -8,7 +8,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from resalg import __version__
 from resalg._cli import capacity, demo, drain, fit, pending, place, replay, size, summary
@@ -23,35 +23,25 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for those signals
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, examples: list[str], **options: Any) -> None:
+        # An abbreviated flag would stop working as soon as a new one shared its start.
+        super().__init__(allow_abbrev=False, **options)
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        self.epilog = "examples:\n" + "".join(f"  {line}\n" for line in examples) + f"\n{_STATUSES}"
+
     def error(self, message: str) -> NoReturn:
         super().error(plain(message))
 
 
-def _epilog(examples: list[str]) -> str:
-    return "examples:\n" + "".join(f"  {line}\n" for line in examples) + f"\n{_STATUSES}"
-
-
 def build_parser() -> argparse.ArgumentParser:
-    # An abbreviated flag would stop working as soon as a new one shared its start.
-    parser = _Parser(
-        prog="resalg",
-        description="How many more tasks fit in a cluster, and what stops the next one?\n"
-        "resalg reads saved files and never contacts a cluster.",
-        epilog=_epilog([module.EXAMPLES[0] for module in _COMMANDS]),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    about = "How many more tasks fit in a cluster, and what stops the next one?\n"
+    about += "resalg reads saved files and never contacts a cluster."
+    parser = _Parser([module.EXAMPLES[0] for module in _COMMANDS], prog="resalg", description=about)
     parser.add_argument("--version", action="version", version=f"resalg {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for module in _COMMANDS:
-        command = commands.add_parser(
-            module.__name__.rpartition(".")[2],
-            help=module.PURPOSE,
-            description=module.PURPOSE,
-            epilog=_epilog(module.EXAMPLES),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
+        name, about = module.__name__.rpartition(".")[2], module.PURPOSE
+        command = commands.add_parser(name, help=about, description=about, examples=module.EXAMPLES)
         module.add_flags(command)
         command.set_defaults(run=module.run, parse=parser.parse_args)
     return parser

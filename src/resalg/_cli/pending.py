@@ -19,7 +19,7 @@ _HEADINGS = ["owner", "namespace", "pods", "placed", "reason", "unmodelled", "ob
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_reading(parser)
-    flags.add_strict(parser)
+    flags.add_switches(parser, "--strict")
 
 
 def run(args: argparse.Namespace) -> int:

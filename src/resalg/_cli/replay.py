@@ -34,6 +34,7 @@ EXAMPLES = [
 ]
 _MAX_RESOURCES, _MAX_ACCOUNTS = 3, 20  # in the report
 _WAITS = {"mean wait": "mean_wait", "p95 wait": "p95_wait"}
+_CHOICES = {"order": ORDERS, "backfill": ("none", *BACKFILLS), "policy": flags.POLICIES}
 
 
 def _load(text: str) -> float:
@@ -47,13 +48,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trace", dest="tasks", required=True, metavar="TRACE", help="SWF, sacct -P or a table"
     )
-    for flag, choices in (
-        ("--order", ORDERS),
-        ("--backfill", ("none", *BACKFILLS)),
-        ("--policy", flags.POLICIES),
-    ):
+    for name, choices in _CHOICES.items():
         purpose = f"{choices[0]} by default; repeat it to compare"
-        parser.add_argument(flag, action="append", choices=choices, help=purpose)
+        parser.add_argument(f"--{name}", action="append", choices=choices, help=purpose)
     parser.add_argument(
         "--load", type=_load, default=1.0, metavar="X", help="let jobs arrive X times as fast"
     )
@@ -97,12 +94,8 @@ def _policy(name: str, trace: Trace) -> Policy:
 def run(args: argparse.Namespace) -> int:
     inputs = Inputs(args, keeps_tasks=True) if args.files else None
     cluster, trace = _read(args, inputs)
-    choices = (
-        args.order or ORDERS[:1],
-        args.backfill or ["none"],
-        args.policy or flags.POLICIES[:1],
-    )
-    schedulers = [ReplayChoice(*each) for each in itertools.product(*map(dict.fromkeys, choices))]
+    chosen = [dict.fromkeys(getattr(args, name) or each[:1]) for name, each in _CHOICES.items()]
+    schedulers = [ReplayChoice(*each) for each in itertools.product(*chosen)]
     results: dict[ReplayChoice, Replay] = {}
     with progress("Replaying", len(schedulers) * len(trace)) as advance:
         for each in schedulers:

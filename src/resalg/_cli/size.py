@@ -32,30 +32,20 @@ EXAMPLES = [
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_reading(parser, narrows=False)
-    parser.add_argument(
-        "--machines",
-        required=True,
-        metavar="FILE",
-        help="a table of types, with price, taints and max",
-    )
+    purpose = "a table of types, with price, taints and max"
+    parser.add_argument("--machines", required=True, metavar="FILE", help=purpose)
     flags.add_columns(parser, "--machine-column", "the table of types")
     flags.add_manifests(parser)
     flags.add_replicas(parser)
-    flags.add_peak(parser)
-    flags.add_strict(parser)
+    flags.add_switches(parser, "--peak", "--strict")
     parser.add_argument("--tasks", metavar="FILE", help="a table of tasks")
     flags.add_columns(parser, "--task-column", "the table of tasks")
     parser.add_argument(
         "--survive", metavar="ATTRIBUTE", help="the loss of each value must fit too"
     )
-    flags.add_allow_pinned(parser)
-    parser.add_argument(
-        "--time-limit",
-        type=float,
-        default=10.0,
-        metavar="SECONDS",
-        help="for the whole search; 10 by default",
-    )
+    flags.add_switches(parser, "--allow-pinned")
+    purpose = "for the whole search; 10 by default"
+    parser.add_argument("--time-limit", type=float, default=10.0, metavar="SECONDS", help=purpose)
     flags.add_plot(parser)
 
 
