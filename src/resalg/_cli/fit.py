@@ -8,7 +8,7 @@ from resalg._api.plans import Outcome, Rollout
 from resalg._api.task import name_of
 from resalg._cli import flags
 from resalg._cli.figures import by_owner
-from resalg._cli.inputs import Inputs, show_a_few
+from resalg._cli.inputs import Inputs
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import progress, write_csv, write_json
 from resalg._helpers.wording import a_few, counted
@@ -110,7 +110,7 @@ def _sentence(outcome: Outcome, rollout: Rollout) -> str:
 
 def _show(page: Page, rollout: Rollout) -> None:
     page.heading(_headline(rollout))
-    show_a_few(page, rollout.doubts)
+    page.first_lines(rollout.doubts)
     for outcome in sorted(rollout.workloads, key=lambda outcome: not outcome.reason):
         page.line(_sentence(outcome, rollout))
     if rollout.preempted:

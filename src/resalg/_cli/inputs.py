@@ -6,7 +6,7 @@ import argparse
 import difflib
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
@@ -30,6 +30,7 @@ from resalg._readers.notes import Notes, unwatched
 from resalg._readers.options import Options
 from resalg._readers.sources import Source, faults_at
 from resalg._readers.tables.amounts import note_if_implausible
+from resalg._readers.tables.tasks import TaskTable, open_task_table
 from resalg._snapshots.read import checked_options, read_with_notes
 from resalg._snapshots.snapshot import id_headings_of, platform_of, provide, release_of
 
@@ -64,6 +65,13 @@ def table_options(columns: list[tuple[str, str]], flag: str) -> Options:
 def check_standard_input(args: argparse.Namespace) -> None:
     if [*args.files, *args.manifests, args.tasks, args.machines].count("-") > 1:
         raise ResourceError("standard input can be read only once")
+
+
+def task_table(args: argparse.Namespace) -> TaskTable:
+    check_standard_input(args)
+    return open_task_table(
+        source_of(args.tasks), table_options(args.task_column, "--task-column"), True
+    )
 
 
 class Inputs:
@@ -243,13 +251,6 @@ def group_label(value: str | None) -> str:
     return "(none)" if value is None else value
 
 
-def show_a_few(page: Page, lines: Sequence[str]) -> None:
-    for line in lines[:10]:
-        page.line(line)
-    if len(lines) > 10:
-        page.line(f"and {len(lines) - 10:,} more, which --format json lists")
-
-
 def report_doubts(form: str, doubts: Iterable[str]) -> int:
     """After the report, or on standard error beside data. Gives the status that they call for."""
     listed = list(dict.fromkeys(doubts))
@@ -258,5 +259,5 @@ def report_doubts(form: str, doubts: Iterable[str]) -> int:
     elif listed:
         page = page_for(form, is_blank=False)
         page.heading("Not modelled, so the answer is unknown")
-        show_a_few(page, listed)
+        page.first_lines(listed)
     return int(bool(listed))

@@ -57,6 +57,12 @@ class Page:
         """A point under the last line."""
         print(self._wrapped(text, "      ").replace("      ", "    - ", 1))
 
+    def first_lines(self, lines: Sequence[str]) -> None:
+        for line in lines[:10]:
+            self.line(line)
+        if len(lines) > 10:
+            self.line(f"and {len(lines) - 10:,} more, which --format json lists")
+
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]], texts: int = 1) -> None:
         """The first `texts` columns are words, and the others numbers. Empty ones are dropped."""
         rows = list(rows)

@@ -14,20 +14,13 @@ from resalg._api.cluster import Policy
 from resalg._api.pack import Pack
 from resalg._api.task import Task, task_of
 from resalg._cli import flags
-from resalg._cli.inputs import (
-    Inputs,
-    check_standard_input,
-    report_doubts,
-    source_of,
-    table_options,
-    warn,
-)
+from resalg._cli.inputs import Inputs, report_doubts, task_table, warn
 from resalg._cli.pages import page_for
 from resalg._cli.summary import show_amounts
 from resalg._cli.terminal import progress, write_csv, write_json_with_list
 from resalg._core import Request
 from resalg._helpers.wording import amounts_in, counted
-from resalg._readers.tables.tasks import TaskTable, open_task_table
+from resalg._readers.tables.tasks import TaskTable
 
 PURPOSE = "put a table of tasks on the agents"
 EXAMPLES = [
@@ -46,13 +39,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tasks", required=True, metavar="FILE", help="a table of tasks")
     parser.add_argument("--policy", choices=flags.POLICIES, default="first-fit")
     flags.add_columns(parser, "--task-column", "the table of tasks")
-
-
-def task_table(args: argparse.Namespace) -> TaskTable:
-    check_standard_input(args)
-    return open_task_table(
-        source_of(args.tasks), table_options(args.task_column, "--task-column"), True
-    )
 
 
 def lines_in(table: TaskTable, inputs: Inputs) -> Iterator[Line]:

@@ -11,9 +11,9 @@ from resalg._api.plans import Purchase
 from resalg._api.task import Task, changed, task_of
 from resalg._cli import flags
 from resalg._cli.figures import money
-from resalg._cli.inputs import Inputs, report_doubts, show_a_few, source_of, table_options, warn
+from resalg._cli.inputs import Inputs, report_doubts, source_of, table_options, task_table, warn
 from resalg._cli.pages import Page, page_for
-from resalg._cli.place import lines_in, task_table
+from resalg._cli.place import lines_in
 from resalg._cli.terminal import charts, progress, write_csv, write_json
 from resalg._core import Quantities, Request
 from resalg._errors import ResourceError
@@ -152,14 +152,14 @@ def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float
     if purchase.single_type and len(purchase.buy) > 1:
         name, count, cost = purchase.single_type
         page.line(f"with one type: {count:,} of {name}" + f" for {money(cost)}" * is_priced)
-    show_a_few(page, [f"{name} is ruled out: {why}" for name, why in purchase.ruled_out.items()])
+    page.first_lines([f"{name} is ruled out: {why}" for name, why in purchase.ruled_out.items()])
     if purchase.unplaced:
         page.heading(f"No machine helps {counted(sum(n for _, n, _ in purchase.unplaced), 'task')}")
     for task, count, reason in purchase.unplaced[:10]:
         page.line(f"{_name(task, amounts_in)}, {count:,}: {reason}")
     if purchase.at_risk:
         page.heading("At risk")
-        show_a_few(page, [f"{_name(task, amounts_in)}: {why}" for task, why in purchase.at_risk])
+        page.first_lines([f"{_name(task, amounts_in)}: {why}" for task, why in purchase.at_risk])
     _show_failures(page, inputs.args.survive, purchase)
 
 
@@ -174,4 +174,4 @@ def _show_failures(page: Page, attribute: str, purchase: Purchase) -> None:
     ]
     if lines:
         page.heading("After a failure")
-        show_a_few(page, lines)
+        page.first_lines(lines)
