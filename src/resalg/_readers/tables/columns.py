@@ -13,12 +13,11 @@ from resalg._core import Quantities, Resource
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
-from resalg._readers.tables.amounts import AmountColumn, mapped_columns, standard_column
+from resalg._readers.tables.amounts import AmountColumn, UnitCheck, mapped_columns, standard_column
 from resalg._readers.tables.lookalikes import COUNT, TAINTS, looks_like, unread_resource
 from resalg._readers.tables.numbers import plain_number
 from resalg._readers.tables.rows import open_sheet
 from resalg._readers.tables.total_rows import Totals
-from resalg._readers.tables.units import UnitCheck
 
 Shape = TypeVar("Shape")
 
