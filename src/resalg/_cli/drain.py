@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sized
+from collections.abc import Collection, Iterator, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from resalg._api.plans import Scenario
 from resalg._api.questions import agents_by
 from resalg._api.task import name_of
 from resalg._cli import flags
-from resalg._cli.figures import Scenarios, by_owner, lacking_room, owner_of, worst_first
+from resalg._cli.figures import Scenarios, lacking_room, owner_of, show_owners, worst_first
 from resalg._cli.inputs import Inputs, report_doubts
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import charts, progress, write_csv, write_json
@@ -124,7 +124,10 @@ def scenarios_for(inputs: Inputs) -> Scenarios:
 
 
 def _as_json(label: str, scenario: Scenario) -> dict[str, object]:
-    remedies = {item.id: remedy for item, remedy in scenario.pinned}
+    def described(item: Running, reason: str) -> dict[str, object]:
+        return {"task": name_of(item), "owner": getattr(item.task, "owner", None), "reason": reason}
+
+    fixes = {item.id: remedy for item, remedy in scenario.pinned}
     return {
         "scenario": label,
         "lost": scenario.lost,
@@ -137,19 +140,10 @@ def _as_json(label: str, scenario: Scenario) -> dict[str, object]:
             {"task": name_of(item), "from": item.agent, "to": to} for item, to in scenario.moved
         ],
         "stranded": [
-            {
-                "task": name_of(item),
-                "owner": getattr(item.task, "owner", None),
-                "reason": reason,
-                "pinned": item.id in remedies,
-                "freed_by": remedies.get(item.id),
-            }
-            for item, reason in scenario.stranded
+            described(item, why) | {"pinned": item.id in fixes, "freed_by": fixes.get(item.id)}
+            for item, why in scenario.stranded
         ],
-        "harmed": [
-            {"task": name_of(item), "owner": getattr(item.task, "owner", None), "reason": reason}
-            for item, reason in scenario.harmed
-        ],
+        "harmed": [described(item, why) for item, why in scenario.harmed],
         "kept": dict(scenario.kept),
         "preempted": [name_of(item) for item in scenario.preempted],
         "blocked": [name_of(item) for item in scenario.blocked],
@@ -248,7 +242,7 @@ def _show_harm_and_cautions(page: Page, inputs: Inputs, scenarios: list[Scenario
             inputs.platform.task_noun,
         )
         page.line(f"harmed, {counted(len(harmed), task)}{hint}:")
-        _show_owners(page, harmed.values(), task)
+        show_owners(page, harmed.values(), task)
     for cause, listed in found.items():
         page.line(f"caution, {cause}: {a_few(list(listed))}")
 
@@ -307,7 +301,7 @@ def _show_one(page: Page, inputs: Inputs, label: str, scenario: Scenario) -> Non
         page.line("cordon them all before you drain the first")
     if lacking := lacking_room(scenario):
         page.line(f"lacking room, {counted(len(lacking), task)}:")
-        _show_owners(page, lacking, task)
+        show_owners(page, lacking, task)
     if scenario.pinned:
         hint = " (--allow-pinned accepts that)" * (not args.allow_pinned)
         page.line(
@@ -315,12 +309,7 @@ def _show_one(page: Page, inputs: Inputs, label: str, scenario: Scenario) -> Non
         )
         reasons = {item.id: reason for item, reason in scenario.stranded}
         pins = [(item, f"{reasons[item.id]}. Freed by {how}") for item, how in scenario.pinned]
-        _show_owners(page, pins, task)
+        show_owners(page, pins, task)
     if scenario.preempted:
         owners = a_few(list(dict.fromkeys(map(owner_of, scenario.preempted))))
         page.line(f"preempted, {counted(len(scenario.preempted), task)}: {owners}")
-
-
-def _show_owners(page: Page, reasons: Iterable[tuple[Running, str]], task: str) -> None:
-    for line in by_owner(reasons, task):
-        page.detail(line)

@@ -11,6 +11,7 @@ from resalg._api.cluster import Cluster, engine_of
 from resalg._api.plans import Scenario
 from resalg._api.records import Explanation
 from resalg._api.task import Task, label_of, name_of, task_of
+from resalg._cli.pages import Page
 from resalg._core import Quantities, Request
 from resalg._helpers.wording import counted
 from resalg._ledger import Running
@@ -83,14 +84,13 @@ def owner_of(running: Running) -> str:
     return label_of(task) if task.owner else name_of(running)
 
 
-def by_owner(reasons: Iterable[tuple[Running, str]], noun: str) -> list[str]:
+def show_owners(page: Page, reasons: Iterable[tuple[Running, str]], noun: str) -> None:
     """A line for each of the commonest owners and reasons."""
     owners = Counter((owner_of(item), reason) for item, reason in reasons)
-    lines = [
-        f"{owner}, {counted(n, noun)}: {why}" for (owner, why), n in owners.most_common(_MAX_OWNERS)
-    ]
-    more = len(owners) - _MAX_OWNERS
-    return lines + [f"and {more:,} more owners, which --format json lists"] * (more > 0)
+    for (owner, why), count in owners.most_common(_MAX_OWNERS):
+        page.detail(f"{owner}, {counted(count, noun)}: {why}")
+    if len(owners) > _MAX_OWNERS:
+        page.detail(f"and {len(owners) - _MAX_OWNERS:,} more owners, which --format json lists")
 
 
 def lacking_room(scenario: Scenario) -> list[tuple[Running, str]]:

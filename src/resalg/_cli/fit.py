@@ -7,7 +7,7 @@ import argparse
 from resalg._api.plans import Outcome, Rollout
 from resalg._api.task import name_of
 from resalg._cli import flags
-from resalg._cli.figures import by_owner
+from resalg._cli.figures import show_owners
 from resalg._cli.inputs import Inputs
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import progress, write_csv, write_json
@@ -116,8 +116,7 @@ def _show(page: Page, rollout: Rollout) -> None:
     if rollout.preempted:
         names = [name_of(running) for running in rollout.preempted]
         page.line(f"preempted: {counted(len(names), 'pod')} ({a_few(names, 10)})")
-    for line in by_owner(rollout.stranded, "pod"):
-        page.detail(line)
+    show_owners(page, rollout.stranded, "pod")
     if rollout.verdict != "short" and rollout.workloads:
         page.line(f"{rollout.good_runs} of {rollout.runs} runs ended well")
     if rollout.unseen and rollout.verdict != "short":
