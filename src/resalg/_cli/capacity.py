@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from resalg._api.records import Explanation
-from resalg._api.task import Task, facts_of
+from resalg._api.task import Task, facts_of, tolerating
 from resalg._cli import flags
 from resalg._cli.figures import Answer, is_unlimited, limited
 from resalg._cli.inputs import Inputs, group_label, report_doubts
@@ -63,32 +63,30 @@ def run(args: argparse.Namespace) -> int:
     asked = _asked(inputs, keeps_tasks, overhead)
     release = inputs.release() if args.manifests else None
     members = {}
-    for member in release.members if release else ():
-        workload = release.standalone(member) if release else member.workload
-        members[workload.task] = member
-        asked.append((workload.name, workload.task))
-    inputs.doubts += release.doubts_about_copies() if release else ()
-    if args.priority is not None and (
-        kept := stop_below(args.priority, inputs.cluster, inputs.among)
-    ):
+    if release:
+        for member in release.members:
+            workload = release.standalone(member)
+            members[workload.task] = member
+            asked.append((workload.name, workload.task))
+        inputs.doubts += release.doubts_about_copies()
+    kept = args.priority is not None and stop_below(args.priority, inputs.cluster, inputs.among)
+    if kept:
         use = f"the use on {counted(kept, inputs.noun)}, which is traced to no task"
         complain("warning", f"--priority can't free {use}")
     groups = {} if keeps_tasks else inputs.groups(args.by)
     answers = []
     with progress("Counting", len(asked)) as advance:
         for label, task in asked:
-            answer = Answer(
-                label, task, inputs.cluster.explain(task, overhead=overhead, among=inputs.among)
-            )
+            found = inputs.cluster.explain(task, overhead=overhead, among=inputs.among)
+            answer = Answer(label, task, found)
             for value, group in groups.items():
                 answer.groups[value] = len(group), group.explain(task, overhead=overhead)
             if isinstance(task, Task):
                 _finish_for_a_task(answer, task, inputs, overhead, release)
                 if release and task in members:
-                    _hold_to(answer, *release.room_for(members[task], answer.overall.copies))
-                    inputs.doubts += release.doubts_about_so_many(
-                        members[task], answer.overall.copies
-                    )
+                    member = members[task]
+                    _hold_to(answer, *release.room_for(member, found.copies))
+                    inputs.doubts += release.doubts_about_so_many(member, answer.overall.copies)
             answers.append(answer)
             advance(1)
     if args.plot:
@@ -124,7 +122,7 @@ def _asked(
         if not request._names():
             raise ResourceError(f"--task {shown(spec)} asks for nothing")
     inputs.check_names(name for r in (*requests, overhead or Request()) for name in r._names())
-    tasks = [inputs.tolerating(Task(request)) if as_tasks else request for request in requests]
+    tasks = [tolerating(Task(each), inputs.tolerate) if as_tasks else each for each in requests]
     return list(zip(args.task, tasks, strict=True))
 
 
@@ -151,10 +149,8 @@ def _check_required(args: argparse.Namespace, answers: list[Answer]) -> int:
         ]
         for needed, place, fit in needs:
             if fit < (needed or 0):
-                complain(
-                    "not met",
-                    f"{needed:,} of {shown(answer.label)} required{place}, but {fit:,} fit",
-                )
+                wanted = f"{needed:,} of {shown(answer.label)} required{place}"
+                complain("not met", f"{wanted}, but {fit:,} fit")
                 status = 1
     return status
 
@@ -168,10 +164,8 @@ def _figures(answer: Answer, found: Explanation) -> dict[str, object]:
         "stranded": dict(limited(found.stranded)),
     }
     if isinstance(answer.task, Task):
-        figures |= {
-            "refused_by": dict(found.refused_by),
-            "unmodelled": facts_of(answer.task).unmodelled,
-        }
+        figures["refused_by"] = dict(found.refused_by)
+        figures["unmodelled"] = facts_of(answer.task).unmodelled
     return figures
 
 
@@ -179,19 +173,17 @@ def _write_json(inputs: Inputs, answers: list[Answer]) -> None:
     by, tasks, notes = inputs.args.by, [], list(dict.fromkeys(inputs.doubts))
     for answer in answers:
         parts = [{"value": v, **_figures(answer, part)} for v, (_, part) in answer.groups.items()]
-        more = ({"groups": parts} if by else {}) | (
-            {"reason": answer.reason} if answer.reason else {}
-        )
-        tasks.append({"task": answer.label, **_figures(answer, answer.overall), **more})
+        more = {"groups": parts} if by else {}
+        reason = {"reason": answer.reason} if answer.reason else {}
+        tasks.append({"task": answer.label, **_figures(answer, answer.overall), **more, **reason})
     report = {"tasks": tasks, "agents": inputs.size(), "excluded": dict(inputs.cluster.excluded)}
     write_json(report | ({"by": by} if by else {}) | ({"unmodelled": notes} if notes else {}))
 
 
 def _write_csv(inputs: Inputs, answers: list[Answer]) -> None:
     def cells(answer: Answer, part: Explanation) -> list[object]:
-        return [
-            *(_figures(answer, part) | {"stranded": str(limited(part.stranded) or "")}).values()
-        ]
+        stranded = str(limited(part.stranded) or "")
+        return list((_figures(answer, part) | {"stranded": stranded}).values())
 
     headings = list(_figures(answers[0], answers[0].overall))
     if inputs.args.by:
@@ -252,16 +244,12 @@ def _show_answer(page: Page, inputs: Inputs, answer: Answer) -> None:
         page.line(answer.reason)
     withheld = inputs.cluster.free() - inputs.cluster.available(args.role)
     endless = found.stranded.keys() - limited(found.stranded).keys()
-    rows = [
-        [
-            name,
-            counted(found.limited_by.get(name, 0), noun),
-            "no limit" if name in endless else readable(name, found.stranded.get(name, 0.0)),
-            readable(name, withheld.get(name, 0.0)) if withheld else "",
-        ]
-        for name in dict.fromkeys([*found.limited_by, *found.stranded])
-        if name != "pods" or name in found.limited_by
-    ]
+    rows = []
+    for name in dict.fromkeys([*found.limited_by, *found.stranded]):
+        if name != "pods" or name in found.limited_by:
+            left = "no limit" if name in endless else readable(name, found.stranded.get(name, 0.0))
+            aside = readable(name, withheld.get(name, 0.0)) if withheld else ""
+            rows.append([name, counted(found.limited_by.get(name, 0), noun), left, aside])
     if rows or found.refused_by:
         page.heading("What stops the next one")
     if rows:

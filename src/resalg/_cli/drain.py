@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sized
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -82,15 +82,12 @@ def _with_progress(values: Collection[str]) -> Iterator[str]:
 
 
 def _check_flags(args: argparse.Namespace) -> None:
-    for_removal = {"--select": args.pool is not None, "--survive": args.survive is not None}
-    for_a_loss = {
-        "--deleted": args.deleted,
-        "--drained": args.drained,
-        "--allow-pinned": args.allow_pinned,
-    }
-    for flag, is_given in (for_a_loss if args.removable else for_removal).items():
-        if is_given:
-            raise ResourceError(f"{flag} {'is not for' if args.removable else 'needs'} --removable")
+    for flag, value in (("--select", args.pool), ("--survive", args.survive)):
+        if value is not None and not args.removable:
+            raise ResourceError(f"{flag} needs --removable")
+    for name in ("deleted", "drained", "allow_pinned"):
+        if getattr(args, name) and args.removable:
+            raise ResourceError(f"--{name.replace('_', '-')} is not for --removable")
 
 
 def _selector(inputs: Inputs, text: str, flag: str) -> Any:
@@ -175,9 +172,8 @@ def run(args: argparse.Namespace) -> int:
         write_csv(_CSV_HEADINGS, (_as_a_row(*pair) for pair in scenarios.items()))
     else:
         show(page_for(args.format), inputs, scenarios)
-    report_doubts(
-        args.format, merged(note for item in scenarios.values() for note in item.unmodelled)
-    )
+    doubts = merged(note for item in scenarios.values() for note in item.unmodelled)
+    report_doubts(args.format, doubts)
     is_cautioned = args.strict and any(item.cautions for item in scenarios.values())
     return int(is_cautioned or not all(item.ok for item in scenarios.values()))
 
@@ -198,13 +194,11 @@ def show(page: Page, inputs: Inputs, scenarios: Scenarios) -> None:
     page.heading(f"{_VERBS[event_in(args)]} each {args.each}: {good}")
     for label, scenario in [pair for pair in ranked if pair[1].down][:_MAX_ROWS]:
         page.line(f"{args.each} {label} {_left_down(scenario, inputs.platform.task_noun)}")
-    rows = [
-        [
-            *(label, item.verdict, f"{len(item.lost):,}", f"{len(item.moved):,}"),
-            *map(_size, (lacking_room(item), item.pinned, item.blocked, item.harmed)),
-        ]
-        for label, item in ranked[:_MAX_ROWS]
-    ]
+    rows = []
+    for label, item in ranked[:_MAX_ROWS]:
+        troubles = lacking_room(item), item.pinned, item.blocked, item.harmed
+        sizes = [f"{len(tasks):,}" if tasks else "" for tasks in troubles]
+        rows.append([label, item.verdict, f"{len(item.lost):,}", f"{len(item.moved):,}", *sizes])
     counts = [f"{inputs.noun}s", "moved", "lack room", "pinned", "blocked", "harmed"]
     page.table([args.each, "verdict", *counts], rows, texts=2)
     if len(ranked) > _MAX_ROWS:
@@ -214,16 +208,11 @@ def show(page: Page, inputs: Inputs, scenarios: Scenarios) -> None:
     _show_harm_and_cautions(page, inputs, [item for _, item in ranked])
 
 
-def _size(items: Sized) -> str:
-    return f"{len(items):,}" if len(items) else ""
-
-
 def _left_down(scenario: Scenario, task: str) -> str:
     dark = [name for name, left, _ in scenario.down if not left]
     dim = [f"{name} ({left:,} of {had:,})" for name, left, had in scenario.down if left]
-    parts = [f"no {task} of {a_few(dark)}"] * bool(dark) + [f"under half of {a_few(dim)}"] * bool(
-        dim
-    )
+    parts = [f"no {task} of {a_few(dark)}"] if dark else []
+    parts += [f"under half of {a_few(dim)}"] if dim else []
     return f"leaves {', and '.join(parts)}"
 
 
@@ -237,10 +226,8 @@ def _show_harm_and_cautions(page: Page, inputs: Inputs, scenarios: list[Scenario
     if len(scenarios) > 1 and (harmed or found):
         page.heading("Over all these losses")
     if harmed:
-        hint, task = (
-            " (--allow-harm accepts that)" * (not inputs.args.allow_harm),
-            inputs.platform.task_noun,
-        )
+        task = inputs.platform.task_noun
+        hint = " (--allow-harm accepts that)" * (not inputs.args.allow_harm)
         page.line(f"harmed, {counted(len(harmed), task)}{hint}:")
         show_owners(page, harmed.values(), task)
     for cause, listed in found.items():
@@ -282,11 +269,8 @@ def _outcome(scenario: Scenario, task: str) -> str:
 
 
 def _show_one(page: Page, inputs: Inputs, label: str, scenario: Scenario) -> None:
-    args, task, lost = (
-        inputs.args,
-        inputs.platform.task_noun,
-        counted(len(scenario.lost), inputs.noun),
-    )
+    args, task = inputs.args, inputs.platform.task_noun
+    lost = counted(len(scenario.lost), inputs.noun)
     if args.removable:
         page.heading(f"{lost} of {len(inputs.cluster):,} can go together")
     else:
@@ -304,9 +288,8 @@ def _show_one(page: Page, inputs: Inputs, label: str, scenario: Scenario) -> Non
         show_owners(page, lacking, task)
     if scenario.pinned:
         hint = " (--allow-pinned accepts that)" * (not args.allow_pinned)
-        page.line(
-            f"pinned, {counted(len(scenario.pinned), task)} that no machine would help{hint}:"
-        )
+        pinned = counted(len(scenario.pinned), task)
+        page.line(f"pinned, {pinned} that no machine would help{hint}:")
         reasons = {item.id: reason for item, reason in scenario.stranded}
         pins = [(item, f"{reasons[item.id]}. Freed by {how}") for item, how in scenario.pinned]
         show_owners(page, pins, task)

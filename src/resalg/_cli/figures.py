@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from resalg._api.cluster import Cluster, engine_of
 from resalg._api.plans import Scenario
 from resalg._api.records import Explanation
+from resalg._api.replay_result import Replay
 from resalg._api.task import Task, label_of, name_of, task_of
 from resalg._cli.pages import Page
 from resalg._core import Quantities, Request
@@ -40,16 +41,14 @@ class ReplayChoice(NamedTuple):
     backfill: str
     policy: str
 
-    @staticmethod
-    def labels(schedulers: list[ReplayChoice]) -> dict[ReplayChoice, str]:
+    def label(self, compared: Iterable[ReplayChoice]) -> str:
         """The policy is named only where it differs."""
-        varies = len({each.policy for each in schedulers}) > 1
-        return {
-            each: each.order
-            + f" + {each.backfill}" * (each.backfill != "none")
-            + f", {each.policy}" * varies
-            for each in schedulers
-        }
+        backfill = "" if self.backfill == "none" else f" + {self.backfill}"
+        varies = any(each.policy != self.policy for each in compared)
+        return f"{self.order}{backfill}" + f", {self.policy}" * varies
+
+
+Replays = dict[ReplayChoice, Replay]
 
 
 def is_unlimited(pods: float) -> bool:

@@ -64,10 +64,8 @@ def run(args: argparse.Namespace) -> int:
         write_json(report)
     elif args.format == "csv":
         rows = rows or [[None] * len(_HEADINGS)]
-        write_csv(
-            [*_HEADINGS, "verdict", "doubts"],
-            ([*row, rollout.verdict, rollout.doubts] for row in rows),
-        )
+        lines = ([*row, rollout.verdict, rollout.doubts] for row in rows)
+        write_csv([*_HEADINGS, "verdict", "doubts"], lines)
     else:
         _show(page_for(args.format), rollout)
     return int(not rollout.fits)

@@ -69,9 +69,8 @@ def check_standard_input(args: argparse.Namespace) -> None:
 
 def task_table(args: argparse.Namespace) -> TaskTable:
     check_standard_input(args)
-    return open_task_table(
-        source_of(args.tasks), table_options(args.task_column, "--task-column"), True
-    )
+    source = source_of(args.tasks)
+    return open_task_table(source, table_options(args.task_column, "--task-column"), True)
 
 
 class Inputs:
@@ -115,21 +114,17 @@ class Inputs:
         if not self.among.any():
             complain("warning", f"no agent matches {'--where' if wanted else '--select'}")
         if not keeps_tasks:
-            excluded = {
-                agent: texts for agent, (_, texts) in engine_of(self.cluster).exclusions().items()
-            }.items()
-            gone = [agent for agent, texts in excluded if not term_holds(term, texts)]
+            excluded = engine_of(self.cluster).exclusions().items()
+            gone = [agent for agent, (_, texts) in excluded if not term_holds(term, texts)]
             gone += np.array(self.cluster.ids, object)[~self.among].tolist()
             self.cluster, self.among = self.cluster.without(gone), None
 
     def attribute(self, name: str, must_exist: bool = True) -> str:
         """The attribute that a user means. A table's id column becomes one when it is named."""
-        if name.lower() in id_headings_of(self.snapshot):
+        if (heading := name.lower()) in id_headings_of(self.snapshot):
             for agent in map(self.cluster.__getitem__, self.cluster):
-                self.cluster.update(
-                    agent.id, attributes={name.lower(): agent.id, **agent.attributes}
-                )
-            return name.lower()
+                self.cluster.update(agent.id, attributes={heading: agent.id, **agent.attributes})
+            return heading
         name = self.platform.attribute_meant(self.snapshot.cluster, name)
         if must_exist:
             engine_of(self.cluster).check_attribute(name)
@@ -144,19 +139,17 @@ class Inputs:
         return selector
 
     def as_meant(self, selector: Selector) -> Selector:
-        return tuple(
-            term_of(
-                item._replace(key=item.key and self.attribute(item.key, False)) for item in term
-            )
-            for term in selector
-        )
+        def meant(item: Requirement) -> Requirement:
+            return item._replace(key=item.key and self.attribute(item.key, must_exist=False))
+
+        return tuple(term_of(map(meant, term)) for term in selector)
 
     def task_as_meant(self, task: Task | Request) -> Task | Request:
         """With its selector as the user means it, and the tolerations of the flags."""
         if isinstance(task, Request):
-            return self.tolerating(Task(task)) if self.tolerate else task
+            return tolerating(Task(task), self.tolerate) if self.tolerate else task
         selector = selector_in(task)
-        return self.tolerating(changed(task, where=selector and self.as_meant(selector)))
+        return tolerating(changed(task, where=selector and self.as_meant(selector)), self.tolerate)
 
     def groups(self, attribute: str | None) -> dict[str | None, Cluster]:
         """In order of value, with the agents that lack the attribute last."""
@@ -180,9 +173,6 @@ class Inputs:
         warn(notes.messages(flag))
         with faults_at(f"{flag} {shown(spec)}"):
             return Request(self.platform.our_spec(spec, self.names), role=role)
-
-    def tolerating(self, task: Task) -> Task:
-        return tolerating(task, self.tolerate)
 
     def release(self, needs_workloads: bool = True) -> Release:
         """Without `needs_workloads`, what was skipped is enough to answer about."""
@@ -217,15 +207,13 @@ class Inputs:
         """Of what tasks ask for. Warns of those that no agent has. A manifest's aren't typed."""
         self.provide(wanted := set(names))
         self.doubts += self.platform.doubts_about_names(wanted) if are_typed else ()
-        known = self.names
-        agent = f"{self.noun} that is counted" if self.cluster.excluded else self.noun
-        if not known:
+        if not (known := self.names):
             return
+        agent = f"{self.noun} that is counted" if self.cluster.excluded else self.noun
         for name in sorted(wanted - set(known)):
             (nearest,) = difflib.get_close_matches(name.lower()[:100], known, n=1, cutoff=0)
-            complain(
-                "warning", f"no {agent} has {shown(name)}; the nearest name is {shown(nearest)}"
-            )
+            hint = f"the nearest name is {shown(nearest)}"
+            complain("warning", f"no {agent} has {shown(name)}; {hint}")
         makers = [name for name in engine_of(self.cluster).summed_names[1] if name in known]
         if "gpus" in wanted and len(makers) > 1:
             complain("warning", f"gpus counts {' and '.join(makers)} alike: name the one you mean")

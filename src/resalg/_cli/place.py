@@ -106,16 +106,14 @@ class _Assignments:
         return tried
 
     def _place_batch(self) -> int:
-        placement = self.inputs.cluster.place(
-            self.batch, policy=self.policy, among=self.inputs.among
-        )
+        cluster, among = self.inputs.cluster, self.inputs.among
+        placement = cluster.place(self.batch, policy=self.policy, among=among)
         self.positions.frombytes(placement.positions.astype("i").tobytes())
         missed = (~placement.placed).nonzero()[0].tolist()
         if len(self.unplaced) < _MAX_UNPLACED_SHAPES:
             self.unplaced.update([self.batch[at] for at in missed])
-            self.examples = {
-                self.batch[at]: self.batch_names[at] for at in reversed(missed)
-            } | self.examples
+            firsts = {self.batch[at]: self.batch_names[at] for at in reversed(missed)}
+            self.examples = firsts | self.examples
         size, self.batch, self.batch_names = len(self.batch), [], []
         return size
 
@@ -151,12 +149,8 @@ def run(args: argparse.Namespace) -> int:
     assignments.add_all(lines)
     placed, cluster = assignments.placed(), inputs.cluster
     if args.format == "json":
-        report: dict[str, object] = {
-            "placed": placed,
-            "unplaced": len(assignments) - placed,
-            "used": dict(cluster.used()),
-        }
-        report["excluded"] = dict(cluster.excluded)
+        report: dict[str, object] = {"placed": placed, "unplaced": len(assignments) - placed}
+        report |= {"used": dict(cluster.used()), "excluded": dict(cluster.excluded)}
         report |= {"unmodelled": inputs.doubts} if inputs.doubts else {}
         items = ({"task": task, "agent": agent} for task, agent in assignments)
         write_json_with_list(report, "assignments", items)
@@ -176,14 +170,10 @@ def _show(inputs: Inputs, assignments: _Assignments) -> None:
     if shapes:
         among = " among the first" * (shapes.total() < tasks - placed)
         page.heading("Unplaced" + f", the commonest shapes{among}" * (len(shapes) > _MAX_SHOWN))
-        rows = [
-            [
-                assignments.examples.get(shape, ""),
-                amounts_in(task_of(shape).request.quantities()),
-                f"{count:,}",
-            ]
-            for shape, count in shapes.most_common(_MAX_SHOWN)
-        ]
+        rows = []
+        for shape, count in shapes.most_common(_MAX_SHOWN):
+            wants = amounts_in(task_of(shape).request.quantities())
+            rows.append([assignments.examples.get(shape, ""), wants, f"{count:,}"])
         page.table(["such as", "wants", "tasks"], rows, texts=2)
     page.heading("The cluster afterwards")
     show_amounts(page, inputs.cluster, inputs.platform.is_native)

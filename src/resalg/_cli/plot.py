@@ -18,12 +18,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from resalg._api.cluster import Cluster
 from resalg._api.plans import Purchase, Scenario
-from resalg._api.replay_result import Replay
 from resalg._api.task import Task
 from resalg._api.trace import Floats
 from resalg._cli.figures import (
     Answer,
-    ReplayChoice,
+    Replays,
     Scenarios,
     amounts,
     by_importance,
@@ -288,10 +287,8 @@ def _means(time: Floats, values: Floats, edges: Floats) -> Floats:
     return means
 
 
-def replays(
-    file: str, cluster: Cluster, results: dict[ReplayChoice, Replay], names: list[str]
-) -> None:
-    labels, total = ReplayChoice.labels(list(results)), cluster.total()
+def replays(file: str, cluster: Cluster, results: Replays, names: list[str]) -> None:
+    total = cluster.total()
     usages = {each: usage for each, r in results.items() if len((usage := r.usage())["time"])}
     first = min((usage["time"][0] for usage in usages.values()), default=0)
     span = max((usage["time"][-1] - first for usage in usages.values()), default=0) or 1
@@ -309,7 +306,7 @@ def replays(
             shares = np.linspace(0, 1, 501)
             each_wait = results[each].to_columns()["wait"]
             waited = np.nanquantile(each_wait, shares, method="inverted_cdf")
-            waits.step(waited, shares, where="pre", label=labels[each], **look)
+            waits.step(waited, shares, where="pre", label=each.label(results), **look)
         for panel, name in zip(uses, names, strict=True):
             panel.set_ylim(top=1.02)
             panel.yaxis.set_major_formatter(PercentFormatter(1))

@@ -19,9 +19,9 @@ from resalg._api.replay_result import Replay, Summary
 from resalg._api.task import task_of
 from resalg._api.trace import Trace, distinct_tasks, names_in, processors_of, rewritten
 from resalg._cli import flags
-from resalg._cli.figures import ReplayChoice, by_importance
+from resalg._cli.figures import ReplayChoice, Replays, by_importance
 from resalg._cli.inputs import Inputs, group_label, report_doubts, source_of, table_options, warn
-from resalg._cli.pages import Page, page_for
+from resalg._cli.pages import page_for
 from resalg._cli.terminal import charts, progress, write_csv, write_json
 from resalg._errors import ResourceError
 from resalg._helpers.wording import a_few, counted, duration
@@ -61,10 +61,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def _read(args: argparse.Namespace, inputs: Inputs | None) -> tuple[Cluster, Trace]:
     options = table_options(args.trace_column, "--trace-column")
+    own_names = inputs.names if inputs else ()
     with progress("Reading"):
-        trace, messages = trace_with_notes(
-            source_of(args.tasks), options, inputs.names if inputs else ()
-        )
+        trace, messages = trace_with_notes(source_of(args.tasks), options, own_names)
     warn(messages)
     tasks = distinct_tasks(trace)
     if inputs is None:
@@ -74,21 +73,16 @@ def _read(args: argparse.Namespace, inputs: Inputs | None) -> tuple[Cluster, Tra
             )
         return Cluster({"all": f"cpus:{processors}"}), rewritten(trace, tasks, args.load)
     inputs.check_names({name for task in tasks for name in task_of(task).request._names()})
-    trace, cluster = (
-        rewritten(trace, list(map(inputs.task_as_meant, tasks)), args.load),
-        inputs.cluster,
-    )
-    if inputs.among is not None:
-        cluster = cluster.without(itertools.compress(cluster.ids, ~inputs.among))
-    return cluster, trace
+    trace = rewritten(trace, list(map(inputs.task_as_meant, tasks)), args.load)
+    if inputs.among is None:
+        return inputs.cluster, trace
+    return inputs.cluster.without(itertools.compress(inputs.cluster.ids, ~inputs.among)), trace
 
 
 def _policy(name: str, trace: Trace) -> Policy:
-    if name != "pack":
-        return name.replace("-", "_")
-    return (
-        Pack(Counter(trace.tasks)) if len(trace) else "first_fit"
-    )  # the trace is the expected mix
+    if name == "pack":  # the trace is the expected mix
+        return Pack(Counter(trace.tasks)) if len(trace) else "first_fit"
+    return name.replace("-", "_")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -96,7 +90,7 @@ def run(args: argparse.Namespace) -> int:
     cluster, trace = _read(args, inputs)
     chosen = [dict.fromkeys(getattr(args, name) or each[:1]) for name, each in _CHOICES.items()]
     schedulers = [ReplayChoice(*each) for each in itertools.product(*chosen)]
-    results: dict[ReplayChoice, Replay] = {}
+    results: Replays = {}
     with progress("Replaying", len(schedulers) * len(trace)) as advance:
         for each in schedulers:
             backfill: Any = None if each.backfill == "none" else each.backfill
@@ -109,32 +103,25 @@ def run(args: argparse.Namespace) -> int:
     if args.plot:
         charts().replays(args.plot, cluster, results, names)
     if args.format == "csv":
-        write_csv(
-            ("job", "account", *ReplayChoice._fields, "submit", "start", "end"), _starts(results)
-        )
+        headings = ("job", "account", *ReplayChoice._fields, "submit", "start", "end")
+        write_csv(headings, _starts(results))
     elif args.format == "json":
         replays = [_as_json(each, result, args.by) for each, result in results.items()]
         write_json({"agents": len(cluster), "load": args.load, "replays": replays})
     else:
-        _show(page_for(args.format), args, cluster, trace, results, names)
+        _show(args, cluster, trace, results, names)
     is_stuck = any(np.isnan(result.start).any() for result in results.values())
     return report_doubts(args.format, inputs.doubts if inputs else ()) or int(is_stuck)
 
 
-def _starts(results: dict[ReplayChoice, Replay]) -> Iterator[tuple[object, ...]]:
+def _starts(results: Replays) -> Iterator[tuple[object, ...]]:
     for each, result in results.items():
         columns = result.to_columns()
-        rows = zip(
-            *(columns[key] for key in ("job", "account", "submit", "start", "end")), strict=True
-        )
-        for job, account, *times in rows:
+        listed = [columns[key] for key in ("job", "account", "submit", "start", "end")]
+        for job, account, *times in zip(*listed, strict=True):
             # `write_csv` would round a float to thousandths.
-            yield (
-                job,
-                account,
-                *each,
-                *(None if math.isnan(t) else Decimal(f"{t:.15g}") for t in times),
-            )
+            exact = (None if math.isnan(t) else Decimal(f"{t:.15g}") for t in times)
+            yield job, account, *each, *exact
 
 
 def _without_nan(summary: Summary) -> Summary:
@@ -158,18 +145,14 @@ def _cells(summary: Summary, names: list[str]) -> list[str]:
 
 
 def _show(
-    page: Page,
-    args: argparse.Namespace,
-    cluster: Cluster,
-    trace: Trace,
-    results: dict[ReplayChoice, Replay],
-    names: list[str],
+    args: argparse.Namespace, cluster: Cluster, trace: Trace, results: Replays, names: list[str]
 ) -> None:
+    page = page_for(args.format)
     size = counted(len(cluster), "agent") if args.files else f"{processors_of(trace):,} processors"
     load = f", arriving {args.load:g} times as fast" * (args.load != 1)
     page.heading(f"{counted(len(trace), 'job')} on {size}{load}")
-    labels, figures = ReplayChoice.labels(list(results)), [*_WAITS, "slowdown", *names]
-    rows = [[labels[each], *_cells(result.summary(), names)] for each, result in results.items()]
+    figures = [*_WAITS, "slowdown", *names]
+    rows = [[each.label(results), *_cells(r.summary(), names)] for each, r in results.items()]
     page.table(["scheduler", *figures], rows)
     page.line("slowdown is bounded at 10 s; a resource's figure is its use over time")
     never = np.flatnonzero(np.any([np.isnan(result.start) for result in results.values()], axis=0))
@@ -180,7 +163,7 @@ def _show(
     for each, result in results.items() if args.by else ():
         groups = sorted(result.summary("account").items(), key=lambda pair: -pair[1]["jobs"])
         most = f", the {_MAX_ACCOUNTS} with the most jobs" * (len(groups) > _MAX_ACCOUNTS)
-        page.heading(f"Accounts under {labels[each]}{most}")
+        page.heading(f"Accounts under {each.label(results)}{most}")
         rows = [
             [group_label(path), f"{summary['jobs']:,}", *_cells(summary, names)]
             for path, summary in groups[:_MAX_ACCOUNTS]

@@ -57,9 +57,8 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
         raise ResourceError("--replicas needs -f")
     if args.allow_pinned and args.survive is None:
         raise ResourceError("--allow-pinned needs --survive")
-    types, messages = read_types(
-        source_of(args.machines), table_options(args.machine_column, "--machine-column")
-    )
+    source = source_of(args.machines)
+    types, messages = read_types(source, table_options(args.machine_column, "--machine-column"))
     warn(messages)
     inputs.names += [name for kind in types for name in kind.total.names()]
     counted_tasks: Counter[Task | Request] = Counter()
@@ -77,10 +76,8 @@ def plan(inputs: Inputs) -> tuple[Purchase, dict[str, float]]:
         purchase = purchase_for(
             inputs.snapshot, types, demand, args.survive, clock, args.allow_pinned
         )
-    purchase = replace(
-        purchase, unmodelled=tuple(dict.fromkeys([*inputs.doubts, *purchase.unmodelled]))
-    )
-    return purchase, {kind.name: kind.price for kind in types}
+    doubts = tuple(dict.fromkeys([*inputs.doubts, *purchase.unmodelled]))
+    return replace(purchase, unmodelled=doubts), {kind.name: kind.price for kind in types}
 
 
 def _name(task: Task | Request, worded: Callable[[Quantities], str] = str) -> str:
@@ -126,20 +123,18 @@ def run(args: argparse.Namespace) -> int:
 def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float]) -> None:
     machines, is_priced = counted(sum(purchase.buy.values()), "machine"), purchase.is_priced
     if purchase.unmodelled:
-        page.heading(
-            f"What to buy is unknown: {machines} would hold what is modelled"
-            if purchase.buy
-            else "What to buy is unknown"
-        )
+        held = f": {machines} would hold what is modelled" if purchase.buy else ""
+        page.heading(f"What to buy is unknown{held}")
     elif not purchase.buy:
         page.heading("Buy nothing" + ": it all fits" * (purchase.ok and not purchase.pinned))
     else:
         page.heading(f"Buy {machines}" + f" for {money(purchase.cost)}" * is_priced)
     if purchase.buy:
-        rows = [[name, f"{n:,}", money(n * prices[name])] for name, n in purchase.buy.items()]
-        page.table(
-            ["type", "count", "cost"][: 2 + is_priced], [row[: 2 + is_priced] for row in rows]
-        )
+        rows = [
+            [name, f"{n:,}", money(n * prices[name]) if is_priced else ""]
+            for name, n in purchase.buy.items()
+        ]
+        page.table(["type", "count", "cost"], rows)
         if purchase.lower_bound:
             less = "costs less" if is_priced else "has fewer"
             page.line(f"no plan {less} than {money(purchase.lower_bound)}")
@@ -164,14 +159,9 @@ def show(page: Page, inputs: Inputs, purchase: Purchase, prices: dict[str, float
 
 
 def _show_failures(page: Page, attribute: str, purchase: Purchase) -> None:
-    lines = [
-        f"losing {attribute} {value} still doesn't fit: see resalg drain"
-        for value in purchase.lacking_room
-    ]
-    lines += [
-        f"losing {attribute} {value} leaves pinned or harmed, whatever is bought: {a_few(owners)}"
-        for value, owners in purchase.pinned.items()
-    ]
-    if lines:
+    fates = [f"{value} still doesn't fit: see resalg drain" for value in purchase.lacking_room]
+    for value, owners in purchase.pinned.items():
+        fates.append(f"{value} leaves pinned or harmed, whatever is bought: {a_few(owners)}")
+    if fates:
         page.heading("After a failure")
-        page.first_lines(lines)
+        page.first_lines([f"losing {attribute} {fate}" for fate in fates])

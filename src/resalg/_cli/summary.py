@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 
 from resalg._api.cluster import Cluster
-from resalg._api.task import Task, facts_of
+from resalg._api.task import Task, facts_of, label_of
 from resalg._cli import flags
 from resalg._cli.figures import amounts, by_importance
 from resalg._cli.inputs import Inputs, group_label, report_doubts
@@ -27,7 +27,10 @@ EXAMPLES = [
     "kubectl get nodes,pods -A -o json | resalg summary - --all --tasks-by namespace",
 ]
 _BOOKS = ("total", "used", "free")
-_MAX_COLUMNS = 3  # resources in a table with a row a group
+_MAX_COLUMNS = 3  # resources shown in a table of groups
+
+# Each group's value, tasks, tasks with no requests, and use.
+Askers = list[tuple[str | None, int, int, Quantities]]
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -46,25 +49,17 @@ def show_amounts(page: Page, cluster: Cluster, is_kubernetes: bool) -> None:
         for name in by_importance(cluster)
     ]
     if rows:
-        used = "requested" if is_kubernetes else "used"
-        page.table(
-            ["resource", "total", used, "free", "share" if is_kubernetes else "in use"], rows
-        )
+        used, share = ("requested", "share") if is_kubernetes else ("used", "in use")
+        page.table(["resource", "total", used, "free", share], rows)
 
 
 def _show_groups(page: Page, inputs: Inputs, groups: dict[str | None, Cluster]) -> None:
     names, rows = by_importance(inputs.cluster)[:_MAX_COLUMNS], []
     for value, group in groups.items():
         total, used = group.total(), group.used()
-        cells = [
-            f"{used.get(name, 0) / total[name]:.0%} of {readable(name, total[name])}"
-            if name in total
-            else ""
-            for name in names
-        ]
-        rows.append(
-            [f"{inputs.args.by} {group_label(value)}: {counted(len(group), inputs.noun)}", *cells]
-        )
+        cells = {n: f"{used.get(n, 0) / total[n]:.0%} of {readable(n, total[n])}" for n in total}
+        label = f"{inputs.args.by} {group_label(value)}: {counted(len(group), inputs.noun)}"
+        rows.append([label, *(cells.get(name, "") for name in names)])
     page.heading(f"{'Requested' if inputs.platform.is_native else 'In use'}, by {inputs.args.by}")
     page.table(["", *names], rows)
 
@@ -76,15 +71,13 @@ def _as_json(cluster: Cluster) -> dict[str, object]:
     return {"agents": len(cluster), "excluded": dict(cluster.excluded), **books}
 
 
-def _askers(cluster: Cluster, by: str) -> list[tuple[str | None, int, int, Quantities]]:
-    """Each group's value, tasks, tasks with no requests, and use; the most cpus first."""
+def _askers(cluster: Cluster, by: str) -> Askers:
+    """The most cpus first."""
     groups: dict[str | None, list[Running]] = defaultdict(list)
     for running in cluster.running():
         task = running.task
         if isinstance(task, Task) and not facts_of(task).is_hold:
-            owner = (
-                f"{task.namespace}/{task.owner}" if task.namespace and task.owner else task.owner
-            )
+            owner = task.owner and label_of(task)
             groups[owner if by == "owner" else task.namespace].append(running)
     rows = []
     for value, tasks in groups.items():
@@ -150,20 +143,11 @@ def run(args: argparse.Namespace) -> int:
     return report_doubts(args.format, inputs.doubts)
 
 
-def _show_askers(
-    page: Page, inputs: Inputs, askers: list[tuple[str | None, int, int, Quantities]]
-) -> None:
-    names = by_importance(inputs.cluster)[:_MAX_COLUMNS]
-    names = [name for name in names if name != "pods"]
-    tasks = f"{inputs.platform.task_noun}s"
-    rows = [
-        [
-            group_label(value),
-            f"{count:,}",
-            *(readable(n, used[n]) if n in used else "" for n in names),
-            f"{idle:,}" if idle else "",
-        ]
-        for value, count, idle, used in askers
-    ]
+def _show_askers(page: Page, inputs: Inputs, askers: Askers) -> None:
+    names = [name for name in by_importance(inputs.cluster)[:_MAX_COLUMNS] if name != "pods"]
+    tasks, rows = f"{inputs.platform.task_noun}s", []
+    for value, count, idle, used in askers:
+        cells = [readable(name, used[name]) if name in used else "" for name in names]
+        rows.append([group_label(value), f"{count:,}", *cells, f"{idle:,}" if idle else ""])
     page.heading(f"Requested by each {inputs.args.tasks_by}")
     page.table([inputs.args.tasks_by, tasks, *names, "without requests"], rows)
