@@ -11,14 +11,13 @@ from msgspec.json import Decoder
 from resalg._core import Resources
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._formats.dicts import read_dicts
+from resalg._readers.documents import NULL
 from resalg._readers.loader import AgentRecord, Loader
 from resalg._readers.mesos.state import Domain, Label, exclusion, label_pairs, location
 from resalg._readers.mesos.tasks import FINISHED, Launched, TaskFinder
 from resalg._readers.sources import decoded, faults_at
 
-# Mesos writes snake_case keys and protobuf's own JSON camelCase, so such a field stands twice.
-
-_NULL = Raw(b"null")
+# Mesos writes keys in snake_case, and protobuf's JSON in camelCase, so fields are listed in both.
 
 
 class Id(Struct, gc=False):
@@ -75,12 +74,12 @@ class Reply(Struct, gc=False):
     getState: Reply | None = None
     get_agents: AgentList | None = None
     getAgents: AgentList | None = None
-    get_tasks: Raw = _NULL
-    getTasks: Raw = _NULL
-    get_executors: Raw = _NULL
-    getExecutors: Raw = _NULL
-    get_frameworks: Raw = _NULL
-    getFrameworks: Raw = _NULL
+    get_tasks: Raw = NULL
+    getTasks: Raw = NULL
+    get_executors: Raw = NULL
+    getExecutors: Raw = NULL
+    get_frameworks: Raw = NULL
+    getFrameworks: Raw = NULL
 
 
 class Offers(Struct, gc=False):
@@ -100,7 +99,7 @@ def read_reply(document: bytes, loader: Loader) -> None:
     if reply.subscribed and not state:
         raise ParseError("$.subscribed has no get_state: this is not the operator API's event")
     listed = (state or event).get_agents or (state or event).getAgents
-    if listed is None and state and (state.get_tasks, state.getTasks) != (_NULL, _NULL):
+    if listed is None and state and (state.get_tasks, state.getTasks) != (NULL, NULL):
         raise ParseError("this GET_STATE lists no agents, so it is an agent's own: ask the master")
     listed, finder = listed or AgentList(), TaskFinder()
     if state and loader.keeps_tasks:
@@ -144,7 +143,7 @@ class Work(Struct, gc=False):
 def _listed(state: Reply, what: str) -> list[Work]:
     """The tasks, executors or frameworks, in either spelling."""
     raw = getattr(state, f"get_{what}")
-    raw = getattr(state, f"get{what.title()}") if raw == _NULL else raw
+    raw = getattr(state, f"get{what.title()}") if raw == NULL else raw
     text = _CAMEL_KEYS.sub(lambda key: b'"%s_%s":' % (key[1], key[2].lower()), raw)
     return getattr(decoded(_LISTS, text, f"get_{what}") or Lists(), what) or []
 
@@ -167,15 +166,11 @@ def _find_tasks(state: Reply, finder: TaskFinder) -> None:
         own_id, framework = work.task_id or work.executor_id, work.framework_id or Id("")
         if item.agent_id and work.state not in FINISHED:
             held = read_dicts(work.resources, "resources")
-            finder.by_agent[item.agent_id.value].append(
-                Launched(
-                    own_id.value if own_id else None,
-                    names.get(framework.value) or framework.value or None,
-                    next((piece.allocation_role for piece in held), None),
-                    label_pairs(work.labels.labels if work.labels else None),
-                    held,
-                )
-            )
+            owner = names.get(framework.value) or framework.value or None
+            role = next((piece.allocation_role for piece in held), None)
+            labels = label_pairs(work.labels.labels if work.labels else None)
+            launched = Launched(own_id.value if own_id else None, owner, role, labels, held)
+            finder.by_agent[item.agent_id.value].append(launched)
 
 
 def _read_agent(agent: AgentEntry, loader: Loader, finder: TaskFinder) -> None:
@@ -214,9 +209,8 @@ def read_offers(raw: Raw | bytes, loader: Loader) -> None:
 
 
 def _attributes(host: Host) -> dict[str, object]:
-    attributes = location(host.hostname, host.domain)
-    attributes.update((item.name, _value(item)) for item in host.attributes or ())
-    return attributes
+    own = {item.name: _value(item) for item in host.attributes or ()}
+    return location(host.hostname, host.domain) | own
 
 
 def _value(attribute: Attribute) -> object:

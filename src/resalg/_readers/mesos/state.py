@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
@@ -164,11 +163,12 @@ class StateReader:
             self._loader.estimate_use()
 
     def _total(self, slave: Slave) -> Resources:
-        parts = (
-            self._reserved_parts(slave)
-            if slave.reserved_resources or slave.reserved_resources_full
-            else []
-        )
+        in_full, parts = slave.reserved_resources_full or {}, []
+        for role, items in in_full.items():
+            parts.append(read_dicts(items, f"reserved_resources_full[{shown(role)}]"))
+        for role, summary in (slave.reserved_resources or {}).items():
+            if role not in in_full:
+                parts.append(self._summary(summary, "reserved_resources", role))
         if slave.unreserved_resources_full is not None:
             parts.append(read_dicts(slave.unreserved_resources_full, "unreserved_resources_full"))
         elif slave.unreserved_resources is not None:
@@ -184,16 +184,6 @@ class StateReader:
         is_old = slave.unreserved_resources is None and slave.unreserved_resources_full is None
         return listed + (rest if is_old else rest.push_reservation(_HIDDEN))
 
-    def _reserved_parts(self, slave: Slave) -> list[Resources]:
-        in_full = slave.reserved_resources_full or {}
-        parts = []
-        for role, listed in in_full.items():
-            parts.append(read_dicts(listed, f"reserved_resources_full[{shown(role)}]"))
-        for role, summary in (slave.reserved_resources or {}).items():
-            if role not in in_full:
-                parts.append(self._summary(summary, "reserved_resources", role))
-        return parts
-
     def _use(self, slave: Slave) -> tuple[Resources, Resources]:
         """The use whose roles are known, and the use whose roles aren't."""
         summed = self._summary(slave.used_resources or {}, "used_resources")
@@ -208,34 +198,23 @@ class StateReader:
             known = sum(parts, self._summary(unreserved, "unreserved_resources_allocated"))
         elif slave.used_resources is not None:
             return NOTHING, summed
-        else:
-            return NOTHING, Resources.sum(self._running.get(slave.id, ()))
+        else:  # go by what the unfinished tasks and executors hold
+            if by_agent := self._finder.by_agent:
+                self._loader.estimate_use()
+            return NOTHING, Resources.sum([item.resources for item in by_agent.get(slave.id, ())])
         return known, beyond(summed, known)
-
-    @cached_property
-    def _running(self) -> dict[str | None, list[Resources]]:
-        """What the unfinished tasks and executors hold, by agent."""
-        running = defaultdict(list)
-        for agent_id, launched in self._finder.by_agent.items():
-            running[agent_id] = [item.resources for item in launched]
-            self._loader.estimate_use()
-        return running
 
     @cached_property
     def _finder(self) -> TaskFinder:
         finder = TaskFinder()
         frameworks = decoded(_FRAMEWORKS, self._frameworks, "$.frameworks") or []
         for index, framework in enumerate(frameworks):
+            owner = framework.name or framework.id
             for task in framework.tasks + framework.executors:
-                finder.by_agent[self._own_id or task.slave_id].append(
-                    Launched(
-                        task.id or task.executor_id,
-                        framework.name or framework.id,
-                        task.role or framework.role,
-                        label_pairs(task.labels),
-                        self._held(task, f"$.frameworks[{index}]: resources"),
-                    )
-                )
+                name, role = task.id or task.executor_id, task.role or framework.role
+                held = self._held(task, f"$.frameworks[{index}]: resources")
+                launched = Launched(name, owner, role, label_pairs(task.labels), held)
+                finder.by_agent[self._own_id or task.slave_id].append(launched)
         return finder
 
     def _held(self, task: TaskEntry, place: str) -> Resources:
@@ -255,7 +234,4 @@ def _lists_resources(slave: Slave) -> bool:
 
 
 def _attributes(slave: Slave) -> dict[str, object]:
-    attributes = location(slave.hostname, slave.domain)
-    if slave.attributes:
-        attributes |= slave.attributes
-    return attributes
+    return location(slave.hostname, slave.domain) | (slave.attributes or {})

@@ -61,9 +61,8 @@ class TaskFinder:
         key = request, item.framework, item.labels
         if key not in self._tasks:
             facts = NO_FACTS._replace(has_local_data=bool(volumes))
-            self._tasks[key] = Task._of(
-                request, facts, labels=dict(item.labels), owner=item.framework
-            )
+            labels = dict(item.labels)
+            self._tasks[key] = Task._of(request, facts, labels=labels, owner=item.framework)
         return self._tasks[key]
 
 
