@@ -80,9 +80,8 @@ def _workbook_rows(data: bytes) -> Rows:
     name = names[0] if names else values.worksheets[0].title
     rows = zip(values[name].values, formulas[name].values, strict=True)
     for number, (row, written) in enumerate(rows, 1):
-        if any(
-            cell is None and _lacks_a_value(text) for cell, text in zip(row, written, strict=True)
-        ):
+        blanks = (text for cell, text in zip(row, written, strict=True) if cell is None)
+        if any(map(_lacks_a_value, blanks)):
             raise ParseError(
                 f"row {number} has a formula with no value: save it from a spreadsheet"
             )

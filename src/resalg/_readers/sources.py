@@ -20,6 +20,7 @@ import charset_normalizer
 import msgspec
 
 from resalg._errors import INPUT_FAULTS, LimitExceeded, ParseError, located, shown, wrong_type
+from resalg._helpers.wording import a_few
 from resalg._readers.binary_tables import as_csv, is_a_binary_table
 
 Source = str | os.PathLike[str] | IO[bytes] | IO[str] | Mapping[str, Any] | Sequence[Any]
@@ -171,8 +172,7 @@ def expanded(sources: Iterable[Source]) -> list[Source]:
 
 
 def names_of(sources: Sequence[Source]) -> str:
-    names = [name_of(source) for source in sources]
-    return ", ".join(names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
+    return a_few([name_of(source) for source in sources], 5)
 
 
 def name_of(source: Source) -> str:

@@ -39,9 +39,8 @@ def checked_options(
     if not all(isinstance(kind, str) for kind in kinds):
         raise wrong_type("ignore_kinds", "names of kinds", ignore_kinds)
     ignored = frozenset(kind.strip().lower() for listed in kinds for kind in listed.split(","))
-    return Options(
-        normal_tolerations(tolerate), dict(columns or {}), assume_empty, SPELLINGS, ignored
-    )
+    tolerations = normal_tolerations(tolerate)
+    return Options(tolerations, dict(columns or {}), assume_empty, SPELLINGS, ignored)
 
 
 class _Reading:
@@ -78,9 +77,7 @@ class _Reading:
     def is_a_stranger(self, content: Content) -> bool:
         """For a file in a folder: whether it has no sign of being Kubernetes's."""
         content.check_is_no_mistake()
-        if not (content.is_json() or content.is_yaml()):
-            return True
-        return not may_have_objects(content)
+        return not ((content.is_json() or content.is_yaml()) and may_have_objects(content))
 
     def _kubernetes(self) -> SumsReader:
         if self.kubernetes is None:
@@ -109,7 +106,8 @@ def read_with_notes(
     if not sources:
         raise TypeError("at least one source is needed")
     place, files = names_of(sources), expanded(sources)
-    reading = _Reading(options, keeps_tasks, Notes(watch_yaml))
+    notes = Notes(watch_yaml)
+    reading = _Reading(options, keeps_tasks, notes)
     given, strangers = {id(source) for source in sources}, []
     for source in files:
         with faults_at(name_of(source)):
@@ -121,9 +119,7 @@ def read_with_notes(
             del content  # before the next is loaded, or the cluster is built
     for source in strangers:
         if reading.kubernetes is not None:  # a support bundle has many other files
-            reading.loader.notes.add(
-                "files with no Kubernetes objects were skipped", name_of(source)
-            )
+            notes.add("files with no Kubernetes objects were skipped", name_of(source))
         else:
             with faults_at(name_of(source)):
                 reading.read(load(source), len(files) == 1)
@@ -133,7 +129,7 @@ def read_with_notes(
         if str(error).startswith(tuple(f"{name_of(file)}: " for file in files)):
             raise  # it is about one node or pod, and says where that is
         raise located(error, place) from None
-    return snapshot, reading.loader.notes.messages(place)
+    return snapshot, notes.messages(place)
 
 
 def read_cluster(
@@ -217,9 +213,8 @@ def trace_with_notes(
         elif not options.columns and (sheet := slurm.sacct_sheet(text)):
             jobs = slurm.read_sacct(sheet, notes)
         else:
-            jobs = table.read_table(
-                TaskTable(text, name, options, notes, table.HEADINGS), own_names
-            )
+            tasks = TaskTable(text, name, options, notes, table.HEADINGS)
+            jobs = table.read_table(tasks, own_names)
         return jobs.trace(notes), notes.messages(name)
 
 

@@ -69,11 +69,9 @@ def read_agents(content: Content, options: Options, loader: Loader) -> None:
             listed = "" if "taints" in table.ignored else attributes.get("taints", "")
             taints = normal_taints(listed_in(listed)) if listed else ()
         for agent_id in ids:
+            agent = AgentRecord(agent_id, line.total, attributes, line.use, taints=taints)
             with Cell(line.number, table.id_heading if loader.knows(agent_id) else None):
-                loader.add_from_table(
-                    AgentRecord(agent_id, line.total, attributes, line.use, taints=taints),
-                    line.has_pod_limit,
-                )
+                loader.add_from_table(agent, line.has_pod_limit)
 
 
 def amounts_in_labels(

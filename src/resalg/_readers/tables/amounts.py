@@ -117,17 +117,13 @@ def mapped_columns(name: str, spec: str, spellings: Spellings) -> list[AmountCol
     last = _LAST_WORD.search(spec[-30:])
     unit = _UNITS.get(name, {}).get(last[1]) if last else None
     word = name if spellings.knows(name) and name not in spellings.aliases else ""
-    readings = [
-        AmountColumn(
-            name, spec, unit=unit, word=spec if spellings.aliases.get(spec) == name else word
-        )
-    ]
+    word = spec if spellings.aliases.get(spec) == name else word
+    readings = [AmountColumn(name, spec, unit=unit, word=word)]
     if match := _SCALED.fullmatch(spec):
         if not (factor := Fraction(match[3])):
             raise ResourceError(f"the column mapping {shown(spec)} scales by zero")
-        readings.append(
-            AmountColumn(name, match[1].strip(), factor if match[2] == "*" else 1 / factor)
-        )
+        scale = factor if match[2] == "*" else 1 / factor
+        readings.append(AmountColumn(name, match[1].strip(), scale))
     return readings
 
 
@@ -166,7 +162,7 @@ class UnitCheck:
     def _is_too_large(self, name: str, amount: float, cpus: float) -> bool:
         if name == "mem" and cpus:
             return amount > max(_LARGE_MEMORY, _MOST_MEMORY_A_CPU * cpus)
-        # Pools and jobs do have thousands, and this heading says what of.
+        # Pools and jobs do have thousands of cpus, so a column headed "cpus" is believed.
         return amount >= IMPLAUSIBLE[name].least and self._columns[name].heading != "cpus"
 
     def _is_in_kib(self, name: str, bare: dict[str, float]) -> bool:

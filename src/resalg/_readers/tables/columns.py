@@ -20,6 +20,8 @@ from resalg._readers.tables.rows import open_sheet
 from resalg._readers.tables.total_rows import Totals
 
 Shape = TypeVar("Shape")
+# From a row's number, resources and extras, its shape and the amounts in that.
+ReadShape = Callable[[int, list[Resource], dict[str, str]], tuple[Shape, Quantities]]
 
 _ID_HEADINGS = ("id", "name", "hostname", "agent", "node")
 _COUNT_HEADINGS = ("count", "replicas")
@@ -115,11 +117,8 @@ class OpenTable:
             return
         mapping = {name: heading}
         if name not in _NO_RESOURCES:  # once one resource is mapped, the others must be too
-            mapping = {
-                **{c.name: c.heading for c in self.columns},
-                **self._options.columns,
-                **mapping,
-            }
+            read = {column.name: column.heading for column in self.columns}
+            mapping = {**read, **self._options.columns, **mapping}
         ignoring = {"ignore": ",".join([*sorted(self.ignored), heading])}
         raise ParseError(
             f"the column {shown(heading)} looks like {name}, but isn't read as that: read it with "
@@ -137,10 +136,8 @@ class OpenTable:
         for heading in self.unread():
             if of_agents and looks_like(TAINTS, heading) and heading != taints:
                 ignoring = self._options.spelt({"ignore": heading})
-                raise ParseError(
-                    f"the column {shown(heading)} isn't read: rename it to 'taints', "
-                    f"or pass {ignoring}"
-                )
+                advice = f"rename it to 'taints', or pass {ignoring}"
+                raise ParseError(f"the column {shown(heading)} isn't read: {advice}")
             standard, has_domain = self._standard(heading), _WITH_A_DOMAIN.fullmatch(heading)
             name = standard.name if standard else by_heading.get(heading)
             if name is None and has_domain:
@@ -209,22 +206,16 @@ class OpenTable:
         return list(columns.values())
 
     def entries(
-        self,
-        read: Callable[[int, list[Resource], dict[str, str]], tuple[Shape, Quantities]],
-        first_ordinal: int = 1,
+        self, read: ReadShape[Shape], first_ordinal: int = 1
     ) -> Iterator[tuple[int, str, int, Shape, list[str]]]:
-        """Each row but the totals: its number, id, count, shape and cells.
-
-        `read` gives the shape and its amounts, from a row's number, resources and extras. Rows
-        that are alike in those share one.
-        """
+        """Each row but the totals: its number, id, count, shape and cells. Rows with the same
+        resources and extras share one shape."""
         index = self.headings.index
         shaping = [index(column.heading) for column in (*self.columns, *self.extras.values())]
         needed = [*shaping, *(index(column.heading) for column in self.per_row.values())]
         key_of, width = itemgetter(*shaping), len(self.headings)
-        id_at, count_at = (
-            -1 if h is None else index(h) for h in (self.id_heading, self.count_heading)
-        )
+        id_at = -1 if self.id_heading is None else index(self.id_heading)
+        count_at = -1 if self.count_heading is None else index(self.count_heading)
         totals = Totals(id_at, blank_id_is_a_label=self.is_id_sure or id_at == 0)
         # The first column of a data frame's CSV is its index, which has no heading either.
         unnamed = [at for at, heading in enumerate(self.sheet.header) if at and not heading]
@@ -274,11 +265,7 @@ class OpenTable:
         return cells + [""] * (len(self.headings) - len(cells))
 
     def _shape(
-        self,
-        number: int,
-        cells: list[str],
-        read: Callable[[int, list[Resource], dict[str, str]], tuple[Shape, Quantities]],
-        units: UnitCheck,
+        self, number: int, cells: list[str], read: ReadShape[Shape], units: UnitCheck
     ) -> tuple[Shape, Quantities, list[str]]:
         """With the names whose blank cell deserves a warning."""
         values, blanks = [], []

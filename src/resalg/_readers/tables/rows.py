@@ -71,9 +71,8 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str], Sequence[
             # The csv module lets a quote that is never closed swallow the rest of the file.
             if quotes % 2 and _ends_in_quote(text, cells):
                 raise ParseError(f"row {number}: a quote is never closed; is the file truncated?")
-            spanning = (
-                [cell for cell in cells if "\n" in cell] if reader.line_num > line + 1 else ()
-            )
+            is_long = reader.line_num > line + 1
+            spanning = [cell for cell in cells if "\n" in cell] if is_long else ()
             trimmed, line = [*map(str.strip, cells)], reader.line_num
             if any(trimmed):
                 yield number, trimmed, spanning
@@ -103,9 +102,8 @@ def open_sheet(text: str, is_key: Callable[[str], bool]) -> Sheet:
     Failing that it is the likeliest early row, about which the caller will have more to say.
     """
     text = text.replace("\ufeff", "")  # files that were joined keep their byte-order marks
-    start = "".join(
-        itertools.islice(io.StringIO(text[:_HEADER_SEARCH_SIZE], newline=""), _HEADER_SEARCH_LINES)
-    )
+    lines = io.StringIO(text[:_HEADER_SEARCH_SIZE], newline="")
+    start = "".join(itertools.islice(lines, _HEADER_SEARCH_LINES))
     ranked = []
     for separator in _SEPARATORS:
         rows = []

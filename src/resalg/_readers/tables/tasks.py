@@ -58,10 +58,8 @@ class TaskTable:
         if ignored := [heading for heading in self.table.others if heading in unread]:
             self.notes.add(f"these columns are ignored: {', '.join(map(shown, ignored))}")
         if self._names_may_be_wants():
-            self.notes.add(
-                "a column is used only to name the tasks (confirm that with id=HEADING)",
-                shown(self.table.id_heading),
-            )
+            note = "a column is used only to name the tasks (confirm that with id=HEADING)"
+            self.notes.add(note, shown(self.table.id_heading))
 
     def _names_may_be_wants(self) -> bool:
         """Without a column of names the first spare one is taken, and that may be `num_gpus`."""
@@ -97,11 +95,8 @@ class TaskTable:
         for column in self.table.columns:
             if column.word:
                 column.name = self._spellings.our_name(column.word, own_names)
-                column.word = (
-                    ""
-                    if column.word in ("cpu", "memory") and column.word in own_names
-                    else column.word
-                )
+                if column.word in ("cpu", "memory") and column.word in own_names:
+                    column.word = ""
 
         def read(
             number: int, values: list[Resource], extras: dict[str, str]

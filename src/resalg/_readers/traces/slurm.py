@@ -88,14 +88,11 @@ class _Reader:
 
     def read(self, row: int, cells: dict[str, str]) -> None:
         jobs, headings = self.jobs, self.headings
-        never_ended = any(
-            headings[key] and cells[key].lower() in _NO_TIME for key in ("start", "end")
-        )
-        with Cell(row, headings["elapsed"]):
-            has_elapsed = headings["elapsed"] and not never_ended
-            runtime = (
-                duration_in(cells["elapsed"], self.separator, True) if has_elapsed else math.nan
-            )
+        never_ended = any(headings[k] and cells[k].lower() in _NO_TIME for k in ("start", "end"))
+        runtime = math.nan
+        if has_elapsed := headings["elapsed"] and not never_ended:
+            with Cell(row, headings["elapsed"]):
+                runtime = duration_in(cells["elapsed"], self.separator, True)
         never_ran = runtime == 0 and not headings["start"]
         if never_ended or never_ran or cells["state"].lower() in _UNFINISHED:
             jobs.without_a_runtime += 1
@@ -119,11 +116,9 @@ class _Reader:
     def _limit(self, row: int, cell: str) -> float:
         if cell.lower() in _NO_LIMIT:
             return math.nan
-        with Cell(row, heading := self.headings["limit"]):
-            seconds = duration_in(cell, self.separator, True) * (
-                60 if heading.endswith("raw") else 1
-            )
-        return seconds or math.nan
+        unit = 60 if self.headings["limit"] == "timelimitraw" else 1
+        with Cell(row, self.headings["limit"]):
+            return duration_in(cell, self.separator, True) * unit or math.nan
 
 
 def read_sacct(sheet: Sheet, notes: Notes) -> JobColumns:

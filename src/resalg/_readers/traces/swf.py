@@ -90,23 +90,18 @@ def read_swf(text: str) -> JobColumns:
             raise ParseError(f"row {row}: a job in SWF is {_FIELDS} numbers, not {shown(line)}")
         submit, runtime, allocated, requested, estimate, user = _numbers(row, cells, separator)
         count = requested if requested > 0 else allocated
-        if submit < 0 or count % 1 or max(submit, runtime, count, estimate, user) > 1e18:
-            cause = (
-                "has no submit time"
-                if submit < 0
-                else "has a number that is too large or not whole"
-            )
-            raise ParseError(f"row {row}: the job {cause}")
+        if submit < 0:
+            raise ParseError(f"row {row}: the job has no submit time")
+        if count % 1 or max(submit, runtime, count, estimate, user) > 1e18:
+            raise ParseError(f"row {row}: the job has a number that is too large or not whole")
         if runtime <= 0:
             jobs.without_a_runtime += 1
         elif count <= 0:
             jobs.without_processors += 1
         else:
             jobs.moments.add_seconds(submit)
-            account, estimate = (
-                "" if user < 0 else f"{user:.0f}",
-                estimate if estimate > 0 else math.nan,
-            )
+            account = "" if user < 0 else f"{user:.0f}"
+            estimate = estimate if estimate > 0 else math.nan
             jobs.add(row, cells[0], _PROCESSOR, int(count), runtime, estimate, account)
     jobs.processors = sizes.get("procs") or sizes.get("nodes")
     return jobs

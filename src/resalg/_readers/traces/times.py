@@ -69,8 +69,9 @@ def _midnight(day: str, formats: Iterable[str]) -> float:
 @lru_cache(4096)
 def _midnights(day: str, mark: str) -> tuple[float, ...]:
     """In each of the orders. Nobody puts the month first with points."""
-    day, first, second, third = day.replace(mark, " ").replace(",", ""), *_ORDERS
-    orders = first, first if mark == "." else second, third
+    day_first, month_first, year_first = _ORDERS
+    orders = day_first, day_first if mark == "." else month_first, year_first
+    day = day.replace(mark, " ").replace(",", "")
     return tuple(_midnight(day, (*_CLEAR, *formats)) for formats in orders)
 
 
