@@ -40,21 +40,13 @@ def _capacities(
     for keeps_tasks in sorted(set(are_tasks.tolist()) or {False}):
         chosen = are_tasks == keeps_tasks
         snapshot, more = read_with_notes(source, options, keeps_tasks)
-        totals[chosen] = _counted(snapshot.cluster, [*compress(requests, chosen)], threads, source)
+        asked = list(compress(requests, chosen))
+        try:
+            totals[chosen] = snapshot.cluster.total_capacities(asked, threads=threads)
+        except (ResourceError, OverflowError) as error:
+            raise located(error, ", ".join(map(name_of, source))) from None
         messages += [message for message in more if message not in messages]
     return totals, messages
-
-
-def _counted(
-    cluster: Cluster,
-    requests: list[Request | Task],
-    threads: int | None,
-    source: tuple[FilePath, ...],
-) -> NDArray[np.int64]:
-    try:
-        return cluster.total_capacities(requests, threads=threads)
-    except (ResourceError, OverflowError) as error:
-        raise located(error, ", ".join(map(name_of, source))) from None
 
 
 def _checked_source(source: object) -> Cluster | tuple[FilePath, ...]:
@@ -90,7 +82,7 @@ def sweep(
     if executor is not None:
         sources = [for_a_worker(each) if isinstance(each, Cluster) else each for each in sources]
     jobs = [partial(_capacities, source, requests, options, threads) for source in sources]
-    rows = [job() for job in jobs] if executor is None else run_on(executor, jobs)
+    rows = run_on(executor, jobs)
     warn(message for _, messages in rows for message in messages)
     return np.array([row for row, _ in rows], np.int64).reshape(len(jobs), len(requests))
 
@@ -110,7 +102,7 @@ def replay_each(
         if executor is not None and isinstance(options["cluster"], Cluster):
             options["cluster"] = for_a_worker(options["cluster"])
         jobs.append(partial(replay, **options))
-    return [job() for job in jobs] if executor is None else run_on(executor, jobs)
+    return run_on(executor, jobs)
 
 
 def for_a_worker(cluster: Cluster) -> Cluster:
@@ -119,6 +111,8 @@ def for_a_worker(cluster: Cluster) -> Cluster:
 
 
 def run_on(executor: Any, jobs: list[Any]) -> list[Any]:
+    if executor is None:
+        return [job() for job in jobs]
     if hasattr(executor, "get_executor"):  # Dask, which must not reuse an answer for a changed file
         executor = executor.get_executor(pure=False)
     if not hasattr(executor, "submit"):

@@ -139,12 +139,9 @@ def _check_valid(held: _core.Resources) -> None:
 def _check_volume(volume: _core.Volume) -> None:
     _require(volume.mode != "RO", "a persistent volume can't be read-only")
     _require(volume._host_path is None, "a persistent volume can't have a host path")
-    _require(
-        len(volume.id.encode()) <= _MAX_ID_BYTES, f"a volume's id has at most {_MAX_ID_BYTES} bytes"
-    )
-    has_bad_character = any(
-        char in "/\\" or char < " " or "\x7f" <= char <= "\x9f" for char in volume.id
-    )
+    is_short = len(volume.id.encode()) <= _MAX_ID_BYTES
+    _require(is_short, f"a volume's id has at most {_MAX_ID_BYTES} bytes")
+    has_bad_character = any(c in "/\\" or c < " " or "\x7f" <= c <= "\x9f" for c in volume.id)
     _require(
         volume.id not in ("", ".", "..") and not has_bad_character,
         f"a volume's id must be usable as a directory name, and {_errors.shown(volume.id)} isn't",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from resalg._core import Resource, Resources
 from resalg._errors import InvalidResource, shown, wrong_type
@@ -179,10 +179,9 @@ def operation(operation_type: str, fields: Fields, operation_id: str | None = No
     before, after = _thousandths(consumed), _thousandths(converted)
     if changed := (before - after) + (after - before):
         raise InvalidResource(f"{operation_type} would change the amount of {shown(min(changed))}")
-    made = object.__new__(Operation)
-    object.__setattr__(made, "consumed", consumed)
-    object.__setattr__(made, "converted", converted)
-    for name, value in (("type", operation_type), ("_fields", fields), ("_id", operation_id)):
+    made = cast(Operation, Conversion.__new__(Operation, consumed, converted))
+    slots = {"type": operation_type, "_fields": fields, "_id": operation_id}
+    for name, value in slots.items():
         object.__setattr__(made, name, value)
     return made
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from resalg._api.task import priority_of
 from resalg._errors import ResourceError, shown, wrong_type
 from resalg._ledger import Running
 
@@ -94,9 +96,7 @@ def task_columns(running: Sequence[Running]) -> dict[str, Array]:
         columns[key] = np.array([getattr(item, key) for item in running], object)
     for key in ("namespace", "owner"):
         columns[key] = np.array([getattr(item.task, key, None) for item in running], object)
-    columns["priority"] = np.array(
-        [getattr(item.task, "priority", 0) for item in running], np.int64
-    )
+    columns["priority"] = np.array([priority_of(item) for item in running], np.int64)
     if any(item.account is not None for item in running):
         columns["account"] = np.array([item.account for item in running], object)
     taken = _amount_columns([item.taken.quantities() for item in running], "taken")
@@ -105,10 +105,8 @@ def task_columns(running: Sequence[Running]) -> dict[str, Array]:
 
 
 def _amount_columns(rows: Sequence[Mapping[str, float]], suffix: str) -> dict[str, Array]:
-    columns: dict[str, Array] = {}
+    columns: dict[str, Array] = defaultdict(lambda: np.zeros(len(rows)))
     for row, amounts in enumerate(rows):
         for name, amount in amounts.items():
-            if name not in columns:
-                columns[name] = np.zeros(len(rows))
             columns[name][row] = amount
     return {f"{name}_{suffix}": columns[name] for name in sorted(columns)}

@@ -115,9 +115,5 @@ def _shapes(
     some[shape] = np.arange(len(shape))
     paths = [trace._accounts[code] if by_account else None for code in account[some].tolist()]
     shapes = list(zip(unit[some].tolist(), count[some].tolist(), paths, strict=True))
-    # NumPy sorts small integers in linear time.
-    return (
-        [task for _, task in known.values()],
-        shapes,
-        shape.astype(np.min_scalar_type(len(shapes))),
-    )
+    small = np.min_scalar_type(len(shapes))  # NumPy sorts small integers in linear time
+    return [task for _, task in known.values()], shapes, shape.astype(small)

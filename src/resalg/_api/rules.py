@@ -26,10 +26,8 @@ Labels = Mapping[str, str]
 def _normal_of(of: Any) -> Any:
     """None; a selector as `plain_term` gives it; or a reader's, as a marked tuple."""
     if isinstance(of, TaskSelector):
-        terms = (
-            None if term is None else plain_term(term) for term in (of.labels, of.namespace_labels)
-        )
-        return ("namespaces", of.namespaces, *terms)
+        terms = of.labels, of.namespace_labels
+        return "namespaces", of.namespaces, *(None if t is None else plain_term(t) for t in terms)
     if of is None or _names_namespaces(of):
         return of
     return plain_term(checked_size((one_term(of, "`of`"),))[0])
@@ -59,10 +57,9 @@ class Rule:
 
     def _options(self: Any) -> tuple[list[object], dict[str, object]]:
         values = [(item, getattr(self, item.name)) for item in fields(self)]
-        return (
-            [value for item, value in values if item.default is MISSING],
-            {i.name: value for i, value in values if i.default not in (MISSING, value)},
-        )
+        arguments = [value for item, value in values if item.default is MISSING]
+        options = {i.name: value for i, value in values if i.default not in (MISSING, value)}
+        return arguments, options
 
     def __repr__(self) -> str:
         arguments, options = self._options()
@@ -156,18 +153,12 @@ class Spread(RuleByDomain):
         cls, rules: Sequence[Spread], labels: Labels, namespace: str | None
     ) -> list[_scheduler.BoundRule]:
         all_keys = tuple(rule.key for rule in rules)
-        return [
-            _scheduler.SpreadRule(
-                rule.key,
-                rule._sought(labels, namespace),
-                all_keys,
-                rule.max_skew,
-                rule.min_domains,
-                rule.ignore_where,
-                rule.skip_tainted,
-            )
-            for rule in rules
-        ]
+        found: list[_scheduler.BoundRule] = []
+        for rule in rules:
+            sought = rule._sought(labels, namespace)
+            options = rule.max_skew, rule.min_domains, rule.ignore_where, rule.skip_tainted
+            found.append(_scheduler.SpreadRule(rule.key, sought, all_keys, *options))
+        return found
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -52,10 +52,10 @@ def _parsed(text: str) -> Iterable[Requirement]:
             if operator in ("<", ">") and integer_in(value) is None:
                 raise ParseError(f"{operator} in the selector {shown(text)} needs a whole number")
             yield Requirement(match["key"], operator, frozenset([value]))
+        elif match["key"]:
+            yield Requirement(match["key"], "exists")
         else:
-            yield Requirement(
-                match["key"] or match["absent"], "exists" if match["key"] else "absent"
-            )
+            yield Requirement(match["absent"], "absent")
 
 
 def _one_of(key: object, value: object) -> Requirement:

@@ -98,9 +98,8 @@ class Trace:
         self._tasks, self._task_codes = _coded(tasks, "a task", (Task, Request))
         check_size(size := len(self._task_codes))
         self._submit = _frozen(numbers_of(submit, "submit", size, -MAX_SECONDS, MAX_SECONDS))
-        self._runtime = self._estimate = _frozen(
-            numbers_of(runtime, "runtime", size, 0, MAX_SECONDS)
-        )
+        self._runtime = _frozen(numbers_of(runtime, "runtime", size, 0, MAX_SECONDS))
+        self._estimate = self._runtime
         if estimate is not None:
             self._estimate = _frozen(numbers_of(estimate, "estimate", size, 0, MAX_SECONDS))
         counts = numbers_of(1 if count is None else count, "count", size, 1, MAX_COUNT)
@@ -211,9 +210,8 @@ def _restored(state: dict[str, Any]) -> Trace:
     arrays = {key: np.frombuffer(state[key], kind) for key, kind in _STORED}
     tasks = as_objects(state["tasks"], arrays.pop("task_codes"))
     accounts = as_objects(state["accounts"], arrays.pop("account_codes"))
-    return with_source(
-        Trace(tasks, **arrays, account=accounts), state["names"], state["processors"]
-    )
+    trace = Trace(tasks, **arrays, account=accounts)
+    return with_source(trace, state["names"], state["processors"])
 
 
 register("Trace", _restored)

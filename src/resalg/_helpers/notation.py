@@ -108,11 +108,8 @@ def reads_back(resource: Resource) -> bool:
     """Whether text says all there is to a resource."""
     traits, value = resource._traits, resource._exact
     source, volume = traits.source, traits.volume
-    words = [
-        resource.name,
-        traits.allocation_role,
-        *(value if isinstance(value, frozenset) else ()),
-    ]
+    words = [resource.name, traits.allocation_role]
+    words += value if isinstance(value, frozenset) else ()
     for reservation in traits.reservations:
         words += [None if reservation.role == HIDDEN_ROLE else reservation.role]
         words += [reservation.principal]
@@ -184,14 +181,9 @@ def _read_stack(text: str, at: int, stack: list[ReservationFields]) -> int:
         if len(stack) == MAX_RESERVATIONS:
             raise LimitExceeded(f"a stack may hold {MAX_RESERVATIONS} reservations")
         reservation_type, role, principal, labels = match.groups()
-        stack.append(
-            (
-                role.strip(),
-                reservation_type == "DYNAMIC",
-                principal and principal.strip(),
-                None if labels is None else _read_labels(labels),
-            )
-        )
+        pairs = None if labels is None else _read_labels(labels)
+        is_dynamic = reservation_type == "DYNAMIC"
+        stack.append((role.strip(), is_dynamic, principal and principal.strip(), pairs))
         at = match.end()
     return end.end()
 

@@ -23,12 +23,8 @@ def check_omissions(
     """For a task with these rules, labels and tolerations."""
     for omission, matters in ((Omission.TASKS, rules), (Omission.APART_RULES, labels)):
         if matters and omission in omissions:
-            raise ResourceError(
-                f"read_cluster left out {omission.value}, which could keep this Task out: use "
-                "read_snapshot"
-            )
+            cause = f"read_cluster left out {omission.value}, which could keep this Task out"
+            raise ResourceError(f"{cause}: use read_snapshot")
     if tolerate and Omission.TAINTED_AGENTS in omissions:
-        message = (
-            "read_cluster left out tainted agents, which may hold this Task: use read_snapshot"
-        )
-        warnings.warn(message, SnapshotWarning, stacklevel=3)
+        cause = "read_cluster left out tainted agents, which may hold this Task"
+        warnings.warn(f"{cause}: use read_snapshot", SnapshotWarning, stacklevel=3)

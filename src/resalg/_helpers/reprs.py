@@ -43,13 +43,8 @@ def _read_from(fields: Mapping[str, object], name: str = "disk") -> str:
 
 def reservation(record: Reservation) -> str:
     dynamic = None if record.dynamic else False
-    return call(
-        "Reservation",
-        record.role,
-        dynamic=dynamic,
-        principal=record.principal,
-        labels=record.labels,
-    )
+    options = {"dynamic": dynamic, "principal": record.principal, "labels": record.labels}
+    return call("Reservation", record.role, **options)
 
 
 def disk_source(record: DiskSource) -> str:

@@ -57,9 +57,8 @@ def normal_tolerations(tolerate: Iterable[str]) -> tuple[str, ...]:
 
 def tolerates(toleration: str, taint: str) -> bool:
     (key, value, effect), (own_key, own_value, own_effect) = parts_of(toleration), parts_of(taint)
-    return (
-        key in ("*", own_key) and value in (None, own_value or "") and effect in (None, own_effect)
-    )
+    is_alike = key in ("*", own_key) and value in (None, own_value or "")
+    return is_alike and effect in (None, own_effect)
 
 
 def untolerated(tolerations: Iterable[str], taints: Iterable[str]) -> list[str]:
