@@ -25,7 +25,7 @@ EXAMPLES = [
     "resalg capacity slaves.json --task 'cpus:2; mem:4Gi; ports:2' --role web",
     "resalg capacity nodes.json pods.json --task 'cpu:500m; memory:1G' --require 100",
 ]
-_MAX_STARTED = 500_000  # copies that are started to word what stops the next
+_MAX_STARTED = 500_000  # with more copies, they aren't started to find what stops the next
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         raise ResourceError("say what to count, with --task or -f")
     if args.require_each is not None and not args.by:
         raise ResourceError("--require-each needs --by")
-    Request(role=args.role)  # a bad role is no fault of the first task's
+    Request(role=args.role)  # check the role now, or the error would blame the first task
     keeps_tasks = bool(args.manifests) or args.priority is not None
     inputs = Inputs(args, keeps_tasks)
     overhead = (

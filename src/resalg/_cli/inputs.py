@@ -92,7 +92,7 @@ class Inputs:
         self.args, self.cluster, self.tolerate = args, self.snapshot.cluster, options.tolerate
         self.platform = platform_of(self.snapshot)
         self.noun = self.platform.agent_noun
-        self.doubts = list(self.platform.doubts)  # and those about what is asked for
+        self.doubts = list(self.platform.doubts)  # doubts about what is asked for are added later
         self.among: Flags | None = None
         self.names = list(self.cluster.total())  # that a task may ask for
         if keeps_tasks and self.tolerate:

@@ -32,7 +32,7 @@ class AgentRecord:
     id: str
     total: Resources
     attributes: Mapping[str, object]
-    use: Resources = NOTHING  # besides the tasks', here and next
+    use: Resources = NOTHING  # this and the next leave out what `tasks` hold
     use_without_roles: Resources = NOTHING
     tasks: Sequence[TaskRecord] = ()
     taints: Sequence[str] = ()
@@ -51,7 +51,7 @@ class Loader:
     tolerate: Sequence[str] = ()
     notes: Notes = field(default_factory=Notes)
     cluster: Cluster = field(default_factory=lambda: Cluster({}))
-    known: set[str] = field(default_factory=set)  # those that the cluster doesn't have
+    known: set[str] = field(default_factory=set)  # ids that were read, but aren't in `cluster`
     taints_seen: set[str] = field(default_factory=set)
     # From tables:
     id_headings: set[str] = field(default_factory=set)

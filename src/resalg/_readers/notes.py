@@ -11,7 +11,7 @@ from resalg._errors import SnapshotWarning
 
 REPEATED_KEY = "a key is repeated, and only its last value counts"
 
-# From a file's name and size, a block in which it is read. That gives a call for each part read.
+# Takes a file's name and size. Gives a block to read it in, which yields a call for progress.
 Watch = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 
 

@@ -77,7 +77,7 @@ class _JsonWriter:
         """The bulk of a saved list is its `items`."""
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event, depth)
-        self.anchored.pop(event.anchor, None)  # so that an alias inside can't mean a namesake
+        self.anchored.pop(event.anchor, None)  # an alias inside must not find an older anchor
         if isinstance(event, yaml.ScalarEvent):
             is_typed = event.tag in _TYPED_TAGS or not (event.tag or event.style)
             value = plain_scalar(event.value) if is_typed else event.value

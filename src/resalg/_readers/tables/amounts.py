@@ -166,7 +166,7 @@ class UnitCheck:
         return amount >= IMPLAUSIBLE[name].least and self._columns[name].heading != "cpus"
 
     def _is_in_kib(self, name: str, bare: dict[str, float]) -> bool:
-        """Beside millicores, that looks like a machine a thousand times the size."""
+        """Memory in KiB beside cpus in millicores looks like a machine 1,000 times the size."""
         is_huge = name == "mem" and bare[name] > _HUGE_MEMORY and bare.get("cpus", 0) >= _MANY_CPUS
         return is_huge and self._columns["cpus"].heading != "cpus"
 
