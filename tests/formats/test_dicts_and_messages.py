@@ -167,7 +167,7 @@ def test_unknown_fields_are_written_back_and_are_no_part_of_the_kind(spelling):
 
 
 def test_importing_loads_neither_protobuf_nor_the_command_line():
-    code = "import resalg, sys; print(*sys.modules)"
+    code = "from resalg import Cluster; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "resalg._core" in loaded
     assert not {"google.protobuf", "msgspec", "rich", "pandas", "matplotlib", "dask"} & set(loaded)
