@@ -7,10 +7,9 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Raw
-from msgspec.json import Decoder
 
 from resalg._errors import INPUT_FAULTS, located
 from resalg._helpers.read_only import ReadOnly
@@ -41,7 +40,9 @@ from resalg._kubernetes.objects import (
     group_of,
     is_built_in,
     is_set,
+    json_in,
     labels_in,
+    parsed,
 )
 from resalg._kubernetes.pod_security import ENFORCE
 from resalg._kubernetes.quantity import billionths
@@ -54,7 +55,6 @@ from resalg._kubernetes.rules import (
     requirements_of,
 )
 from resalg._ledger import attribute_text
-from resalg._readers.sources import decoded
 from resalg._scheduler import TaskSelector
 
 SCALED_KINDS = frozenset({"Deployment", "StatefulSet", "ReplicaSet"})  # only their counts are read
@@ -153,8 +153,6 @@ class Versioned(Part):
     api_version: str | None = None
 
 
-_ENTRY, _VERSIONED = Decoder(Entry), Decoder(Versioned)
-_JSON: Decoder[Any] = Decoder()
 _DEFAULT_BACKOFF_LIMIT = 6
 _SYSTEM_PRIORITIES: dict[str, tuple[int, str | None]] = {
     "system-cluster-critical": (2_000_000_000, None),
@@ -237,7 +235,7 @@ class Catalog:
 
     def read(self, kind: str, raw: Raw, place: str, namespace: str = "default") -> None:
         """`namespace` is for an object that has none."""
-        if not is_built_in(group_of(decoded(_VERSIONED, raw, place).api_version)):
+        if not is_built_in(group_of(parsed(Versioned, raw, place).api_version)):
             return
         if kind in devices.KINDS:
             self.devices.read(raw, place)
@@ -248,13 +246,13 @@ class Catalog:
             raise error if str(error).startswith(place) else located(error, place) from None
 
     def _read(self, kind: str, raw: Raw, place: str, namespace: str) -> None:
-        entry = decoded(_ENTRY, raw, place)
+        entry = parsed(Entry, raw, place)
         metadata, spec = entry.metadata or NO_METADATA, entry.spec or Details()
         name, namespace = str(metadata.name), str(metadata.namespace or namespace)
         labels = labels_in(metadata.labels, f"{place}.metadata.labels")
         annotations, status = metadata.annotations or Annotations(), entry.status or EntryStatus()
         if kind in ("LimitRange", "ResourceQuota"):
-            doubts = (*doubts_in(decoded(_JSON, raw, place), kind), *_unknown_keys(spec))
+            doubts = (*doubts_in(json_in(raw, place), kind), *_unknown_keys(spec))
             self.add_doubts(namespace, f"{kind}/{name}", doubts)
         if kind == "Namespace":
             self._read_namespace(name, labels, metadata)

@@ -6,11 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from msgspec import Raw
-from msgspec.json import Decoder
 
 from resalg._helpers.wording import counted
-from resalg._kubernetes.objects import Part
-from resalg._readers.sources import decoded
+from resalg._kubernetes.objects import Part, parsed
 
 KINDS = ("DeviceClass", "ResourceSlice")
 _IMPLICIT = "deviceclass.resource.kubernetes.io/"  # and a class's name
@@ -28,9 +26,6 @@ class Supplier(Part):
     spec: Supply | None = None
 
 
-_SUPPLIER = Decoder(Supplier)
-
-
 @dataclass
 class Devices:
     names: frozenset[str] = frozenset()  # the extended resources that a class supplies
@@ -38,7 +33,7 @@ class Devices:
     are_claimed: bool = False  # by some pod
 
     def read(self, raw: Raw, place: str) -> None:
-        spec = decoded(_SUPPLIER, raw, place).spec or Supply()
+        spec = parsed(Supplier, raw, place).spec or Supply()
         if spec.extended_resource_name:
             self.names |= {spec.extended_resource_name}
         if spec.devices:  # not in place, since a copy of the catalog shares it

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from msgspec import Raw
-from msgspec.json import Decoder
 
 from resalg._kubernetes.known import HARMLESS_CUSTOM_KINDS, KINDS, Doubt
-from resalg._kubernetes.objects import Part, is_built_in
-from resalg._readers.sources import decoded
+from resalg._kubernetes.objects import Part, is_built_in, parsed
 
 _ABOUT_PODS = {
     "": {"pods", "replicationcontrollers"},
@@ -31,9 +29,6 @@ class WithWebhooks(Part):
     webhooks: list[Webhook] | None = None
 
 
-_WEBHOOKS = Decoder(WithWebhooks)
-
-
 def is_about_admission(kind: str) -> bool:
     return kind in KINDS and kind.startswith(("Mutating", "Validating"))
 
@@ -48,7 +43,7 @@ def doubt_about(
         return "an object with no kind"
     if not is_built_in(group) or kind not in KINDS:
         return f"a kind that isn't known (--ignore-kind {kind} if it starts no pods)"
-    if kind.endswith("WebhookConfiguration") and not _sees_pods(decoded(_WEBHOOKS, raw, place)):
+    if kind.endswith("WebhookConfiguration") and not _sees_pods(parsed(WithWebhooks, raw, place)):
         return None
     return standing.words if isinstance(standing := KINDS[kind], Doubt) else None
 

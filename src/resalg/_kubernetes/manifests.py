@@ -11,7 +11,6 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from msgspec import Raw
-from msgspec.json import Decoder
 
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._kubernetes import catalog, workloads
@@ -27,12 +26,14 @@ from resalg._kubernetes.objects import (
     Part,
     group_of,
     is_built_in,
+    json_in,
+    parsed,
 )
 from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.workloads import MAX_ORDINALS, Described, Manifest
 from resalg._readers.documents import Document
 from resalg._readers.notes import REPEATED_KEY, Notes
-from resalg._readers.sources import Source, decoded, expanded, load, name_of
+from resalg._readers.sources import Source, expanded, load, name_of
 
 BUILD_IT = "a kustomization isn't applied, so pipe `kustomize build` in with -f -"
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -54,10 +55,6 @@ class Other(NamedTuple):
     name: str
     claim: Claim | None = None
     service: Json | None = None
-
-
-_OBJECT, _CLAIM = Decoder(AnyObject), Decoder(ClaimTemplate)
-_ANY: Decoder[Any] = Decoder()
 
 
 class Manifests:
@@ -112,7 +109,7 @@ class Manifests:
             raise located(error, document.place.rstrip(": ")) if document.place else error from None
 
     def _read_object(self, raw: Raw, implied: str, source: str, path: str) -> None:
-        found = decoded(_OBJECT, raw, path)
+        found = parsed(AnyObject, raw, path)
         kind, group = found.kind or implied, group_of(found.api_version)
         metadata = found.metadata or NO_METADATA
         if never_runs(metadata.annotations):
@@ -136,16 +133,16 @@ class Manifests:
         if doubt := doubt_about(kind, group, raw, path, self.saved.ignored_kinds):
             self.doubts.append((doubt, label))
         elif kind == "Service" and not group:
-            other = other._replace(service=decoded(_ANY, raw, path))
+            other = other._replace(service=json_in(raw, path))
         elif kind in catalog.KINDS and is_built_in(group):
             events = events_of(metadata.annotations)
             for known in (self.catalog, *[self.early_catalog] * bool(events & BEFORE)):
                 known.read(kind, raw, path, self.namespace)
                 known.hooks.update([(kind, name)] * bool(events))
             if kind == "PersistentVolumeClaim":
-                other = other._replace(claim=claim_of(decoded(_CLAIM, raw, path)))
+                other = other._replace(claim=claim_of(parsed(ClaimTemplate, raw, path)))
                 is_new = (namespace, name) not in self.saved.catalog.claims
-                unknown = doubts_in(decoded(_ANY, raw, path), kind) if is_new else ()
+                unknown = doubts_in(json_in(raw, path), kind) if is_new else ()
                 self.doubts += [(doubt, label) for doubt in unknown]
         self.others.append(other)
 

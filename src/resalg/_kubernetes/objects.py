@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from resalg._ledger import attribute_text
-from resalg._readers.sources import decoded
+from resalg._readers.sources import Decoded, decoded
 
 Listed = dict[str, str | int | float | None]  # quantities, as Kubernetes writes them; null is 0
 Text = str | int | float | bool  # YAML makes a number of what should have been quoted
@@ -216,9 +217,16 @@ _BUILT_IN_GROUPS = {
     )
 }
 _NOT_TRUE = re.compile(rb'"status"\s*:\s*(?![\s]|"True")')  # few pods need their conditions read
-HEADER = Decoder(Header)
 _LABELS: Decoder[dict[str, Text | None] | None] = Decoder(dict[str, Text | None] | None)
 _CONDITIONS: Decoder[list[Condition] | None] = Decoder(list[Condition] | None)
+
+
+def parsed(into: type[Decoded], raw: Raw | bytes, place: str) -> Decoded:
+    return decoded(Decoder(into), raw, place)
+
+
+def json_in(raw: Raw | bytes, place: str = "$") -> Any:
+    return decoded(Decoder(), raw, place)
 
 
 def texts_of(mapping: dict[str, Text | None] | None) -> dict[str, str]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec.json import Decoder
 
 from resalg._kubernetes.entries import Ordinals
 from resalg._kubernetes.known import Json
-from resalg._kubernetes.objects import Flag, FullItem, Part, Text, is_set
+from resalg._kubernetes.objects import Flag, FullItem, Part, Text, is_set, json_in, parsed
 from resalg._kubernetes.pods import ordinal_in
 from resalg._readers.sources import decoded
 
@@ -62,8 +62,7 @@ class OwnerObject(Part):
     status: OwnerStatus | None = None
 
 
-_WORKLOAD, _TEMPLATE = Decoder(OwnerObject), Decoder(FullItem | None)
-_JSON: Decoder[Any] = Decoder()
+_TEMPLATE = Decoder(FullItem | None)
 
 
 class SavedWorkload(NamedTuple):
@@ -88,7 +87,7 @@ def serving(kind: str, raw: msgspec.Raw, place: str) -> list[tuple[str, str]]:
     """The workload, as its pods would name it, if its status says that some are ready."""
     if kind not in ("DaemonSet", "Deployment", "StatefulSet"):
         return []
-    found = decoded(_WORKLOAD, raw, place)
+    found = parsed(OwnerObject, raw, place)
     metadata, status = found.metadata or Generation(), found.status or OwnerStatus()
     has_pods = bool(status.ready_replicas or status.number_ready)
     return [(str(metadata.namespace or "default"), f"{kind}/{metadata.name}")] * has_pods
@@ -132,7 +131,7 @@ class Owners:
         if owner not in self.workloads:
             return None
         place = f"the saved {owner[0]}/{owner[1]}: $"
-        found = decoded(_WORKLOAD, self.workloads[owner], place)
+        found = parsed(OwnerObject, self.workloads[owner], place)
         spec, status = found.spec or OwnerSpec(), found.status or OwnerStatus()
         checked = decoded(_TEMPLATE, spec.template, f"{place}.spec.template")
         if not (checked and checked.spec and checked.spec.containers):
@@ -143,7 +142,7 @@ class Owners:
             and status.updated_replicas >= status.replicas
             and status.updated_number_scheduled >= status.desired_number_scheduled
         )
-        return SavedWorkload(decoded(_JSON, spec.template, place), spec, status, is_rolled_out)
+        return SavedWorkload(json_in(spec.template, place), spec, status, is_rolled_out)
 
     def source_of(self, pod: Json, owner: Owner) -> Source | None:
         """None if it wasn't saved, as with the old ReplicaSet of a rollout that is under way."""
@@ -168,10 +167,10 @@ class Owners:
         return Source(saved.template, False) if is_updated else None
 
     def spec_of(self, owner: Owner) -> Json:
-        return decoded(_JSON, self.workloads[owner]).get("spec") or {}
+        return json_in(self.workloads[owner]).get("spec") or {}
 
     def sample(self, owner: Owner) -> Json | None:
-        return decoded(_JSON, self.samples[owner]) if owner in self.samples else None
+        return json_in(self.samples[owner]) if owner in self.samples else None
 
     def injected(self, owner: Owner, manifest: Json) -> Containers | None:
         """What a webhook will add to a manifest's pods; None if no pod shows that."""

@@ -32,13 +32,13 @@ from resalg._kubernetes.names import (
 )
 from resalg._kubernetes.node_limits import SURELY_ATTACHED, NodeLimits
 from resalg._kubernetes.objects import (
-    HEADER,
     NO_METADATA,
     NO_SPEC,
     NO_STATUS,
     FullItem,
     FullMetadata,
     FullSpec,
+    Header,
     Item,
     Status,
     conditions_of,
@@ -48,8 +48,10 @@ from resalg._kubernetes.objects import (
     is_marked_to_stay,
     is_ready,
     is_set,
+    json_in,
     labels_in,
     namespace_of,
+    parsed,
 )
 from resalg._kubernetes.owners import Owner, Owners
 from resalg._kubernetes.platform import KubernetesPlatform
@@ -81,8 +83,6 @@ _NOT_READY = "node.kubernetes.io/not-ready:NoSchedule"
 _UNREACHABLE = FAILURE_TAINTS[0]
 _MAY_BE_OVERSIZED = MAX_AMOUNT * NANO // 1000
 _NO_ATTACH_LIMIT = 1000  # volumes, on a node that states none
-_NAMED = Decoder(AnyObject)
-_JSON: Decoder[Any] = Decoder()
 _THOUSANDTHS = {name: Resources({name: 0.001}) for name in BYTE_NAMES.values()}
 
 
@@ -137,7 +137,7 @@ class SumsReader:
         try:
             item = decoded(self.decoder, raw, path)
         except ParseError:
-            if (kind := decoded(HEADER, raw, path).kind or implied) in ("", "Node", "Pod"):
+            if (kind := parsed(Header, raw, path).kind or implied) in ("", "Node", "Pod"):
                 raise
             return kind, None
         found = item.kind or implied or _kind_by_content(item)
@@ -301,7 +301,7 @@ class TasksReader(SumsReader):
             self.catalog.add_doubts(None, f"{kind}/{_metadata_in(raw, path).name}", [doubt])
 
     def _keep_workload(self, kind: str, raw: Raw, path: str) -> None:
-        found = decoded(_NAMED, raw, path)
+        found = parsed(AnyObject, raw, path)
         if is_built_in(group_of(found.api_version)) and (metadata := found.metadata):
             self.owners.workloads[namespace_of(metadata), f"{kind}/{metadata.name}"] = bytes(raw)
             if kind == "DaemonSet":
@@ -373,7 +373,7 @@ class TasksReader(SumsReader):
         if template not in self.made:
             try:
                 if not template.is_bound:
-                    template.doubts += doubts_in(decoded(_JSON, template.sample or b""), "Pod")
+                    template.doubts += doubts_in(json_in(template.sample or b""), "Pod")
                     template.amounts |= self.catalog.node_bytes.all_rounded(template.sizes)
                 blueprint = template.blueprint(self.catalog)
             except INPUT_FAULTS as error:
@@ -478,7 +478,7 @@ def _rounded_up(taken: Resources, template: Template, roundings: dict[str, int])
 
 
 def _metadata_in(raw: Raw, path: str) -> FullMetadata:
-    return decoded(_NAMED, raw, path).metadata or NO_METADATA
+    return parsed(AnyObject, raw, path).metadata or NO_METADATA
 
 
 def _schedulers_message(status: Status) -> str | None:

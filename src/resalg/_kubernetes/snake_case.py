@@ -9,13 +9,12 @@ from typing import Any
 import msgspec
 
 from resalg._errors import LimitExceeded
-from resalg._readers.sources import decoded
+from resalg._kubernetes.objects import json_in
 
 _SIGNS = re.compile(rb'"(?:api_version|node_name|owner_references|init_containers)"\s*:')
 # The keys inside these are the user's own.
 _MAPS = {"labels", "annotations", "matchLabels", "nodeSelector", "requests", "limits", "data"}
 _MAPS |= {"allocatable", "capacity", "overhead", "allocatedResources", "podFixed"}
-_ANY: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 
 
 @lru_cache(1024)
@@ -38,7 +37,7 @@ def in_camel_case(data: bytes) -> bytes | None:
     # "nodeName" saves the slow search, but may also be a label's key or a variable's name.
     if (b'"nodeName"' in data and b'"api_version"' not in data) or not _SIGNS.search(data):
         return None
-    document = decoded(_ANY, data)
+    document = json_in(data)
     try:
         renamed = _renamed(document)
     except RecursionError:

@@ -4,20 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import msgspec
-from msgspec.json import Decoder
 
 from resalg._errors import INPUT_FAULTS, located
 from resalg._kubernetes import admission, owners, sidecars
 from resalg._kubernetes.catalog import Catalog
 from resalg._kubernetes.known import Json, doubts_in
-from resalg._kubernetes.objects import NO_METADATA, Flag, FullSpec, Part, Text, is_set, labels_in
+from resalg._kubernetes.objects import (
+    NO_METADATA,
+    Flag,
+    FullSpec,
+    Part,
+    Text,
+    is_set,
+    json_in,
+    labels_in,
+    parsed,
+)
 from resalg._kubernetes.owners import Owners, Source, containers_in, with_containers
 from resalg._kubernetes.pods import Blueprint, Template
 from resalg._readers.notes import Notes
-from resalg._readers.sources import converted, decoded
+from resalg._readers.sources import converted
 
 NO_CONTROLLER = "it has no controller, so nothing replaces it"
 _HOST_PATH = "it leaves behind what it has written to a hostPath"
@@ -38,10 +46,6 @@ class Mounting(Part):
     volume_mounts: list[Mount] | None = None
 
 
-_JSON: Decoder[Any] = Decoder()
-_SPEC = Decoder(FullSpec)
-
-
 @dataclass
 class Successors:
     """Each is worked out when a change first moves its pod."""
@@ -57,7 +61,7 @@ class Successors:
             return old
         if old not in self.made:
             try:
-                self.made[old] = self._made(old, decoded(_JSON, old.sample))
+                self.made[old] = self._made(old, json_in(old.sample))
             except INPUT_FAULTS as error:
                 raise located(error, f"the next pod of {old.task.owner}") from None
         return self.made[old]
@@ -112,7 +116,7 @@ class Successors:
             given_labels = (source.template.get("metadata") or {}).get("labels")
             labels |= labels_in(msgspec.json.encode(given_labels), "$.metadata.labels")
         written = {"metadata": pod.get("metadata"), "spec": spec}
-        typed = decoded(_SPEC, msgspec.json.encode(spec), "$.spec")
+        typed = parsed(FullSpec, msgspec.json.encode(spec), "$.spec")
         template = Template(typed, labels, task.namespace or "", task.owner, {}, "$.spec")
         template.is_bound, template.doubts = True, [*doubts_in(written, "Pod")]
         admission.admit(template, written, self.catalog, Notes(), NO_METADATA)

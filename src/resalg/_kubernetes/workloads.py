@@ -5,11 +5,9 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import msgspec
 from msgspec import Raw
-from msgspec.json import Decoder
 
 from resalg._api.rules import AtMost
 from resalg._api.task import Facts, Task
@@ -28,12 +26,13 @@ from resalg._kubernetes.objects import (
     FullSpec,
     Part,
     is_set,
+    json_in,
     labels_in,
+    parsed,
 )
 from resalg._kubernetes.owners import Owners, with_containers
 from resalg._kubernetes.pods import HASH_LABEL, Blueprint, Template
 from resalg._readers.notes import Notes
-from resalg._readers.sources import decoded
 
 _JOB_UIDS = ("batch.kubernetes.io/controller-uid", "controller-uid")
 # The labels that each kind's controller gives its pods, with a value that no running pod has.
@@ -87,10 +86,6 @@ class ControllerSpec(Part):
 class ControllerObject(Part):
     metadata: FullMetadata | None = None
     spec: ControllerSpec | None = None
-
-
-_POD, _SPEC, _CONTROLLER = Decoder(FullItem), Decoder(FullSpec), Decoder(ControllerObject)
-_ANY: Decoder[Any] = Decoder()
 
 
 @dataclass(eq=False)
@@ -211,12 +206,12 @@ class Manifest:
         owner = None if self.kind == "Pod" else f"{self.kind}/{name}"
         labels = labels_in(own.labels, f"{path}.metadata.labels")
         labels |= self._controllers_labels(namespace, name)
-        manifest = decoded(_ANY, self.raw, self.path)
+        manifest = json_in(self.raw, self.path)
         written = stored = _pod_in(manifest, self.kind)
         injected = owners.injected((namespace, f"{self.kind}/{name}"), written)
         if injected and not sidecars.refuses_the_mesh(written):
             stored = written | {"spec": with_containers(written["spec"], injected)}
-            pod.spec = decoded(_SPEC, msgspec.json.encode(stored["spec"]), f"{path}.spec")
+            pod.spec = parsed(FullSpec, msgspec.json.encode(stored["spec"]), f"{path}.spec")
         template = Template(pod.spec, labels, namespace, owner, {}, f"{path}.spec", name)
         template.is_manifest, template.doubts = not self.is_saved, [*doubts_in(manifest, self.kind)]
         if sidecars.lacks_a_sidecar(stored, namespace in catalog.meshed_namespaces):
@@ -258,9 +253,9 @@ class Manifest:
     def _parts(self) -> tuple[FullMetadata, FullItem | None, str, ControllerSpec]:
         """The workload's metadata, its pod with that one's path, and what says how many run."""
         if self.kind == "Pod":
-            pod = decoded(_POD, self.raw, self.path)
+            pod = parsed(FullItem, self.raw, self.path)
             return pod.metadata or NO_METADATA, pod, self.path, ControllerSpec()
-        controller = decoded(_CONTROLLER, self.raw, self.path)
+        controller = parsed(ControllerObject, self.raw, self.path)
         spec, path = controller.spec or ControllerSpec(), f"{self.path}.spec"
         if self.kind == "CronJob":
             job = (spec.job_template and spec.job_template.spec) or ControllerSpec()
