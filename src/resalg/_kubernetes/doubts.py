@@ -9,8 +9,7 @@ from resalg._api.task import rules_of
 from resalg._errors import shown
 from resalg._kubernetes.controllers.controller import Order
 from resalg._kubernetes.controllers.updates import controller_for
-from resalg._kubernetes.hooks import events_of
-from resalg._kubernetes.manifests import Manifests
+from resalg._kubernetes.manifests import Manifests, events_of
 from resalg._kubernetes.object_quotas import NewObjects
 from resalg._kubernetes.owners import Owner, is_resized
 from resalg._kubernetes.pods import Blueprint, SavedPod

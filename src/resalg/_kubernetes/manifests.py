@@ -7,6 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -16,11 +17,11 @@ from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._kubernetes import catalog, workloads
 from resalg._kubernetes.catalog import Catalog, Claim, claim_of
 from resalg._kubernetes.documents import documents_in, implied_kind, objects_in
-from resalg._kubernetes.hooks import BEFORE, events_of, never_runs, phases_of
 from resalg._kubernetes.kinds import doubt_about
 from resalg._kubernetes.known import Json, doubts_in
 from resalg._kubernetes.objects import (
     NO_METADATA,
+    Annotations,
     ClaimTemplate,
     FullMetadata,
     Part,
@@ -38,6 +39,8 @@ from resalg._readers.sources import Source, expanded, load, name_of
 BUILD_IT = "a kustomization isn't applied, so pipe `kustomize build` in with -f -"
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _WORKLOAD_GROUPS = ("", "apps", "batch", "extensions")
+BEFORE = frozenset({"pre-install", "pre-upgrade"})
+AFTER = frozenset({"post-install", "post-upgrade"})
 
 
 class AnyObject(Part):
@@ -186,3 +189,23 @@ def _note_repeated_keys(data: bytes, notes: Notes) -> None:
 
     with suppress(ValueError, RecursionError):  # it has been read, so these are in unread parts
         json.loads(data, object_pairs_hook=note)
+
+
+def events_of(annotations: Annotations | None) -> frozenset[str]:
+    """When Helm runs an object that is marked as a hook."""
+    listed = str(annotations.hook).split(",") if annotations and annotations.hook else ()
+    return frozenset(event.strip().lower() for event in listed)
+
+
+def never_runs(annotations: Annotations | None) -> bool:
+    """In an install or an upgrade. Tests, and the hooks of a delete or a rollback, don't."""
+    events = events_of(annotations)
+    return bool(events) and events.isdisjoint(BEFORE | AFTER)
+
+
+def phases_of(kind: str, annotations: Annotations | None) -> frozenset[str]:
+    """Of "before", "with" and "after". A hook that never ends is taken as part of the release."""
+    events = events_of(annotations)
+    if not events or kind not in ("Job", "Pod"):
+        return frozenset(["with"])
+    return frozenset(compress(("before", "after"), (events & BEFORE, events & AFTER)))

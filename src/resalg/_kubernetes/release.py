@@ -13,11 +13,11 @@ from resalg._api.cluster import Cluster
 from resalg._api.records import Workload
 from resalg._api.task import Task, changed, facts_of
 from resalg._helpers.wording import grouped
-from resalg._kubernetes import doubts, hooks
+from resalg._kubernetes import doubts
 from resalg._kubernetes.controllers.controller import Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Growth
 from resalg._kubernetes.controllers.updates import controller_for, remedies_for
-from resalg._kubernetes.manifests import Manifests
+from resalg._kubernetes.manifests import Manifests, phases_of
 from resalg._kubernetes.object_quotas import doubts_about_claims
 from resalg._kubernetes.orders import Choices, orders_for
 from resalg._kubernetes.pods import Blueprint, SavedPod, counts_by_task
@@ -94,7 +94,7 @@ class Release:
         for doubt, label in self._doubts:
             by_label[label].append(doubt)
         for order in orders:
-            phases = hooks.phases_of(order.described.kind, order.described.annotations)
+            phases = phases_of(order.described.kind, order.described.annotations)
             # A hook gives its quota back when it ends.
             own = quotas if "with" in phases else quotas.copy()
             own = self.early_quotas.copy() if "before" in phases else own
