@@ -7,10 +7,19 @@ tests/kubernetes/test_known.py holds this against the API server's own list of f
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from msgspec import Raw
+
+from resalg._kubernetes.objects import Part, is_built_in, parsed
+
 Json = dict[str, Any]
+_ABOUT_PODS = {
+    "": {"pods", "replicationcontrollers"},
+    "apps": {"daemonsets", "deployments", "replicasets", "statefulsets"},
+    "batch": {"cronjobs", "jobs"},
+}
 
 
 class Doubt(NamedTuple):
@@ -277,3 +286,45 @@ def doubts_in(value: Any, type_name: str) -> Iterator[str]:
             yield from doubts_in(item, standing)
         elif not standing.is_usual(item):
             yield standing.words.format(str(item)[:60])
+
+
+class WebhookRule(Part):
+    api_groups: list[str] | None = None
+    resources: list[str] | None = None
+
+
+class Webhook(Part):
+    rules: list[WebhookRule] | None = None
+
+
+class WithWebhooks(Part):
+    webhooks: list[Webhook] | None = None
+
+
+def is_about_admission(kind: str) -> bool:
+    return kind in KINDS and kind.startswith(("Mutating", "Validating"))
+
+
+def doubt_about(
+    kind: str, group: str, raw: Raw, place: str, ignored: Collection[str]
+) -> str | None:
+    """For an object that isn't modelled. `ignored` has the user's kinds, in lower case."""
+    if kind.lower() in ignored or kind in HARMLESS_CUSTOM_KINDS.get(group, "").split():
+        return None
+    if not kind:
+        return "an object with no kind"
+    if not is_built_in(group) or kind not in KINDS:
+        return f"a kind that isn't known (--ignore-kind {kind} if it starts no pods)"
+    if kind.endswith("WebhookConfiguration") and not _sees_pods(parsed(WithWebhooks, raw, place)):
+        return None
+    return standing.words if isinstance(standing := KINDS[kind], Doubt) else None
+
+
+def _sees_pods(configuration: WithWebhooks) -> bool:
+    return any(
+        not {"*", group}.isdisjoint(rule.api_groups or ())
+        and not {"*", "*/*", *resources}.isdisjoint(rule.resources or ())
+        for webhook in configuration.webhooks or ()
+        for rule in webhook.rules or ()
+        for group, resources in _ABOUT_PODS.items()
+    )

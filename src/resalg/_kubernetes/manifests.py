@@ -17,8 +17,7 @@ from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._kubernetes import catalog, workloads
 from resalg._kubernetes.catalog import Catalog, Claim, claim_of
 from resalg._kubernetes.documents import documents_in, implied_kind, objects_in
-from resalg._kubernetes.kinds import doubt_about
-from resalg._kubernetes.known import Json, doubts_in
+from resalg._kubernetes.known import Json, doubt_about, doubts_in
 from resalg._kubernetes.objects import (
     NO_METADATA,
     Annotations,

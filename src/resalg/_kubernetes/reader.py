@@ -19,8 +19,7 @@ from resalg._kubernetes import catalog, devices, owners
 from resalg._kubernetes.completeness import Contents
 from resalg._kubernetes.documents import implied_kind, objects_in
 from resalg._kubernetes.exact_bytes import BYTE_NAMES, bytes_in, is_odd, rounded_down
-from resalg._kubernetes.kinds import doubt_about, is_about_admission
-from resalg._kubernetes.known import KINDS, MODELLED, doubts_in
+from resalg._kubernetes.known import KINDS, MODELLED, doubt_about, doubts_in, is_about_admission
 from resalg._kubernetes.manifests import AnyObject
 from resalg._kubernetes.names import (
     FAILURE_TAINTS,
