@@ -26,11 +26,10 @@ from resalg._kubernetes.names import (
     our_spec,
     with_gpus_summed,
 )
-from resalg._kubernetes.orders import Choices
+from resalg._kubernetes.orders import Choices, Scaling
 from resalg._kubernetes.pods import Blueprint, counts_by_task, with_doubts
 from resalg._kubernetes.release import Release
 from resalg._kubernetes.saved import Saved, owner_key
-from resalg._kubernetes.scaling import Scaling
 from resalg._ledger import Running
 from resalg._readers.loader import UNLIMITED_PODS
 from resalg._readers.options import Options

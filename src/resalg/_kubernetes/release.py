@@ -19,11 +19,10 @@ from resalg._kubernetes.controllers.pods import ControlPlane, Growth
 from resalg._kubernetes.controllers.updates import controller_for, remedies_for
 from resalg._kubernetes.manifests import Manifests, phases_of
 from resalg._kubernetes.object_quotas import doubts_about_claims
-from resalg._kubernetes.orders import Choices, orders_for
+from resalg._kubernetes.orders import Choices, Scaling, orders_for
 from resalg._kubernetes.pods import Blueprint, SavedPod, counts_by_task
 from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.saved import Saved, owner_key
-from resalg._kubernetes.scaling import Scaling
 from resalg._ledger import Running
 from resalg._scheduler import place_group
 from resalg._simulation.change import RequiredState, RolloutStatus
