@@ -19,7 +19,6 @@ from resalg._kubernetes.objects import (
     FullRequirements,
     FullSpec,
     Listed,
-    containers_of,
     texts_of,
 )
 from resalg._kubernetes.pods import Template
@@ -97,7 +96,7 @@ def _drop_nulls(spec: FullSpec) -> list[str]:
     `kubectl create` and server-side apply read null as 0, and so refuse those.
     """
     names = []
-    for own in filter(None, [spec.resources, *(item.resources for item in containers_of(spec))]):
+    for own in filter(None, [spec.resources, *(item.resources for item in spec.all_containers())]):
         requests, limits = own.requests or {}, own.limits or {}
         own.requests = {name: amount for name, amount in requests.items() if amount is not None}
         own.limits = {name: amount for name, amount in limits.items() if amount is not None}
@@ -116,7 +115,7 @@ def _apply_defaults(spec: FullSpec, limits: Iterable[tuple[str, LimitRangeItem]]
             floors = (limit.min or {}) | ceilings | (limit.default_request or {})
             default_requests = floors | default_requests
     asked: set[str] = set()
-    for container in containers_of(spec):
+    for container in spec.all_containers():
         own = container.resources = container.resources or FullRequirements()
         asked.update(own.limits or (), own.requests or ())
         own.requests = default_requests | (own.limits or {}) | (own.requests or {})
@@ -143,7 +142,7 @@ def _doubts_about_resources(spec: FullSpec) -> Iterator[str]:
     floors, ceilings = meter.add({}, whole.requests), meter.add({}, whole.limits)
     summed = meter.of_containers(spec, lambda item: (item.resources or FullRequirements()).requests)
     excess = [name for name, amount in summed.items() if amount > floors.get(name, amount)]
-    for own in filter(None, (container.resources for container in containers_of(spec))):
+    for own in filter(None, (container.resources for container in spec.all_containers())):
         limits = meter.add({}, own.limits)
         excess += [name for name, amount in limits.items() if amount > ceilings.get(name, amount)]
         for name, amount in meter.add({}, own.requests).items():
@@ -159,7 +158,7 @@ def _refusals(
     meter = PodMeter()
     parts = {
         f"the container {container.name}": (meter.add({}, own.requests), meter.add({}, own.limits))
-        for container in containers_of(spec)
+        for container in spec.all_containers()
         if (own := container.resources)
     }
     overhead = meter.add({}, spec.overhead)

@@ -36,8 +36,7 @@ from resalg._kubernetes.objects import (
     ClaimSpec,
     ClaimTemplate,
     FullMetadata,
-    Part,
-    group_of,
+    Versioned,
     is_built_in,
     is_set,
     json_in,
@@ -149,10 +148,6 @@ class Job(NamedTuple):
     waits_for_failure: bool  # it doesn't replace a pod that is only terminating
 
 
-class Versioned(Part):
-    api_version: str | None = None
-
-
 _DEFAULT_BACKOFF_LIMIT = 6
 _SYSTEM_PRIORITIES: dict[str, tuple[int, str | None]] = {
     "system-cluster-critical": (2_000_000_000, None),
@@ -235,7 +230,7 @@ class Catalog:
 
     def read(self, kind: str, raw: Raw, place: str, namespace: str = "default") -> None:
         """`namespace` is for an object that has none."""
-        if not is_built_in(group_of(parsed(Versioned, raw, place).api_version)):
+        if not is_built_in(parsed(Versioned, raw, place).group):
             return
         if kind in devices.KINDS:
             self.devices.read(raw, place)

@@ -21,10 +21,9 @@ from resalg._kubernetes.known import Json, doubt_about, doubts_in
 from resalg._kubernetes.objects import (
     NO_METADATA,
     Annotations,
+    AnyObject,
     ClaimTemplate,
     FullMetadata,
-    Part,
-    group_of,
     is_built_in,
     json_in,
     parsed,
@@ -40,12 +39,6 @@ _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _WORKLOAD_GROUPS = ("", "apps", "batch", "extensions")
 BEFORE = frozenset({"pre-install", "pre-upgrade"})
 AFTER = frozenset({"post-install", "post-upgrade"})
-
-
-class AnyObject(Part):
-    api_version: str | None = None
-    kind: str | None = None
-    metadata: FullMetadata | None = None
 
 
 class Other(NamedTuple):
@@ -112,7 +105,7 @@ class Manifests:
 
     def _read_object(self, raw: Raw, implied: str, source: str, path: str) -> None:
         found = parsed(AnyObject, raw, path)
-        kind, group = found.kind or implied, group_of(found.api_version)
+        kind, group = found.kind or implied, found.group
         metadata = found.metadata or NO_METADATA
         if never_runs(metadata.annotations):
             return

@@ -87,6 +87,15 @@ class Status(Part):
     capacity: Listed | None = None
     conditions: Raw = NULL
 
+    def read_conditions(self) -> list[Condition]:
+        return decoded(_CONDITIONS, self.conditions, "status.conditions") or []
+
+    def is_ready(self) -> bool:
+        """A pod whose conditions weren't saved is taken to be, unless it has yet to start."""
+        if self.phase == "Pending" or not _NOT_TRUE.search(bytes(self.conditions)):
+            return self.phase != "Pending"
+        return all(is_set(item.status) for item in self.read_conditions() if item.type == "Ready")
+
 
 class Item(Part):
     kind: str | None = None
@@ -176,6 +185,14 @@ class FullMetadata(Metadata):
     deletion_timestamp: str | None = None
     annotations: Annotations | None = None
 
+    def is_marked_to_stay(self) -> bool:
+        """Whether a pod or a node asks an autoscaler of nodes to leave it alone."""
+        if (marks := self.annotations) is None:
+            return False
+        # Karpenter also takes a length of time, for which it is then left alone.
+        flags = marks.is_kept_from_scale_down, marks.is_not_to_disrupt, marks.is_not_to_evict
+        return _is_off(marks.is_safe_to_evict) or any(flag and not _is_off(flag) for flag in flags)
+
 
 class FullSpec(Spec):
     containers: list[FullContainer] | None = None  # type: ignore[assignment]
@@ -195,6 +212,9 @@ class FullSpec(Spec):
     scheduler_name: str | None = None
     scheduling_gates: list[Part] | None = None
 
+    def all_containers(self) -> list[FullContainer]:
+        return [*(self.containers or ()), *(self.init_containers or ())]
+
 
 class FullItem(Item):
     metadata: FullMetadata | None = None
@@ -205,6 +225,19 @@ class Header(Part):
     """Any object."""
 
     kind: str | None = None
+
+
+class Versioned(Part):
+    api_version: str | None = None
+
+    @property
+    def group(self) -> str:
+        return (self.api_version or "").rpartition("/")[0]
+
+
+class AnyObject(Versioned):
+    kind: str | None = None
+    metadata: FullMetadata | None = None
 
 
 NO_METADATA, NO_SPEC, NO_STATUS = FullMetadata(), FullSpec(), Status()
@@ -237,43 +270,10 @@ def labels_in(raw: Raw | bytes, place: str) -> dict[str, str]:
     return texts_of(decoded(_LABELS, raw, place))
 
 
-def conditions_of(status: Status) -> list[Condition]:
-    return decoded(_CONDITIONS, status.conditions, "status.conditions") or []
-
-
-def is_ready(status: Status) -> bool:
-    """A pod whose conditions weren't saved is taken to be, unless it has yet to start."""
-    text = bytes(status.conditions)
-    if status.phase == "Pending" or not _NOT_TRUE.search(text):
-        return status.phase != "Pending"
-    return all(is_set(item.status) for item in conditions_of(status) if item.type == "Ready")
-
-
-def is_marked_to_stay(metadata: FullMetadata) -> bool:
-    """Whether a pod or a node asks an autoscaler of nodes to leave it alone."""
-    if (marks := metadata.annotations) is None:
-        return False
-    # Karpenter also takes a length of time, for which it is then left alone.
-    flags = marks.is_kept_from_scale_down, marks.is_not_to_disrupt, marks.is_not_to_evict
-    return _is_off(marks.is_safe_to_evict) or any(flag and not _is_off(flag) for flag in flags)
-
-
 def _is_off(flag: Text | None) -> bool:
     return str(flag).lower() in ("false", "no", "off", "n")
-
-
-def containers_of(spec: FullSpec) -> list[FullContainer]:
-    return [*(spec.containers or ()), *(spec.init_containers or ())]
-
-
-def group_of(api_version: str | None) -> str:
-    return (api_version or "").rpartition("/")[0]
 
 
 def is_built_in(group: str) -> bool:
     """A custom kind's group must have a dot, and a few of those end in k8s.io too."""
     return "." not in group or group in _BUILT_IN_GROUPS
-
-
-def namespace_of(metadata: Metadata) -> str:
-    return str(metadata.namespace or "default")

@@ -24,7 +24,6 @@ from resalg._kubernetes.objects import (
     FullMetadata,
     FullRequirements,
     FullSpec,
-    containers_of,
     is_set,
     labels_in,
 )
@@ -268,7 +267,7 @@ def likeness(spec: FullSpec) -> Hashable:
         ],
         *(spec.priority_class_name, spec.preemption_policy, spec.active_deadline_seconds is None),
         *(bool(spec.node_name), _stated(spec.resources), len(spec.containers or ())),
-        *[(c.name, c.restart_policy, _stated(c.resources)) for c in containers_of(spec)],
+        *[(c.name, c.restart_policy, _stated(c.resources)) for c in spec.all_containers()],
     )
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from resalg._helpers.requirements import Requirement
 from resalg._helpers.wording import readable
 from resalg._kubernetes.names import NAMES
-from resalg._kubernetes.objects import FullSpec, Listed, containers_of
+from resalg._kubernetes.objects import FullSpec, Listed
 from resalg._kubernetes.quantity import NANO, billionths
 from resalg._kubernetes.requests import Amounts, PodMeter
 
@@ -47,7 +47,7 @@ def usage_of(spec: FullSpec, namespace: str, requests: Amounts, meter: PodMeter)
         scopes["CrossNamespacePodAffinity"] = ""
     unstated = frozenset(
         f"{side}.{name}"
-        for container in containers_of(spec)
+        for container in spec.all_containers()
         for side, name in _MUST_BE_STATED
         if name not in (getattr(container.resources, side, None) or ())
     )

@@ -20,7 +20,6 @@ from resalg._kubernetes.completeness import Contents
 from resalg._kubernetes.documents import implied_kind, objects_in
 from resalg._kubernetes.exact_bytes import BYTE_NAMES, bytes_in, is_odd, rounded_down
 from resalg._kubernetes.known import KINDS, MODELLED, doubt_about, doubts_in, is_about_admission
-from resalg._kubernetes.manifests import AnyObject
 from resalg._kubernetes.names import (
     FAILURE_TAINTS,
     GPU_MAKERS,
@@ -34,22 +33,17 @@ from resalg._kubernetes.objects import (
     NO_METADATA,
     NO_SPEC,
     NO_STATUS,
+    AnyObject,
     FullItem,
     FullMetadata,
     FullSpec,
     Header,
     Item,
     Status,
-    conditions_of,
-    containers_of,
-    group_of,
     is_built_in,
-    is_marked_to_stay,
-    is_ready,
     is_set,
     json_in,
     labels_in,
-    namespace_of,
     parsed,
 )
 from resalg._kubernetes.owners import Owner, Owners
@@ -201,7 +195,7 @@ class SumsReader:
             if taint.key and taint.effect in ("NoSchedule", "NoExecute", "PreferNoSchedule")
         ]
         unusable = None
-        if any(c.type == "Ready" and not is_set(c.status) for c in conditions_of(status)):
+        if any(c.type == "Ready" and not is_set(c.status) for c in status.read_conditions()):
             unusable = "not ready"
             taints += [] if _UNREACHABLE in taints else [_NOT_READY]
         if is_set(spec.unschedulable):
@@ -301,21 +295,22 @@ class TasksReader(SumsReader):
 
     def _keep_workload(self, kind: str, raw: Raw, path: str) -> None:
         found = parsed(AnyObject, raw, path)
-        if is_built_in(group_of(found.api_version)) and (metadata := found.metadata):
-            self.owners.workloads[namespace_of(metadata), f"{kind}/{metadata.name}"] = bytes(raw)
+        if is_built_in(found.group) and (metadata := found.metadata):
+            namespace = str(metadata.namespace or "default")
+            self.owners.workloads[namespace, f"{kind}/{metadata.name}"] = bytes(raw)
             if kind == "DaemonSet":
                 self.daemon_sets.append(Manifest(kind, raw.copy(), self.source, path, True))
 
     def read_node(self, item: Any, path: str) -> None:
         super().read_node(item, path)
-        if is_marked_to_stay(item.metadata):
+        if item.metadata.is_marked_to_stay():
             self.marked_nodes.add(str(item.metadata.name))
 
     def keep_pod(
         self, metadata: FullMetadata, spec: FullSpec, status: Status, raw: Raw, path: str
     ) -> None:
         requests, nominated = self.meter.requests(spec, status), status.nominated_node_name
-        namespace, owner = namespace_of(metadata), owner_of(metadata)
+        namespace, owner = str(metadata.namespace or "default"), owner_of(metadata)
         name, is_terminating = f"{namespace}/{metadata.name}", bool(metadata.deletion_timestamp)
         stays = (owner or "").startswith(("DaemonSet/", "Node/"))
         stays |= bool(metadata.annotations and metadata.annotations.mirror)
@@ -323,7 +318,7 @@ class TasksReader(SumsReader):
             spec.affinity = without_its_node(spec.affinity)
         own_name = name if not spec.node_name and (nominated or not owner) else None
         key = namespace, bytes(metadata.labels), owner, (*requests.items(),), is_terminating, stays
-        is_marked = is_marked_to_stay(metadata)
+        is_marked = metadata.is_marked_to_stay()
         template = self.templates.get(full_key := (key, likeness(spec), own_name, is_marked))
         if template is None:
             labels = labels_in(metadata.labels, "metadata.labels")
@@ -346,7 +341,7 @@ class TasksReader(SumsReader):
             self.templates[full_key], self.sources[template] = template, self.source
         if spec.node_name:
             self.pods.setdefault(str(spec.node_name), []).append((name, template))
-            if not is_ready(status):
+            if not status.is_ready():
                 self.unready[name] = status.phase or "Running"
         elif not is_terminating:
             self.waiting.append((name, template, _schedulers_message(status)))
@@ -355,7 +350,7 @@ class TasksReader(SumsReader):
                 self.pods.setdefault(nominated, []).append((name, template))
 
     def _keep_a_sample(self, owner: Owner, spec: FullSpec, pod: bytes) -> None:
-        if (count := len(containers_of(spec))) >= self.most_containers[owner]:
+        if (count := len(spec.all_containers())) >= self.most_containers[owner]:
             self.owners.samples[owner], self.most_containers[owner] = pod, count
 
     def _doubt_shared_claims(self) -> None:
@@ -481,7 +476,7 @@ def _metadata_in(raw: Raw, path: str) -> FullMetadata:
 
 
 def _schedulers_message(status: Status) -> str | None:
-    return next((c.message for c in conditions_of(status) if c.type == "PodScheduled"), None)
+    return next((c.message for c in status.read_conditions() if c.type == "PodScheduled"), None)
 
 
 def _kind_by_content(item: Item) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from resalg._kubernetes.objects import Container, FullSpec, Listed, Spec, Status, conditions_of
+from resalg._kubernetes.objects import Container, FullSpec, Listed, Spec, Status
 from resalg._kubernetes.quantity import NANO, billionths
 
 Amounts = dict[str, int]  # in billionths, by Kubernetes's names
@@ -110,7 +110,7 @@ def _differ(containers: Sequence[Container] | None, reports: Sequence[Container]
 def _is_infeasible(status: Status) -> bool:
     return status.resize == "Infeasible" or any(
         condition.type == "PodResizePending" and condition.reason == "Infeasible"
-        for condition in conditions_of(status)
+        for condition in status.read_conditions()
     )
 
 
