@@ -28,7 +28,7 @@ def about_namesakes(found: Manifests, owners: Collection[Owner]) -> Iterator[Dou
     for item in found.workloads:
         _, name = item.owner
         others = sorted(str(namespace) for namespace, other in owners if other == name)
-        if others and not item.has_own_namespace and item.namespace not in others:
+        if others and not item.metadata.namespace and item.namespace not in others:
             hint = f"has no namespace, and one of its name runs in {others[0]}: pass -n {others[0]}"
             found.notes.add(f"a workload {hint}", shown(name))
             yield f"it {hint}", item.label
@@ -91,7 +91,7 @@ def about_objects(found: Manifests, orders: Iterable[Order], saved: Saved) -> It
 def about_fixed_fields(found: Manifests, saved: Saved) -> Iterator[Doubt]:
     """Applying such a change fails, but the workload may be deleted first."""
     for item in found.workloads:
-        if item.owner in saved.owners.workloads and not events_of(item.annotations):
+        if item.owner in saved.owners.workloads and not events_of(item.metadata):
             before = saved.owners.spec_of(item.owner)
             for name in changed_though_fixed(item.kind, item.whole_spec, before):
                 yield f"a change to its {name}, which the API server refuses", item.label

@@ -20,7 +20,6 @@ from resalg._kubernetes.documents import documents_in, implied_kind, objects_in
 from resalg._kubernetes.known import Json, doubt_about, doubts_in
 from resalg._kubernetes.objects import (
     NO_METADATA,
-    Annotations,
     AnyObject,
     ClaimTemplate,
     FullMetadata,
@@ -107,10 +106,10 @@ class Manifests:
         found = parsed(AnyObject, raw, path)
         kind, group = found.kind or implied, found.group
         metadata = found.metadata or NO_METADATA
-        if never_runs(metadata.annotations):
+        if never_runs(metadata):
             return
         if kind in workloads.KINDS and group in _WORKLOAD_GROUPS:
-            is_early = "before" in phases_of(kind, metadata.annotations)
+            is_early = "before" in phases_of(kind, metadata)
             known = self.early_catalog if is_early else self.catalog
             self._unread.append((Manifest(kind, raw, source, path), known))
         elif group == "kustomize.config.k8s.io":
@@ -130,7 +129,7 @@ class Manifests:
         elif kind == "Service" and not group:
             other = other._replace(service=json_in(raw, path))
         elif kind in catalog.KINDS and is_built_in(group):
-            events = events_of(metadata.annotations)
+            events = events_of(metadata)
             for known in (self.catalog, *[self.early_catalog] * bool(events & BEFORE)):
                 known.read(kind, raw, path, self.namespace)
                 known.hooks.update([(kind, name)] * bool(events))
@@ -146,7 +145,7 @@ class Manifests:
         for manifest, known in self._unread:
             found = manifest.described(known, self.saved.owners, self.notes, self.namespace)
             is_generated = found.name.endswith("-")  # each is another object
-            key = found if is_generated else (found.label, events_of(found.annotations))
+            key = found if is_generated else (found.label, events_of(found.metadata))
             if key in by_label:
                 self.notes.add(
                     "a workload is listed twice, so the last one counts", shown(found.label)
@@ -183,21 +182,22 @@ def _note_repeated_keys(data: bytes, notes: Notes) -> None:
         json.loads(data, object_pairs_hook=note)
 
 
-def events_of(annotations: Annotations | None) -> frozenset[str]:
+def events_of(metadata: FullMetadata) -> frozenset[str]:
     """When Helm runs an object that is marked as a hook."""
-    listed = str(annotations.hook).split(",") if annotations and annotations.hook else ()
+    hook = metadata.annotations and metadata.annotations.hook
+    listed = str(hook).split(",") if hook else ()
     return frozenset(event.strip().lower() for event in listed)
 
 
-def never_runs(annotations: Annotations | None) -> bool:
+def never_runs(metadata: FullMetadata) -> bool:
     """In an install or an upgrade. Tests, and the hooks of a delete or a rollback, don't."""
-    events = events_of(annotations)
+    events = events_of(metadata)
     return bool(events) and events.isdisjoint(BEFORE | AFTER)
 
 
-def phases_of(kind: str, annotations: Annotations | None) -> frozenset[str]:
+def phases_of(kind: str, metadata: FullMetadata) -> frozenset[str]:
     """Of "before", "with" and "after". A hook that never ends is taken as part of the release."""
-    events = events_of(annotations)
+    events = events_of(metadata)
     if not events or kind not in ("Job", "Pod"):
         return frozenset(["with"])
     return frozenset(compress(("before", "after"), (events & BEFORE, events & AFTER)))

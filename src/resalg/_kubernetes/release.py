@@ -93,7 +93,7 @@ class Release:
         for doubt, label in self._doubts:
             by_label[label].append(doubt)
         for order in orders:
-            phases = phases_of(order.described.kind, order.described.annotations)
+            phases = phases_of(order.described.kind, order.described.metadata)
             # A hook gives its quota back when it ends.
             own = quotas if "with" in phases else quotas.copy()
             own = self.early_quotas.copy() if "before" in phases else own

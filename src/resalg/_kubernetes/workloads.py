@@ -18,7 +18,6 @@ from resalg._kubernetes.entries import Ordinals
 from resalg._kubernetes.known import Json, doubts_in
 from resalg._kubernetes.objects import (
     NO_METADATA,
-    Annotations,
     ClaimTemplate,
     Flag,
     FullItem,
@@ -94,9 +93,7 @@ class Described:
 
     kind: str
     name: str
-    namespace: str
-    has_own_namespace: bool
-    annotations: Annotations
+    metadata: FullMetadata
     spec: ControllerSpec
     place: str  # its file, document and path
     template: Template
@@ -104,6 +101,10 @@ class Described:
     whole_spec: Json  # likewise, the workload's
     catalog: Catalog
     _blueprints: dict[int | None, Blueprint] = field(default_factory=dict)
+
+    @property
+    def namespace(self) -> str:
+        return self.template.namespace
 
     @property
     def owner(self) -> tuple[str, str]:
@@ -152,7 +153,9 @@ class Described:
         in_all = at_once if spec.completions is None else spec.completions
         return 0 if is_set(spec.suspend) else min(at_once, in_all)
 
-    def ordinal_labels(self, ordinal: int) -> dict[str, str]:
+    def ordinal_labels(self, ordinal: int | None) -> dict[str, str]:
+        if ordinal is None:
+            return {}
         if self.kind != "StatefulSet":
             return {"batch.kubernetes.io/job-completion-index": str(ordinal)}
         return {
@@ -163,11 +166,9 @@ class Described:
     def blueprint(self, ordinal: int | None = None) -> Blueprint:
         """Without an ordinal, a StatefulSet's pod is one more, with new claims."""
         if ordinal not in self._blueprints:
-            template = self.template
-            claims = self.own_claims(ordinal)
-            labels = template.labels | ({} if ordinal is None else self.ordinal_labels(ordinal))
-            made = replace(template, labels=labels, own_claims=claims).blueprint(self.catalog)
-            self._blueprints[ordinal] = made
+            labels = self.template.labels | self.ordinal_labels(ordinal)
+            template = replace(self.template, labels=labels, own_claims=self.own_claims(ordinal))
+            self._blueprints[ordinal] = template.blueprint(self.catalog)
         return self._blueprints[ordinal]
 
 
@@ -201,7 +202,10 @@ class Manifest:
             raise ParseError(f"{self.path}.metadata.name is missing")
         if pod is None or pod.spec is None or not pod.spec.containers:
             raise ParseError(f"{path}.spec.containers is missing")
-        self._check_counts(spec)
+        first = (spec.ordinals or Ordinals()).start
+        counts = filter(None, (spec.replicas, spec.parallelism, spec.completions, first))
+        if not all(0 <= count <= _MAX_COUNT for count in counts):
+            raise ParseError(f"{self.path}.spec: a count of pods must be from 0 to {_MAX_COUNT:,}")
         namespace, own = str(metadata.namespace or namespace), pod.metadata or NO_METADATA
         owner = None if self.kind == "Pod" else f"{self.kind}/{name}"
         labels = labels_in(own.labels, f"{path}.metadata.labels")
@@ -217,29 +221,17 @@ class Manifest:
         if sidecars.lacks_a_sidecar(stored, namespace in catalog.meshed_namespaces):
             template.doubts.append(sidecars.UNSEEN)
         # A claim template takes the place of the volume of its name.
-        shadowed = {
-            (item.metadata or NO_METADATA).name for item in spec.volume_claim_templates or ()
-        }
-        pod.spec.volumes = [
-            v for v in pod.spec.volumes or () if v.name is None or v.name not in shadowed
-        ]
+        claims = spec.volume_claim_templates or ()
+        shadowed = {(item.metadata or NO_METADATA).name for item in claims} - {None}
+        pod.spec.volumes = [item for item in pod.spec.volumes or () if item.name not in shadowed]
         if namespace in catalog.selecting_namespaces:
             template.doubts.append(f"the node selector of the namespace {namespace}")
         if self.kind == "DaemonSet":
             _make_a_daemon(template)
         admission.admit(template, stored, catalog, notes, metadata)
+        place, whole_spec = f"{self.source}: {self.path}", manifest.get("spec") or {}
         return Described(
-            self.kind,
-            name,
-            namespace,
-            bool(metadata.namespace),
-            metadata.annotations or Annotations(),
-            spec,
-            f"{self.source}: {self.path}",
-            template,
-            written,
-            manifest.get("spec") or {},
-            catalog,
+            self.kind, name, metadata, spec, place, template, written, whole_spec, catalog
         )
 
     def _controllers_labels(self, namespace: str, name: str) -> dict[str, str]:
@@ -262,16 +254,6 @@ class Manifest:
             job.suspend, path = is_set(job.suspend) or spec.suspend, f"{path}.jobTemplate.spec"
             spec = job
         return controller.metadata or NO_METADATA, spec.template, f"{path}.template", spec
-
-    def _check_counts(self, spec: ControllerSpec) -> None:
-        counts = (
-            spec.replicas,
-            spec.parallelism,
-            spec.completions,
-            (spec.ordinals or Ordinals()).start,
-        )
-        if not all(0 <= count <= _MAX_COUNT for count in counts if count is not None):
-            raise ParseError(f"{self.path}.spec: a count of pods must be from 0 to {_MAX_COUNT:,}")
 
 
 def _make_a_daemon(template: Template) -> None:
