@@ -34,10 +34,11 @@ from resalg._readers.notes import REPEATED_KEY, Notes
 from resalg._readers.sources import Source, expanded, load, name_of
 
 BUILD_IT = "a kustomization isn't applied, so pipe `kustomize build` in with -f -"
+_LISTED_TWICE = "a workload is listed twice, so the last one counts"
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _WORKLOAD_GROUPS = ("", "apps", "batch", "extensions")
-BEFORE = frozenset({"pre-install", "pre-upgrade"})
-AFTER = frozenset({"post-install", "post-upgrade"})
+_BEFORE = frozenset({"pre-install", "pre-upgrade"})
+_AFTER = frozenset({"post-install", "post-upgrade"})
 
 
 class Other(NamedTuple):
@@ -106,7 +107,8 @@ class Manifests:
         found = parsed(AnyObject, raw, path)
         kind, group = found.kind or implied, found.group
         metadata = found.metadata or NO_METADATA
-        if never_runs(metadata):
+        events = events_of(metadata)
+        if events and events.isdisjoint(_BEFORE | _AFTER):  # for a test, a delete or a rollback
             return
         if kind in workloads.KINDS and group in _WORKLOAD_GROUPS:
             is_early = "before" in phases_of(kind, metadata)
@@ -130,7 +132,7 @@ class Manifests:
             other = other._replace(service=json_in(raw, path))
         elif kind in catalog.KINDS and is_built_in(group):
             events = events_of(metadata)
-            for known in (self.catalog, *[self.early_catalog] * bool(events & BEFORE)):
+            for known in [self.catalog, self.early_catalog] if events & _BEFORE else [self.catalog]:
                 known.read(kind, raw, path, self.namespace)
                 known.hooks.update([(kind, name)] * bool(events))
             if kind == "PersistentVolumeClaim":
@@ -147,9 +149,7 @@ class Manifests:
             is_generated = found.name.endswith("-")  # each is another object
             key = found if is_generated else (found.label, events_of(found.metadata))
             if key in by_label:
-                self.notes.add(
-                    "a workload is listed twice, so the last one counts", shown(found.label)
-                )
+                self.notes.add(_LISTED_TWICE, shown(found.label))
             by_label[key] = found
         self.workloads = list(by_label.values())
         self._expect_claims()
@@ -189,15 +189,9 @@ def events_of(metadata: FullMetadata) -> frozenset[str]:
     return frozenset(event.strip().lower() for event in listed)
 
 
-def never_runs(metadata: FullMetadata) -> bool:
-    """In an install or an upgrade. Tests, and the hooks of a delete or a rollback, don't."""
-    events = events_of(metadata)
-    return bool(events) and events.isdisjoint(BEFORE | AFTER)
-
-
 def phases_of(kind: str, metadata: FullMetadata) -> frozenset[str]:
     """Of "before", "with" and "after". A hook that never ends is taken as part of the release."""
     events = events_of(metadata)
     if not events or kind not in ("Job", "Pod"):
         return frozenset(["with"])
-    return frozenset(compress(("before", "after"), (events & BEFORE, events & AFTER)))
+    return frozenset(compress(("before", "after"), (events & _BEFORE, events & _AFTER)))

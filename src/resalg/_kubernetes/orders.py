@@ -54,8 +54,7 @@ class Scaling:
     """How many replicas a workload has, under its autoscaler."""
 
     def __init__(self, catalog: Catalog, is_peak: bool, successors: Successors) -> None:
-        self.catalog, self.successors = catalog, successors
-        self.saved_counts, self.is_peak = catalog.replicas, is_peak
+        self.catalog, self.is_peak, self.successors = catalog, is_peak, successors
         self.autoscalers: dict[Owner, Autoscaler] = {
             (namespace, item.owner): item for (namespace, _), item in catalog.autoscalers.items()
         }
@@ -63,7 +62,7 @@ class Scaling:
     def replicas(self, owner: Owner, stated: int | None, pods: int) -> int:
         """`pods` is how many it has now."""
         if stated is None:
-            stated = self.saved_counts.get((owner[0] or "", owner[1]), pods or 1)
+            stated = self.catalog.replicas.get((owner[0] or "", owner[1]), pods or 1)
         autoscaler = self.autoscalers.get(owner)
         if autoscaler is None or (stated == 0 and autoscaler.least):  # 0 switches it off
             return stated
@@ -88,7 +87,7 @@ class Scaling:
         for (namespace, name), listed in pods.items():
             own = sorted_out(listed)[0]
             waiting = [pod.blueprint for pod in own if not pod.is_running]
-            count = self.saved_counts.get((namespace or "", name), 0) - len(own)
+            count = self.catalog.replicas.get((namespace or "", name), 0) - len(own)
             if count > 0 and waiting and not any(item.obstacle for item in waiting):
                 yield self._more_like(waiting[-1], count), count
 
@@ -101,9 +100,8 @@ class Scaling:
         elif storage and storage.exclusive:
             doubts.append(SHARED_CLAIM)
         doubts += doubts_about_claims(self.catalog, sample.task.namespace or "", claims, count)
-        return with_doubts(
-            replace(sample, task=changed(sample.task, facts=facts, name=None)), doubts
-        )
+        task = changed(sample.task, facts=facts, name=None)
+        return with_doubts(replace(sample, task=task), doubts)
 
 
 def orders_for(
@@ -113,45 +111,31 @@ def orders_for(
     pods: dict[Owner, list[SavedPod]],
     scaling: Scaling,
     choices: Choices,
-) -> list[Order]:
+) -> Iterator[Order]:
     """Each takes its own out of `pods`."""
     overrides = _overrides(workloads, choices)
-    return [
-        _against_the_saved(
-            _order(cluster, choices, item, pods.pop(item.owner, []), scaling, overrides.get(item)),
-            saved,
-        )
-        for item in workloads
-    ]
-
-
-def _order(
-    cluster: Cluster,
-    choices: Choices,
-    described: Described,
-    pods: list[SavedPod],
-    scaling: Scaling,
-    override: int | None,
-) -> Order:
-    if choices.tolerate:
-        described.amend(tolerations=choices.tolerate)
-    old, terminating = sorted_out(pods)
-    nodes: list[str] = []
-    if override is not None:
-        replicas = override
-    elif described.kind == "DaemonSet":  # it wants a pod on these nodes, room or no room
-        nodes = _nodes_for(cluster, described.blueprint().task, choices.among)
-        replicas = len(nodes)
-        if (among := choices.among) is not None:
-            chosen = set(compress(cluster.ids, among))
-            old = [pod for pod in old if pod.running is None or pod.running.agent in chosen]
-    else:
-        replicas = scaling.replicas(described.owner, described.stated_replicas(), len(old))
-    order = Order(described, replicas, update_of(described, replicas), old, terminating, nodes)
-    if described.kind in ("Job", "CronJob", "Pod"):  # it can't be changed, so it is deleted
-        return replace(order, old=(), terminating=pods)
-    is_plain = described.kind != "Deployment" and controller_for(order) is Deployment
-    return replace(order, update=Update()) if is_plain else order
+    for described in workloads:
+        if choices.tolerate:
+            described.amend(tolerations=choices.tolerate)
+        own = pods.pop(described.owner, [])
+        old, terminating = sorted_out(own)
+        nodes: list[str] = []
+        if described in overrides:
+            replicas = overrides[described]
+        elif described.kind == "DaemonSet":  # it wants a pod on these nodes, room or no room
+            nodes = _nodes_for(cluster, described.blueprint().task, choices.among)
+            replicas = len(nodes)
+            if choices.among is not None:
+                chosen = set(compress(cluster.ids, choices.among))
+                old = [pod for pod in old if pod.running is None or pod.running.agent in chosen]
+        else:
+            replicas = scaling.replicas(described.owner, described.stated_replicas(), len(old))
+        order = Order(described, replicas, update_of(described, replicas), old, terminating, nodes)
+        if described.kind in ("Job", "CronJob", "Pod"):  # it can't be changed, so it is deleted
+            order = replace(order, old=(), terminating=own)
+        elif described.kind != "Deployment" and controller_for(order) is Deployment:
+            order = replace(order, update=Update())
+        yield _against_the_saved(order, saved)
 
 
 def _against_the_saved(order: Order, saved: Saved) -> Order:
@@ -164,7 +148,7 @@ def _against_the_saved(order: Order, saved: Saved) -> Order:
         if order.old:
             described.join_revision_of(order.old[0].blueprint.task)
         return replace(order, update=Update("OnDelete"), is_unchanged=True)
-    if before.is_paused if before and paused is None else is_set(paused):
+    if is_set(before.spec.paused if before and paused is None else paused):
         described.amend(refusal="the Deployment is paused")
     return order
 
@@ -177,11 +161,7 @@ def _nodes_for(cluster: Cluster, task: Task, among: Flags | None) -> list[str]:
 def _overrides(workloads: Sequence[Described], choices: Choices) -> dict[Described, int]:
     found = {}
     for name, count in choices.replicas.items():
-        named = [
-            item
-            for item in workloads
-            if name in (item.name, item.owner[1], f"{item.namespace}/{item.name}")
-        ]
+        named = [w for w in workloads if name in (w.name, w.owner[1], f"{w.namespace}/{w.name}")]
         if len(named) != 1:
             several = "several workloads: write NAMESPACE/NAME or KIND/NAME"
             problem = several if named else "no workload"

@@ -12,7 +12,7 @@ from msgspec.json import Decoder
 
 from resalg._kubernetes.entries import Ordinals
 from resalg._kubernetes.known import Json
-from resalg._kubernetes.objects import Flag, FullItem, Part, Text, is_set, json_in, parsed
+from resalg._kubernetes.objects import Flag, FullItem, Part, Text, json_in, parsed
 from resalg._kubernetes.pods import ordinal_in
 from resalg._readers.sources import decoded
 
@@ -70,10 +70,6 @@ class SavedWorkload(NamedTuple):
     spec: OwnerSpec
     status: OwnerStatus
     is_rolled_out: bool  # every pod is of this template
-
-    @property
-    def is_paused(self) -> bool:
-        return is_set(self.spec.paused)
 
 
 class Source(NamedTuple):

@@ -72,7 +72,7 @@ class Release:
         scaling = Scaling(found.catalog, choices.peak, saved.successors)
         pods = saved.pods_of(cluster, {name for _, name in (*owners, *scaling.autoscalers)})
         namesakes = [*doubts.about_namesakes(found, pods)] if choices.namespace is None else []
-        orders = orders_for(cluster, saved, found.workloads, pods, scaling, choices)
+        orders = list(orders_for(cluster, saved, found.workloads, pods, scaling, choices))
         quotas = self._quotas_without(pod for order in orders for pod in _all_old(order))
         stored = [each for order in orders if (each := order.described.blueprint().storage)]
         claims = {key for each in stored for key in each.exclusive}
