@@ -15,7 +15,7 @@ from resalg._api.task import Task, changed, facts_of
 from resalg._helpers.wording import grouped
 from resalg._kubernetes import doubts
 from resalg._kubernetes.controllers.controller import Order
-from resalg._kubernetes.controllers.pods import ControlPlane, Growth
+from resalg._kubernetes.controllers.pods import Attachments, ControlPlane, Growth
 from resalg._kubernetes.controllers.updates import controller_for, remedies_for
 from resalg._kubernetes.manifests import Manifests, phases_of
 from resalg._kubernetes.object_quotas import doubts_about_claims
@@ -195,9 +195,8 @@ class Release:
         return [index for index, member in enumerate(self.members) if phase in member.phases]
 
     def play(self, stage: RolloutRun) -> Iterator[tuple[int, RolloutStatus]]:
-        plane = ControlPlane(
-            stage, self.early_quotas.copy(), self.saved, self._node_limits, self._users
-        )
+        quotas, attachments = self.early_quotas.copy(), Attachments(self._users)
+        plane = ControlPlane(stage, quotas, self.saved, self._node_limits, attachments)
         for blueprint, count in self._waiting.items():
             Replicas(stage, blueprint.task, preempts=blueprint.preempts).add(count)
         for index in self._in_phase("before"):

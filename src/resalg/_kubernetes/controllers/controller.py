@@ -6,7 +6,6 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import NamedTuple
 
 from resalg._api.task import facts_of
@@ -20,6 +19,7 @@ from resalg._simulation.stage import Actor
 # A controller waits about ten times as long after each round of refusals: seconds by the third.
 _MANY_DELAYS = 3
 _WAIT_FOR_OLD_PODS = ("DaemonSet", "Pod", "StatefulSet")
+_STUCK = "{} stays terminating on {}, which is unreachable"
 _CRAWLS = "a quota keeps refusing its new pods, and its controller waits longer each time"
 _WAITS_FOR_RECOUNT = "a quota goes on counting a pod on an unreachable node for some minutes"
 
@@ -69,15 +69,13 @@ class Controller(Actor):
     def __init__(self, plane: ControlPlane, order: Order) -> None:
         self.plane, self.order, self.chance = plane, order, plane.stage.chance
         self.wake = plane.stage.events.wake
-        self.stuck_pods = plane.stuck_pods[order.described.owner]
+        self.stuck_pods = plane.stuck_pods.setdefault(order.described.owner, [])
         self.is_refused, self._delays = False, 0
         self._crawl: str | None = None  # why it takes far longer than anyone waits
         # A new pod waits for the room of an old one that is ending, unless it can preempt instead.
         new, kind = order.described.blueprint(), order.described.kind
-        waits = kind in _WAIT_FOR_OLD_PODS or (kind, order.update.type) == (
-            "Deployment",
-            "Recreate",
-        )
+        is_recreated = kind == "Deployment" and order.update.type == "Recreate"
+        waits = kind in _WAIT_FOR_OLD_PODS or is_recreated
         may_preempt = new.preempts and new.task.priority > plane.stage.lowest_priority
         self.old_pods_linger = may_preempt and not waits
         for pod in order.terminating:
@@ -88,6 +86,9 @@ class Controller(Actor):
     def outcome(cls, order: Order) -> tuple[Sequence[SavedPod], Counter[Blueprint]]:
         """The old pods that go, and the pods that are made, if all goes well."""
         return order.old, Counter({order.described.blueprint(): order.replicas})
+
+    def _noticed(self, pods: Pods) -> None:
+        self.wake(self)
 
     def create(self, pods: Pods, most: int) -> bool:
         """Make some of its new pods, and count the times that a quota has held them up."""
@@ -125,11 +126,8 @@ class Controller(Actor):
         stuck = [pods for pods in unfinished if pods.waiting]
         refusal = next(filter(None, (pods.refusal() for pods in stuck or unfinished)), None)
         if not (refusal or stuck):
-            unready = (why for pods in old for why in pods.unready.values())
-            stuck_pods = (
-                f"{name} stays terminating on {node}, which is unreachable"
-                for name, node in self.stuck_pods
-            )
-            refusal = next(chain(stuck_pods, unready), None)
+            causes = [_STUCK.format(name, node) for name, node in self.stuck_pods]
+            causes += [why for pods in old for why in pods.unready.values()]
+            refusal = causes[0] if causes else None
         running = [each for pods in old for each in pods.running]
         return RolloutStatus(placed, stuck, refusal, running, self._crawl)

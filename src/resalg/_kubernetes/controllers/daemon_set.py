@@ -38,9 +38,7 @@ class DaemonSet(Controller):
         self.outdated = [] if order.update.type == "OnDelete" else list(self.old)
         self.chance.shuffle(self.outdated)
         self.outdated.sort(key=lambda node: bool(self.old[node].unready))  # those go first
-        dead = {
-            node for _, node in self.stuck_pods
-        }  # they never get another pod, and never come up
+        dead = {node for _, node in self.stuck_pods}  # they never get another pod, or come up
         self.missing = [n for n in order.nodes if n not in self.old and n not in dead]  # to make
         unready = (node for node, pods in self.old.items() if pods.unready)
         self.unavailable = {*self.missing, *dead, *unready}  # no pod is ready there
@@ -119,10 +117,6 @@ class DaemonSet(Controller):
     def status(self) -> RolloutStatus:
         is_kept = self.order.update.type == "OnDelete"
         counted = [*self.new.values(), *(self.old.values() if is_kept else ())]
-        placed, unfinished = (
-            sum(pods.ready for pods in counted),
-            [p for p in counted if not p.ready],
-        )
-        if is_kept:
-            return self._status(placed, unfinished, ())
-        return self._status(placed, unfinished, self.old.values())
+        placed = sum(pods.ready for pods in counted)
+        unfinished = [pods for pods in counted if not pods.ready]
+        return self._status(placed, unfinished, () if is_kept else self.old.values())

@@ -41,9 +41,6 @@ class Deployment(Controller):
         if self.is_rolling and self.old and self.chance.random() < 0.5:
             self.old_wanted = max(self.old_wanted, order.replicas)
 
-    def _noticed(self, _pods: Pods) -> None:
-        self.wake(self)
-
     def is_done(self) -> bool:
         return not self.old_wanted and self.new.size == self.order.replicas
 
@@ -57,9 +54,8 @@ class Deployment(Controller):
 
     def _make_new(self) -> bool:
         replicas, surge = self.order.replicas, self.order.update.surge
-        has_old = self.old_wanted or (
-            self.stuck_pods and self.order.described.kind in _WAIT_FOR_THE_END
-        )
+        waits = self.order.described.kind in _WAIT_FOR_THE_END
+        has_old = self.old_wanted or (self.stuck_pods and waits)
         if (has_old and not self.is_rolling) or self._is_gone_for_good():
             return False
         most = min(replicas, replicas + surge - self.old_wanted) - self.new.size
@@ -108,9 +104,6 @@ class Resizing(Controller):
         leaving = [pod for pod in order.old if len(running) > order.replicas or not pod.is_running]
         missing = max(order.replicas - len(running), 0)
         return leaving, Counter({order.described.blueprint(): missing})
-
-    def _noticed(self, _pods: Pods) -> None:
-        self.wake(self)
 
     def _missing(self) -> int:
         return self.order.replicas - sum([pods.size for pods in self.groups])

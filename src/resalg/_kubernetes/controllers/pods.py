@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 from resalg._api.task import Task, changed, facts_of, task_of
@@ -23,6 +24,7 @@ from resalg._simulation.stage import Actor, Replicas, RolloutRun
 
 class Attachments:
     def __init__(self, users: Mapping[ClaimKey, Sequence[SavedPod]]) -> None:
+        """`users` are the saved pods that have the claims for one node that the new pods want."""
         # By claim and node, the pods' ids. The first node has the volume.
         self._users: dict[ClaimKey, dict[str, set[int]]] = defaultdict(dict)
         self._claims: dict[int, set[ClaimKey]] = defaultdict(set)
@@ -79,24 +81,19 @@ class Kubelet(Actor):
         return True
 
 
+@dataclass(eq=False)
 class ControlPlane:
     """What the controllers of one run share."""
 
-    def __init__(
-        self,
-        stage: RolloutRun,
-        quotas: Quotas,
-        saved: Saved,
-        node_limits: NodeLimits,
-        users: Mapping[ClaimKey, Sequence[SavedPod]],
-    ) -> None:
-        """`users` are the saved pods that have the claims for one node that the new pods want."""
-        self.stage, self.quotas, self.saved, self.node_limits = stage, quotas, saved, node_limits
-        self.attachments = Attachments(users)
-        self.places: dict[tuple[str, str], Selector] = {}  # of the claims bound in this run
-        self.discarded: set[str] = set()  # a hook may run twice
-        # By owner, the name and node of each pod that was deleted, but has no kubelet to end it.
-        self.stuck_pods: dict[Owner, list[tuple[str, str]]] = defaultdict(list)
+    stage: RolloutRun
+    quotas: Quotas
+    saved: Saved
+    node_limits: NodeLimits
+    attachments: Attachments
+    places: dict[ClaimKey, Selector] = field(default_factory=dict)  # of claims bound in this run
+    discarded: set[str] = field(default_factory=set)  # a hook may run twice
+    # By owner, the name and node of each pod that was deleted, but has no kubelet to end it.
+    stuck_pods: dict[Owner, list[tuple[str, str]]] = field(default_factory=dict)
 
     def bind_claims(self, blueprint: Blueprint, agent: str) -> None:
         """A new claim stays in the zone where its pod first lands."""
@@ -124,24 +121,21 @@ class ControlPlane:
 
     def delete(self, blueprint: Blueprint, running: Running | None, lingers: bool = False) -> None:
         """`running` is None for a pod that waits. One that `lingers` keeps its room for a while."""
-        is_stuck = running is not None and running.agent in self.saved.unready_nodes
-        if is_stuck:
+        if running is not None and running.agent in self.saved.unready_nodes:
             self.quotas.release_later(blueprint.usage)
-        else:
-            self.quotas.release(blueprint.usage)
-        if running is None:
-            return
-        if is_stuck:
             end_all(self.stage.cluster, [running], [with_state(task_of(running.task), True)])
             owner = owner_key(blueprint.task, running.name)
-            self.stuck_pods[owner].append((running.name or "a pod", running.agent))
+            self.stuck_pods.setdefault(owner, []).append((running.name or "a pod", running.agent))
+            return
+        self.quotas.release(blueprint.usage)
+        if running is None:
+            return
+        if blueprint.storage:
+            self.attachments.leave(running)
+        if lingers:
+            Kubelet(self.stage, running)
         else:
-            if blueprint.storage:
-                self.attachments.leave(running)
-            if lingers:
-                Kubelet(self.stage, running)
-            else:
-                self.stage.cluster.stop(running)
+            self.stage.cluster.stop(running)
 
     def why_unready(self, running: Running, storage: Storage | None) -> str | None:
         if running.agent in self.saved.unready_nodes:
@@ -186,9 +180,8 @@ class Pods(Replicas):
             self.unready[running.id] = why
 
     def _look_again(self, running: Running) -> None:
-        if running.id in self.unready and not self.plane.why_unready(
-            running, self.blueprint.storage
-        ):
+        storage = self.blueprint.storage
+        if running.id in self.unready and not self.plane.why_unready(running, storage):
             del self.unready[running.id]
             self.tell(self)
 
@@ -229,9 +222,8 @@ class Pods(Replicas):
         """What keeps the next pod from being made, or one that waits from ever starting."""
         if self.blueprint.obstacle or self.waiting:
             return self.blueprint.obstacle
-        return next(iter(self.unready.values()), None) or self.plane.quotas.refusal(
-            self.blueprint.usage
-        )
+        unready = next(iter(self.unready.values()), None)
+        return unready or self.plane.quotas.refusal(self.blueprint.usage)
 
     def step(self) -> bool:
         if self.blueprint.storage:

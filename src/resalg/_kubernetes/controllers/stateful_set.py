@@ -46,11 +46,8 @@ def _blueprint(order: Order, ordinal: int) -> Blueprint:
     if ordinal not in order.made:
         old = _by_ordinal(order)
         sample = old.get(ordinal, old[min(old)]).blueprint
-        task = changed(
-            sample.task,
-            facts=facts_of(new.task),
-            labels={**sample.task.labels, **order.described.ordinal_labels(ordinal)},
-        )
+        labels = {**sample.task.labels, **order.described.ordinal_labels(ordinal)}
+        task = changed(sample.task, facts=facts_of(new.task), labels=labels)
         order.made[ordinal] = replace(sample, task=task, storage=new.storage)
     return order.made[ordinal]
 
@@ -112,11 +109,9 @@ class StatefulSet(Controller):
         if self.extra:
             return self._delete(self.extra[-1])
         unfinished = max(self.missing[-1:] + self.unready[-1:], default=-1)
-        return (
-            bool(self.outdated)
-            and unfinished <= self.outdated[-1]
-            and self._delete(self.outdated[-1])
-        )
+        if not self.outdated or unfinished > self.outdated[-1]:
+            return False
+        return self._delete(self.outdated[-1])
 
     def _may_take_down_another(self) -> bool:
         """Beside those that it has taken down already. In order, it does that all in one go."""

@@ -24,11 +24,10 @@ def update_of(described: Described, replicas: int) -> Update:
     kind, spec = described.kind, described.spec
     if kind not in ("Deployment", "StatefulSet", "DaemonSet"):
         return Update()
-    key, other = (
-        ("strategy", "Recreate") if kind == "Deployment" else ("updateStrategy", "OnDelete")
-    )
-    place = f"{described.place}.spec.{key}"
-    strategy = (spec.strategy if kind == "Deployment" else spec.update_strategy) or Strategy()
+    key, other, stated = "updateStrategy", "OnDelete", spec.update_strategy
+    if kind == "Deployment":
+        key, other, stated = "strategy", "Recreate", spec.strategy
+    place, strategy = f"{described.place}.spec.{key}", stated or Strategy()
     if strategy.type == other:
         return Update(other)
     if strategy.type not in (None, "", "RollingUpdate"):
