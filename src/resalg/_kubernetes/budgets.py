@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from resalg._api.task import Task, facts_of
 from resalg._errors import shown
@@ -14,13 +13,6 @@ from resalg._kubernetes.controllers.controller import pods_in
 from resalg._simulation.loss import Budget
 
 _WITHOUT_A_SCALE = ("Job/", "DaemonSet/", "Node/")
-
-
-class Cover(NamedTuple):
-    """The budgets over one pod, and what they must have to spare for it to be evicted."""
-
-    budgets: tuple[Budget, ...] = ()
-    needs: float = 1
 
 
 class BudgetIndex:
@@ -39,6 +31,7 @@ class Budgets:
     def __init__(self, catalog: Catalog, pods: Counter[Task], healthy: Mapping[Task, int]) -> None:
         """`pods` has those that wait too."""
         self._catalog, self._over = catalog, BudgetIndex(catalog).over
+        self._pods, self._healthy = pods, healthy
         covered: dict[str, list[Task]] = defaultdict(list)
         self._owners = Counter[tuple[str | None, str | None]]()
         for task, count in pods.items():
@@ -46,13 +39,7 @@ class Budgets:
             for budget in self._over(task):
                 covered[budget.name].append(task)
         self._standings = {
-            name: self._standing(
-                budget,
-                covered[name],
-                sum(pods[task] for task in covered[name]),
-                sum(healthy.get(task, 0) for task in covered[name]),
-            )
-            for name, budget in catalog.budgets.items()
+            name: self._standing(budget, covered[name]) for name, budget in catalog.budgets.items()
         }
 
     def _scale_of(self, tasks: Iterable[Task]) -> int:
@@ -62,12 +49,11 @@ class Budgets:
             return 0
         return sum(max(self._catalog.replicas.get(key, 0), self._owners[key]) for key in owners)
 
-    def _standing(
-        self, budget: DisruptionBudget, tasks: list[Task], pods: int, healthy: int
-    ) -> tuple[Budget, int]:
+    def _standing(self, budget: DisruptionBudget, tasks: list[Task]) -> tuple[Budget, int]:
         """With the number of healthy pods that it wants."""
         what, least, most = f"the budget {shown(budget.name)}", budget.least, budget.most_down
-        expected = pods
+        expected = sum(self._pods[task] for task in tasks)
+        healthy = sum(self._healthy.get(task, 0) for task in tasks)
         if most is not None or isinstance(least, str):
             expected = (scale := self._scale_of(tasks)) and max(scale, budget.expected or 0)
         wanted = pods_in(least or 0, expected, what)
@@ -81,16 +67,17 @@ class Budgets:
             spare = min(spare, budget.allowed)
         return Budget(budget.name, spare), wanted
 
-    def cover(self, task: Task, is_ready: bool) -> Cover:
+    def cover(self, task: Task, is_ready: bool) -> tuple[tuple[Budget, ...], float]:
+        """The budgets over one pod, and what they must have to spare for it to be evicted."""
         found = self._over(task)
         budgets = tuple(self._standings[budget.name][0] for budget in found)
         if len(found) != 1:
-            return Cover(budgets, math.inf)
+            return budgets, math.inf
         if is_ready:
-            return Cover(budgets)
+            return budgets, 1
         if found[0].lets_unready_go:
-            return Cover()
-        return Cover(budgets, 0 if self._standings[found[0].name][1] else 1)
+            return (), 1
+        return budgets, 0 if self._standings[found[0].name][1] else 1
 
 
 def _keys_of(budget: DisruptionBudget) -> list[tuple[str | None, ...]]:

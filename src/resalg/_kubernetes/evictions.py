@@ -80,9 +80,8 @@ class Evictions(Controllers):
         self._tolerating: dict[tuple[str, ...], bool] = {}
         self.leave_together = event == "deleted"
         self._quotas = saved.quotas(saved.catalog)
-        self._evictions: dict[
-            object, tuple[EvictionRule, bool]
-        ] = {}  # with whether it is a StatefulSet's
+        # Each with whether its pod is a StatefulSet's.
+        self._evictions: dict[object, tuple[EvictionRule, bool]] = {}
         running, self._budgets = cluster.running(), None
         if event == "drained" and saved.catalog.budgets:
             self._budgets = self._budgets_over(running)
@@ -146,9 +145,8 @@ class Evictions(Controllers):
         phase = self.saved.unready.get(running.name or "")
         key = blueprint, is_preempted, running.agent in self.saved.unready_nodes, phase
         if (known := self._evictions.get(key)) is None:
-            eviction = self._eviction_of(
-                blueprint, is_preempted, self._is_stuck(running, lost), phase
-            )
+            is_stuck = self._is_stuck(running, lost)
+            eviction = self._eviction_of(blueprint, is_preempted, is_stuck, phase)
             known = self._evictions[key] = eviction, _is_stateful(blueprint.task)
         eviction, is_stateful = known
         if is_preempted and facts_of(blueprint.task).stays:
@@ -205,9 +203,7 @@ class Evictions(Controllers):
             preempts=made.preempts,
             is_healthy=phase is None,
             pays_back=bool(task.owner),
-            doubts=(*made.doubts, *self._doubts_about_claims(made))
-            if made.storage
-            else made.doubts,
+            doubts=(*made.doubts, *self._doubts_about_claims(made)),
             hangs=hangs,
             may_be_harmed=self.may_harm(made),
         )
@@ -238,20 +234,16 @@ class Evictions(Controllers):
 
     def _on_an_unreachable_node(self, blueprint: Blueprint, eviction: EvictionRule) -> EvictionRule:
         task = blueprint.task
-        if (
-            self.event == "failed"
-            and blueprint.outlasts_its_node
-            and not facts_of(task).is_terminating
-        ):
+        is_terminating = facts_of(task).is_terminating
+        if self.event == "failed" and blueprint.outlasts_its_node and not is_terminating:
             return eviction._replace(leaves=False, pin=_NEVER_EVICTED)
         job = self.saved.catalog.jobs.get((task.namespace or "", task.owner or ""))
         pin = _WAITS_TO_FAIL if job and job.waits_for_failure else eviction.pin
         if blueprint.storage and blueprint.storage.for_one_node:
             pin = pin or _STAYS_ATTACHED
-        return eviction._replace(
-            stuck_copy=with_state(task, True),
-            pin=_WAITS_FOR_ITS_NODE if _is_stateful(task) else pin,
-        )
+        if _is_stateful(task):
+            pin = _WAITS_FOR_ITS_NODE
+        return eviction._replace(stuck_copy=with_state(task, True), pin=pin)
 
     def _as_an_ordinal(
         self, running: Running, eviction: EvictionRule, lost: Collection[str]
@@ -263,9 +255,8 @@ class Evictions(Controllers):
         catalog = self.saved.catalog
         wanted = catalog.first_ordinals.get(owner, 0) + catalog.replicas.get(owner, ordinal + 1)
         if facts_of(task).is_terminating and ordinal >= wanted:  # it is being scaled away
-            return EvictionRule(
-                None, leaves=not self._is_stuck(running, lost), hangs=eviction.hangs
-            )
+            is_stuck = self._is_stuck(running, lost)
+            return EvictionRule(None, leaves=not is_stuck, hangs=eviction.hangs)
         if eviction.pin is not None:
             return eviction
         for lower, found in self._ordinals.get(owner, {}).items():
@@ -285,11 +276,9 @@ class Evictions(Controllers):
 
         tasks = [task for task in {item.task for item in moving} if isinstance(task, Task)]
         budgets = (b.name for item in blocked for b in self.eviction(item, lost).budgets)
-        found = {
-            **super().cautions(lost, moving, blocked),
-            "disruption budget": list(dict.fromkeys(budgets)),
-            "blocked": [name_of(item) for item in blocked],
-        }
+        found = super().cautions(lost, moving, blocked)
+        found["disruption budget"] = list(dict.fromkeys(budgets))
+        found["blocked"] = [name_of(item) for item in blocked]
         if self.event == "drained":
             found["marked not to be evicted"] = [name_of(item) for item in self._marked(moving)]
             found["may wait five minutes, drawn to its own old pods"] = names(_seeks_its_own_kind)
@@ -336,10 +325,9 @@ class Evictions(Controllers):
         found: dict[str, str] = {}
         for name, volume in self.saved.catalog.volumes.items():
             if volume.is_local and volume.is_claimed and volume.selectors:
-                nodes = compress(
-                    self.cluster.ids, engine_of(self.cluster).select(volume.selectors[0])
-                )
-                found |= dict.fromkeys(nodes, f"the local volume {name}")
+                flags = engine_of(self.cluster).select(volume.selectors[0])
+                for node in compress(self.cluster.ids, flags):
+                    found[node] = f"the local volume {name}"
         return found
 
     @cached_property

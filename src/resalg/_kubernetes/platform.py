@@ -42,6 +42,7 @@ _EXTENDED_TOLERATION = (
     "only the taint of its own resource is in the way, and a cluster with the admission plugin "
     "ExtendedResourceToleration adds that toleration"
 )
+_ZONES = STANDARD_LABELS["zone"]
 _DEFAULT_POD_LIMIT = 110  # a kubelet's
 _INHERITED = ("kubernetes.io/os", "kubernetes.io/arch")  # by a new node, if all nodes agree
 
@@ -54,13 +55,7 @@ class KubernetesPlatform:
     doubts: tuple[str, ...] = ()
 
     host_keys = ("hostname", *STANDARD_LABELS["hostname"])
-    place_keys = (
-        *host_keys,
-        "zone",
-        *STANDARD_LABELS["zone"],
-        "region",
-        *STANDARD_LABELS["region"],
-    )
+    place_keys = (*host_keys, "zone", *_ZONES, "region", *STANDARD_LABELS["region"])
     failure_taints = FAILURE_TAINTS
 
     @classmethod
@@ -177,9 +172,8 @@ class KubernetesPlatform:
         quotas, found = self.saved.quotas(self.saved.catalog), []
         for blueprint, count in added:
             quotas.charge(blueprint.usage, room := quotas.room_for(blueprint.usage, count))
-            refusal = blueprint.refusal or (
-                quotas.refusal(blueprint.usage) if room < count else None
-            )
+            shortage = quotas.refusal(blueprint.usage) if room < count else None
+            refusal = blueprint.refusal or shortage
             doubts = [f"pods that may never be made, since {refusal}"] * bool(refusal)
             found.append((with_doubts(blueprint, doubts), count))
         return counts_by_task(found)
@@ -195,8 +189,7 @@ class KubernetesPlatform:
         taints = [f"{name}:NoSchedule" for name in task.request._names() if "/" in name]
         if not taints or cluster.fits(task).any():
             return []
-        is_all = cluster.fits(tolerating(task, taints)).any()
-        return [_EXTENDED_TOLERATION] * bool(is_all)
+        return [_EXTENDED_TOLERATION] if cluster.fits(tolerating(task, taints)).any() else []
 
 
 def _usual_limits(cluster: Cluster) -> dict[str, float]:
@@ -225,7 +218,7 @@ def _static_pods(running: Sequence[Running], nodes: int) -> Iterator[Task]:
 
 def _zone_keys(cluster: Cluster) -> list[str]:
     """The labels that say the same as the standard one, as a storage driver's do."""
-    zones = engine_of(cluster).attribute(STANDARD_LABELS["zone"][0])
+    zones = engine_of(cluster).attribute(_ZONES[0])
     keys = (key for key in sorted(engine_of(cluster).attribute_names()) if key.endswith("zone"))
     return [key for key in keys if engine_of(cluster).attribute(key) == zones]
 
@@ -237,5 +230,5 @@ def _labels_of(kind: MachineType, zone_keys: Sequence[str]) -> dict[str, str]:
         if short in kind.attributes:
             labels |= dict.fromkeys(standard, kind.attributes[short])
     labels |= kind.attributes
-    zone = labels.get(STANDARD_LABELS["zone"][0])
+    zone = labels.get(_ZONES[0])
     return labels if zone is None else dict.fromkeys(zone_keys, zone) | labels

@@ -77,18 +77,12 @@ class Release:
         stored = [each for order in orders if (each := order.described.blueprint().storage)]
         claims = {key for each in stored for key in each.exclusive}
         self._users = saved.users_of(cluster, claims)
-        # Each with the label of its object. The first hold however the workloads are used.
-        self._general = [
-            *found.doubts,
-            *namesakes,
-            *doubts.about_objects(found, orders, saved),
-            *doubts.about_fixed_fields(found, saved),
-        ]
-        self._doubts = [
-            *self._general,
-            *doubts.about_pods(orders, saved),
-            *doubts.about_exclusive_claims(orders, self._users),
-        ]
+        # Each has the label of its object. The general ones hold with or without a rollout.
+        self._general = [*found.doubts, *namesakes]
+        self._general += doubts.about_objects(found, orders, saved)
+        self._general += doubts.about_fixed_fields(found, saved)
+        self._doubts = [*self._general, *doubts.about_pods(orders, saved)]
+        self._doubts += doubts.about_exclusive_claims(orders, self._users)
         self.members, by_label = [], defaultdict(list)
         for doubt, label in self._doubts:
             by_label[label].append(doubt)
@@ -147,9 +141,7 @@ class Release:
         task, blueprint = member.workload.task, member.order.described.blueprint()
         more = [*doubts.about_copies(blueprint, self.saved), *grouped(self._general)]
         facts = facts_of(task)._replace(unmodelled=(*facts_of(task).unmodelled, *more))
-        return (
-            replace(member.workload, task=changed(task, facts=facts)) if more else member.workload
-        )
+        return replace(member.workload, task=changed(task, facts=facts) if more else task)
 
     def doubts_about_starts(self, cluster: Cluster, starts: Collection[Running]) -> list[str]:
         return list(self._node_limits.doubts_about(cluster, starts))
@@ -239,20 +231,15 @@ class Release:
             if index in indexes:
                 made += new
         passing = {pod.blueprint.task for m in self.members for pod in _all_old(m.order)}
-        is_exact = not (passing or self.saved.unready_nodes) and len(indexes) == len(
-            self._in_phase("with")
-        ) == len(self.members)
+        is_whole = len(indexes) == len(self._in_phase("with")) == len(self.members)
+        is_tied = any(b.storage and (b.storage.unbound or b.storage.for_one_node) for b in made)
         return RequiredState(
             [pod.running for pod in leaving if pod.running is not None],
             counts_by_task(made.items()),
             passing,
             max(map(_highest_victim, (*made, *self._waiting, *self._growing)), default=-math.inf),
             partial(self._is_refused, self._quotas_without(leaving, is_early), made),
-            is_exact
-            and not any(
-                item.storage and (item.storage.unbound or item.storage.for_one_node)
-                for item in made
-            ),
+            is_whole and not (passing or is_tied or self.saved.unready_nodes),
         )
 
     def _is_refused(
@@ -269,12 +256,10 @@ class Release:
         for rank in range(max(map(len, options.values()), default=0)):
             chosen = {i: each[min(rank, len(each) - 1)] for i, each in options.items() if each}
             edited = copy.copy(self)
-            edited.members = [
-                replace(member, order=replace(member.order, update=chosen[index][1]))
-                if index in chosen
-                else member
-                for index, member in enumerate(self.members)
-            ]
+            edited.members = members = list(self.members)
+            for index, (_, update) in chosen.items():
+                order = replace(members[index].order, update=update)
+                members[index] = replace(members[index], order=order)
             yield {index: words for index, (words, _) in chosen.items()}, edited
 
 
@@ -296,8 +281,7 @@ def _let_in(blueprint: Blueprint, most: int, quotas: Quotas) -> tuple[int, str |
 
 
 def _admitted(order: Order, quotas: Quotas) -> Workload:
-    described = order.described
-    count, refusal = _let_in(described.blueprint(), order.replicas, quotas)
-    task = described.blueprint().task
+    name, blueprint = order.described.name, order.described.blueprint()
+    count, refusal = _let_in(blueprint, order.replicas, quotas)
     refused = order.replicas - count
-    return Workload(described.name, task, order.replicas, refused, refusal if refused else None)
+    return Workload(name, blueprint.task, order.replicas, refused, refusal if refused else None)
