@@ -26,7 +26,6 @@ from resalg._kubernetes.entries import (
     Scheduling,
     ScopeSelector,
     Target,
-    VolumeLimit,
 )
 from resalg._kubernetes.exact_bytes import NodeBytes
 from resalg._kubernetes.known import LIMIT_TYPES, QUOTA_KEYS, QUOTA_SCOPES, doubts_in
@@ -107,14 +106,12 @@ class Claim(NamedTuple):
 
 
 def claim_of(item: ClaimTemplate | Entry) -> Claim:
-    spec, annotations = item.spec or ClaimSpec(), (item.metadata or NO_METADATA).annotations
-    annotated = annotations and annotations.storage_class
+    spec, metadata = item.spec or ClaimSpec(), item.metadata or NO_METADATA
+    annotated = metadata.annotations and metadata.annotations.storage_class
     class_name = str(annotated) if annotated else spec.storage_class_name
     size = billionths(((spec.resources and spec.resources.requests) or {}).get("storage"))
-    is_being_deleted = bool((item.metadata or NO_METADATA).deletion_timestamp)
-    return Claim(
-        spec.volume_name, class_name, tuple(spec.access_modes or ()), size, is_being_deleted
-    )
+    modes = tuple(spec.access_modes or ())
+    return Claim(spec.volume_name, class_name, modes, size, bool(metadata.deletion_timestamp))
 
 
 class StorageClass(NamedTuple):
@@ -224,8 +221,10 @@ class Catalog:
     def add_doubts(self, namespace: str | None, label: str, doubts: Iterable[str]) -> None:
         self.doubts[namespace] = self.doubts.get(namespace, {}) | {label: list(doubts)}
 
-    def default_class(self) -> str:
-        """Of several the last, or "" if there is none."""
+    def class_name_of(self, claim: Claim) -> str:
+        """Its own, or else the last default class. It is empty if there is neither."""
+        if claim.class_name is not None:
+            return claim.class_name
         return ["", *(name for name, item in self.storage_classes.items() if item.is_default)][-1]
 
     def read(self, kind: str, raw: Raw, place: str, namespace: str = "default") -> None:
@@ -254,13 +253,10 @@ class Catalog:
         elif kind == "CSIDriver":
             self.unattached_drivers |= set() if spec.attach_required else {name}
         elif kind == "CSINode":
-            counts = {
-                item.name: (item.allocatable or VolumeLimit()).count for item in spec.drivers or ()
-            }
-            self.attach_limits[name] = {
-                key: max(n, 0) for key, n in counts.items() if n is not None
-            }
-            self.limited_drivers.update(self.attach_limits[name])
+            counts = {d.name: d.allocatable and d.allocatable.count for d in spec.drivers or ()}
+            limits = {driver: max(n, 0) for driver, n in counts.items() if n is not None}
+            self.attach_limits[name] = limits
+            self.limited_drivers.update(limits)
         elif kind == "PersistentVolume":
             self.volumes[name] = _volume(spec, labels, place)
             if (claim := spec.claim_ref) and not claim.uid:
@@ -275,10 +271,8 @@ class Catalog:
             if is_set(entry.global_default):
                 self.default_priority_class = name
         elif kind == "RuntimeClass":
-            self.runtimes[name] = (
-                entry.overhead or RuntimeOverhead(),
-                entry.scheduling or Scheduling(),
-            )
+            overhead = entry.overhead or RuntimeOverhead()
+            self.runtimes[name] = overhead, entry.scheduling or Scheduling()
         elif kind == "LimitRange":
             self.limits[namespace] = self.limits.get(namespace, {}) | {name: spec.limits or []}
         elif kind == "ResourceQuota":
@@ -290,9 +284,8 @@ class Catalog:
             target = spec.scale_target_ref or Target()
             least = max(1 if spec.min_replicas is None else spec.min_replicas, 0)
             most = max(spec.max_replicas or 0, least)
-            self.autoscalers[namespace, name] = Autoscaler(
-                f"{target.kind}/{target.name}", least, most
-            )
+            owner = f"{target.kind}/{target.name}"
+            self.autoscalers[namespace, name] = Autoscaler(owner, least, most)
         elif kind == "PodDisruptionBudget":
             pods = TaskSelector(label_term(spec.selector, f"{place}.spec.selector"), (namespace,))
             name = f"{namespace}/{name}"
@@ -315,10 +308,8 @@ class Catalog:
             self.selecting_namespaces.add(name)
         if metadata.deletion_timestamp:
             self.closing_namespaces.add(name)
-        if (
-            "enabled" in (labels.get("istio-injection"), annotations.mesh)
-            or "istio.io/rev" in labels
-        ):
+        injection = labels.get("istio-injection"), annotations.mesh
+        if "enabled" in injection or "istio.io/rev" in labels:
             self.meshed_namespaces.add(name)
 
     def _read_counts(self, owner: tuple[str, str], spec: Details) -> None:
@@ -331,7 +322,11 @@ class Catalog:
 
 
 def _volume(spec: Details, labels: dict[str, str], place: str) -> PersistentVolume:
-    affinity = tuple(_affinity(spec, place))
+    affinity: list[Selector] = []
+    if spec.node_affinity and spec.node_affinity.required:
+        terms = node_terms(spec.node_affinity.required, f"{place}.spec.nodeAffinity.required")
+        # The scheduler shows a volume's terms only the node's labels.
+        affinity = [tuple(tuple(item for item in term if item.key is not None) for term in terms)]
     keys = (item.key or "" for selector in affinity for term in selector for item in term)
     names_its_node = any(map(_NODE_KEY.search, keys))
     old_sources = spec.aws_elastic_block_store, spec.azure_disk, spec.gce_persistent_disk
@@ -403,21 +398,12 @@ def _quota(spec: Details, status: EntryStatus, place: str) -> Quota:
         raise located(error, f"{place}.spec.hard") from None
 
 
-def _affinity(spec: Details, place: str) -> Iterable[Selector]:
-    if spec.node_affinity and spec.node_affinity.required:
-        terms = node_terms(spec.node_affinity.required, f"{place}.spec.nodeAffinity.required")
-        # The scheduler shows a volume's terms only the node's labels.
-        yield tuple(tuple(item for item in term if item.key is not None) for term in terms)
-
-
 def _zones(labels: dict[str, str]) -> Iterable[Selector]:
     """A node with no topology label at all passes, and one without an old name has the new."""
     unlabelled = term_of(Requirement(key, "absent") for key in _TOPOLOGY_LABELS)
     for key in _TOPOLOGY_LABELS:
         if key in labels:
             zones = frozenset(zone.strip() for zone in labels[key].split("__"))
-            renamed = (
-                Requirement(key, "absent"),
-                Requirement(_CURRENT_NAMES.get(key, key), "in", zones),
-            )
-            yield (Requirement(key, "in", zones),), term_of(renamed), unlabelled
+            current = Requirement(_CURRENT_NAMES.get(key, key), "in", zones)
+            renamed = term_of([Requirement(key, "absent"), current])
+            yield (Requirement(key, "in", zones),), renamed, unlabelled

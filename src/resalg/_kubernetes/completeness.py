@@ -48,18 +48,14 @@ class Contents:
     def doubts(self, has_nodes: bool) -> Iterator[str]:
         """About pods that may be missing."""
         seen = self.pod_namespaces
-        missing = [
-            f"{namespace}/{name}"
-            for namespace, name in self.serving
-            if (
-                namespace not in seen
-                if self.owners is None
-                else (namespace, name) not in self.owners
-            )
-        ]
+        if self.owners is None:
+            missing = [owner for owner in self.serving if owner[0] not in seen]
+        else:
+            missing = [owner for owner in self.serving if owner not in self.owners]
         if missing:
-            yield f"a workload has ready pods, none of which was saved: {a_few(missing)}"
-        if self.namespaces and {*map(str, seen)} <= self.namespaces and len(self.namespaces) == 1:
+            names = a_few([f"{namespace}/{name}" for namespace, name in missing])
+            yield f"a workload has ready pods, none of which was saved: {names}"
+        if len(self.namespaces) == 1 and {*map(str, seen)} <= self.namespaces:
             return
         if len(seen) == 1 and not seen & {None, "kube-system"}:
             yield f"the pods are all of the namespace {shown(*seen)}: save them with -A"

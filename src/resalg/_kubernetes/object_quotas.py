@@ -44,15 +44,14 @@ class NewObjects:
         if isinstance(spec, dict) and spec.get("type") in ("NodePort", "LoadBalancer"):
             ports = spec["ports"] if isinstance(spec.get("ports"), list) else ()
             self._amounts[namespace]["services.nodeports"] += NANO * len(ports)
-            self._amounts[namespace]["services.loadbalancers"] += NANO * (
-                spec["type"] != "NodePort"
-            )
+            if spec["type"] == "LoadBalancer":
+                self._amounts[namespace]["services.loadbalancers"] += NANO
 
     def add_claims(
         self, namespace: str, claim: Claim, count: int = 1, had: Claim | None = None
     ) -> None:
         """`had` is the saved claim that it replaces."""
-        name = self.catalog.default_class() if claim.class_name is None else claim.class_name
+        name = self.catalog.class_name_of(claim)
         growth, new = max(claim.size - (had.size if had else 0), 0), count * (had is None)
         self._kinds[namespace]["PersistentVolumeClaim", ""] += new
         prefix = f"{name}.storageclass.storage.k8s.io/"
@@ -91,11 +90,8 @@ class NewObjects:
 
     def charged(self, namespace: str, key: str) -> int:
         """Billionths, under one key of a quota."""
-        return self._amounts[namespace][key] + NANO * self._counted_by(namespace, key)
-
-    def _counted_by(self, namespace: str, key: str) -> int:
         plural, _, group = key.removeprefix("count/").partition(".")
-        return sum(
+        return self._amounts[namespace][key] + NANO * sum(
             count
             for (kind, its_group), count in self._kinds[namespace].items()
             if its_group == group and kind != "Pod" and re.fullmatch(_plurals_of(kind), plural)

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from msgspec import Raw
-
 from resalg._api.rules import Apart, HostPort, Rule
 from resalg._api.task import Facts, Task, changed, facts_of, task_of
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
@@ -18,9 +16,7 @@ from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.catalog import Catalog, Claim, claim_of
 from resalg._kubernetes.names import UNREACHABLE, request_of
 from resalg._kubernetes.objects import (
-    NULL,
     ClaimTemplate,
-    FullContainer,
     FullMetadata,
     FullRequirements,
     FullSpec,
@@ -139,10 +135,11 @@ class Template:
             rules = [rule for rule in rules if isinstance(rule, Apart)]
         doubts += storage.doubts if storage else ()
         doubts += filter(None, map(catalog.devices.doubt_about, self.amounts))
+        has_local_data = any(volume.empty_dir or volume.host_path for volume in spec.volumes or ())
         facts = self.facts._replace(
             volumes=tuple(storage.selectors) if storage else (),
             namespace_labels=catalog.namespace_labels(self.namespace),
-            has_local_data=bool(storage and storage.is_local) or has_local_data(spec),
+            has_local_data=bool(storage and storage.is_local) or has_local_data,
             preempts=spec.preemption_policy != "Never" and not skips_the_scheduler,
             unmodelled=tuple(dict.fromkeys(doubts)),
         )
@@ -188,12 +185,9 @@ class Template:
     def _outlasts_its_node(self) -> bool:
         """The first toleration that matches decides."""
         for item in decoded(TOLERATIONS, self.spec.tolerations, self.place) or ():
-            is_for_it = item.effect in (None, "", "NoExecute") and item.key in (
-                None,
-                "",
-                UNREACHABLE,
-            )
-            if is_for_it and (item.operator == "Exists" or (item.key and not item.value)):
+            has_its_key = item.key in (None, "", UNREACHABLE)
+            has_its_value = item.operator == "Exists" or (item.key and not item.value)
+            if has_its_key and has_its_value and item.effect in (None, "", "NoExecute"):
                 return item.toleration_seconds is None
         return False
 
@@ -211,14 +205,11 @@ class Template:
         return storage
 
 
-def _sidecars(spec: FullSpec) -> list[FullContainer]:
-    return [item for item in spec.init_containers or () if item.restart_policy == "Always"]
-
-
 def host_ports(spec: FullSpec) -> tuple[tuple[int, str, str | None], ...]:
+    sidecars = [item for item in spec.init_containers or () if item.restart_policy == "Always"]
     return tuple(
         (number, port.protocol or "TCP", port.host_ip)
-        for container in (*(spec.containers or ()), *_sidecars(spec))
+        for container in (*(spec.containers or ()), *sidecars)
         for port in container.ports or ()
         if (number := port.host_port or (is_set(spec.host_network) and port.container_port))
     )
@@ -227,10 +218,6 @@ def host_ports(spec: FullSpec) -> tuple[tuple[int, str, str | None], ...]:
 def claims(spec: FullSpec) -> tuple[str, ...]:
     references = [volume.persistent_volume_claim for volume in spec.volumes or ()]
     return tuple([reference.claim_name for reference in references if reference])
-
-
-def has_local_data(spec: FullSpec) -> bool:
-    return any(volume.empty_dir or volume.host_path for volume in spec.volumes or ())
 
 
 def owner_of(metadata: FullMetadata) -> str | None:
@@ -247,11 +234,6 @@ def owner_of(metadata: FullMetadata) -> str | None:
 def ordinal_in(name: str) -> int | None:
     suffix = name.rpartition("-")[2]
     return int(suffix) if suffix.isascii() and suffix.isdigit() and len(suffix) < 11 else None
-
-
-def without_its_node(affinity: Raw) -> Raw:
-    """A DaemonSet pins each pod to its node, which would make every one a template of its own."""
-    return affinity if b'"podA' in bytes(affinity) else NULL
 
 
 def likeness(spec: FullSpec) -> Hashable:

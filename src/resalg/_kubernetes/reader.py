@@ -33,6 +33,7 @@ from resalg._kubernetes.objects import (
     NO_METADATA,
     NO_SPEC,
     NO_STATUS,
+    NULL,
     AnyObject,
     FullItem,
     FullMetadata,
@@ -56,7 +57,6 @@ from resalg._kubernetes.pods import (
     likeness,
     owner_of,
     with_doubts,
-    without_its_node,
 )
 from resalg._kubernetes.quantity import NANO, billionths
 from resalg._kubernetes.quotas import usage_of
@@ -149,11 +149,8 @@ class SumsReader:
             self.notes.add("items that are neither nodes nor pods were skipped", shown(kind))
 
     def _read_pod(self, item: Any, raw: Raw, path: str) -> None:
-        spec, status, metadata = (
-            item.spec or NO_SPEC,
-            item.status or NO_STATUS,
-            item.metadata or NO_METADATA,
-        )
+        metadata = item.metadata or NO_METADATA
+        spec, status = item.spec or NO_SPEC, item.status or NO_STATUS
         self.contents.has_pod_list = True
         self.contents.pod_namespaces.add(metadata.namespace)
         if spec.resource_claims:
@@ -174,11 +171,8 @@ class SumsReader:
                     add_amounts({}, {name: amount}, self.notes, metadata)  # for the warning
 
     def read_node(self, item: Item, path: str) -> None:
-        metadata, spec, status = (
-            item.metadata or NO_METADATA,
-            item.spec or NO_SPEC,
-            item.status or NO_STATUS,
-        )
+        metadata = item.metadata or NO_METADATA
+        spec, status = item.spec or NO_SPEC, item.status or NO_STATUS
         if not metadata.name:
             raise ParseError("metadata.name is missing")
         if (name := str(metadata.name)) in self.nodes:
@@ -314,23 +308,17 @@ class TasksReader(SumsReader):
         name, is_terminating = f"{namespace}/{metadata.name}", bool(metadata.deletion_timestamp)
         stays = (owner or "").startswith(("DaemonSet/", "Node/"))
         stays |= bool(metadata.annotations and metadata.annotations.mirror)
-        if stays and spec.node_name:
-            spec.affinity = without_its_node(spec.affinity)
+        # A DaemonSet pins each pod to its node, which would make every one a template of its own.
+        if stays and spec.node_name and b'"podA' not in bytes(spec.affinity):
+            spec.affinity = NULL
         own_name = name if not spec.node_name and (nominated or not owner) else None
         key = namespace, bytes(metadata.labels), owner, (*requests.items(),), is_terminating, stays
         is_marked = metadata.is_marked_to_stay()
         template = self.templates.get(full_key := (key, likeness(spec), own_name, is_marked))
         if template is None:
             labels = labels_in(metadata.labels, "metadata.labels")
-            template = Template(
-                spec,
-                labels,
-                namespace,
-                owner,
-                add_amounts({}, requests, self.notes, metadata),
-                f"{path}.spec",
-                own_name,
-            )
+            amounts = add_amounts({}, requests, self.notes, metadata)
+            template = Template(spec, labels, namespace, owner, amounts, f"{path}.spec", own_name)
             template.facts = Facts(is_terminating=is_terminating, stays=stays)
             template.usage = usage_of(spec, namespace, requests, self.meter)
             template.is_marked, template.is_bound = is_marked, bool(spec.node_name)
@@ -385,12 +373,13 @@ class TasksReader(SumsReader):
         self.catalog.has_several_zones = any(len(found) > 1 for found in zones)
         for name, (_, record) in self.nodes.items():
             self._count_bytes(name)
-            self._limit_attachments(record)
+            limits = self.catalog.attach_limits.get(name, {})
+            for driver in self.catalog.limited_drivers:
+                most = limits.get(driver, _NO_ATTACH_LIMIT)
+                record.total += Resources({attachment_name(driver): most})
         self._doubt_shared_claims()
-        self.pending = [
-            SavedPod(name, self._made(template)[0], None, message)
-            for name, template, message in self.waiting
-        ]
+        for name, template, message in self.waiting:
+            self.pending.append(SavedPod(name, self._made(template)[0], None, message))
         for name in self.nodes:  # first, so that a pod's error isn't put down to its node
             for _, template in self.pods.get(name, ()):
                 self._made(template)
@@ -404,24 +393,16 @@ class TasksReader(SumsReader):
             if any(map(is_odd, set(sizes))):
                 self.roundings.setdefault(node, {})[name] = exact - sum(map(rounded_down, sizes))
 
-    def _limit_attachments(self, node: AgentRecord) -> None:
-        limits = self.catalog.attach_limits.get(node.id, {})
-        for driver in self.catalog.limited_drivers:
-            node.total += Resources({attachment_name(driver): limits.get(driver, _NO_ATTACH_LIMIT)})
-
     def note_strays(self) -> None:
         if self.pods:  # they count in rules, budgets and their workloads' replicas
-            self.doubts.append(
-                f"pods are on nodes that weren't saved: {a_few([*map(shown, self.pods)])}"
-            )
+            nodes = a_few([*map(shown, self.pods)])
+            self.doubts.append(f"pods are on nodes that weren't saved: {nodes}")
 
     def omissions(self) -> list[Omission]:
         return []
 
     def platform(self) -> KubernetesPlatform:
-        described = (
-            item.described(self.catalog, self.owners, Notes()) for item in self.daemon_sets
-        )
+        described = (m.described(self.catalog, self.owners, Notes()) for m in self.daemon_sets)
         daemons = [item.blueprint().task for item in described]
         down, has_limits = {_NOT_READY, _UNREACHABLE}, "CSINode" in self.catalog.saved
         limits = NodeLimits(self.catalog.node_bytes, None if has_limits else self.most_volumes)

@@ -88,17 +88,15 @@ def requirements_of(
     expressions: list[Expression] | None, operators: Mapping[str, str], place: str
 ) -> Iterator[Requirement]:
     for index, item in enumerate(expressions or ()):
-        values = frozenset(map(attribute_text, item.values or ()))
+        at, values = f"{place}[{index}]", frozenset(map(attribute_text, item.values or ()))
         if item.operator not in operators:
             known = ", ".join(operators)
-            raise ParseError(
-                f"{place}[{index}].operator: {shown(item.operator)} is not one of {known}"
-            )
+            raise ParseError(f"{at}.operator: {shown(item.operator)} is not one of {known}")
         if bool(values) == (item.operator in ("Exists", "DoesNotExist")):
             needs = "takes no values" if values else "needs values"
-            raise ParseError(f"{place}[{index}].values: {item.operator} {needs}")
+            raise ParseError(f"{at}.values: {item.operator} {needs}")
         if len(values) > 1 and item.operator in ("Gt", "Lt"):
-            raise ParseError(f"{place}[{index}].values: {item.operator} takes one value")
+            raise ParseError(f"{at}.values: {item.operator} takes one value")
         yield Requirement(item.key, operators[item.operator], values)
 
 
@@ -109,9 +107,8 @@ def all_of(labels: Mapping[str, str]) -> list[Requirement]:
 def label_term(selector: LabelSelector | None, place: str) -> Term | None:
     if selector is None:
         return None
-    listed = requirements_of(
-        selector.match_expressions, LABEL_OPERATORS, f"{place}.matchExpressions"
-    )
+    place += ".matchExpressions"
+    listed = requirements_of(selector.match_expressions, LABEL_OPERATORS, place)
     return checked_size((term_of([*all_of(texts_of(selector.match_labels)), *listed]),))[0]
 
 
@@ -141,9 +138,8 @@ def tolerations_of(tolerations: list[Taint] | None, place: str, unknown: list[st
     """One with an operator that isn't known tolerates nothing, and is added to `unknown`."""
     texts: list[str] = []
     for index, item in enumerate(tolerations or ()):
-        key, value = (
-            attribute_text("" if part is None else part) for part in (item.key, item.value)
-        )
+        key = attribute_text("" if item.key is None else item.key)
+        value = attribute_text("" if item.value is None else item.value)
         if item.operator not in (None, "", "Equal", "Exists"):
             unknown.append(item.operator or "")
             continue
@@ -162,15 +158,9 @@ def _sought(term: PodTerm, labels: Mapping[str, str], namespace: str, place: str
     if not term.topology_key:
         raise ParseError(f"{place}.topologyKey: it is empty")
     if selected is not None:
-        own = [
-            Requirement(key, operator, frozenset([labels[key]]))
-            for keys, operator in (
-                (term.match_label_keys, "in"),
-                (term.mismatch_label_keys, "notin"),
-            )
-            for key in keys or ()
-            if key in labels
-        ]
+        wanted = [(key, "in") for key in term.match_label_keys or ()]
+        wanted += [(key, "notin") for key in term.mismatch_label_keys or ()]
+        own = [Requirement(k, op, frozenset([labels[k]])) for k, op in wanted if k in labels]
         selected = term_of([*selected, *own])
     others = label_term(term.namespace_selector, f"{place}.namespaceSelector")
     listed = term.namespaces or ([namespace] if others is None else [])
@@ -188,14 +178,12 @@ def rules_between_pods(
             at = f"{place}.affinity.{key}.{_REQUIRED}[{index}]"
             yield cls(term.topology_key, _sought(term, labels, namespace, at))  # type: ignore[arg-type]
     place += ".topologySpreadConstraints"
-    listed = decoded(_CONSTRAINTS, constraints, place)
-    for index, item in enumerate(listed or ()):
+    for index, item in enumerate(decoded(_CONSTRAINTS, constraints, place) or ()):
+        at = f"{place}[{index}]"
         if item.when_unsatisfiable == "DoNotSchedule":
-            yield _spread(item, labels, namespace, f"{place}[{index}]")
+            yield _spread(item, labels, namespace, at)
         elif item.when_unsatisfiable != "ScheduleAnyway":
-            raise ParseError(
-                f"{place}[{index}].whenUnsatisfiable: it must be DoNotSchedule or ScheduleAnyway"
-            )
+            raise ParseError(f"{at}.whenUnsatisfiable: it must be DoNotSchedule or ScheduleAnyway")
 
 
 def _spread(item: Constraint, labels: Mapping[str, str], namespace: str, place: str) -> Spread:

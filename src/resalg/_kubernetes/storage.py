@@ -68,15 +68,13 @@ class Storage:
 
     def attachments(self) -> dict[str, int]:
         """What it takes of the nodes' limits, in thousandths."""
-        limited = (
-            pair for pair in self.attached.items() if pair[0] in self.catalog.limited_drivers
-        )
-        return {attachment_name(driver): 1000 * count for driver, count in limited}
+        limited = [driver for driver in self.attached if driver in self.catalog.limited_drivers]
+        return {attachment_name(driver): 1000 * self.attached[driver] for driver in limited}
 
     def _add(self, name: str | None, claim: Claim) -> bool:
         """Returns whether its volume is attached to one node at a time."""
         volume_name = claim.volume_name or self.catalog.set_aside.get((self.namespace, name or ""))
-        self._doubt_a_hook("PersistentVolumeClaim", name)
+        self.doubts += self.catalog.doubts_about_a_hook("PersistentVolumeClaim", name)
         if claim.is_being_deleted:
             self.doubts.append(f"the claim {self.namespace}/{name}, which is being deleted")
         if volume := self.catalog.volumes.get(volume_name or ""):
@@ -106,9 +104,9 @@ class Storage:
     def _class_of(self, claim: Claim) -> StorageClass | None:
         """The class that will make the claim's volume, if one will."""
         catalog = self.catalog
-        name = catalog.default_class() if claim.class_name is None else claim.class_name
+        name = catalog.class_name_of(claim)
         found = catalog.storage_classes.get(name)
-        self._doubt_a_hook("StorageClass", name)
+        self.doubts += self.catalog.doubts_about_a_hook("StorageClass", name)
         if found is not None and found.provisions:
             if not found.waits_for_a_pod and self._may_be_in_any_zone(name, found, claim):
                 self.doubts.append(
@@ -133,17 +131,11 @@ class Storage:
         """The volumes that a class has made show whether it ties them to a zone at all."""
         allowed = [item.values for term in found.topologies for item in term]
         is_fixed = len(found.topologies) == 1 and all(len(values) == 1 for values in allowed)
-        if is_fixed or not (
-            self.catalog.has_several_zones and SHARED_MODES.isdisjoint(claim.access_modes)
-        ):
+        is_shared = not SHARED_MODES.isdisjoint(claim.access_modes)
+        if is_fixed or is_shared or not self.catalog.has_several_zones:
             return False
-        made = next(
-            (item for item in self.catalog.volumes.values() if item.class_name == name), None
-        )
+        made = next((v for v in self.catalog.volumes.values() if v.class_name == name), None)
         return made is None or bool(made.selectors)
-
-    def _doubt_a_hook(self, kind: str, name: str | None) -> None:
-        self.doubts += self.catalog.doubts_about_a_hook(kind, name)
 
     def _doubt_unlisted(self, name: str) -> None:
         self.doubts.append(f"the claim {self.namespace}/{name} or its volume, which wasn't saved")
