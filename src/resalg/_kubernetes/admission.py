@@ -80,10 +80,9 @@ def _apply_classes(template: Template, catalog: Catalog) -> str | None:
         template.tolerations += tolerations_of(scheduling.tolerations, "its runtime class", [])
     elif spec.runtime_class_name:
         missing.append(("RuntimeClass", f"runtime class {spec.runtime_class_name}"))
-    unsaved = [
-        what for kind, what in missing if kind not in catalog.saved and not template.is_bound
-    ]
-    template.doubts += [f"the {what}, which wasn't saved" for what in unsaved]
+    for kind, what in missing:
+        if kind not in catalog.saved and not template.is_bound:
+            template.doubts.append(f"the {what}, which wasn't saved")
     template.doubts += catalog.doubts_about_a_hook("PriorityClass", name)
     template.doubts += catalog.doubts_about_a_hook("RuntimeClass", spec.runtime_class_name)
     refusals = (f"the {what} doesn't exist" for kind, what in missing if kind in catalog.saved)
@@ -162,10 +161,8 @@ def _refusals(
         if (own := container.resources)
     }
     overhead = meter.add({}, spec.overhead)
-    pod_requests, pod_limits = (
-        {name: amount - overhead.get(name, 0) for name, amount in side.items()}
-        for side in (pod, meter.limits(spec))
-    )
+    pod_requests = {name: n - overhead.get(name, 0) for name, n in pod.items()}
+    pod_limits = {name: n - overhead.get(name, 0) for name, n in meter.limits(spec).items()}
     own_limits = meter.add({}, spec.resources.limits if spec.resources else None)
     for what, (requests, ceilings) in {**parts, "the pod": (pod_requests, own_limits)}.items():
         for name, amount in requests.items():
@@ -180,9 +177,8 @@ def _refusals(
 
 def _faults(limit: LimitRangeItem, requests: Amounts, ceilings: Amounts) -> Iterator[str]:
     for name, least in (limit.min or {}).items():
-        if name not in requests or min(
-            requests[name], ceilings.get(name, requests[name])
-        ) < billionths(least):
+        asked = requests.get(name)
+        if asked is None or min(asked, ceilings.get(name, asked)) < billionths(least):
             yield f"it must request {name} of at least {least}"
     for name, most in (limit.max or {}).items():
         if name not in ceilings or max(ceilings[name], requests.get(name, 0)) > billionths(most):

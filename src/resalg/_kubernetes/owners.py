@@ -99,12 +99,11 @@ def names_in(pod: Json) -> set[str]:
 
 def others_in(pod: Json, names: Collection[str]) -> Containers:
     """Its containers that have none of these names."""
-    found = containers_in(pod).items()
-    others = {
-        key: [item for item in listed if str(item.get("name")) not in names]
-        for key, listed in found
-    }
-    return {key: listed for key, listed in others.items() if listed}
+    others: Containers = {}
+    for key, listed in containers_in(pod).items():
+        if found := [item for item in listed if str(item.get("name")) not in names]:
+            others[key] = found
+    return others
 
 
 def with_containers(spec: Json, more: Containers) -> Json:
@@ -155,10 +154,8 @@ class Owners:
         revision = saved.status.update_revision
         if kind != "StatefulSet" or labels.get("controller-revision-hash", revision) == revision:
             return Source(saved.template, True)
-        partition = (
-            (saved.spec.update_strategy or OwnerStrategy()).rolling_update or Partition()
-        ).partition
-        first = ((saved.spec.ordinals or Ordinals()).start or 0) + (partition or 0)
+        rolling = (saved.spec.update_strategy or OwnerStrategy()).rolling_update or Partition()
+        first = ((saved.spec.ordinals or Ordinals()).start or 0) + (rolling.partition or 0)
         is_updated = (ordinal_in(str(metadata.get("name"))) or 0) >= first
         return Source(saved.template, False) if is_updated else None
 

@@ -146,9 +146,8 @@ class _Checks:
             yield from self._baseline_of(context)
 
     def _baseline_of(self, context: Context) -> Iterator[str]:
-        if is_set(context.privileged) or is_set(
-            (context.windows_options or Windows()).host_process
-        ):
+        windows = context.windows_options or Windows()
+        if is_set(context.privileged) or is_set(windows.host_process):
             yield "a privileged container"
         for capability in (context.capabilities or Capabilities()).add or ():
             if capability not in _BASELINE_CAPABILITIES:

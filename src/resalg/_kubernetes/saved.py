@@ -72,7 +72,6 @@ class Saved:
             if blueprint is not None and (storage := blueprint.storage):
                 for key in storage.exclusive.intersection(claims):
                     found[key].append(SavedPod(running.name or "", blueprint, running))
-        return {
-            key: sorted(pods, key=lambda pod: pod.name in self.unready)
-            for key, pods in found.items()
-        }
+        for pods in found.values():
+            pods.sort(key=lambda pod: pod.name in self.unready)
+        return dict(found)

@@ -31,10 +31,7 @@ def lacks_a_sidecar(pod: Json, is_meshed: bool) -> bool:
     """Whether it asks for one that it doesn't have. `is_meshed` says that its namespace does."""
     answers = _answers_in(pod)
     wanted: list[str | tuple[str, ...]] = [_MARKS[key] for key, asks in answers.items() if asks]
-    if (
-        is_meshed
-        and answers.keys().isdisjoint(_MESHES)
-        and not (pod.get("spec") or {}).get("hostNetwork")
-    ):
+    spec = pod.get("spec") or {}
+    if is_meshed and answers.keys().isdisjoint(_MESHES) and not spec.get("hostNetwork"):
         wanted.append(tuple(_MESHES.values()))
     return any(not any(name.startswith(start) for name in names_in(pod)) for start in wanted)

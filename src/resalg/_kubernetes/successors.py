@@ -68,12 +68,10 @@ class Successors:
 
     def _made(self, old: Blueprint, pod: Json) -> Blueprint:
         task, catalog = old.task, self.catalog
-        is_copied = task.owner is None or owners.is_resized(pod)
-        source = (
-            None if is_copied else self.owners.source_of(pod, (task.namespace, task.owner or ""))
-        )
-        is_alike = source is None or _is_made_from(pod, source)
         owner, own_spec = (task.namespace, task.owner or ""), pod.get("spec") or {}
+        is_copied = task.owner is None or owners.is_resized(pod)
+        source = None if is_copied else self.owners.source_of(pod, owner)
+        is_alike = source is None or _is_made_from(pod, source)
         # The others of its workload may have been given a container since it was made.
         is_the_sample = self.owners.samples.get(owner, old.sample) is old.sample
         if source and not is_the_sample and (more := self.owners.injected(owner, pod)):
@@ -97,13 +95,10 @@ class Successors:
     def _may_change(self, old: Blueprint, pod: Json) -> bool:
         """Whether admission, or rounding, could make anything else of a copy of the pod."""
         catalog, spec = self.catalog, pod.get("spec") or {}
-        return (
-            catalog.has_policies_in(old.task.namespace or "")
-            or any(
-                spec.get(key) and kind in catalog.saved for key, (kind, *_) in _FROM_A_CLASS.items()
-            )
-            or catalog.node_bytes.rounds_up(old.sizes)
-        )
+        if catalog.has_policies_in(old.task.namespace or ""):
+            return True
+        kinds = {kind for key, (kind, *_) in _FROM_A_CLASS.items() if spec.get(key)}
+        return bool(kinds & catalog.saved) or catalog.node_bytes.rounds_up(old.sizes)
 
     def _admitted(self, old: Blueprint, pod: Json, source: Source | None) -> Blueprint:
         task, spec = old.task, {**(pod.get("spec") or {}), "nodeName": None}
@@ -137,9 +132,7 @@ def _is_made_from(pod: Json, source: Source) -> bool:
     for key, wanted in template["spec"].items():
         if key in owners.CONTAINER_KEYS:
             have = {item.get("name"): item for item in own.get(key) or ()}
-            is_alike = all(
-                _has_fields_of(have.get(item.get("name"), {}), item) for item in wanted or ()
-            )
+            is_alike = all(_has_fields_of(have.get(c.get("name"), {}), c) for c in wanted or ())
         elif key in ("tolerations", "volumes"):
             is_alike = all(item in (own.get(key) or ()) for item in wanted or ())
         else:
@@ -166,14 +159,9 @@ def _from_the_template(own: Json, source: Source) -> Json:
     spec["volumes"] = list({item.get("name") or id(item): item for item in volumes}.values())
     if not source.is_the_pods_too:
         return spec
-    return (
-        own
-        | spec
-        | {
-            "nodeSelector": (own.get("nodeSelector") or {}) | (spec.get("nodeSelector") or {}),
-            "tolerations": [*(spec.get("tolerations") or ()), *(own.get("tolerations") or ())],
-        }
-    )
+    selector = (own.get("nodeSelector") or {}) | (spec.get("nodeSelector") or {})
+    tolerations = [*(spec.get("tolerations") or ()), *(own.get("tolerations") or ())]
+    return own | spec | {"nodeSelector": selector, "tolerations": tolerations}
 
 
 def _harm_to(old: Blueprint, spec: Json, source: Source | None) -> str | None:
@@ -182,13 +170,12 @@ def _harm_to(old: Blueprint, spec: Json, source: Source | None) -> str | None:
     volumes = spec.get("volumes") or ()
     if (old.storage and old.storage.has_a_host_path) or any(_is_written(v, spec) for v in volumes):
         return _HOST_PATH
-    if old.task.owner.startswith("StatefulSet/") and not any(
-        v.get("persistentVolumeClaim") for v in volumes
-    ):
-        if source is not None and source.is_the_pods_too:  # it shows which ones were injected
-            volumes = source.template["spec"].get("volumes") or ()
-        return _EMPTY_DIR if any(item.get("emptyDir") is not None for item in volumes) else None
-    return None
+    is_stateful = old.task.owner.startswith("StatefulSet/")
+    if not is_stateful or any(item.get("persistentVolumeClaim") for item in volumes):
+        return None
+    if source is not None and source.is_the_pods_too:  # it shows which ones were injected
+        volumes = source.template["spec"].get("volumes") or ()
+    return _EMPTY_DIR if any(item.get("emptyDir") is not None for item in volumes) else None
 
 
 def _is_written(volume: Json, spec: Json) -> bool:

@@ -45,7 +45,9 @@ _RESTARTED = "kubectl.kubernetes.io/restartedAt"
 
 def is_unchanged(written: Json, saved: Json) -> bool:
     try:
-        return _comparable(written, ()) == _comparable(saved, _kept_by_applying(written))
+        stated = (written.get("metadata") or {}).get("annotations") or ()
+        kept = {_RESTARTED} - {*stated}  # applying the manifest leaves it as it is
+        return _comparable(written, ()) == _comparable(saved, kept)
     except (ResourceError, AttributeError, TypeError, RecursionError):  # it is no valid template
         return False
 
@@ -64,15 +66,8 @@ def _fixed(spec: Json, name: str) -> object:
     if name == "template":  # a Job's has the controller's labels too
         return _comparable({"spec": (value or {}).get("spec")}, ())
     if name == "volumeClaimTemplates":
-        value = [
-            [(item.get("metadata") or {}).get("name"), item.get("spec")] for item in value or ()
-        ]
+        value = [[(c.get("metadata") or {}).get("name"), c.get("spec")] for c in value or ()]
     return _stripped(value)
-
-
-def _kept_by_applying(written: Json) -> Collection[str]:
-    """The annotations that stay as they are."""
-    return {_RESTARTED} - {*((written.get("metadata") or {}).get("annotations") or ())}
 
 
 def _comparable(template: Json, skipped: Collection[str]) -> object:
@@ -107,9 +102,8 @@ def _stripped(value: Any) -> Any:
             continue
         if key in _QUANTITIES:
             item = {name: billionths(amount) for name, amount in item.items()}
-        elif key not in _AS_WRITTEN:
+        if key not in (*_QUANTITIES, *_AS_WRITTEN):
             kept[key] = _stripped(item)
-            continue
-        if item:
+        elif item:
             kept[key] = item
     return kept
