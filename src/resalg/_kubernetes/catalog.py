@@ -26,6 +26,7 @@ from resalg._kubernetes.entries import (
     Scheduling,
     ScopeSelector,
     Target,
+    VolumeLimit,
 )
 from resalg._kubernetes.exact_bytes import NodeBytes
 from resalg._kubernetes.known import LIMIT_TYPES, QUOTA_KEYS, QUOTA_SCOPES, doubts_in
@@ -253,7 +254,7 @@ class Catalog:
         elif kind == "CSIDriver":
             self.unattached_drivers |= set() if spec.attach_required else {name}
         elif kind == "CSINode":
-            counts = {d.name: d.allocatable and d.allocatable.count for d in spec.drivers or ()}
+            counts = {d.name: (d.allocatable or VolumeLimit()).count for d in spec.drivers or ()}
             limits = {driver: max(n, 0) for driver, n in counts.items() if n is not None}
             self.attach_limits[name] = limits
             self.limited_drivers.update(limits)

@@ -178,7 +178,8 @@ def rules_between_pods(
             at = f"{place}.affinity.{key}.{_REQUIRED}[{index}]"
             yield cls(term.topology_key, _sought(term, labels, namespace, at))  # type: ignore[arg-type]
     place += ".topologySpreadConstraints"
-    for index, item in enumerate(decoded(_CONSTRAINTS, constraints, place) or ()):
+    listed = decoded(_CONSTRAINTS, constraints, place)
+    for index, item in enumerate(listed or ()):
         at = f"{place}[{index}]"
         if item.when_unsatisfiable == "DoNotSchedule":
             yield _spread(item, labels, namespace, at)

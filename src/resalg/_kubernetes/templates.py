@@ -102,7 +102,7 @@ def _stripped(value: Any) -> Any:
             continue
         if key in _QUANTITIES:
             item = {name: billionths(amount) for name, amount in item.items()}
-        if key not in (*_QUANTITIES, *_AS_WRITTEN):
+        if key not in _QUANTITIES and key not in _AS_WRITTEN:
             kept[key] = _stripped(item)
         elif item:
             kept[key] = item
