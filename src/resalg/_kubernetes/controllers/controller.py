@@ -109,6 +109,7 @@ class Controller(Actor):
         raise NotImplementedError
 
     def own_pods(self) -> Iterable[Pods]:
+        """Only the controllers of Jobs and bare pods need this, since only those run as hooks."""
         raise NotImplementedError
 
     def finish(self) -> None:

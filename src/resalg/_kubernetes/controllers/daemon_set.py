@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from resalg._kubernetes.controllers.controller import Controller, Order
 from resalg._kubernetes.controllers.pods import ControlPlane, Pods
@@ -110,9 +110,6 @@ class DaemonSet(Controller):
             self.old[node].delete()
             self._old_has_gone(node)
         return True
-
-    def own_pods(self) -> Iterable[Pods]:
-        return self.new.values()
 
     def status(self) -> RolloutStatus:
         is_kept = self.order.update.type == "OnDelete"

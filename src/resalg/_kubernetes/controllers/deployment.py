@@ -117,9 +117,6 @@ class Resizing(Controller):
         self.chance.choice(_first_to_go(self.groups)).delete()
         return True
 
-    def own_pods(self) -> Iterable[Pods]:
-        return self.groups
-
     def status(self) -> RolloutStatus:
         unfinished = [pods for pods in self.groups if pods.ready < pods.size]
         placed = sum(pods.ready for pods in self.groups)
