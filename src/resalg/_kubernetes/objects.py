@@ -185,6 +185,16 @@ class FullMetadata(Metadata):
     deletion_timestamp: str | None = None
     annotations: Annotations | None = None
 
+    def owner(self) -> str | None:
+        """A pod's controller, or for a Deployment's ReplicaSet the Deployment."""
+        for owner in self.owner_references or ():
+            if owner.controller:
+                found = _HASH.search(self.labels) if owner.kind == "ReplicaSet" else None
+                if found and owner.name.endswith(suffix := f"-{found[1].decode(errors='replace')}"):
+                    return f"Deployment/{owner.name.removesuffix(suffix)}"
+                return f"{owner.kind}/{owner.name}"
+        return None
+
     def is_marked_to_stay(self) -> bool:
         """Whether a pod or a node asks an autoscaler of nodes to leave it alone."""
         if (marks := self.annotations) is None:
@@ -214,6 +224,19 @@ class FullSpec(Spec):
 
     def all_containers(self) -> list[FullContainer]:
         return [*(self.containers or ()), *(self.init_containers or ())]
+
+    def host_ports(self) -> tuple[tuple[int, str, str | None], ...]:
+        sidecars = [item for item in self.init_containers or () if item.restart_policy == "Always"]
+        return tuple(
+            (number, port.protocol or "TCP", port.host_ip)
+            for container in (*(self.containers or ()), *sidecars)
+            for port in container.ports or ()
+            if (number := port.host_port or (is_set(self.host_network) and port.container_port))
+        )
+
+    def claim_names(self) -> tuple[str, ...]:
+        references = [volume.persistent_volume_claim for volume in self.volumes or ()]
+        return tuple([reference.claim_name for reference in references if reference])
 
 
 class FullItem(Item):
@@ -249,6 +272,7 @@ _BUILT_IN_GROUPS = {
         *("rbac.authorization", "resource", "scheduling", "storage"),
     )
 }
+_HASH = re.compile(rb'"pod-template-hash"\s*:\s*"([^"]*)"')
 _NOT_TRUE = re.compile(rb'"status"\s*:\s*(?![\s]|"True")')  # few pods need their conditions read
 _LABELS: Decoder[dict[str, Text | None] | None] = Decoder(dict[str, Text | None] | None)
 _CONDITIONS: Decoder[list[Condition] | None] = Decoder(list[Condition] | None)

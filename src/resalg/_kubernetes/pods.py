@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,14 +14,7 @@ from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._helpers.requirements import Requirement
 from resalg._kubernetes.catalog import Catalog, Claim, claim_of
 from resalg._kubernetes.names import UNREACHABLE, request_of
-from resalg._kubernetes.objects import (
-    ClaimTemplate,
-    FullMetadata,
-    FullRequirements,
-    FullSpec,
-    is_set,
-    labels_in,
-)
+from resalg._kubernetes.objects import ClaimTemplate, FullRequirements, FullSpec, labels_in
 from resalg._kubernetes.quotas import Usage
 from resalg._kubernetes.rules import (
     AFFINITY,
@@ -36,9 +28,6 @@ from resalg._kubernetes.rules import (
 from resalg._kubernetes.storage import Storage
 from resalg._ledger import Running
 from resalg._readers.sources import decoded
-
-HASH_LABEL = "pod-template-hash"
-_HASH = re.compile(rb'"pod-template-hash"\s*:\s*"([^"]*)"')
 
 
 @dataclass(slots=True, eq=False)
@@ -144,7 +133,7 @@ class Template:
             unmodelled=tuple(dict.fromkeys(doubts)),
         )
         try:
-            rules += [HostPort(*port) for port in host_ports(spec)] + self.rules
+            rules += [HostPort(*port) for port in spec.host_ports()] + self.rules
             task = Task._of(
                 request_of(self.amounts | storage.attachments() if storage else self.amounts),
                 facts,
@@ -195,40 +184,14 @@ class Template:
         spec = self.spec
         ephemeral = [v.ephemeral.volume_claim_template for v in spec.volumes or () if v.ephemeral]
         own = [*self.own_claims, *((None, claim_of(item or ClaimTemplate())) for item in ephemeral)]
-        if not own and not claims(spec):
+        if not own and not spec.claim_names():
             return None
         storage = Storage(catalog, self.namespace, self.is_bound)
-        for name in claims(spec):
+        for name in spec.claim_names():
             storage.add_named(name)
         for own_name, claim in own:
             storage.add_own(own_name, claim)
         return storage
-
-
-def host_ports(spec: FullSpec) -> tuple[tuple[int, str, str | None], ...]:
-    sidecars = [item for item in spec.init_containers or () if item.restart_policy == "Always"]
-    return tuple(
-        (number, port.protocol or "TCP", port.host_ip)
-        for container in (*(spec.containers or ()), *sidecars)
-        for port in container.ports or ()
-        if (number := port.host_port or (is_set(spec.host_network) and port.container_port))
-    )
-
-
-def claims(spec: FullSpec) -> tuple[str, ...]:
-    references = [volume.persistent_volume_claim for volume in spec.volumes or ()]
-    return tuple([reference.claim_name for reference in references if reference])
-
-
-def owner_of(metadata: FullMetadata) -> str | None:
-    """The controller, or for a Deployment's ReplicaSet the Deployment."""
-    for owner in metadata.owner_references or ():
-        if owner.controller:
-            found = _HASH.search(metadata.labels) if owner.kind == "ReplicaSet" else None
-            if found and owner.name.endswith(suffix := f"-{found[1].decode(errors='replace')}"):
-                return f"Deployment/{owner.name.removesuffix(suffix)}"
-            return f"{owner.kind}/{owner.name}"
-    return None
 
 
 def ordinal_in(name: str) -> int | None:
@@ -241,7 +204,8 @@ def likeness(spec: FullSpec) -> Hashable:
     return (
         *map(bytes, (spec.node_selector, spec.affinity, spec.tolerations)),
         *(bytes(spec.topology_spread_constraints), spec.priority, spec.scheduler_name),
-        *(bool(spec.scheduling_gates), bool(spec.resource_claims), host_ports(spec), claims(spec)),
+        *(bool(spec.scheduling_gates), bool(spec.resource_claims)),
+        *(spec.host_ports(), spec.claim_names()),
         *[
             (v.empty_dir is None, v.host_path is None)
             for v in spec.volumes or ()

@@ -49,15 +49,7 @@ from resalg._kubernetes.objects import (
 )
 from resalg._kubernetes.owners import Owner, Owners
 from resalg._kubernetes.platform import KubernetesPlatform
-from resalg._kubernetes.pods import (
-    Blueprint,
-    SavedPod,
-    Template,
-    claims,
-    likeness,
-    owner_of,
-    with_doubts,
-)
+from resalg._kubernetes.pods import Blueprint, SavedPod, Template, likeness, with_doubts
 from resalg._kubernetes.quantity import NANO, billionths
 from resalg._kubernetes.quotas import usage_of
 from resalg._kubernetes.requests import PodMeter
@@ -304,7 +296,7 @@ class TasksReader(SumsReader):
         self, metadata: FullMetadata, spec: FullSpec, status: Status, raw: Raw, path: str
     ) -> None:
         requests, nominated = self.meter.requests(spec, status), status.nominated_node_name
-        namespace, owner = str(metadata.namespace or "default"), owner_of(metadata)
+        namespace, owner = str(metadata.namespace or "default"), metadata.owner()
         name, is_terminating = f"{namespace}/{metadata.name}", bool(metadata.deletion_timestamp)
         stays = (owner or "").startswith(("DaemonSet/", "Node/"))
         stays |= bool(metadata.annotations and metadata.annotations.mirror)
@@ -343,9 +335,9 @@ class TasksReader(SumsReader):
 
     def _doubt_shared_claims(self) -> None:
         """Of the pods that wait. Only a release or a loss plays out who has a claim."""
-        waiting = [template for _, template, _ in self.waiting if claims(template.spec)]
+        waiting = [template for _, template, _ in self.waiting if template.spec.claim_names()]
         bound = (t for pods in self.pods.values() for _, t in pods if t.is_bound) if waiting else ()
-        users = Counter((t.namespace, name) for t in (*waiting, *bound) for name in claims(t.spec))
+        users = Counter((t.namespace, n) for t in (*waiting, *bound) for n in t.spec.claim_names())
         for template in set(waiting):
             blueprint, taken = self._made(template)
             if blueprint.storage and any(users[key] > 1 for key in blueprint.storage.exclusive):

@@ -30,7 +30,7 @@ from resalg._kubernetes.objects import (
     parsed,
 )
 from resalg._kubernetes.owners import Owners, with_containers
-from resalg._kubernetes.pods import HASH_LABEL, Blueprint, Template
+from resalg._kubernetes.pods import Blueprint, Template
 from resalg._readers.notes import Notes
 
 _JOB_UIDS = ("batch.kubernetes.io/controller-uid", "controller-uid")
@@ -39,7 +39,7 @@ _FRESH_LABELS = {
     "Pod": (),
     "ReplicaSet": (),
     "ReplicationController": (),
-    "Deployment": (HASH_LABEL,),
+    "Deployment": ("pod-template-hash",),
     "StatefulSet": ("controller-revision-hash",),
     "DaemonSet": ("controller-revision-hash",),
     "Job": _JOB_UIDS,
