@@ -20,7 +20,7 @@ from resalg._readers.sources import Content
 _LOGS = re.compile(rb"^==== START logs for .*?(?:^==== END logs for [^\n]*|\Z)", re.M | re.S)
 _KEYS = re.compile(rb'\b(?:metadata|apiVersion|allocatable|containers)"?\s*:|(?:Node|Pod)List')
 _SNAKE_CASE = re.compile(rb'"(?:api_version|node_name|owner_references|init_containers)"\s*:')
-# The keys inside these are the user's own.
+# The keys inside these are the user's own, so they are never renamed.
 _MAPS = {"labels", "annotations", "matchLabels", "nodeSelector", "requests", "limits", "data"}
 _MAPS |= {"allocatable", "capacity", "overhead", "allocatedResources", "podFixed"}
 

@@ -90,9 +90,8 @@ class Evictions(Controllers):
         self._note_ordinals(cluster, running)
 
     def _budgets_over(self, running: Sequence[Running]) -> Budgets:
-        pods = Counter(item.task for item in running)
-        bound = Counter({t: n for t, n in pods.items() if isinstance(t, Task)})
-        bound = Counter({task: n for task, n in bound.items() if not facts_of(task).is_hold})
+        pods = Counter(item.task for item in running).items()
+        bound = Counter({t: n for t, n in pods if isinstance(t, Task) and not facts_of(t).is_hold})
         healthy = {task: n for task, n in bound.items() if not facts_of(task).is_terminating}
         for item in running:
             if item.name in self.saved.unready and item.task in healthy:
@@ -155,7 +154,7 @@ class Evictions(Controllers):
         return self._as_an_ordinal(running, eviction, lost) if is_stateful else eviction
 
     def _is_stuck(self, running: Running, lost: Collection[str]) -> bool:
-        """Whether it has no kubelet to end it."""
+        """Whether the pod has no kubelet to end it."""
         if self.event == "deleted" or running.agent not in lost:
             return False
         return self.event == "failed" or running.agent in self.saved.unready_nodes
@@ -220,7 +219,7 @@ class Evictions(Controllers):
 
     @cached_property
     def _users(self) -> Counter[ClaimKey]:
-        """Of each claim for one node."""
+        """How many pods have each claim that serves one node at a time."""
         stored = (item for item in self.saved.blueprints.values() if item.storage)
         staying = (item.storage for item in stored if not facts_of(item.task).is_terminating)
         return Counter(key for storage in staying if storage for key in storage.for_one_node)
@@ -294,7 +293,7 @@ class Evictions(Controllers):
         return [_NO_BUDGETS] * (self.event == "drained" and self.saved.may_lack_budgets)
 
     def may_harm(self, new: Blueprint) -> bool:
-        """Whether the pod that `new` replaces could be among the `harmed`."""
+        """Whether `harmed` could list the pod that `new` replaces."""
         is_of_a_job = (new.task.owner or "").startswith("Job/")
         return bool(new.harm) or is_of_a_job or self._may_come_back(new.task)
 

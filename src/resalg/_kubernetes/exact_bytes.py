@@ -17,7 +17,7 @@ from resalg._kubernetes.quantity import NANO
 BYTE_NAMES = {"memory": "mem", "ephemeral-storage": "disk"}
 MIB = 1 << 20
 _MOST_BYTES = 1 << 50  # beyond any real node, and far within what 64 bits hold in thousandths
-_MOST_PODS = 256  # on a node; an error that shows only after more copies than this is none
+_MOST_PODS = 256  # on a node; an error that shows only after more copies doesn't matter
 
 
 def bytes_in(amounts: Mapping[str, int]) -> dict[str, int]:

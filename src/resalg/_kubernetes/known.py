@@ -15,11 +15,6 @@ from msgspec import Raw
 from resalg._kubernetes.objects import Part, is_built_in, parsed
 
 Json = dict[str, Any]
-_ABOUT_PODS = {
-    "": {"pods", "replicationcontrollers"},
-    "apps": {"daemonsets", "deployments", "replicasets", "statefulsets"},
-    "batch": {"cronjobs", "jobs"},
-}
 
 
 class Doubt(NamedTuple):
@@ -286,6 +281,13 @@ def doubts_in(value: Any, type_name: str) -> Iterator[str]:
             yield from doubts_in(item, standing)
         elif not standing.is_usual(item):
             yield standing.words.format(str(item)[:60])
+
+
+_ABOUT_PODS = {
+    "": {"pods", "replicationcontrollers"},
+    "apps": {"daemonsets", "deployments", "replicasets", "statefulsets"},
+    "batch": {"cronjobs", "jobs"},
+}
 
 
 class WebhookRule(Part):

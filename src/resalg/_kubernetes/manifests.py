@@ -56,8 +56,8 @@ class Manifests:
     def __init__(self, saved: Saved, namespace: str) -> None:
         """`namespace` is for the objects that have none."""
         self.saved, self.namespace, self.notes = saved, namespace, Notes()
-        # The saved objects, with those in the files in the place of their namesakes. The early one
-        # has only those that are hooks before the release.
+        # The saved objects, each replaced by the one of its name in the files. The early catalog
+        # takes only the hooks that run before the release.
         self.catalog, self.early_catalog = saved.catalog.copy(), saved.catalog.copy()
         self.workloads: list[Described] = []
         self.others: list[Other] = []

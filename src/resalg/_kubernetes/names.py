@@ -27,6 +27,7 @@ STANDARD_LABELS = {
 }
 # In thousandths. This much on each of 5,000 nodes still adds up within the int64 range.
 MAX_AMOUNT = 18 * 10**14
+_CAPPED = f"an oversized amount was capped at {MAX_AMOUNT // 1000:,}"
 
 # How many billionths of Kubernetes's unit make one thousandth of ours. Bytes round down here, and
 # exact_bytes.py makes up for that.
@@ -42,11 +43,9 @@ def add_amounts(
     """Add a node's or a pod's billionths, by Kubernetes's names, to thousandths by ours."""
     for name, exact in amounts.items():
         if (amount := exact // _STEPS.get(name, _STEP)) > MAX_AMOUNT:
-            amount, place = MAX_AMOUNT, f"{holder.namespace}/" if holder.namespace else ""
-            notes.add(
-                f"an oversized amount was capped at {MAX_AMOUNT // 1000:,}",
-                f"{shown(name)} of {shown(f'{place}{holder.name}')}",
-            )
+            amount = MAX_AMOUNT
+            whose = f"{holder.namespace}/{holder.name}" if holder.namespace else str(holder.name)
+            notes.add(_CAPPED, f"{shown(name)} of {shown(whose)}")
         name = NAMES.get(name, name)
         ours[name] = ours.get(name, 0) + amount
     return ours

@@ -1,4 +1,4 @@
-"""Two limits of a node that the ledger can't hold, so that only a look after a start shows them."""
+"""Two limits of a node that the ledger can't hold, so they are checked after pods have started."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """Quotas on storage and on counts of objects.
 
 A snapshot doesn't show which Secrets and the like exist, so each is taken to be new. A quota that
-has room for them all is no matter, and any other is a doubt.
+has room for them all is ignored, and any other raises a doubt.
 """
 
 from __future__ import annotations
@@ -54,11 +54,10 @@ class NewObjects:
         name = self.catalog.class_name_of(claim)
         growth, new = max(claim.size - (had.size if had else 0), 0), count * (had is None)
         self._kinds[namespace]["PersistentVolumeClaim", ""] += new
-        prefix = f"{name}.storageclass.storage.k8s.io/"
-        self._amounts[namespace].update(
-            dict.fromkeys(("requests.storage", f"{prefix}requests.storage"), growth * count)
-            | {f"{prefix}persistentvolumeclaims": NANO * new}
-        )
+        amounts, prefix = self._amounts[namespace], f"{name}.storageclass.storage.k8s.io/"
+        amounts["requests.storage"] += growth * count
+        amounts[f"{prefix}requests.storage"] += growth * count
+        amounts[f"{prefix}persistentvolumeclaims"] += NANO * new
         for range_name, limit in self.catalog.limits_in(namespace) if new or growth else ():
             least, most = ((each or {}).get("storage") for each in (limit.min, limit.max))
             is_within = billionths(least) <= claim.size <= billionths(most or "8Ei")

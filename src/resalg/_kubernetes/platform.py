@@ -180,9 +180,8 @@ class KubernetesPlatform:
 
     def waiting(self) -> list[Waiting]:
         return [
-            Waiting(item.task, owner_key(item.task, pod.name)[1], item.obstacle, pod.message)
-            for pod in self.saved.pending
-            if (item := pod.blueprint)
+            Waiting(item.task, owner_key(item.task, name)[1], item.obstacle, message)
+            for name, item, _, message in self.saved.pending
         ]
 
     def advice(self, cluster: Cluster, task: Task) -> list[str]:

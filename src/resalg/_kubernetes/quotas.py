@@ -151,13 +151,12 @@ class Quotas:
     def refusal(self, usage: Usage | None) -> str | None:
         """Why the next such pod can't be made."""
         for (namespace, name, key), amount in self._charges_for(usage):
+            quota = f"the quota {namespace}/{name}"
             if usage is not None and key in usage.unstated:
-                return f"the quota {namespace}/{name} refuses a container without {key}"
+                return f"{quota} refuses a container without {key}"
             if (room := self._room[namespace, name, key]) < amount:
                 left, needed = _worded(key, max(room, 0)), _worded(key, amount)
-                return (
-                    f"the quota {namespace}/{name} has {left} left of {key}, and it needs {needed}"
-                )
+                return f"{quota} has {left} left of {key}, and it needs {needed}"
         return None
 
 

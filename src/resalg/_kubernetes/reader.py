@@ -210,7 +210,7 @@ class SumsReader:
         """Called once all is read, and before any node is added."""
 
     def note_strays(self) -> None:
-        """They change no listed node's sums."""
+        """Pods on nodes that aren't listed change no listed node's sums."""
         for name in self.pods:
             self.notes.add("pods on nodes that aren't listed were left out", shown(name))
 
@@ -231,7 +231,7 @@ class SumsReader:
         record.use = self.counted_on(record, amounts)
 
     def counted_on(self, node: AgentRecord, amounts: dict[str, int]) -> Resources:
-        """Without what the node has none of, so another maker's GPU is none of its `gpus`."""
+        """Leaves out what the node lacks, so that another maker's GPU isn't counted in `gpus`."""
         lacking = amounts.keys() - node.total.names()
         for name in sorted(lacking):
             if amounts[name]:
@@ -334,7 +334,7 @@ class TasksReader(SumsReader):
             self.owners.samples[owner], self.most_containers[owner] = pod, count
 
     def _doubt_shared_claims(self) -> None:
-        """Of the pods that wait. Only a release or a loss plays out who has a claim."""
+        """For the pods that wait. Who gets a claim is only worked out in a release or a loss."""
         waiting = [template for _, template, _ in self.waiting if template.spec.claim_names()]
         bound = (t for pods in self.pods.values() for _, t in pods if t.is_bound) if waiting else ()
         users = Counter((t.namespace, n) for t in (*waiting, *bound) for n in t.spec.claim_names())
@@ -436,7 +436,7 @@ class TasksReader(SumsReader):
 
 
 def _rounded_up(taken: Resources, template: Template, roundings: dict[str, int]) -> Resources:
-    """As many of a node's pods take a thousandth more as `roundings` says, which counts down."""
+    """`roundings` counts down how many of a node's pods must still take a thousandth more."""
     for name, size in template.sizes.items():
         if roundings.get(name) and is_odd(size):
             roundings[name] -= 1

@@ -34,7 +34,7 @@ class Storage:
     obstacle: str | None = None  # why the pod can never start
     doubts: list[str] = field(default_factory=list)
     is_local: bool = False
-    has_a_host_path: bool = False  # as a volume that any node would have its own of
+    has_a_host_path: bool = False  # a volume that names no node, so each has its own
     # Of the claims that other pods may name too:
     for_one_node: list[ClaimKey] = field(default_factory=list)
     for_one_pod: list[ClaimKey] = field(default_factory=list)
