@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Mapping
-from typing import Any, final
+from typing import Any, Final, final
 
 from typing_extensions import disjoint_base
 
@@ -22,34 +22,23 @@ def checked_labels(labels: object) -> dict[str, str]: ...
 
 @disjoint_base
 class TaskBase:
-    @property
-    def request(self) -> Request: ...
-    @property
-    def name(self) -> str | None: ...
-    @property
-    def labels(self) -> Mapping[str, str]: ...
-    @property
-    def namespace(self) -> str | None: ...
-    @property
-    def owner(self) -> str | None: ...
-    @property
-    def priority(self) -> int: ...
-    @property
-    def rules(self) -> tuple[UsersRule, ...]: ...
+    request: Final[Request]
+    name: Final[str | None]
+    labels: Final[Mapping[str, str]]
+    namespace: Final[str | None]
+    owner: Final[str | None]
+    priority: Final[int]
+    rules: Final[tuple[UsersRule, ...]]
+    _facts: Final[Facts]
+    _selector: Final[Selector | None]
+    _tolerations: Final[tuple[str, ...]]
+    _bound_rules: Final[tuple[BoundRule, ...]]
+    _shares: Final[Mapping[str, float] | None]
+
     @property
     def within(self) -> str | None:
         """The level of which it needs one cell, or None."""
 
-    @property
-    def _facts(self) -> Facts: ...
-    @property
-    def _selector(self) -> Selector | None: ...
-    @property
-    def _tolerations(self) -> tuple[str, ...]: ...
-    @property
-    def _bound_rules(self) -> tuple[BoundRule, ...]: ...
-    @property
-    def _shares(self) -> Mapping[str, float] | None: ...
     def _prepare(
         self,
         request: Request,
@@ -77,6 +66,12 @@ class Running:
     `task` is the Task or Request that was started, and `taken` has its real ports and roles.
     """
 
+    id: Final[int]
+    name: Final[str | None]
+    task: Final[Task | Request]
+    agent: Final[str]
+    taken: Final[Resources]
+
     def __init__(
         self,
         id: int,
@@ -94,17 +89,6 @@ class Running:
     @property
     def devices(self) -> Mapping[str, int | str]:
         """For each name that the task has a share of, its device: a member, or an index."""
-
-    @property
-    def id(self) -> int: ...
-    @property
-    def name(self) -> str | None: ...
-    @property
-    def task(self) -> Task | Request: ...
-    @property
-    def agent(self) -> str: ...
-    @property
-    def taken(self) -> Resources: ...
 
 def filled_parts(
     pool: Quantities,

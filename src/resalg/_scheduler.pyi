@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from types import TracebackType
-from typing import Any, Literal, TypeVar, final
+from typing import Any, Final, Literal, TypeVar, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,37 +24,29 @@ def set_tree_thresholds(least_agents: int, scans: int) -> tuple[int, int]: ...
 
 @final
 class TaskSelector:
+    labels: Final[Term | None]
+    namespaces: Final[tuple[str | None, ...]]
+    namespace_labels: Final[Term | None]
+
     def __new__(
         cls,
         labels: Term | None,
         namespaces: tuple[str | None, ...],
         namespace_labels: Term | None = None,
     ) -> TaskSelector: ...
-    @property
-    def labels(self) -> Term | None: ...
-    @property
-    def namespaces(self) -> tuple[str | None, ...]: ...
-    @property
-    def namespace_labels(self) -> Term | None: ...
     def selects(self, task: Task) -> bool: ...
 
 @final
 class Reason:
+    name: Final[str]
+    refusal: Final[str]
+    state: Final[str]
+    may_lift: Final[bool]
+    wants_a_peer: Final[bool]
+    sets_the_scope: Final[bool]
+    evens_out: Final[bool]
+
     def __new__(cls, name: str, rank: int, refusal: str, *, state: str | None = None) -> Reason: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def refusal(self) -> str: ...
-    @property
-    def state(self) -> str: ...
-    @property
-    def may_lift(self) -> bool: ...
-    @property
-    def wants_a_peer(self) -> bool: ...
-    @property
-    def sets_the_scope(self) -> bool: ...
-    @property
-    def evens_out(self) -> bool: ...
 
 NO_ROOM: Reason
 TAINTED: Reason
@@ -66,14 +58,11 @@ class Bound(IntEnum):
 
 @disjoint_base
 class BoundRule:
-    @property
-    def imposed(self) -> BoundRule | None: ...
-    @property
-    def reason(self) -> Reason: ...
-    @property
-    def key(self) -> str | None: ...
-    @property
-    def ignores_order(self) -> bool: ...
+    imposed: Final[BoundRule | None]
+    reason: Final[Reason]
+    key: Final[str | None]
+    ignores_order: Final[bool]
+
     def counts(self, task: Task) -> bool: ...
     def bound(self, family: Iterable[Task], others: Iterable[Task]) -> Bound: ...
 
@@ -250,6 +239,9 @@ def shares_as_use(engine: Engine, task: Task | Request) -> Quantities: ...
 
 @final
 class Engine:
+    summed_names: Final[tuple[str | None, tuple[str, ...]]]
+    per_task: Final[Request | None]
+
     def __new__(cls, per_task: Request | None = None) -> Engine: ...
     def tests(self, task: Task | Request) -> list[tuple[Reason, str | None, NDArray[np.bool_]]]: ...
     def feasible(
@@ -260,10 +252,6 @@ class Engine:
     def completed(self, task: Task | Request) -> Request: ...
     def check_attribute(self, name: str) -> None: ...
     def attribute(self, name: str) -> list[str | None]: ...
-    @property
-    def summed_names(self) -> tuple[str | None, tuple[str, ...]]: ...
-    @property
-    def per_task(self) -> Request | None: ...
     @staticmethod
     def from_columns(
         size: int,
