@@ -6,18 +6,15 @@ cdef class Ints:
     def __dealloc__(self):
         PyMem_Free(self.items)
 
-    @cython.final
     cdef inline int reserve(self, Py_ssize_t more) except -1:
         cdef Py_ssize_t room = with_headroom(self.length + more)
         if self.length + more > self.room:
             self.items = <int32_t*>resized(self.items, room, sizeof(int32_t))
             self.room = room
 
-    @cython.final
     cdef object array(self):
         return np.frombuffer((<char*>self.items)[:self.length * sizeof(int32_t)], np.int32)
 
-    @cython.final
     cdef int pad(self, Py_ssize_t length, int32_t filler) except -1:
         self.reserve(length - self.length)
         while self.length < length:
@@ -26,7 +23,6 @@ cdef class Ints:
 
     # The rest are for items in ascending order.
 
-    @cython.final
     cdef inline Py_ssize_t count_below(self, Py_ssize_t item) noexcept:
         cdef Py_ssize_t low = 0, high = self.length, middle
         while low < high:
@@ -37,12 +33,10 @@ cdef class Ints:
                 high = middle
         return low
 
-    @cython.final
     cdef inline Py_ssize_t index_of(self, Py_ssize_t item) noexcept:
         cdef Py_ssize_t at = self.count_below(item)
         return at if at < self.length and self.items[at] == item else -1
 
-    @cython.final
     cdef void insert(self, Py_ssize_t item) noexcept:
         """There must be room."""
         cdef Py_ssize_t at = self.count_below(item)
@@ -50,7 +44,6 @@ cdef class Ints:
         self.items[at] = <int32_t>item
         self.length += 1
 
-    @cython.final
     cdef void remove(self, Py_ssize_t item) noexcept:
         cdef Py_ssize_t at = self.index_of(item)
         self.length -= 1

@@ -18,43 +18,30 @@ cdef enum:
 # which is what lets a rollback always succeed.
 
 
+@cython.final
 cdef class Ints:
     cdef int32_t* items  # owned
     cdef Py_ssize_t length
     cdef Py_ssize_t room
 
-    @cython.final
     cdef inline int reserve(self, Py_ssize_t more) except -1
+    cdef object array(self)
+    cdef int pad(self, Py_ssize_t length, int32_t filler) except -1
 
-    @cython.final
     cdef inline int append(self, Py_ssize_t item) except -1:
         self.reserve(1)
         self.items[self.length] = <int32_t>item
         self.length += 1
 
-    @cython.final
-    cdef object array(self)
-
-    @cython.final
-    cdef int pad(self, Py_ssize_t length, int32_t filler) except -1
-
     # The rest are for items in ascending order.
-    @cython.final
     cdef inline Py_ssize_t count_below(self, Py_ssize_t item) noexcept
+    cdef inline Py_ssize_t index_of(self, Py_ssize_t item) noexcept
+    cdef void insert(self, Py_ssize_t item) noexcept
+    cdef void remove(self, Py_ssize_t item) noexcept
 
-    @cython.final
     cdef inline Py_ssize_t count_within(self, Py_ssize_t end) noexcept:
         """Like `count_below`, but quicker if every item is below `end`. It must not be empty."""
         return self.length if self.items[self.length - 1] < end else self.count_below(end)
-
-    @cython.final
-    cdef inline Py_ssize_t index_of(self, Py_ssize_t item) noexcept
-
-    @cython.final
-    cdef void insert(self, Py_ssize_t item) noexcept
-
-    @cython.final
-    cdef void remove(self, Py_ssize_t item) noexcept
 
 
 @cython.final
