@@ -255,7 +255,7 @@ cdef class Store:
 
     cdef int enrol(self, Py_ssize_t slot, Running running) except -1:
         """Record a task that the agent's row already counts. Only while a store is being built."""
-        if type(running.task) is not Request and (<TaskBase>running.task).facts.is_hold:
+        if type(running.task) is not Request and (<TaskBase>running.task)._facts.is_hold:
             self.holds = self.holds or Holds()
             self.holds.tasks.append(running)
         self.tasks.reserve(slot)

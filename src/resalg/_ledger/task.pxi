@@ -19,9 +19,9 @@ cdef class TaskBase:
         self.name = optional_text(name, "name") or request.name
         self.owner = optional_text(owner, "owner")
         self.priority = whole_number(priority, "priority", -MAX_PRIORITY, MAX_PRIORITY)
-        self.namespace, self.label_dict, self.facts = namespace, labels, facts
-        self.selector, self.tolerations = selector, tolerations
-        self.rules, self.bound_rules, self.share_amounts = rules, bound_rules, shares
+        self.namespace, self.label_dict, self._facts = namespace, labels, facts
+        self._selector, self._tolerations = selector, tolerations
+        self.rules, self._bound_rules, self._shares = rules, bound_rules, shares
         self.wanted_shares = None if shares is None else shares_of(request, shares)
         self.needs = needs_for(request, self.wanted_shares, optional_text(within, "within"))
         self.is_plain = selector is None and self.needs is None
@@ -36,8 +36,8 @@ cdef class TaskBase:
         cdef TaskBase stand_in = TaskBase()
         stand_in._prepare(
             self.request, self.name, self.label_dict, self.namespace, self.owner, self.priority,
-            self.selector, self.tolerations, bound_rules, bound_rules, self.share_amounts,
-            self.within, self.facts,
+            self._selector, self._tolerations, bound_rules, bound_rules, self._shares,
+            self.within, self._facts,
         )
         return stand_in
 
@@ -50,32 +50,12 @@ cdef class TaskBase:
         """The level of which it needs one cell, or None."""
         return None if self.needs is None else self.needs.within
 
-    @property
-    def _facts(self):
-        return self.facts
-
-    @property
-    def _selector(self):
-        return self.selector
-
-    @property
-    def _tolerations(self):
-        return self.tolerations
-
-    @property
-    def _bound_rules(self):
-        return self.bound_rules
-
-    @property
-    def _shares(self):
-        return self.share_amounts
-
     @cython.final
     cdef tuple likeness(self):
         """All that decides which agents accept it, holds aside."""
         return (
-            self.request, self.namespace, tuple(self.label_dict.items()), self.facts, self.selector,
-            self.tolerations, self.rules, self.share_amounts,
+            self.request, self.namespace, tuple(self.label_dict.items()), self._facts,
+            self._selector, self._tolerations, self.rules, self._shares,
             None if self.needs is None else self.needs.within,
         )
 

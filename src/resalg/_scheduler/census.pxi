@@ -74,9 +74,9 @@ cdef Peer new_peer(TaskBase task):
     cdef Peer peer = Peer.__new__(Peer)
     cdef BoundRule rule
     peer.namespace, peer.labels = task.namespace, task.label_dict
-    peer.namespace_labels = task.facts.namespace_labels
-    peer.is_terminating, peer.is_hold = task.facts.is_terminating, task.facts.is_hold
-    peer.rules = tuple([rule for rule in task.bound_rules if rule.tags is not None])
+    peer.namespace_labels = task._facts.namespace_labels
+    peer.is_terminating, peer.is_hold = task._facts.is_terminating, task._facts.is_hold
+    peer.rules = tuple([rule for rule in task._bound_rules if rule.tags is not None])
     peer.identify((
         peer.namespace, tuple(peer.labels.items()), peer.namespace_labels, peer.is_terminating,
         peer.is_hold, peer.rules,

@@ -69,7 +69,7 @@ cdef class Engine:
         if base.completed_by is not self.conventions:
             if self.conventions.omissions:
                 check_omissions(
-                    self.conventions.omissions, base.rules, base.label_dict, base.tolerations
+                    self.conventions.omissions, base.rules, base.label_dict, base._tolerations
                 )
             completed = self.conventions.completed(base.request)
             if base.wanted_shares is not None:

@@ -101,7 +101,7 @@ cdef class Placer:
             return True
         if type(self.tasks[i]) is Request:
             return False
-        return any([rule.reason.may_lift for rule in (<TaskBase?>self.tasks[i]).bound_rules])
+        return any([rule.reason.may_lift for rule in (<TaskBase?>self.tasks[i])._bound_rules])
 
     cdef bint go_round(self, list order, Policy policy) except -1:
         """A scheduler tries a task again when others arrive, so go round until none starts.
@@ -139,7 +139,7 @@ cdef class Placer:
     cdef bint has_other_ways(self) except -1:
         """Equal tasks that have no rules fill the same room, however they are placed."""
         first = self.tasks[0]
-        if type(first) is not Request and (<TaskBase?>first).bound_rules:
+        if type(first) is not Request and (<TaskBase?>first)._bound_rules:
             return True
         return self.tasks.count(first) < len(self.tasks)
 

@@ -196,7 +196,7 @@ cdef Reason OUT_OF_REACH = Reason(
 
 
 cdef int add_selectors(Filter made, Masks masks, TaskBase task) except -1:
-    if task.selector is not None:
-        made.require(masks.matching(task.selector), NOT_SELECTED)
-    for selector in task.facts.volumes:
+    if task._selector is not None:
+        made.require(masks.matching(task._selector), NOT_SELECTED)
+    for selector in task._facts.volumes:
         made.require(masks.matching(selector), OUT_OF_REACH)

@@ -43,7 +43,7 @@ cdef inline Filter filter_for(Store store, object task, Mask among):
 cdef Filter prepared_filter(Store store, TaskBase task):
     cdef SchedulerState scheduler = scheduler_of(store)
     cdef Census census = None
-    if task is not None and (task.bound_rules or store.tasks.imposing):
+    if task is not None and (task._bound_rules or store.tasks.imposing):
         census = census_in(store)
     cdef Filter found = scheduler.filters.get(task)
     if found is None or not is_current(found, scheduler.masks.attributes, census):
@@ -74,7 +74,7 @@ cdef Filter new_filter(Masks masks, Census census, TaskBase task):
     cdef BoundRule rule
     masks.catch_up()
     made.taint_changes, made.census = masks.taint_changes, census
-    add_taints(made, masks, () if task is None else task.tolerations)
+    add_taints(made, masks, () if task is None else task._tolerations)
     if task is not None:
         add_selectors(made, masks, task)
         made.needs = task.needs
@@ -82,7 +82,7 @@ cdef Filter new_filter(Masks masks, Census census, TaskBase task):
         made.generation, made.tags = census.generation, peer_of(task).tags()
         made.imposed_seen = len(census.imposed)
         made.imposed_nearby = count_under(census.imposed_by_tag, made.tags)
-        for rule in (*task.bound_rules, *census.imposed_on(peer_of(task), made.tags)):
+        for rule in (*task._bound_rules, *census.imposed_on(peer_of(task), made.tags)):
             rule.add_checks(made, masks, task)
     return made
 

@@ -43,11 +43,11 @@ cdef class TaskBase:
     cdef readonly int64_t priority
     cdef readonly tuple rules  # as the user gave them
     cdef dict label_dict
-    cdef object facts
-    cdef tuple selector  # or None
-    cdef tuple tolerations
-    cdef tuple bound_rules  # of Rule: `rules`, with what they take from the task filled in
-    cdef object share_amounts  # this and the next are None if it has no share
+    cdef readonly object _facts
+    cdef readonly tuple _selector  # or None
+    cdef readonly tuple _tolerations
+    cdef readonly tuple _bound_rules  # `rules` as BoundRules, which the scheduler enforces
+    cdef readonly object _shares  # this and the next are None if it has no share
     cdef tuple wanted_shares  # of Share
     cdef Needs needs  # None if it has no share and no `within`
     cdef bint is_plain  # it has no selector, toleration, volume, rule or needs

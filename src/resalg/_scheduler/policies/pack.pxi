@@ -41,8 +41,8 @@ cdef class PackBase:
             if type(task) is not Request:
                 base = task
                 request = base.request
-                if base.selector is not None or base.tolerations:
-                    like = selecting.setdefault((base.selector, base.tolerations), task)
+                if base._selector is not None or base._tolerations:
+                    like = selecting.setdefault((base._selector, base._tolerations), task)
             shapes.append((count, amounts_wanted(request), shares_by_name(task), like))
         self.shapes = shapes
 

@@ -84,8 +84,8 @@ cdef class SpreadRule(BoundRule):
         cdef Domains domains = masks.domains_among(
             self.key,
             self.all_keys,
-            None if self.ignores_where else task.selector,
-            task.tolerations if self.skips_tainted else None,
+            None if self.ignores_where else task._selector,
+            task._tolerations if self.skips_tainted else None,
         )
         limit.count(made.census, self.tallied, None, domains, task)
         limit.lead = self.max_skew - self.counted.weight(peer_of(task))
