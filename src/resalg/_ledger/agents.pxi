@@ -98,6 +98,13 @@ cdef Ids ids_of(list names):
 
 @cython.no_gc
 cdef class Agents:
+    def __cinit__(self, Table table not None, Ids ids not None):
+        self.table, self.ids, self.rows, self.vacated = table, ids, Objects(), Ints()
+        self.entries = table.size * len(table.kinds)
+        self.rows.reserve(table.size)
+        while self.rows.length < table.size:
+            self.rows.push(None)
+
     cdef Py_ssize_t find(self, str agent_id) except -2:
         """An agent's slot, or -1."""
         cdef Py_ssize_t slot = self.ids.find(agent_id)
@@ -191,7 +198,7 @@ cdef class Agents:
 
     cdef Agents subset(self, Ints slots):
         """The agents of some occupied slots, which ascend."""
-        cdef Agents part = agents_of(self.table.subset(slots), self.ids.subset(slots))
+        cdef Agents part = Agents(self.table.subset(slots), self.ids.subset(slots))
         cdef Py_ssize_t i
         part.rows.reserve(slots.length - part.slots())
         for i in range(slots.length):
@@ -208,13 +215,3 @@ cdef class Agents:
         self.rows.put(slot, row)
         if row is not None:
             self.count(row, 1)
-
-
-cdef Agents agents_of(Table table, Ids ids):
-    cdef Agents agents = Agents.__new__(Agents)
-    agents.table, agents.ids, agents.rows, agents.vacated = table, ids, Objects(), Ints()
-    agents.entries = table.size * len(table.kinds)
-    agents.rows.reserve(table.size)
-    while agents.rows.length < table.size:
-        agents.rows.push(None)
-    return agents

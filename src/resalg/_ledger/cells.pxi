@@ -9,6 +9,22 @@ from resalg._core cimport (
 
 @cython.no_gc
 cdef class Level:
+    def __cinit__(self, str name not None, tuple listed not None):
+        cdef Resources cell, every = Resources.sum(listed)
+        cdef Py_ssize_t i
+        if member_count(every) < sum([int_of(member_count(cell)) for cell in listed]):
+            raise InvalidResource(f"the cells of {shown(name)} overlap")
+        self.name, self.listed = name, listed
+        self.names = tuple([<Kind>plain_of(every.entries + i) for i in range(every.length)])
+        cells = []
+        for cell in listed:
+            members = {
+                <Kind>plain_of(cell.entries + i): <object>cell.entries[i].value.members
+                for i in range(cell.length)
+            }
+            cells.append(tuple([members.get(plain) for plain in self.names]))
+        self.cells = tuple(cells)
+
     cdef inline Py_ssize_t place_of(self, Kind plain) noexcept:
         """Among its names, or -1."""
         cdef Py_ssize_t k
@@ -28,25 +44,6 @@ cdef class Needs:
 
 cdef Resources bare_members(Resources held):
     return unallocated(minus(held, selected(held, MEMBERS, 0))).to_unreserved()
-
-
-cdef Level new_level(str name, tuple listed):
-    cdef Level level = Level.__new__(Level)
-    cdef Resources cell, every = Resources.sum(listed)
-    cdef Py_ssize_t i
-    if member_count(every) < sum([int_of(member_count(cell)) for cell in listed]):
-        raise InvalidResource(f"the cells of {shown(name)} overlap")
-    level.name, level.listed = name, listed
-    level.names = tuple([<Kind>plain_of(every.entries + i) for i in range(every.length)])
-    cells = []
-    for cell in listed:
-        members = {
-            <Kind>plain_of(cell.entries + i): <object>cell.entries[i].value.members
-            for i in range(cell.length)
-        }
-        cells.append(tuple([members.get(plain) for plain in level.names]))
-    level.cells = tuple(cells)
-    return level
 
 
 cdef Resources checked_cell(object given, str level):
@@ -79,7 +76,7 @@ cdef Hardware checked_cells(object given):
     if found is None and key:
         if len(recent_layouts) >= MAX_RECENT_LAYOUTS:
             recent_layouts.clear()
-        levels = tuple([new_level(name, listed) for name, listed in key])
+        levels = tuple([Level(name, listed) for name, listed in key])
         found = recent_layouts[key] = hardware_of(NO_DEVICES, levels)
     return found
 

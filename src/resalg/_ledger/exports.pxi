@@ -114,7 +114,7 @@ cdef object device_table(Store store, Kind plain):
 
 cdef Store subset_of(Store store, Ints slots, dict excluded, frozenset known_attributes):
     """An independent store of some occupied slots, which ascend."""
-    cdef Store part = store_of(store.agents.subset(slots), store.conventions)
+    cdef Store part = Store(store.agents.subset(slots), store.conventions)
     part.tasks, part.next_task_id = store.tasks.subset(slots), store.next_task_id
     part.excluded, part.known_attributes, part.holds = excluded, known_attributes, store.holds
     restore_accounts(part, account_states(store.accounts))

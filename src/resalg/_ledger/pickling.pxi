@@ -129,8 +129,8 @@ cdef Ids stored_ids(object numbered, list names):
 cdef Store store_from_state(dict state):
     size, amounts, texts = state["table"]
     cdef Ids ids = stored_ids(state["numbered"], state["ids"])
-    cdef Agents agents = agents_of(stored_table(size, amounts, texts), ids)
-    cdef Store store = store_of(agents, conventions_from(state))
+    cdef Agents agents = Agents(stored_table(size, amounts, texts), ids)
+    cdef Store store = Store(agents, conventions_from(state))
     cdef ValueReader values = ValueReader(*state["values"])
     cdef Py_ssize_t count = ids.numbered + ids.names.length, slot = -1
     cdef dict taints = state["taints"]

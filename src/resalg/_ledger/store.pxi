@@ -61,6 +61,11 @@ cdef class Holds:
 
 @cython.no_gc
 cdef class Store:
+    def __cinit__(self, Agents agents not None, Conventions conventions not None):
+        self.agents, self.tasks, self.journal = agents, Tasks(), Journal()
+        self.excluded, self.known_attributes, self.next_task_id = {}, frozenset(), 1
+        self.conventions = conventions
+
     cdef void tell_caches(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept:
         if self.accounts is not None and old.total is not new.total:
             self.accounts.has_old_totals = True
@@ -299,11 +304,3 @@ cdef class Store:
 
     cdef dict exclusions(self):
         return {agent_id: why for agent_id, why in self.excluded.items() if why is not None}
-
-
-cdef Store store_of(Agents agents, Conventions conventions):
-    cdef Store store = Store.__new__(Store)
-    store.agents, store.tasks, store.journal = agents, Tasks(), Journal()
-    store.excluded, store.known_attributes, store.next_task_id = {}, frozenset(), 1
-    store.conventions = conventions
-    return store

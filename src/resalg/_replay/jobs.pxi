@@ -32,6 +32,18 @@ cdef class TaskType:
     cdef int64_t at_most  # as of so many growths
     cdef int64_t growths_seen
 
+    def __cinit__(self, Dispatcher dispatcher not None, task, bint has_rules):
+        """`has_rules` is whether any task of the trace or the cluster has one."""
+        cdef Store store = dispatcher.store
+        cdef Request request = dispatcher.request_of(task)
+        cdef bint is_unbound = type(task) is Request or not has_rules
+        self.task, self.request, self.multiples = task, request, {}
+        self.asks = names_asked_by(store.conventions, task, request)
+        self.eligible = dispatcher.eligible_for(task)
+        self.is_local = is_unbound and counts_by_agent(request) and not store.starts_may_free_room()
+        self.merges = self.is_local and request.simple and needs_of(task) is None
+        self.version, self.at_most = -1, INT64_MAX
+
     cdef inline int64_t copies_in(self, Py_ssize_t slot, Row row, Resources free) except -1:
         """The row is needed only for a task with needs."""
         if self.eligible is not None and not self.eligible.has(slot):
@@ -53,21 +65,6 @@ cdef class TaskType:
             for want in self.request.wants
         ]
         return self.multiples.setdefault(copies, with_wants(self.request, tuple(wants)))
-
-
-cdef TaskType new_task_type(Dispatcher dispatcher, task, bint has_rules):
-    """`has_rules` is whether any task of the trace or the cluster has one."""
-    cdef TaskType kind = TaskType.__new__(TaskType)
-    cdef Store store = dispatcher.store
-    cdef Request request = dispatcher.request_of(task)
-    cdef bint is_unbound = type(task) is Request or not has_rules
-    kind.task, kind.request, kind.multiples = task, request, {}
-    kind.asks = names_asked_by(store.conventions, task, request)
-    kind.eligible = dispatcher.eligible_for(task)
-    kind.is_local = is_unbound and counts_by_agent(request) and not store.starts_may_free_room()
-    kind.merges = kind.is_local and request.simple and needs_of(task) is None
-    kind.version, kind.at_most = -1, INT64_MAX
-    return kind
 
 
 @cython.final
@@ -111,6 +108,19 @@ cdef class Jobs:
     cdef const int32_t* rank  # in the queue's order; with fair order, among its account's jobs
     cdef const int32_t* shape_codes
     cdef list shapes  # by their codes
+
+    def __cinit__(self, tuple times not None, rank, shape_codes, list shapes not None):
+        self.size, self.shapes = len(shape_codes), shapes
+        self.arrays = (
+            *[own_array(each, np.float64, self.size, 0) for each in times],
+            own_array(rank, np.int32, self.size, 0),
+            own_array(shape_codes, np.int32, self.size, len(shapes)),
+        )
+        self.submit = <double*>data_of(self.arrays[0])
+        self.runtime = <double*>data_of(self.arrays[1])
+        self.estimate = <double*>data_of(self.arrays[2])
+        self.rank = <int32_t*>data_of(self.arrays[3])
+        self.shape_codes = <int32_t*>data_of(self.arrays[4])
 
     cdef inline JobShape shape_of(self, int32_t job):
         return <JobShape>PyList_GET_ITEM(self.shapes, self.shape_codes[job])

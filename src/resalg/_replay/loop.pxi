@@ -218,22 +218,6 @@ cdef object own_array(object values, object dtype, Py_ssize_t size, int64_t belo
     return array
 
 
-cdef Jobs jobs_of(tuple times, object rank, object shape_codes, list shapes):
-    cdef Jobs jobs = Jobs.__new__(Jobs)
-    jobs.size, jobs.shapes = len(shape_codes), shapes
-    jobs.arrays = (
-        *[own_array(each, np.float64, jobs.size, 0) for each in times],
-        own_array(rank, np.int32, jobs.size, 0),
-        own_array(shape_codes, np.int32, jobs.size, len(shapes)),
-    )
-    jobs.submit = <double*>data_of(jobs.arrays[0])
-    jobs.runtime = <double*>data_of(jobs.arrays[1])
-    jobs.estimate = <double*>data_of(jobs.arrays[2])
-    jobs.rank = <int32_t*>data_of(jobs.arrays[3])
-    jobs.shape_codes = <int32_t*>data_of(jobs.arrays[4])
-    return jobs
-
-
 cdef list shapes_of(JobPlacer placer, list kinds, list described, dict lines):
     """`described` has (task type, count, account). This fills `lines`, unless that is None."""
     cdef list shapes = []
@@ -273,13 +257,13 @@ def replay(
     cdef Loop loop = Loop.__new__(Loop)
     cdef Account account
     cdef bint has_rules = store.tasks.imposing or any([getattr(t, "rules", ()) for t in tasks])
-    cdef list kinds = [new_task_type(dispatcher, task, has_rules) for task in tasks]
+    cdef list kinds = [TaskType(dispatcher, task, has_rules) for task in tasks]
     for account in book_in(store).accounts() if is_fair else ():
         store.accounts.set_waiting(account, False)
     loop.placer, loop.backfill = JobPlacer(dispatcher), BACKFILLS[backfill]
     loop.lines, loop.turns = {} if is_fair else None, Ints()
     shapes = shapes_of(loop.placer, kinds, described, loop.lines)
-    loop.jobs = jobs_of(times, rank, shape_codes, shapes)
+    loop.jobs = Jobs(times, rank, shape_codes, shapes)
     loop.turns.pad(len(loop.lines or ()), 0)
     loop.queue = JobQueue(loop.jobs, max(loop.turns.length, 1))
     loop.bookings, loop.ends, loop.expiries = [None] * loop.jobs.size, Heap(), Heap()

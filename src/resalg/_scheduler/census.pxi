@@ -115,6 +115,16 @@ cdef class Census:
     cdef int64_t generation  # changes when the tallies are dropped
     cdef int64_t attribute_rewrites  # the Attributes' count when the tallies were last dropped
 
+    def __cinit__(self, Tasks tasks not None, Attributes attributes not None):
+        cdef Py_ssize_t i
+        self.attributes, self.by_peer, self.cohorts_by_tag = attributes, {}, {}
+        self.imposed_by_tag, self.imposed = {}, set()
+        self.drop_tallies()
+        for i in range(tasks.room):
+            if tasks.records[i].running != NULL and type(tasks.at(i).task) is not Request:
+                self.count(<TaskBase>tasks.at(i).task, tasks.records[i].slot, 1)
+            check_interrupt(i)
+
     cdef int catch_up(self, Objects tasks, Ints slots) except -1:
         """With the caches' changes, which it clears. If this raises, it is of no more use."""
         cdef Py_ssize_t i, slot
@@ -223,22 +233,9 @@ cdef Census census_in(Store store):
     is_lost = census is None or caches.changed_tasks is None
     if is_lost or len(census.by_peer) > most_to_follow(store.tasks):
         caches.changed_slots, caches.changed_tasks = Ints(), Objects()
-        census = census_of(store.tasks, caches.attributes)
+        census = Census(store.tasks, caches.attributes)
     census.catch_up(caches.changed_tasks, caches.changed_slots)
     scheduler.census = census
-    return census
-
-
-cdef Census census_of(Tasks tasks, Attributes attributes):
-    cdef Census census = Census.__new__(Census)
-    cdef Py_ssize_t i
-    census.attributes, census.by_peer, census.cohorts_by_tag = attributes, {}, {}
-    census.imposed_by_tag, census.imposed = {}, set()
-    census.drop_tallies()
-    for i in range(tasks.room):
-        if tasks.records[i].running != NULL and type(tasks.at(i).task) is not Request:
-            census.count(<TaskBase>tasks.at(i).task, tasks.records[i].slot, 1)
-        check_interrupt(i)
     return census
 
 

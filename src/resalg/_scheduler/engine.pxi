@@ -6,15 +6,15 @@ from resalg._core cimport (
     matched, missing_for, plain_kind, refusal, request_fits,
 )
 from resalg._ledger cimport (
-    FREE, NOTHING, NO_TABLE, TOTAL, USED, Account, Book, Conventions, Hardware, Ids, Row, Running,
-    Store, Table, TaskBase, after_applying, after_taking, agent_columns, agents_of, all_devices,
+    FREE, NOTHING, NO_TABLE, TOTAL, USED, Account, Agents, Book, Conventions, Hardware, Ids, Row,
+    Running, Store, Table, TaskBase, after_applying, after_taking, agent_columns, all_devices,
     attribute_text, attributes_to_remember, available_to, book_in, check_attribute,
     check_cells_exist, check_interrupt, checked_attributes, checked_cells, checked_record,
     checked_taints, checked_task, checked_total, coerced, copy_of_store, device_table, found_in,
     free_by_slot, groups_by, handles_or_ids, hardware_of, has_limits, having_attributes, id_of,
     ids_in, ids_of, levels_in, new_row, open_account, optional_name, optional_text, overcommit_of,
-    own_handles, path_text, state_of, store_from_state, store_of, table_from_user, tasks_under,
-    texts_of, used_of, with_books, without_agents,
+    own_handles, path_text, state_of, store_from_state, table_from_user, tasks_under, texts_of,
+    used_of, with_books, without_agents,
 )
 
 cdef object by_id = attrgetter("id")
@@ -27,7 +27,7 @@ cdef class Engine:
 
     def __cinit__(self, per_task=None):
         self.guard = Guard()
-        self.hold(store_of(agents_of(NO_TABLE, Ids()), Conventions(per_task, None, (), ())))
+        self.hold(Store(Agents(NO_TABLE, Ids()), Conventions(per_task, None, (), ())))
         self.guard.store.caches().sums()  # they cost nothing now, and are kept from here on
 
     cdef Engine hold(self, Store store):
@@ -40,7 +40,7 @@ cdef class Engine:
         cdef Table table = table_from_user(size, columns, attributes)
         cdef Ids names = Ids() if ids is None else ids_of(texts_of("ids", ids.tolist(), False))
         names.numbered = size - names.names.length
-        return engine.hold(store_of(agents_of(table, names), engine.conventions))
+        return engine.hold(Store(Agents(table, names), engine.conventions))
 
     @staticmethod
     def from_state(dict state not None):

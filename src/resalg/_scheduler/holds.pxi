@@ -4,8 +4,7 @@
 
 from resalg._core cimport Request
 from resalg._ledger cimport (
-    VACANT, Account, Agents, Mask, Row, Running, Store, TaskBase, View, after_stopping, agents_of,
-    priority_of, store_of,
+    VACANT, Account, Agents, Mask, Row, Running, Store, TaskBase, View, after_stopping, priority_of,
 )
 
 cdef Py_ssize_t FEW_HOLDS = 16  # up to this many are stopped for each call, and need no twin
@@ -163,6 +162,13 @@ cdef class Twin:
     cdef View view  # the original's base view, whose log says what has changed
     cdef int64_t changes_seen
 
+    def __cinit__(self, Store original not None, int64_t below, Py_ssize_t lifted):
+        """It has yet to catch up."""
+        cdef Agents agents = Agents(original.agents.table, original.agents.ids)
+        self.store = Store(agents, original.conventions)
+        self.store.holds = original.holds
+        self.below, self.lifted, self.copied = below, lifted, [None] * original.agents.table.size
+
     cdef int catch_up(self, Store original) except -1:
         cdef View view = original.caches().views.base_view()
         cdef Py_ssize_t slots = original.agents.slots(), slot
@@ -212,16 +218,6 @@ cdef class Twin:
                 self.copy_slot(original, original.tasks.records[record].slot)
 
 
-cdef Twin new_twin(Store original, int64_t below, Py_ssize_t lifted):
-    """It has yet to catch up."""
-    cdef Twin twin = Twin.__new__(Twin)
-    cdef Agents agents = agents_of(original.agents.table, original.agents.ids)
-    twin.store = store_of(agents, original.conventions)
-    twin.store.holds = original.holds
-    twin.below, twin.lifted, twin.copied = below, lifted, [None] * original.agents.table.size
-    return twin
-
-
 cdef Store twin_below(Store original, int64_t priority):
     """An up-to-date store without the holds below a priority. Every change to it must be undone."""
     cdef list twins = scheduler_of(original).twins
@@ -231,7 +227,7 @@ cdef Store twin_below(Store original, int64_t priority):
     if len(twins) == MAX_TWINS or twins and min(distances) <= FEW_HOLDS:
         twin = twins.pop(distances.index(min(distances)))  # so that an error loses it
     else:
-        twin = new_twin(original, priority, lifted)
+        twin = Twin(original, priority, lifted)
     twin.catch_up(original)
     twin.lift_below(original, priority, lifted)
     twins.append(twin)

@@ -17,7 +17,7 @@ cdef class RoomMaker(VictimSelector):
     cdef Placer placer
     cdef Mask among
     cdef str same
-    cdef bint has_rules  # for `gang_room_for`
+    cdef bint has_rules  # for the GangRoom
     cdef GangRoom room  # None until placing has cost about as much as making one
     cdef Py_ssize_t work  # in agents counted
 
@@ -29,7 +29,7 @@ cdef class RoomMaker(VictimSelector):
             if self.same is not None:  # its domains are counted each time
                 self.work += slots // AGENTS_A_TRIAL
             if self.work > slots:
-                self.room = gang_room_for(self.placer, self.among, self.same, self.has_rules)
+                self.room = GangRoom(self.placer, self.among, self.same, self.has_rules)
         if self.room is not None and not self.room.has_room():
             return False
         if self.room is not None and self.room.is_sure():
@@ -148,6 +148,35 @@ cdef class GangRoom:
     cdef View view  # the base view, whose log it follows
     cdef int64_t changes_seen
 
+    def __cinit__(self, Placer placer not None, Mask among, str key, bint has_rules):
+        """Only where no start can free room. `has_rules` is whether a rule binds one of the tasks
+        while all the candidates run."""
+        cdef Store store = placer.store
+        cdef RoomCount supply
+        cdef Request request
+        cdef list kinds = kinds_in(placer)
+        self.placer, self.supplies, self.shortages = placer, [], Ints()
+        self.domains = None if key is None else store.caches().attributes.column(key)
+        self.shortages.pad(1 if key is None else len(self.domains.values), 1)
+        self.use = least_use(store, placer.tasks, placer.requests)
+        for count, size, task, request in kinds[:MAX_COUNTED_KINDS]:
+            if counts_by_agent(request):
+                supply = RoomCount()
+                supply.request, supply.needs = request, needs_of(task)
+                supply.eligible = filter_for(store, task, among).eligible
+                supply.rivals = sum([kind[0] for kind in kinds if kind[1] >= size]) - count
+                self.add(supply, count)
+        self.counts_all = len(self.supplies) == len(kinds) and not has_rules
+        if placer.account is not None:
+            self.counts_all &= store.conventions.sum_name is None  # else `use` may be too low
+            self.counts_all &= all([(<Request?>kind[3]).bare is not None for kind in kinds])
+        elif store.accounts is not None and store.accounts.root.limit.length:
+            self.counts_all = False
+        for plain, amount in pooled_demand(placer.requests).items() if len(kinds) > 1 else ():
+            supply = RoomCount()
+            supply.plain, supply.eligible = plain, among
+            self.add(supply, amount)
+
     cdef int add(self, RoomCount supply, object needed) except -1:
         supply.needed = min(needed, INT64_MAX)
         supply.by_slot = <int64_t*>zeroed(self.placer.store.agents.slots(), sizeof(int64_t))
@@ -200,35 +229,3 @@ cdef class GangRoom:
             if supply.by_domain[self.roomiest] - <wide>supply.rivals * supply.peak < supply.needed:
                 return False
         return True
-
-
-cdef GangRoom gang_room_for(Placer placer, Mask among, str key, bint has_rules):
-    """Only where no start can free room. `has_rules` is whether any binds one of the tasks while
-    all the candidates run."""
-    cdef Store store = placer.store
-    cdef GangRoom room = GangRoom.__new__(GangRoom)
-    cdef RoomCount supply
-    cdef Request request
-    cdef list kinds = kinds_in(placer)
-    room.placer, room.supplies, room.shortages = placer, [], Ints()
-    room.domains = None if key is None else store.caches().attributes.column(key)
-    room.shortages.pad(1 if key is None else len(room.domains.values), 1)
-    room.use = least_use(store, placer.tasks, placer.requests)
-    for count, size, task, request in kinds[:MAX_COUNTED_KINDS]:
-        if counts_by_agent(request):
-            supply = RoomCount()
-            supply.request, supply.needs = request, needs_of(task)
-            supply.eligible = filter_for(store, task, among).eligible
-            supply.rivals = sum([kind[0] for kind in kinds if kind[1] >= size]) - count
-            room.add(supply, count)
-    room.counts_all = len(room.supplies) == len(kinds) and not has_rules
-    if placer.account is not None:
-        room.counts_all &= store.conventions.sum_name is None  # else `use` may be too low
-        room.counts_all &= all([(<Request?>kind[3]).bare is not None for kind in kinds])
-    elif store.accounts is not None and store.accounts.root.limit.length:
-        room.counts_all = False
-    for plain, amount in pooled_demand(placer.requests).items() if len(kinds) > 1 else ():
-        supply = RoomCount()
-        supply.plain, supply.eligible = plain, among
-        room.add(supply, amount)
-    return room

@@ -22,6 +22,10 @@ cdef class AccountDemand:
     cdef double finest  # a smaller piece wouldn't show in the answer
     cdef int64_t last_turn
 
+    def __cinit__(self, dict amounts not None, double finest):
+        self.names = tuple([plain_kind(name) for name in amounts])
+        self.amounts, self.finest = tuple(map(float, amounts.values())), max(finest, NOISE)
+
     cdef double largest_piece(self, Account own, dict totals) except -1:
         """0 once it has all that it can get."""
         cdef double piece = 1 - self.filled, left, amount
@@ -60,20 +64,13 @@ cdef class AccountDemand:
                 above = (<Account>above).parent
 
 
-cdef AccountDemand demand_for(dict amounts, double finest):
-    cdef AccountDemand demand = AccountDemand.__new__(AccountDemand)
-    demand.names = tuple([plain_kind(name) for name in amounts])
-    demand.amounts, demand.finest = tuple(map(float, amounts.values())), max(finest, NOISE)
-    return demand
-
-
 def filled_parts(Quantities pool not None, list settings not None, dict demands not None):
     """The part of its demand that each account gets, by path.
 
     `settings` has (path, weight, guarantee, limit), and the root's limit is within the pool. A
     demand is (thousandths by name, the smallest piece that matters), and is within the pool too.
     """
-    cdef Store store = store_of(agents_of(NO_TABLE, Ids()), Conventions(None, None, (), ()))
+    cdef Store store = Store(Agents(NO_TABLE, Ids()), Conventions(None, None, (), ()))
     cdef AccountBook book = book_in(store)
     cdef Account account
     cdef AccountDemand demand
@@ -84,7 +81,7 @@ def filled_parts(Quantities pool not None, list settings not None, dict demands 
     for path, weight, guarantee, limit in settings:
         book.configure(open_account(store, path), (weight, guarantee, limit, False))
     for path, (amounts, finest) in demands.items():
-        demand = by_path[path] = demand_for({k: v * FINER for k, v in amounts.items()}, finest)
+        demand = by_path[path] = AccountDemand({k: v * FINER for k, v in amounts.items()}, finest)
         demand.piece, account = FIRST_PIECE / len(demands), book.named(path)
         book.set_waiting(account, demand.names)
         while account is not None:

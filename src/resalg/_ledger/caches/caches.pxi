@@ -13,6 +13,27 @@ cdef class Sum:
 
 @cython.no_gc
 cdef class Sums:
+    def __cinit__(self, Agents agents not None):
+        cdef Table table = agents.table
+        cdef Py_ssize_t k, slot, holders
+        cdef wide total
+        cdef Sum of_name
+        self.by_name = {}
+        for k in range(len(table.kinds)):
+            total = holders = 0
+            for slot in range(table.size):
+                if agents.is_untouched(slot):
+                    total += table.amounts[k][slot]
+                    holders += table.amounts[k][slot] > 0
+            if holders:
+                of_name = self.of(<PyObject*>table.kinds[k])
+                of_name.amounts[<int>TOTAL] = of_name.amounts[<int>FREE] = total
+                of_name.entries, of_name.holders = holders, holders
+        for slot in range(agents.slots()):
+            if not agents.is_untouched(slot):
+                self.follow(VACANT, agents.row_at(slot))
+                check_interrupt(slot)
+
     cdef inline Sum of(self, PyObject* plain):
         cdef size_t place = (<Kind>plain).hash % RECENT_NAMES
         if self.recent_names[place] != plain:
@@ -86,30 +107,6 @@ cdef class Sums:
         for plain, sums in self.by_name.items():
             builder.add_amount(<PyObject*>plain, (<Sum>sums).amounts[<int>book])
         return <Quantities>builder.finish(Quantities)
-
-
-cdef Sums sums_of(Agents agents):
-    cdef Sums sums = Sums.__new__(Sums)
-    cdef Table table = agents.table
-    cdef Py_ssize_t k, slot, holders
-    cdef wide total
-    cdef Sum of_name
-    sums.by_name = {}
-    for k in range(len(table.kinds)):
-        total = holders = 0
-        for slot in range(table.size):
-            if agents.is_untouched(slot):
-                total += table.amounts[k][slot]
-                holders += table.amounts[k][slot] > 0
-        if holders:
-            of_name = sums.of(<PyObject*>table.kinds[k])
-            of_name.amounts[<int>TOTAL] = of_name.amounts[<int>FREE] = total
-            of_name.entries, of_name.holders = holders, holders
-    for slot in range(agents.slots()):
-        if not agents.is_untouched(slot):
-            sums.follow(VACANT, agents.row_at(slot))
-            check_interrupt(slot)
-    return sums
 
 
 @cython.no_gc

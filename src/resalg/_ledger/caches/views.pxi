@@ -170,16 +170,16 @@ cdef Ints merged(Ints a, Ints b):
 
 @cython.no_gc
 cdef class Holders:
-    cdef int read(self, Py_ssize_t slot, Resources total) except -1:
-        raise NotImplementedError
-
-    cdef int read_all(self, Agents agents) except -1:
+    def __init__(self, Agents agents not None):
         cdef Py_ssize_t slot
         self.by_key = {}
         for slot in range(agents.slots()):
             self.read_slot(agents, slot)
             check_interrupt(slot)
         self.most_listed = 2 * self.listed + agents.entries + 16
+
+    cdef int read(self, Py_ssize_t slot, Resources total) except -1:
+        raise NotImplementedError
 
     cdef int read_slot(self, Agents agents, Py_ssize_t slot) except -1:
         return self.read(slot, agents.row_at(slot).total)
@@ -266,19 +266,13 @@ cdef class Views:
             self.forget_sparse()
 
     cdef Reservations reservation_holders(self):
-        cdef Reservations holders
         if self.reservations is None:
-            holders = Reservations()
-            holders.read_all(self.agents)
-            self.reservations = holders
+            self.reservations = Reservations(self.agents)
         return self.reservations
 
     cdef NameHolders name_holders(self):
-        cdef NameHolders holders
         if self.names is None:
-            holders = NameHolders()
-            holders.read_all(self.agents)
-            self.names = holders
+            self.names = NameHolders(self.agents)
         return self.names
 
     cdef View view_of(self, Segment segment, str role, tuple labels):

@@ -214,7 +214,6 @@ cdef class Agents:
 
 # From agents.pxi:
 cdef Ids ids_of(list names)
-cdef Agents agents_of(Table table, Ids ids)
 
 
 # From cells.pxi:

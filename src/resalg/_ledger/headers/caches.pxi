@@ -102,7 +102,7 @@ cdef class Caches:
 
     cdef inline Sums sums(self):
         if self.running_sums is None:
-            self.running_sums = sums_of(self.agents)
+            self.running_sums = Sums(self.agents)
         return self.running_sums
 
     cdef void follow_task(self, Py_ssize_t slot, task, bint has_started, Tasks tasks) noexcept
@@ -111,7 +111,6 @@ cdef class Caches:
 
 
 # From caches.pxi:
-cdef Sums sums_of(Agents agents)
 
 
 cdef inline Py_ssize_t most_to_follow(Tasks tasks) noexcept:

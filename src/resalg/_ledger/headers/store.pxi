@@ -126,7 +126,3 @@ cdef dict groups_by(Store store, str name)
 # From pickling.pxi:
 cdef dict state_of(Store store)
 cdef Store store_from_state(dict state)
-
-
-# From store.pxi:
-cdef Store store_of(Agents agents, Conventions conventions)

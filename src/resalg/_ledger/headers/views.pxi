@@ -126,7 +126,6 @@ cdef class Holders:
     cdef Py_ssize_t most_listed  # past this, too many may be out of date
 
     cdef int read(self, Py_ssize_t slot, Resources total) except -1
-    cdef int read_all(self, Agents agents) except -1
     cdef int read_slot(self, Agents agents, Py_ssize_t slot) except -1
 
     @cython.final

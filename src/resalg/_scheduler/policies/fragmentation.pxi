@@ -41,7 +41,7 @@ cdef class FragmentationModel:
     cdef double usual[PACK_NAMES]  # of each other name, for one of the scarce resource
     cdef double price
 
-    cdef int prepare(self, dict weights, double price) except -1:
+    def __cinit__(self, dict weights not None, double price):
         """`weights` is by (scarce, is_share, others)."""
         cdef TaskShape* shape
         cdef double demand = 0

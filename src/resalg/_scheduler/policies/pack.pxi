@@ -128,7 +128,6 @@ cdef class PackIndex:
         cdef dict supplies = {}, models = {}  # by pattern
         cdef Py_ssize_t slot, i
         cdef uint64_t pattern
-        cdef FragmentationModel model
         for slot in range(store.agents.slots()):
             pattern, row = 0, store.agents.row_at(slot)
             for i in range(len(masks)):
@@ -140,11 +139,10 @@ cdef class PackIndex:
         prices = prices_of(list(mixes.values()), supplies)
         for pattern in supplies:
             admitted = [pattern >> i & 1 for i in range(len(masks))]
-            model, weights = FragmentationModel(), {}
+            weights = {}
             for mix in compress(mixes.values(), admitted):
                 add_weights(weights, mix)
-            model.prepare(weights, sum(compress(prices, admitted)))
-            models[pattern] = model
+            models[pattern] = FragmentationModel(weights, sum(compress(prices, admitted)))
         self.models = [models[each] for each in patterns]
 
     cdef int catch_up(self, View view) except -1:
