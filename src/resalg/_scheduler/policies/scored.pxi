@@ -140,16 +140,19 @@ cdef Weights usual_weights(Store store, Request request, double direction):
 
 @cython.final
 @cython.no_gc
-cdef class RecentWeights:
-    # Saves going over every name in the cluster for each task.
+cdef class Scorer:
+    # What LeastSlack keeps about one cluster.
 
-    cdef list entries  # (request, direction, Weights), for the sums' `version`
+    cdef list entries  # recent (request, direction, Weights), for the sums' `version`
     cdef int64_t version
+    cdef Objects held  # the columns of one decision, since another may push them out of the view
 
     def __cinit__(self):
-        self.entries = []
+        self.entries, self.held = [], Objects()
+        self.held.reserve(MAX_TERMS)
 
-    cdef Weights of(self, Store store, Request request, object direction):
+    cdef Weights weights_for(self, Store store, Request request, object direction):
+        """`usual_weights`, without going over every name in the cluster for each task."""
         cdef Sums sums = store.caches().sums()
         cdef tuple entry
         if sums.version == self.version:
@@ -175,22 +178,6 @@ cdef bint want_same_names(Request a, Request b) noexcept:
     return True
 
 
-# The policies that take the agent with the best score.
-
-
-@cython.final
-@cython.no_gc
-cdef class Scorer:
-    # What LeastSlack keeps about one cluster.
-
-    cdef RecentWeights recent_weights
-    cdef Objects held  # the columns of one decision, since another may push them out of the view
-
-    def __cinit__(self):
-        self.recent_weights, self.held = RecentWeights(), Objects()
-        self.held.reserve(MAX_TERMS)
-
-
 @cython.final
 @cython.no_gc
 cdef class LeastSlack(Policy):
@@ -204,7 +191,7 @@ cdef class LeastSlack(Policy):
         cdef Weights weights = self.weights
         cdef Py_ssize_t i
         if weights is None:
-            weights = scorer.recent_weights.of(store, plan.request, self.direction)
+            weights = scorer.weights_for(store, plan.request, self.direction)
         for i in range(plan.count):
             layer = plan.layer(i)
             if plan.has_every_amount and takes_what_it_asks(plan.request):
