@@ -3,9 +3,9 @@
 
 from resalg._core cimport Request, Resources, Want
 from resalg._ledger cimport (
-    FINER, Account, Column, Mask, Row, Running, Store, Table, Tasks, both, check_interrupt,
-    counted_book, device_keys, first_short_of, kernels, new_mask, open_account, priority_of,
-    shares_by_name, tasks_under, tier_quantity,
+    FINER, Account, Mask, Row, Running, Store, Tasks, both, check_interrupt, counted_book,
+    device_keys, first_short_of, kernels, new_mask, open_account, priority_of, shares_by_name,
+    tasks_under, tier_quantity,
 )
 
 cdef Py_ssize_t TRIED_ONE_BY_ONE = 64  # so few cost less than the savepoints of longer strides
@@ -201,8 +201,9 @@ cdef int64_t reclaimable(
 
 @cython.final
 @cython.no_gc
-cdef class Reclaimable(Column):
+cdef class Reclaimable(Drawable):
     # `reclaimable`, only for the base view. `detail` is (the priority, `most`, the Tasks).
+    # No task runs on an agent that the table describes, so it reads those as Drawable does.
 
     def __cinit__(self):
         self.follows_all = True
@@ -213,13 +214,6 @@ cdef class Reclaimable(Column):
         self.set_amount(position, reclaimable(
             <Tasks>detail[2], position, row, plain, self.revocable, detail[0], detail[1]
         ))
-
-    cdef void read_table(self, Table table) noexcept:
-        cdef int64_t* amounts = NULL if self.revocable else table.column_of(self.plain)
-        cdef Py_ssize_t line
-        if amounts != NULL:
-            for line in range(table.size):
-                self.set_amount(line, amounts[line])
 
 
 cdef Py_ssize_t MAX_THRESHOLDS = 8  # each has columns that follow every change
