@@ -44,18 +44,13 @@ cdef object free_by_slot(Store store, Kind plain):
     return amounts
 
 
-cdef inline Resources book_of(Row row, Book book):
-    return row.total if book == TOTAL else used_of(row) if book == USED else row.free
-
-
 cdef dict amount_columns(Agents agents):
     """Name to a (3, slots) array of floats: total, used and free."""
     cdef dict arrays = {}
-    cdef Py_ssize_t size = agents.slots(), slot, i
+    cdef Py_ssize_t size = agents.slots(), slot, book, i
     cdef Packed amounts
     cdef Builder builder
     cdef double* out
-    cdef Book book
     for i in range(len(agents.table.kinds)):
         array = arrays[(<Kind?>agents.table.kinds[i]).name] = np.zeros((3, size))
         out = <double*>data_of(array)
@@ -66,9 +61,10 @@ cdef dict amount_columns(Agents agents):
     for slot in range(size):
         if agents.is_untouched(slot):
             continue
-        for book in range(3):
+        row = agents.row_at(slot)
+        for book, held in enumerate((row.total, used_of(row), row.free)):
             builder = Builder()
-            builder.add_quantities(book_of(agents.row_at(slot), book), REVOCABLE)
+            builder.add_quantities(held, REVOCABLE)
             amounts = builder.finish(Quantities)
             for i in range(amounts.length):
                 name = (<Kind>amounts.entries[i].kind).name
@@ -128,17 +124,13 @@ cdef Store copy_of_store(Store store):
     return subset_of(store, store.agents.occupied(), store.exclusions(), store.known_attributes)
 
 
-cdef frozenset attributes_known_to(Store store):
-    cdef set names = set(store.agents.attribute_names())
-    for _, texts in store.exclusions().values():
-        names.update(texts)
-    return store.known_attributes | names
-
-
 cdef frozenset attributes_to_remember(Store store):
     cdef Attributes attributes = store.caches().attributes
     if attributes.names is None or attributes.names_at != attributes.attribute_changes:
-        attributes.names = attributes_known_to(store)
+        names = set(store.agents.attribute_names())
+        for _, texts in store.exclusions().values():
+            names.update(texts)
+        attributes.names = store.known_attributes | names
         attributes.names_at = attributes.attribute_changes
     return attributes.names
 

@@ -130,7 +130,9 @@ cdef Store store_from_state(dict state):
     size, amounts, texts = state["table"]
     cdef Ids ids = stored_ids(state["numbered"], state["ids"])
     cdef Agents agents = Agents(stored_table(size, amounts, texts), ids)
-    cdef Store store = Store(agents, conventions_from(state))
+    sum_name, parts = state.get("whole"), state.get("parts", ())
+    conventions = Conventions(state["per task"], sum_name, parts, state.get("left out", ()))
+    cdef Store store = Store(agents, conventions)
     cdef ValueReader values = ValueReader(*state["values"])
     cdef Py_ssize_t count = ids.numbered + ids.names.length, slot = -1
     cdef dict taints = state["taints"]

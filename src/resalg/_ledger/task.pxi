@@ -193,12 +193,6 @@ def with_sum_covered(Resources resources not None, name, parts):
     return Conventions(None, name, parts, ()).with_sum_covered(resources)
 
 
-cdef Conventions conventions_from(dict state):
-    return Conventions(
-        state["per task"], state.get("whole"), state.get("parts", ()), state.get("left out", ())
-    )
-
-
 cdef tuple names_asked_by(Conventions conventions, object task, Request completed):
     """The plain kinds that a task would add to its account's use of."""
     cdef list names = [(<Want>want).plain for want in completed.wants]

@@ -79,9 +79,12 @@ cdef class Loop:
             self.bookings[job] = None
 
     cdef int start(self, int32_t job) except -1:
+        cdef JobShape shape = self.jobs.shape_of(job)
         cdef double end = self.now + self.jobs.runtime[job]
         cdef double due = self.now + self.jobs.estimate[job]
-        self.bookings[job], self.starts[job] = self.placer.start(self.jobs.shape_of(job)), self.now
+        self.queue.remove(job)
+        self.note_line(shape)
+        self.bookings[job], self.starts[job] = self.placer.start(shape), self.now
         self.started += 1
         self.ends.push(end, self.started, job)
         if end == due:
@@ -98,12 +101,6 @@ cdef class Loop:
         if waiting is not shape.account.waiting():
             self.placer.store.accounts.set_waiting(shape.account, waiting)
 
-    cdef int start_waiting(self, int32_t job) except -1:
-        cdef JobShape shape = self.jobs.shape_of(job)
-        self.queue.remove(job)
-        self.note_line(shape)
-        return self.start(job)
-
     cdef inline int32_t head(self) except -1:
         if self.lines is None:
             return self.queue.head_of(0)
@@ -116,7 +113,7 @@ cdef class Loop:
             if not self.placer.fits(self.jobs.shape_of(head)):
                 is_done = self.backfill == NO_BACKFILL or self.queue.length == 1
                 return 0 if is_done else self.fill_in_behind(head)
-            self.start_waiting(head)
+            self.start(head)
 
     # Backfilling
 
@@ -139,7 +136,7 @@ cdef class Loop:
             if best < 0:
                 return 0
             self.placer.fits(self.jobs.shape_of(best))  # which finds where it goes
-            self.start_waiting(last := best)
+            self.start(last := best)
             self.promise_version += 1
 
     cdef int prepare_to_fill(self, JobShape head) except -1:

@@ -319,7 +319,8 @@ cdef Resources one_name_anyway(Row row, Request part, Want want):
 
 cdef Resources beyond_the_total(Row row, Want want):
     cdef Builder taken = Builder()
-    cdef Traits traits = traits_of_tier(want)
+    cdef Resources of_its_tier = Resources("any{REV}:1" if want.revocable else "any:1")
+    cdef Traits traits = (<Kind>of_its_tier.entries.kind).traits
     cdef bint has_members = member_count(row.total.named(want.plain.name)) > 0
     if want.blocks or want.volumes or want.amount and (has_members or want.members is not None):
         raise InvalidResource(
@@ -332,11 +333,6 @@ cdef Resources beyond_the_total(Row row, Want want):
     for disk in want.whole_disks + want.path_disks:
         taken.add_scalar(want.plain.name, traits, (<DiskWant?>disk).amount, 1)
     return <Resources>taken.finish(Resources)
-
-
-cdef Traits traits_of_tier(Want want):
-    cdef Resources sample = Resources("any{REV}:1" if want.revocable else "any:1")
-    return (<Kind>sample.entries.kind).traits
 
 
 cdef Resources with_parts_behind(Store store, Row row, Resources taken):

@@ -233,10 +233,6 @@ cdef class PriorityThresholds:
     def __cinit__(self):
         self.priorities = []
 
-    cdef list ascending(self):
-        """With a last one that is above every priority."""
-        return sorted(self.priorities) + [INT64_MAX]
-
     cdef int learn(self, list wanted, Py_ssize_t agents) except -1:
         """Add these, once the looks have cost as much as their columns will."""
         if self.looks > len(wanted) * agents:
@@ -328,7 +324,7 @@ cdef class Preemption:
         return False
 
     cdef int search(self) except -1:
-        cdef list priorities = self.thresholds.ascending()
+        cdef list priorities = sorted(self.thresholds.priorities) + [INT64_MAX]  # above every task
         for floor, threshold in zip([-INT64_MAX] + priorities, priorities):
             if floor < self.highest + (self.victims is not None):
                 self.search_band(floor, threshold)

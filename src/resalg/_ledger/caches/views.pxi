@@ -107,17 +107,14 @@ cdef class View:
                 column.read(position, self.row_at(position))
                 check_interrupt(position)
         if len(self.columns) >= self.column_budget():
-            del self.columns[self.stalest()]
+            seen = [(<Column?>other).changes_seen for other in self.columns]
+            del self.columns[seen.index(min(seen))]  # the stalest
         self.columns.append(column)
         return column
 
     cdef Py_ssize_t column_budget(self) noexcept:
         """Enough for every name that is common, which keeps it in proportion to the entries."""
         return 32 + 8 * self.agents.entries // (self.agents.slots() + 1)
-
-    cdef Py_ssize_t stalest(self) except -1:
-        cdef list seen = [(<Column?>column).changes_seen for column in self.columns]
-        return seen.index(min(seen))
 
 
 cdef View new_view(Agents agents, Ints slots, str role, tuple labels):

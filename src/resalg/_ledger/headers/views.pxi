@@ -97,7 +97,6 @@ cdef class View:
     cdef bint catch_up(self, Column column) except -1
     cdef Column derived(self, type measure, Kind plain, bint revocable, object detail)
     cdef Py_ssize_t column_budget(self) noexcept
-    cdef Py_ssize_t stalest(self) except -1
 
 
 # Holders: the few agents that have something, such as a reservation for a role.

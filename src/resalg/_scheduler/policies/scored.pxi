@@ -39,7 +39,7 @@ cdef class Weights:
     cdef double slack_of(self, Resources total, Resources free) noexcept:
         cdef Py_ssize_t at = 0
         cdef PyObject* plain
-        cdef double slack = 0, weight
+        cdef double slack = 0, weight, amount, whole
         cdef wide left[2]  # by tier
         cdef int revocable
         while at < free.length:
@@ -52,13 +52,10 @@ cdef class Weights:
                 at += 1
             for revocable in range(2):
                 if left[revocable]:
-                    slack += weight * (
-                        <double>saturated(left[revocable]) / self.quantity(total, plain, revocable)
-                    )
+                    amount = <double>saturated(left[revocable])
+                    whole = <double>saturated(tier_quantity(total, plain, revocable, True))
+                    slack += weight * (amount / whole)
         return slack
-
-    cdef inline double quantity(self, Resources held, PyObject* plain, bint revocable) noexcept:
-        return <double>saturated(tier_quantity(held, plain, revocable, True))
 
 
 cdef Weights weights_of(dict by_name):
