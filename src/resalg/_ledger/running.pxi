@@ -246,13 +246,11 @@ cdef int64_t id_of(object running) except? -1:
 
 cdef int32_t checked_record(Tasks tasks, int64_t task_id, object running) except -1:
     """A copy or a pickle issues the same ids as its original, so a handle must match in full."""
-    cdef bint is_handle = type(running) is Running
-    cdef int32_t record = tasks.record_of(<Running>running) if is_handle else tasks.find(task_id)
-    cdef Running ours
+    cdef int32_t record = tasks.find(task_id)
     if record < 0:
         raise KeyError(task_id)
-    ours = tasks.at(record)
-    if ours is not running and is_handle:
+    cdef Running ours = tasks.at(record)
+    if ours is not running and type(running) is Running:
         # Not by its devices: a handle from format 3 has an index where its cluster has a member.
         is_alike = fields_of(ours)[:5] == fields_of(<Running>running)[:5]
         if not is_alike or account_of(ours) != account_of(<Running>running):

@@ -142,7 +142,6 @@ cdef class ForecastByCount(Forecast):
 
     cdef int shift(self, Running running, int sign) except -1:
         """A booking's pieces will be free after all, or with a sign of -1 they won't."""
-        return 0
 
     cdef int note_release(self, Running running, int step) except -1:
         """One more on its agent, or with a step of -1 one fewer."""

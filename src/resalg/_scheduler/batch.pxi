@@ -33,15 +33,14 @@ cdef class Batch:
     cdef list positions  # where each answer goes
     cdef set columns
     cdef Overhead overhead  # owns the amounts that it has lowered
-    cdef Query* queries  # owned, like `totals`; both have room for `room`
+    cdef Query* queries  # owned, like `totals`
     cdef wide* totals
-    cdef Py_ssize_t room
     cdef Py_ssize_t size
     cdef Py_ssize_t next_start  # this and `totals` are only touched with the GIL
 
     def __cinit__(self, Py_ssize_t size, Py_ssize_t room, Overhead overhead):
         self.overhead = overhead
-        self.positions, self.columns, self.size, self.room = [], set(), size, room
+        self.positions, self.columns, self.size = [], set(), size
         self.queries = <Query*>zeroed(room, sizeof(Query))
         self.totals = <wide*>zeroed(room, sizeof(wide))
 

@@ -213,8 +213,7 @@ cdef class Engine:
         cdef Store store
         agent_id = checked_id(agent_id)
         with self.guard as store:
-            slot = store.agents.slot_of(agent_id)
-            store.release(slot, freed)
+            store.release(store.agents.slot_of(agent_id), freed)
 
     def apply(self, agent_id, tuple conversions not None):
         cdef Store store
@@ -290,7 +289,8 @@ cdef class Engine:
                 found = tasks_under(store, account) if account else store.tasks.everywhere()
             else:
                 found = store.tasks.on(store.agents.slot_of(agent_id))
-                if account and (prefix := book_in(store).named(account).path + "/"):
+                if account:
+                    prefix = book_in(store).named(account).path + "/"
                     found = [each for each in found if f"{each.account or ''}/".startswith(prefix)]
         return tuple(sorted(found, key=by_id))
 

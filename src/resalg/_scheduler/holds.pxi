@@ -100,8 +100,7 @@ cdef list holds_yielding_to(Store store, list tasks):
 cdef int stop_if_running(Store store, list ids) except -1:
     cdef int32_t record
     for task_id in ids:
-        record = store.tasks.find(task_id)
-        if record >= 0:
+        if (record := store.tasks.find(task_id)) >= 0:
             store.stop(record)
 
 
@@ -213,8 +212,7 @@ cdef class Twin:
         cdef int32_t record
         self.below, self.lifted = priority, lifted
         for hold_id in ids:
-            record = original.tasks.find(hold_id)
-            if record >= 0:
+            if (record := original.tasks.find(hold_id)) >= 0:
                 self.copy_slot(original, original.tasks.records[record].slot)
 
 

@@ -286,11 +286,8 @@ cdef class Plan:
 
 cdef list lineage(str role):
     """A role's ancestors from the top, and then the role."""
-    cdef list roles = []
     cdef Py_ssize_t i
-    for i in range(len(role)):
-        if role[i] == "/":
-            roles.append(role[:i])
+    cdef list roles = [role[:i] for i in range(len(role)) if role[i] == "/"]
     roles.append(role)
     return roles
 

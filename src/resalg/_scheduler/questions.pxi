@@ -61,7 +61,7 @@ cdef int answer_layer(Layer layer, Answer* out) except -1:
 cdef int answer_layers(Plan plan, Answer* out, Py_ssize_t size) except -1:
     cdef Layer layer
     cdef Answer* part
-    if not (plan.count and plan.layer(0).is_dense):
+    if not plan.has_a_dense_layer():
         memset(out, 0, size * sizeof(Answer))
     for layer in plan.all_layers():
         if layer.is_dense:

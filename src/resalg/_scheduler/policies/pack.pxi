@@ -146,15 +146,13 @@ cdef class PackIndex:
         self.models = [models[each] for each in patterns]
 
     cdef int catch_up(self, View view) except -1:
-        cdef Py_ssize_t slot
         is_full = len(self.known_states) > 4 * len(self.models) + REMEMBERED_COSTS
         if view is not self.view or not view.remembers(self.changes_seen) or is_full:
             self.states, self.known_states = [None] * len(self.models), {}
             self.view, self.changes_seen = view, view.changes
             self.rankings, self.built = {}, []
         while self.changes_seen < view.changes:
-            slot = view.change(self.changes_seen).position
-            self.states[slot] = None
+            self.states[view.change(self.changes_seen).position] = None
             self.changes_seen += 1
 
     cdef AgentState read_state(self, Py_ssize_t slot):

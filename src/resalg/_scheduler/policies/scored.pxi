@@ -216,15 +216,14 @@ cdef inline bint takes_what_it_asks(Request request) noexcept:
 
 cdef int score_rows(Search search, Layer layer, Weights weights, Best* best) except -1:
     cdef Row row
+    cdef Py_ssize_t position
     search.begin(layer, 0, layer.view.agents.slots())
-    cdef Py_ssize_t position = search.next_position()
-    while position >= 0:
+    while (position := search.next_position()) >= 0:
         row = layer.view.row_at(position)
         score = weights.slack_of(row.total, take(row.free, search.plan.request)[1])
         if beats(score, layer.view.slot_at(position), best):
             best[0] = Best(score, layer.view.slot_at(position))
         check_interrupt(position)
-        position = search.next_position()
     return search.end()
 
 
