@@ -83,7 +83,6 @@ cdef class AccountsBase:
 
     def remove(self, path):
         """Remove an account and its descendants. Raises if tasks run under it."""
-        cdef Store store
         path = path_text(path)
         with self.guard as store:
             remove_account(store, path)
@@ -100,20 +99,17 @@ cdef class AccountsBase:
 
     def order(self):
         """The paths of all the waiting accounts, fairest first."""
-        cdef Store store
         with self.guard as store:
             return tuple([(<Account?>each).path for each in ranked_book(store).waiting_in_order()])
 
     def used(self, path):
         """What its own tasks and its descendants' hold, apart from ports."""
-        cdef Store store
         path = path_text(path)
         with self.guard as store:
             return counted_book(store).named(path).used()
 
     def share(self, path):
         """Its largest part of the cluster's total of any name, divided by its weight."""
-        cdef Store store
         path = path_text(path)
         with self.guard as store:
             return ranked_book(store).named(path).share(None)
@@ -121,7 +117,6 @@ cdef class AccountsBase:
     def headroom(self, path):
         """How much more it may use, within its own limit and its ancestors'."""
         cdef dict least = {}
-        cdef Store store
         cdef Account account
         path = path_text(path)
         with self.guard as store:

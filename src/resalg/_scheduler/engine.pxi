@@ -47,7 +47,6 @@ cdef class Engine:
         return Engine().hold(store_from_state(state))
 
     def state(self):
-        cdef Store store
         with self.guard as store:
             return state_of(store)
 
@@ -344,7 +343,6 @@ cdef class Engine:
             return room_for_all(placer, candidates, same[0] if same else None, account)
 
     def has_limits(self):
-        cdef Store store
         with self.guard as store:
             return has_limits(store)
 
@@ -356,17 +354,14 @@ cdef class Engine:
             return store.exclusions()
 
     def ids(self):
-        cdef Store store
         with self.guard as store:
             return ids_in(store)
 
     def attribute_names(self):
-        cdef Store store
         with self.guard as store:
             return attributes_to_remember(store)
 
     def check_attribute(self, name):
-        cdef Store store
         name = exact_text(name, "an attribute's name")
         with self.guard as store:
             check_attribute(store, name)
@@ -395,7 +390,6 @@ cdef class Engine:
             return available_to(store.agents, role)
 
     def to_columns(self):
-        cdef Store store
         with self.guard.closing_gaps() as store:
             return agent_columns(store)
 
@@ -407,7 +401,6 @@ cdef class Engine:
 
     def shares(self, name):
         cdef Kind plain = plain_kind(name)
-        cdef Store store
         with self.guard as store:
             return device_table(store, plain)
 
@@ -460,12 +453,10 @@ cdef class Engine:
     # Selections
 
     def copy(self):
-        cdef Store store
         with self.guard as store:
             return Engine().hold(copy_of_store(store))
 
     def where(self, pairs):
-        cdef Store store
         pairs = [
             (exact_text(name, "an attribute's name"), attribute_text(value))
             for name, value in pairs
@@ -475,12 +466,10 @@ cdef class Engine:
 
     def without(self, ids):
         cdef set gone = {checked_id(agent_id) for agent_id in ids}
-        cdef Store store
         with self.guard as store:
             return Engine().hold(without_agents(store, gone))
 
     def groups(self, name):
-        cdef Store store
         name = exact_text(name, "an attribute's name")
         with self.guard as store:
             return {value: Engine().hold(part) for value, part in groups_by(store, name).items()}

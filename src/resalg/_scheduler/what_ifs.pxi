@@ -84,14 +84,12 @@ def values_among(ClusterBase cluster not None, str name not None, among):
 
 
 def order_among(ClusterBase cluster not None, tasks):
-    cdef Store store
     tasks, requests = cluster.engine().with_requests(tasks)
     with cluster.engine().guard as store:
         return dependence_on_order(store, tasks, requests)
 
 
 def holds_giving_way(ClusterBase cluster not None, tasks):
-    cdef Store store
     tasks, _ = cluster.engine().with_requests(tasks)
     with cluster.engine().guard as store:
         return holds_yielding_to(store, tasks)
