@@ -39,9 +39,6 @@ cdef class Needs:
     pass
 
 
-# Reading them
-
-
 cdef Resources bare_members(Resources held):
     return unallocated(minus(held, selected(held, MEMBERS, 0))).to_unreserved()
 
@@ -88,9 +85,6 @@ cdef int check_cells_exist(Hardware hardware, Resources total) except -1:
             raise InvalidResource(
                 f"the cells of {shown(level.name)} list {shown(str(unknown))}, which it lacks"
             )
-
-
-# What is in one
 
 
 cdef inline wide common_in_ranges(Ranges a, Ranges b) noexcept:
@@ -258,8 +252,6 @@ cdef int64_t copies_up_to(
         return min(most, copies_allowed(row, free, request, needs))
     return most
 
-
-# A task's needs
 
 SELDOM_IN_CELLS = (plain_kind("mem"), plain_kind("disk"), PORTS)
 cdef int64_t MOST_EXACT_CONDITION = 8 * UNIT  # larger ones are rounded, so that columns are few

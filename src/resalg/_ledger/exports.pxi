@@ -1,4 +1,4 @@
-# Whole-cluster readouts that visit every agent.
+# What visits every agent: readouts of the whole cluster, and independent stores of some of it.
 
 from resalg._core cimport (
     REVOCABLE, Builder, Kind, Packed, Quantities, Resources, drawable, name_end, number_of,
@@ -103,9 +103,6 @@ cdef object device_table(Store store, Kind plain):
     for slot in range(len(rows)):
         table[slot, :len(rows[slot])] = rows[slot]
     return table / WHOLE
-
-
-# Independent stores of some of the agents.
 
 
 cdef Store subset_of(Store store, Ints slots, dict excluded, frozenset known_attributes):

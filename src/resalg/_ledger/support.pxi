@@ -1,4 +1,4 @@
-# Small helpers that every part of the engine uses.
+# Small helpers that every part of the engine uses: for memory, and to check plain arguments.
 
 from resalg._core cimport Resources, exact_text, int_of, plain_kind
 
@@ -64,9 +64,6 @@ cdef int64_t count_of(wide copies) except -1:
 
 cdef object damaged():
     return ParseError("the pickled cluster is damaged")
-
-
-# Checks of the plain arguments that tasks, rules and agents are made from.
 
 
 cpdef str optional_text(object value, str what):

@@ -111,13 +111,10 @@ cdef class ForecastByTrial(Forecast):
         return fits
 
 
-# Forecasts that count, and so cost only what has changed since the last question.
-
-
 @cython.no_gc
 cdef class ForecastByCount(Forecast):
-    # For local task types. It adds up the copies of the head that each agent will hold. A subclass
-    # says what an agent will have free.
+    # For local task types. It adds up the copies of the head that each agent will hold, so it costs
+    # only what has changed since the last question. A subclass says what an agent will have free.
 
     cdef Ints releases  # by slot, how many bookings
     cdef Ints touched  # the slots that have any, and some that had

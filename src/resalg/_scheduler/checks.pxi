@@ -212,12 +212,11 @@ cdef class Limit(Check):
         return twin
 
 
-# Filter: where a task may go, apart from its resources. Each rule in rules/ adds its checks.
-
-
 @cython.final
 @cython.no_gc
 cdef class Filter:
+    # Where a task may go, apart from its resources. Each rule in rules/ adds its checks.
+
     cdef list checks  # in order of rank
     cdef Mask eligible  # the agents that pass every fixed check and `among`; None if all do
     cdef list limits  # the other checks

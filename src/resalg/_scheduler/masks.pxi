@@ -170,7 +170,7 @@ cdef class TaintIndex:
         ]
 
 
-# Taints: an agent refuses a task that doesn't tolerate them all. No start or stop changes that.
+# The checks that no start or stop changes: a task's tolerations, its selector and its volumes.
 
 cdef Reason CORDONED = Reason("cordoned", 10, "every {agent} is cordoned", state="cordoned")
 TAINTED = Reason(
@@ -184,8 +184,6 @@ cdef int add_taints(Filter made, Masks masks, tuple tolerations) except -1:
             made.require(masks.uncordoned(), CORDONED)
         made.require(masks.tolerated(tolerations), TAINTED)
 
-
-# The selector, and the agents that can reach a task's volumes. No start or stop changes these.
 
 cdef Reason NOT_SELECTED = Reason(
     "selector", 30, "its selector matches no {agent} that it tolerates", sets_the_scope=True

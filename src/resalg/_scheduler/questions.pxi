@@ -229,13 +229,11 @@ cdef wide sum_of(object copies) except -1:
 ctypedef object (*Question)(Store store, Request request, Filter allowed, Overhead overhead)
 
 
-# The one door into the questions about a task. It sees to the holds and the task's filter.
-
-
 cdef object answer(
     Question question, Store store, task, Request request, Mask among, Request first
 ):
-    """`first` is what each agent gives up before any copy, or None."""
+    """Every question about a task comes through here, which sees to its holds and its filter.
+    `first` is what each agent gives up before any copy, or None."""
     cdef Store seen
     with AsSeenBy(store, task) as seen:
         return question(seen, request, filter_for(seen, task, among), overhead_of(seen, first))

@@ -234,13 +234,10 @@ cdef Shortlist new_shortlist(Plan plan, Layer layer, Walk* walk):
     return made
 
 
-# Indexes: the shortlists and score trees of one view. The view holds them so that they go with it.
-
-
 @cython.final
 @cython.no_gc
 cdef class Indexes:
-    # Nothing in here may refer back to the view.
+    # Those of one view, which holds them so that they go with it. None may refer back to the view.
 
     cdef dict shortlists
     cdef Py_ssize_t shortlist_bytes

@@ -76,12 +76,11 @@ cdef class VictimSelector:
             self.store.roll_back(depth)
 
 
-# Eviction: which of one agent's tasks to stop, so that a task fits there.
-
-
 @cython.final
 @cython.no_gc
 cdef class Eviction(VictimSelector):
+    # Which of one agent's tasks to stop, so that a task fits there.
+
     cdef object task
     cdef Request request
     cdef Account account  # whose limits count, or None

@@ -150,9 +150,6 @@ cdef class Caches:
             self.ids = None
 
 
-# Attributes and taints as columns of codes.
-
-
 TAINTS = object()
 cdef Py_ssize_t MAX_CODED_COLUMNS = 64  # each takes four bytes an agent
 

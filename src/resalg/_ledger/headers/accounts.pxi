@@ -145,9 +145,6 @@ cdef class AccountBook:
     cdef object refusal(self, Account limited, Py_ssize_t slot, task, Resources taken)
 
 
-# From account.pxi:
-
-
 cdef inline bint is_asked(PyObject* plain, tuple names) noexcept:
     cdef Py_ssize_t k
     if names is None:

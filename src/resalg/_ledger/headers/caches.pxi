@@ -110,13 +110,10 @@ cdef class Caches:
     cdef int follow_row(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) except -1
 
 
-# From caches.pxi:
-
-
 cdef inline Py_ssize_t most_to_follow(Tasks tasks) noexcept:
     """More changes than this take longer to go through than the tasks that run."""
     return 4 * tasks.count + 4096
 
 
-# From attributes.pxi:
+# From caches.pxi:
 cdef object TAINTS  # the key of the column whose values are each agent's taints

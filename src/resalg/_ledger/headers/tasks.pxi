@@ -66,9 +66,6 @@ cdef class TaskBase:
     cdef tuple identity(self)
 
 
-# Running: the handle of a task that runs.
-
-
 @cython.final
 cdef class Extras:
     cdef str account

@@ -1,4 +1,4 @@
-# Policy: what each way of choosing an agent fills in.
+# Policy, the base of each way to choose an agent, and the two without scores: first fit and random.
 #
 # A Policy is the caller's argument, and may serve many clusters. What it learns about one cluster
 # goes in a class of its own, which that cluster's SchedulerState holds and nothing else reads.
@@ -13,8 +13,6 @@ cdef class Policy:
         """Among the agents that accept the search's task. Ties go to the earliest."""
         raise NotImplementedError
 
-
-# First fit: the earliest agent that accepts.
 
 cdef enum:
     LAST_SEARCHES = 1024

@@ -1,4 +1,5 @@
-# What Apart, AtMost and HostPort share: a domain takes no more once it has so many of some tasks.
+# AtMost, and the *ceiling* that Apart and HostPort share with it: a domain takes no more once it
+# has so many of some tasks.
 
 from resalg._ledger cimport TaskBase
 
@@ -48,8 +49,6 @@ cdef class CeilingRule(BoundRule):
                 ceiling.exempt.mark_agents(made.census.attributes.agents.slots())
         return made.add(ceiling, self.reason)
 
-
-# AtMost: the task joins no domain that already has so many of the tasks that it seeks.
 
 cdef Reason AT_MOST = Reason("at most", 90, "its limit by {by} rules out the {agents} {which}")
 
