@@ -1,4 +1,4 @@
-# One agent's books, and the changes to them.
+# One agent's books, and the changes to them. headers/agents.pxi says when they are *simple*.
 
 from resalg._core cimport (
     INDIVISIBLE, MEMBERS, REVOCABLE, SHARED, Builder, Entry, Kind, Packed, Piles, Request,

@@ -1,7 +1,8 @@
 # JobPlacer: starts and stops whole jobs on a store of its own, and says whether one would fit.
 #
-# A local task type is counted before it is booked, so it needs no savepoint and its rows change in
-# place. Any other goes through the Placer.
+# A *booking* is a Running that holds one or more of a job's copies on one agent. A task type is
+# *local* if each agent's room alone says how many copies it holds. Such a job is counted before it
+# is booked, so it needs no savepoint. Any other goes through the scheduler's Placer.
 
 from resalg._ledger cimport Account, Running, Store, check_interrupt, has_limits
 from resalg._scheduler cimport Choice, Dispatcher, agent_only

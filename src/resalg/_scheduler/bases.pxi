@@ -1,5 +1,5 @@
 # ClusterBase: the calls of Cluster that an allocator makes for every task. A Python method in front
-# of them would add a tenth to a decision.
+# of them would make a decision a tenth slower.
 
 from resalg._core cimport Request
 from resalg._ledger cimport (

@@ -17,7 +17,7 @@ cdef class Reason:
     # Why an agent refuses a task. Each rule's file has its own.
     #
     # The two texts are templates. {agent} is what an agent is called, {agents} is like "3 nodes",
-    # and {by} is the attribute that the rule goes by.
+    # {which} says which agents those are, and {by} is the attribute that the rule goes by.
 
     cdef readonly str name  # as `explain` gives it
     cdef int rank  # an agent is put down to its refusal of the lowest rank

@@ -222,7 +222,7 @@ cdef class Engine:
             old = store.agents.row_at(slot)
             store.commit(slot, old, after_applying(old, conversions), True)
 
-    # Tasks. `start` and `stop` release the lock by hand, since `with` would add a tenth.
+    # Tasks. `start` and `stop` unlock by hand, since `with` would make them a tenth slower.
 
     cdef inline Running start(self, task, name, on, among, policy, path):
         cdef Request request = self.request_of(task)

@@ -1,4 +1,5 @@
 # Giving one task its resources: on an agent that is chosen for it, or where it runs already.
+# A start begins at `start_task`, and an adoption at `adopt_on`.
 
 from resalg._core cimport (
     RANGES, Builder, DiskWant, Entry, Kind, Packed, Quantities, Ranges, Request, Resources, Traits,

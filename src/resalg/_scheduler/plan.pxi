@@ -1,4 +1,6 @@
 # Plan: a request matched with the columns that answer it, or at least narrow it down.
+#
+# A *term* is a column and the amount that is wanted of it. A *layer* has the terms on one view.
 
 from resalg._core cimport DiskWant, Entry, Kind, Ranges, Request, Want
 from resalg._ledger cimport (
@@ -20,8 +22,6 @@ cdef Py_ssize_t MANY_SPLIT_AGENTS = 4096  # so that a brief spell of them change
 @cython.final
 @cython.no_gc
 cdef class Layer:
-    # A request's terms on one view.
-
     cdef View view  # None until `Plan.layer` fills it in from the next three
     cdef Segment segment
     cdef str role

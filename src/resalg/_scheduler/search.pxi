@@ -123,9 +123,9 @@ cdef class Search(ColumnWalk):
 
 # Shortlist: what long searches have learned about which agents can't take some kind of request.
 #
-# Peaks alone prune little in a busy cluster, where one agent of a run has cpus and another memory,
-# and they know nothing of a fixed port. A shortlist strikes such agents off, and the view's log
-# puts an agent back when it may have room again.
+# The largest codes of each run prune little in a busy cluster, where one agent has cpus and another
+# memory, and they know nothing of a fixed port. A shortlist strikes such agents off, and the view's
+# log puts an agent back when it may have room again.
 
 cdef Py_ssize_t LONG_WALK = 128  # runs; past this or the next, a search is worth a shortlist
 cdef Py_ssize_t MANY_REFUSALS = 8

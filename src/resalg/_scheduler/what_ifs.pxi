@@ -1,4 +1,5 @@
-# The calls on a Cluster that only planning makes. Like Engine's, they check first and then lock.
+# The calls on a Cluster that planning makes, and at the end those of the readers. Like Engine's,
+# planning's check their arguments first and then lock.
 
 from resalg._core cimport (
     Kind, Quantities, Request, Resources, Want, as_resources, matched, with_wants,

@@ -1,4 +1,5 @@
-# Attributes and taints as columns of codes, so that a selector is a mask.
+# Attributes and taints as columns of codes, so that a selector is a mask. Here a *code* is the
+# number of a distinct value, and has nothing to do with the codes of a Column.
 
 
 cdef enum:

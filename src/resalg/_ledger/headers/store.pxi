@@ -42,7 +42,7 @@ cdef class Journal:
 
 @cython.final
 cdef class Holds:
-    # Those that a store was built with, running or not. Copies share it.
+    # The holds that a store was built with, whether or not they still run. Copies share it.
 
     cdef list tasks
     cdef object index  # the scheduler's, or None
@@ -73,7 +73,7 @@ cdef class Store:
         return self.derived
 
     cdef inline bint starts_may_free_room(self) noexcept:
-        """If so, counting what is free gives no bound on what can start."""
+        """A start can end a hold. Then counting what is free gives no bound on what can start."""
         return self.holds is not None
 
     cdef void tell_caches(self, Py_ssize_t slot, Row old, Row new, bint may_have_grown) noexcept

@@ -1,4 +1,6 @@
 # What every part of the engine uses.
+#
+# A *run* of agents is 64 consecutive ones, which is one word of a Mask.
 
 cdef extern from "Python.h":
     void Py_INCREF(PyObject*)

@@ -1,5 +1,9 @@
 # Columns: one number for each agent of a view, derived from its row by the one-agent rules.
 # View creates them and keeps them up to date.
+#
+# A column's *peak* is the largest amount that it has had. An amount's *code* is 16 bits that keep
+# its order, and are quicker to scan. The *holders* of something, such as a role's reservations, are
+# the agents that have it. They are listed in a few *segments*, each with its own views.
 
 
 cdef class Column:
@@ -99,11 +103,6 @@ cdef class View:
     cdef Py_ssize_t column_budget(self) noexcept
 
 
-# Holders: the few agents that have something, such as a reservation for a role.
-#
-# It may overstate: an agent stays listed after it has lost the thing, which changes no answer.
-
-
 @cython.final
 cdef class Segment:
     # Some of the holders of one thing. Once it has views, its slots never change.
@@ -120,6 +119,8 @@ cdef class Segment:
 
 
 cdef class Holders:
+    # An agent stays listed after it has lost the thing, which changes no answer.
+
     cdef dict by_key  # to a Segment or, to save memory while there is one holder, its slot
     cdef Py_ssize_t listed  # how many slots in all
     cdef Py_ssize_t most_listed  # past this, too many may be out of date

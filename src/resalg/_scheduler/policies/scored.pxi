@@ -293,19 +293,19 @@ cdef int scan_scores(Search search, Layer layer, const double* slack, Best* best
 @cython.final
 @cython.no_gc
 cdef class HighestScore(Policy):
-    cdef object by_position  # the caller's scores, as doubles
-    cdef object negated  # by slot; None until the first choice
+    cdef object by_position  # the caller's scores, as doubles, negated so that the least wins
+    cdef object by_slot  # the same; None until the first choice
 
     cdef Choice choose(self, Store store, Search search) except *:
         cdef Best best = Best(DBL_MAX, -1)
         cdef Layer layer
         cdef Py_ssize_t i
         cdef int k
-        if self.negated is None:
-            self.negated = store.agents.by_slot(self.by_position, "a policy's scores")
+        if self.by_slot is None:
+            self.by_slot = store.agents.by_slot(self.by_position, "a policy's scores")
         for i in range(search.plan.count):
             layer = search.plan.layer(i)
-            scores = self.negated
+            scores = self.by_slot
             if not layer.is_dense:
                 scores = scores[layer.view.slots.array()[:layer.size]]
             for k in range(layer.query.count):
