@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import accounts_model as model
 import pytest
-from accounts_model import lineage
+from accounts_model import lineage, thousandths
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -93,8 +93,8 @@ class Books(RuleBasedStateMachine):
         self.cluster.accounts.set(path, weight=weight, guarantee=guarantee, limit=limit)
         self.open(path)
         account = self.accounts[path]
-        account.weight, account.guarantee = weight, dict(guarantee._pairs())
-        account.limit = dict(limit._pairs())
+        account.weight, account.guarantee = weight, thousandths(guarantee)
+        account.limit = thousandths(limit)
 
     @rule(paths=st.lists(paths, min_size=1), waiting=st.sampled_from([True, False, *TASKS]))
     def wait(self, paths, waiting):
@@ -203,17 +203,17 @@ class Books(RuleBasedStateMachine):
 
     @invariant()
     def the_accounts_follow_the_tasks(self):
-        accounts, total = self.cluster.accounts, dict(self.cluster.total()._pairs())
+        accounts, total = self.cluster.accounts, thousandths(self.cluster.total())
         expected = model.order(self.accounts, self.tasks, total)
         assert list(accounts.order()) == expected
         assert accounts.fairest() == next(iter(expected), None)
         assert accounts.to_columns()["path"].tolist() == sorted(self.accounts)
         for path, account in self.accounts.items():
             use = model.use_of(tasks := model.under(path, self.tasks))
-            assert dict(accounts.used(path)._pairs()) == model.counted(use)
+            assert thousandths(accounts.used(path)) == model.counted(use)
             assert accounts.share(path) == model.share_of(use, total, account.weight)
             headroom = model.headroom(self.accounts, self.tasks, path)
-            assert dict(dict(accounts.headroom(path)._pairs())) == headroom
+            assert dict(thousandths(accounts.headroom(path))) == headroom
             assert self.cluster.running(account=path) == tuple(tasks)
 
 
