@@ -22,7 +22,7 @@ from resalg._helpers.requirements import Requirement
 from resalg._helpers.wording import a_few, counted, merged
 from resalg._ledger import Running
 from resalg._planning.losses.calls import event_of, lose, lose_each, removable
-from resalg._simulation.loss import Event
+from resalg._simulation.displaced import Event
 
 PURPOSE = "check that the tasks of lost or drained agents fit elsewhere"
 EXAMPLES = [

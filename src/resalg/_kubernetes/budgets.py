@@ -10,7 +10,7 @@ from resalg._api.task import Task, facts_of
 from resalg._errors import shown
 from resalg._kubernetes.catalog import Catalog, DisruptionBudget
 from resalg._kubernetes.controllers.controller import pods_in
-from resalg._simulation.loss import Budget
+from resalg._simulation.displaced import Budget
 
 _WITHOUT_A_SCALE = ("Job/", "DaemonSet/", "Node/")
 

@@ -22,7 +22,7 @@ from resalg._kubernetes.quotas import Quotas
 from resalg._kubernetes.saved import Saved
 from resalg._kubernetes.storage import SHARED_CLAIM, ClaimKey
 from resalg._ledger import Running
-from resalg._simulation.loss import Controllers, Event, EvictionRule, Pin, comes_back
+from resalg._simulation.displaced import Controllers, Event, EvictionRule, Pin, comes_back
 
 _NODE_GOES = "the node's return, or deleting it"
 _WAITS_FOR_ITS_NODE = Pin("a StatefulSet replaces a pod only once its node confirms it", _NODE_GOES)

@@ -36,7 +36,7 @@ from resalg._readers.options import Options
 from resalg._readers.sources import Source, names_of
 from resalg._readers.tables.machines import MachineType, with_wanted_columns
 from resalg._simulation.change import Waiting
-from resalg._simulation.loss import Controllers, Event
+from resalg._simulation.displaced import Controllers, Event
 
 _EXTENDED_TOLERATION = (
     "only the taint of its own resource is in the way, and a cluster with the admission plugin "

@@ -10,7 +10,7 @@ from resalg._api.task import Task
 from resalg._ledger import Running
 from resalg._readers.tables.machines import MachineType
 from resalg._simulation.change import Waiting
-from resalg._simulation.loss import Controllers, Event
+from resalg._simulation.displaced import Controllers, Event
 
 
 class Platform(Protocol):

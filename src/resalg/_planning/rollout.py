@@ -21,7 +21,7 @@ from resalg._planning.reasons import why_not
 from resalg._planning.runs import Run
 from resalg._scheduler import holds_giving_way
 from resalg._simulation.change import Change, RequiredState, RolloutStatus
-from resalg._simulation.loss import Controllers
+from resalg._simulation.displaced import Controllers
 from resalg._simulation.stage import RolloutSetup
 
 

@@ -16,7 +16,7 @@ from resalg._api.task import Task, facts_of, task_of
 from resalg._core import Request
 from resalg._ledger import Running
 from resalg._scheduler import end_all, start_each
-from resalg._simulation.loss import Budget, DisplacedTask, EvictionRule, successor_of
+from resalg._simulation.displaced import Budget, DisplacedTask, EvictionRule, successor_of
 from resalg._simulation.scheduler import SchedulerStyle, SimulatedScheduler
 
 MANY_AGENTS = 100  # past this, a task preempts only where its rules between agents pass already

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from resalg._api.cluster import Cluster, Flags
 from resalg._api.task import Task, facts_of, label_of, task_of
 from resalg._ledger import Running
-from resalg._simulation.loss import Controllers
+from resalg._simulation.displaced import Controllers
 from resalg._simulation.scheduler import SchedulerStyle, SimulatedScheduler
 
 MANY_WAITING = 1000  # past this, like tasks are bound a part at a time and not one by one

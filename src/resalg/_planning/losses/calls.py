@@ -25,7 +25,7 @@ from resalg._planning.losses.scenarios import scenario_of, worst_of
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import doubts_about
 from resalg._scheduler import core_count, place_group
-from resalg._simulation.loss import Event
+from resalg._simulation.displaced import Event
 from resalg._simulation.scheduler import random_policy
 from resalg._snapshots.snapshot import Snapshot, platform_adding, platform_of, snapshot_of
 from resalg._sweep import run_on

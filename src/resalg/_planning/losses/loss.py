@@ -24,8 +24,8 @@ from resalg._planning.losses.headroom import Headroom
 from resalg._planning.losses.pinning import Pins, SpareMachines
 from resalg._planning.platform import Platform
 from resalg._scheduler import anonymous_use
+from resalg._simulation.displaced import DisplacedTask, Event, EvictionRule, successor_of
 from resalg._simulation.evacuation import Evacuation, LossSetup, take_away
-from resalg._simulation.loss import DisplacedTask, Event, EvictionRule, successor_of
 
 MANY_AGENTS = 500  # past this, a loss gets the least number of runs
 _WORK_A_RUN = 8  # in tasks placed, beyond its own

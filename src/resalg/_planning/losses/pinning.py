@@ -14,7 +14,7 @@ from resalg._core import Request
 from resalg._helpers.requirements import Selector
 from resalg._planning.reasons import short_key
 from resalg._scheduler import values_among
-from resalg._simulation.loss import DisplacedTask, Pin, successor_of
+from resalg._simulation.displaced import DisplacedTask, Pin, successor_of
 
 _RETURN = "the return of what was lost"
 _BY_VOLUME = Pin("its volume is there", f"{_RETURN}, or a copy of its data elsewhere")

@@ -18,7 +18,7 @@ from resalg._planning.proofs import (
     without_those_going,
 )
 from resalg._scheduler import holds_giving_way, place_group
-from resalg._simulation.loss import DisplacedTask, successor_of
+from resalg._simulation.displaced import DisplacedTask, successor_of
 
 # A proof stops every task that could be preempted, unless that costs far more than the runs did.
 _FEW_VICTIMS, _VICTIMS_AN_EVICTEE = 2000, 64

@@ -30,7 +30,7 @@ from resalg._planning.losses.scenarios import badness_of, scenario_of
 from resalg._planning.reasons import short_key
 from resalg._readers.tables.numbers import price_in
 from resalg._scheduler import eligible_agents
-from resalg._simulation.loss import DisplacedTask, successor_of
+from resalg._simulation.displaced import DisplacedTask, successor_of
 
 _ROUNDING = 1e-6  # of the sums of doubles
 

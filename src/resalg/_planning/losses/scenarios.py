@@ -16,8 +16,8 @@ from resalg._planning.losses.loss import Loss, LossContext, LossTrial, RunResult
 from resalg._planning.losses.proving import Packing, Prover
 from resalg._planning.reasons import Why, why_not, why_not_with_any_room
 from resalg._scheduler import place_group
+from resalg._simulation.displaced import DisplacedTask, Pin, successor_of
 from resalg._simulation.evacuation import Evacuation
-from resalg._simulation.loss import DisplacedTask, Pin, successor_of
 
 UNTRACED = "what is in use on a lost agent can't all be traced to tasks, so it wasn't placed again"
 _HARMED_PEER = "a task must be near one that is harmed, and that may never start again"

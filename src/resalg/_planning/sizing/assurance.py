@@ -25,7 +25,7 @@ from resalg._planning.platform import Platform
 from resalg._planning.sizing.fleet import Clock, Fleet, OutOfTime
 from resalg._readers.tables.machines import MachineType
 from resalg._scheduler import eligible_agents, values_among
-from resalg._simulation.loss import successor_of
+from resalg._simulation.displaced import successor_of
 
 Label = str | None  # the value that fails, or None for the tasks' arrival
 # Many fleets are tried on the same runs, so a small one gets more, lest it pass by luck.
