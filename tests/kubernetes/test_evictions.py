@@ -248,3 +248,29 @@ def test_a_removal_keeps_the_control_plane_and_a_node_that_a_pod_is_nominated_to
     pod["status"] = {"phase": "Pending", "nominatedNodeName": "n1"}
     scenario = planning.removable(snapshot_of(*items, pod))
     assert scenario.lost == ("n2",) and list(scenario.kept) == ["n0", "n1"]
+
+
+def test_a_pinned_pod_may_keep_a_budget_spent_however_much_room_there_is():
+    tied = running([0], pod=spec(nodeSelector={HOSTNAME: "n0"}))
+    pods = *running([0, 0])[1:], *tied, *running([1, 1, 1])[2:]
+    scenario = drain(*nodes(9, 9, 9, 9, 9), *pods, budget(maxUnavailable=1), allow_pinned=True)
+    assert "web-1" in names(scenario.blocked)
+
+
+def test_room_alone_doesnt_settle_a_budget_that_is_never_paid_back():
+    kept, bare, other = running([0, 0, 1])
+    del bare["metadata"]["ownerReferences"]
+    scenario = drain(*nodes(9, 9, 9, 9, 9), kept, bare, other, budget(minAvailable=2))
+    assert "web-0" in names(scenario.blocked)
+
+
+def test_room_alone_doesnt_settle_a_loss_while_a_pending_pod_may_preempt():
+    urgent = running([None], name="urgent", pod=spec(priority=5))
+    roomy = *nodes(9, 9, 9, 9, 9), *running([0])
+    assert (drain(*roomy).runs, drain(*roomy, *urgent).runs) == (0, 64)
+
+
+def test_room_alone_doesnt_settle_a_pod_whose_peer_may_not_be_there():
+    lonely = running([0], pod=spec(affinity=apart("db", ZONE, "podAffinity")))
+    scenario = drain(*nodes(*[9] * 12), *lonely)
+    assert (scenario.verdict, scenario.runs) == ("short", 64)

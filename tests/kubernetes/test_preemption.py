@@ -76,3 +76,13 @@ def test_a_release_may_preempt_its_own_pod(priority, verdict):
     saved = [*nodes(3), *running([0], name="free", pod=spec(2, priority=-1))]
     own = workload(pod=spec(priority=priority))
     assert fit(saved, own, workload(name="urgent", pod=spec(priority=9))).verdict == verdict
+
+
+def test_a_release_that_preempts_a_pod_with_local_data_does_harm_though_it_starts_again():
+    volumes = [{"name": "data", "hostPath": {"path": "/data"}}]
+    pod = spec(2, volumes=volumes)
+    pod["containers"][0]["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+    release = workload(pod=spec(3, priority=9), replicas=1)
+    rollout = fit([*nodes(3, 2), *running([0], name="cache", pod=pod)], release)
+    assert rollout.verdict == "tight"
+    assert [item.name for item, _ in rollout.stranded] == ["shop/cache-0"]

@@ -52,6 +52,8 @@ class EvictionRule(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class DisplacedTask:
+    """An evictee: a task that must leave its agent, with the rule for what then becomes of it."""
+
     running: Running | None  # None if it only arrives
     eviction: EvictionRule
 

@@ -19,7 +19,7 @@ from resalg._scheduler import end_all, start_each
 from resalg._simulation.displaced import Budget, DisplacedTask, EvictionRule, successor_of
 from resalg._simulation.scheduler import SchedulerStyle, SimulatedScheduler
 
-MANY_AGENTS = 100  # past this, a task preempts only where its rules between agents pass already
+MOST_AGENTS_TO_SEARCH = 100  # past this, a task preempts only where its wider rules pass already
 MANY_EVICTEES = 250  # past this, the copies of a task that has failed wait for the next round
 # A run draws one of each. Many waves and any order are likeliest, so they are listed more often.
 _WAVES = (1, 2, 4, 32, 32)
@@ -209,7 +209,7 @@ class Evacuation(SimulatedScheduler):
         Otherwise the search would stop every lower task on each of the others, mostly in vain.
         """
         among = self.setup.among
-        if len(among) > MANY_AGENTS and task.rules:
+        if len(among) > MOST_AGENTS_TO_SEARCH and task.rules:
             wide = {count.key for count in feasible_ignoring_counts(self.cluster, task)[1]} - {None}
             for test in tests_of(self.cluster, task):
                 if test.reason.may_lift or test.key in wide:

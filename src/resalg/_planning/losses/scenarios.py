@@ -41,7 +41,7 @@ class _RunReport:
 
 
 def scenario_of(loss: Loss, known: Sequence[RunResult] | None = None) -> Scenario:
-    """`known` are the endings of all its runs, if they have been played."""
+    """`known` are the results of all its runs, if they have been played."""
     context, bound_holds = loss.context, loss.bound_holds()
     untraced = context.untraced(loss.lost)
     with loss.begun() as trial:
@@ -101,6 +101,7 @@ def _by_handle(pairs: Iterable[tuple[DisplacedTask, str]]) -> tuple[tuple[Any, s
 def _judged(
     trial: LossTrial, bound_holds: bool, known: Sequence[RunResult] | None
 ) -> tuple[_RunReport, Sequence[RunResult], Verdict]:
+    """The run to show, those that count, and the verdict: by the bound, the runs, or a proof."""
     loss, report = trial.loss, _report_of(trial, 0)
     first = report.result
     # The bound leaves it to one run to show that the tasks' peers start.
