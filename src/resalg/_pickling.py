@@ -5,8 +5,6 @@ values and other resalg objects, never of addresses or memory layout. To change 
 raise FORMAT_VERSION and register a migration from the version before.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any

@@ -1,7 +1,5 @@
 """Many clusters against many requests, or many replays, on whatever executor the caller has."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from functools import partial

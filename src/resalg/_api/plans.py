@@ -1,7 +1,5 @@
 """What the what-ifs return. They are here so that a pickle opens without loading planning."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal

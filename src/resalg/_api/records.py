@@ -1,7 +1,5 @@
 """The records that a Cluster returns."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

@@ -1,7 +1,5 @@
 """`replay`: checks its arguments, and puts a trace in the form that the event loop reads."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """Reads and writes selectors over agents' attributes and tasks' labels."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence

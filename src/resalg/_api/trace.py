@@ -1,7 +1,5 @@
 """Trace: jobs, and when each is submitted and how long it runs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

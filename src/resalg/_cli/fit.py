@@ -1,7 +1,5 @@
 """`resalg fit`: whether a whole release fits."""
 
-from __future__ import annotations
-
 import argparse
 
 from resalg._api.plans import Outcome, Rollout

@@ -1,7 +1,5 @@
 """The flags that several commands share."""
 
-from __future__ import annotations
-
 import argparse
 from collections import Counter
 from typing import Any

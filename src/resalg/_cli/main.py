@@ -1,7 +1,5 @@
 """The entry point: runs a command and turns each way of ending into an exit status."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import io

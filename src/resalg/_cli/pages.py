@@ -1,7 +1,5 @@
 """Reports for people: on a terminal, through a pipe, or as Markdown."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Iterable, Sequence

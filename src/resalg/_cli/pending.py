@@ -1,7 +1,5 @@
 """`resalg pending`: why pods are waiting."""
 
-from __future__ import annotations
-
 import argparse
 
 from resalg._api.plans import Backlog

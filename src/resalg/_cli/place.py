@@ -1,7 +1,5 @@
 """`resalg place`: put a table of tasks on the agents."""
 
-from __future__ import annotations
-
 import argparse
 from array import array
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """The charts of `--plot`."""
 
-from __future__ import annotations
-
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """`resalg replay`: run a trace of jobs through a queue, under one or more schedulers."""
 
-from __future__ import annotations
-
 import argparse
 import itertools
 import math

@@ -1,7 +1,5 @@
 """`resalg size`: the cheapest machines to buy."""
 
-from __future__ import annotations
-
 import argparse
 from collections import Counter
 from collections.abc import Callable

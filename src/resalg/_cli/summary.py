@@ -1,7 +1,5 @@
 """`resalg summary`: what is total, used and free, and who asks for it."""
 
-from __future__ import annotations
-
 import argparse
 from collections import defaultdict
 

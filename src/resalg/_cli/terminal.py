@@ -1,7 +1,5 @@
 """Everything that is written out passes through here, so that users' text stays text."""
 
-from __future__ import annotations
-
 import csv
 import importlib
 import json

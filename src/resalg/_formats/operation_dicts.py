@@ -1,7 +1,5 @@
 """Operations to and from Mesos's JSON for Offer.Operation."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 

@@ -1,7 +1,5 @@
 """Operations to and from Offer.Operation messages, ours or the caller's."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from google.protobuf.message import Message

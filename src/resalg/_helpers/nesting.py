@@ -4,8 +4,6 @@ Counts of one kind of task say which domains could hold it. That settles a gang 
 no rules. For any other, they only say what is worth trying. A *leaf* is a domain of the last level.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations

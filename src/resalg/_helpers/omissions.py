@@ -1,7 +1,5 @@
 """What `read_cluster` doesn't keep, and what becomes of a Task whose answer could depend on it."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Collection
 from enum import Enum

@@ -1,7 +1,5 @@
 """The read-only mappings that values hand back. Unlike a mapping proxy, they hash and pickle."""
 
-from __future__ import annotations
-
 from collections.abc import ItemsView, Iterator, Mapping
 from typing import Any, TypeVar
 

@@ -1,7 +1,5 @@
 """A selector once it has been read: requirements on attributes or labels."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple

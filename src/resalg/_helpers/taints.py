@@ -1,7 +1,5 @@
 """Taints, which are kept as text: "key=value:Effect", or "key:Effect" without a value."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import lru_cache
 

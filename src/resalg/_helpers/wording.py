@@ -1,7 +1,5 @@
 """Amounts and counts, as people read them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 
 _BYTE_UNITS = ("MiB", "GiB", "TiB", "PiB", "EiB")

@@ -1,7 +1,5 @@
 """What the API server adds to a pod before it is stored, and what it refuses one for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 

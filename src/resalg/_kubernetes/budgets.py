@@ -1,7 +1,5 @@
 """Disruption budgets: which cover a pod, and what each has to spare."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping

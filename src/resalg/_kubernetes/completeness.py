@@ -1,7 +1,5 @@
 """Tells a whole snapshot from part of one."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 

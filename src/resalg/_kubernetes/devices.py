@@ -1,7 +1,5 @@
 """Devices that pods get through resource claims. They aren't modelled, so they are only named."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Tells Kubernetes's documents from others, and finds the objects in them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """What the answer about a release can't vouch for, with the object that each point is about."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 

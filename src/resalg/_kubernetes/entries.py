@@ -1,7 +1,5 @@
 """The fields that are read of the objects in a catalog."""
 
-from __future__ import annotations
-
 from resalg._kubernetes.objects import (
     ClaimSpec,
     Condition,

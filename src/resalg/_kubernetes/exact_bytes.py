@@ -5,8 +5,6 @@ that an exact fit stays one, unless some node would then take a copy too many. P
 sizes could still overfill a node between them, which node_limits.py looks for.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

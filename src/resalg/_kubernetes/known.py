@@ -4,8 +4,6 @@ A field is *modelled*, *harmless* if it can't change whether or where a pod star
 tests/kubernetes/test_known.py holds this against the API server's own list of fields.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ A snapshot doesn't show which Secrets and the like exist, so each is taken to be
 has room for them all is ignored, and any other raises a doubt.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter, defaultdict

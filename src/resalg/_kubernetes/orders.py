@@ -1,7 +1,5 @@
 """What each workload's controller is told: how many pods, where, and which to replace."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress

@@ -1,7 +1,5 @@
 """The saved workloads, as far as they say what their next pod will be."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import islice

@@ -1,7 +1,5 @@
 """Pod Security admission: what a namespace's `enforce` label forbids."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Mapping

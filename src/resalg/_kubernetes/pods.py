@@ -1,7 +1,5 @@
 """A pod as a Task. The Task is made once for all the pods that are alike."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Kubernetes quantities, such as "500m", "16Gi" and "1e9"."""
 
-from __future__ import annotations
-
 import re
 from fractions import Fraction
 

@@ -1,7 +1,5 @@
 """Kubernetes nodes and pods, which may be spread over several documents."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Hashable
 from typing import Any

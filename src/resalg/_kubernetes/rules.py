@@ -1,7 +1,5 @@
 """A pod's selectors, tolerations, affinity and spread, as a Task's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 from msgspec import Raw, field

@@ -1,7 +1,5 @@
 """What a snapshot says of its pods and objects, beyond what is in its Cluster."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field

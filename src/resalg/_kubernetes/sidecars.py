@@ -1,7 +1,5 @@
 """The well-known ways of asking a webhook for one more container."""
 
-from __future__ import annotations
-
 from resalg._kubernetes.known import Json
 from resalg._kubernetes.owners import names_in
 

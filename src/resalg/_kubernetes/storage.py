@@ -1,7 +1,5 @@
 """Where a pod's claims let it run."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The pod that takes a saved one's place, and what is lost on the way."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 

@@ -3,8 +3,6 @@
 To call a changed template unchanged would hide a rollout. So only known defaults are overlooked.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any
 

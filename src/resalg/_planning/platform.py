@@ -1,7 +1,5 @@
 """What planning is told about the system that runs a cluster. It knows none itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 

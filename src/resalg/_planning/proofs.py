@@ -4,8 +4,6 @@ The cluster is as it is once the tasks have left, and `among` marks the agents t
 proof assumes that a start only ever uses room up, so first stop the holds that the tasks could end.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Set
 from functools import reduce

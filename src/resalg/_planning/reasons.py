@@ -1,7 +1,5 @@
 """Why a task fits nowhere, in a sentence."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress

@@ -1,7 +1,5 @@
 """Whether a release rolls out: the verdict over many runs, and what happens in the worst."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """Plays a change out many times, each in another order and with another scheduler."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple

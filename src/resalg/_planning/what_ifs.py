@@ -1,7 +1,5 @@
 """The calls of `resalg.planning` about a release, and about what waits."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress

@@ -1,7 +1,5 @@
 """Workbooks and Parquet files, as the CSV that they would be saved as."""
 
-from __future__ import annotations
-
 import csv
 import io
 import warnings

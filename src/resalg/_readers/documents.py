@@ -1,7 +1,5 @@
 """The JSON documents in a source, however they were saved: alone, one after another, or as YAML."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from msgspec import Raw, Struct

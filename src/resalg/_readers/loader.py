@@ -1,7 +1,5 @@
 """Turns the readers' records of agents and tasks into a cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What a reader has to warn about."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext

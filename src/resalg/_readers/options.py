@@ -1,7 +1,5 @@
 """How sources are to be read: the user's options, and the other spellings that a table may use."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 Values are built from libyaml's events, since PyYAML's own builder recurses in C without a limit.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Iterator

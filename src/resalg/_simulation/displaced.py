@@ -1,7 +1,5 @@
 """What becomes of each task when agents are lost. The system that runs the cluster says."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 A wave is placed in one call, so that a zone of 50,000 tasks can be played many times.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """One run of a change: a cluster in a trial, and a scheduler that binds and preempts on it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count

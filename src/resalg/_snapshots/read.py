@@ -1,7 +1,5 @@
 """The `read_` calls: tell each source's format by its content, and hand it on."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, overload
 

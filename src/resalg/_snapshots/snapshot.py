@@ -1,7 +1,5 @@
 """Snapshot: a cluster with its tasks, and what is needed to read manifests against it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

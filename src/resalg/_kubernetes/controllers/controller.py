@@ -1,7 +1,5 @@
 """What the controllers have in common, and the settings that they go by."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence

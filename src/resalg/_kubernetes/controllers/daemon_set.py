@@ -1,7 +1,5 @@
 """A DaemonSet: one pod on each node that it selects and tolerates."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """A Deployment. With `Recreate` it also serves for ReplicaSets, Jobs and bare pods."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """A StatefulSet: one pod for each ordinal. It also serves for an indexed Job."""
 
-from __future__ import annotations
-
 from bisect import insort
 from collections import Counter
 from collections.abc import Iterable, Sequence

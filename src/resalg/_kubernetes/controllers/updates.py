@@ -1,7 +1,5 @@
 """Each kind's controller and its settings, and the settings that may let a stalled one through."""
 
-from __future__ import annotations
-
 from resalg._errors import ParseError, shown
 from resalg._kubernetes.controllers.controller import Controller, Order, Update, pods_in
 from resalg._kubernetes.controllers.daemon_set import DaemonSet

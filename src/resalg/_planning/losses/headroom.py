@@ -6,8 +6,6 @@ all. There are two ways to see that: each start closes one agent at most; and cl
 up the room that it has beyond the task's request.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """When no run of a loss ended well: whether any placement exists, once the tasks have left."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager

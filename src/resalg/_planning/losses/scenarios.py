@@ -1,7 +1,5 @@
 """The verdict on a loss over many runs, and what happens in the worst."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """From what a user asks machines for, to the tasks that must be placed and where they start."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The types of machine on offer, and what each is good for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress

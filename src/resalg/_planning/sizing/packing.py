@@ -1,7 +1,5 @@
 """Bin packing with prices, by HiGHS. It knows only amounts, so its plans must be checked."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -3,8 +3,6 @@
 One plan is finished first, checks included. The rest of the time goes on better ones.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

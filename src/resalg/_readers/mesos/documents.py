@@ -1,7 +1,5 @@
 """Tells which of Mesos's replies a document is, and hands it to that one's reader."""
 
-from __future__ import annotations
-
 from resalg._errors import ParseError
 from resalg._readers.documents import NULL, Document, Outline
 from resalg._readers.loader import Loader

@@ -1,7 +1,5 @@
 """Mesos's tasks and executors, found within what their agent has in use."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple

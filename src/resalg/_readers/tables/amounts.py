@@ -1,7 +1,5 @@
 """A column of one resource's values, with the unit that its heading or its mapping gives."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field

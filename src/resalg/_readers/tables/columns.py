@@ -1,7 +1,5 @@
 """What the columns of a table of agents or tasks mean, and its rows less the totals."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Headings that look as if they should be read, though they aren't."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

@@ -1,7 +1,5 @@
 """A table of the types of machine that can be bought."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping

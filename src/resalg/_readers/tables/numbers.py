@@ -1,7 +1,5 @@
 """Numbers as spreadsheets format them, brought back to the text syntax."""
 
-from __future__ import annotations
-
 import math
 import re
 

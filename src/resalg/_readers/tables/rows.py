@@ -1,7 +1,5 @@
 """The rows of a CSV or TSV file as spreadsheets save it: the separator, the header, the cells."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import io

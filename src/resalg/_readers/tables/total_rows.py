@@ -1,7 +1,5 @@
 """Recognises a table's rows of totals and subtotals, by their label and because they add up."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 

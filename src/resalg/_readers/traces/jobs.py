@@ -1,7 +1,5 @@
 """The jobs of a trace, as a reader collects them."""
 
-from __future__ import annotations
-
 from array import array
 
 import numpy as np

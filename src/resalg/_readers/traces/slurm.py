@@ -1,7 +1,5 @@
 """What Slurm's `sacct -P` prints. A job is one copy for each of its nodes."""
 
-from __future__ import annotations
-
 import math
 import re
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """The Standard Workload Format of the Parallel Workloads Archive, also as spreadsheets save it."""
 
-from __future__ import annotations
-
 import csv
 import io
 import math

@@ -1,7 +1,5 @@
 """Moments and durations, as programs and spreadsheets write them."""
 
-from __future__ import annotations
-
 import math
 import re
 from array import array
