@@ -137,7 +137,7 @@ def moving(agents, *tasks, lost="a", staying=(), **more):
 
 
 WEB, DB = {"app": "web"}, {"app": "db"}
-ONE_A_ZONE = task_of("web", Apart("zone"))
+ONE_A_ZONE = task_of("web", AtMost("zone", 1))
 TWO_CEILINGS = [AtMost("zone", 1, {"app": "none"}), AtMost("rack", 1, DB)]
 SHARP_EDGES = {
     "a stuck copy closes one zone and its successor another": moving(
@@ -148,6 +148,17 @@ SHARP_EDGES = {
     ),
     "rivals close agents": moving(
         in_zones("aa"), task_of("web", AtMost(None, 1, DB)), rivals=[task_of("db")] * 2
+    ),
+    "running tasks close agents": moving(
+        in_zones("aa"),
+        task_of("web", AtMost(None, 1, DB)),
+        staying=[(task_of("db"), "n0"), (task_of("db"), "n1")],
+    ),
+    "a rival's own rule closes a zone": moving(
+        in_zones("bbbb"), task_of("web"), rivals=[task_of("db", Apart("zone", WEB))]
+    ),
+    "a spread waits for a full zone": moving(
+        in_zones("a") | in_zones("b", {"mem": 1}, "full"), *[task_of("web", Spread("zone"))] * 2
     ),
     **{
         f"either of two ceilings may bind {order}": moving(
@@ -167,7 +178,7 @@ SHARP_EDGES = {
     "one name runs out while another lasts": moving(
         in_zones("aaa", {"cpus": 999, "mem": 5}),
         task_of("web", cpus=1, mem=4),
-        *[task_of("db", mem=2)] * 3,
+        *[task_of("db", cpus=1, mem=2)] * 3,
     ),
 }
 
