@@ -15,23 +15,25 @@ cdef Py_ssize_t FEW_HOLDS = 16  # up to this many are stopped for each call, and
 cdef class HoldIndex:
     # A hold stays listed once it has stopped.
 
-    cdef list ranked  # (priority, id), ascending
+    cdef list priorities  # ascending
+    cdef list ranked  # the ids, in that order
     cdef dict by_name  # to a list of ids
     cdef set ids
 
     def __cinit__(self, list holds not None):
         cdef Running hold
-        self.ranked = sorted([(priority_of(hold.task), hold.id) for hold in holds])
+        pairs = sorted([(priority_of(hold.task), hold.id) for hold in holds])
+        self.priorities, self.ranked = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         self.by_name, self.ids = {}, {hold.id for hold in holds}
         for hold in holds:
             self.by_name.setdefault((<TaskBase?>hold.task).name, []).append(hold.id)
 
     cdef Py_ssize_t count_below(self, int64_t priority) except -1:
-        return bisect_left(self.ranked, (priority,))
+        return bisect_left(self.priorities, priority)
 
     cdef list ids_between(self, Py_ssize_t start, Py_ssize_t stop):
         """In order of priority. The two numbers are from `count_below`."""
-        return [hold_id for _, hold_id in self.ranked[start:stop]]
+        return self.ranked[start:stop]
 
     cdef bint is_one_below(self, Running running, int64_t priority) except -1:
         return priority_of(running.task) < priority and running.id in self.ids
