@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import filterfalse
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +68,11 @@ def _spreads_in(tasks: Iterable[Task | Request]) -> list[Spread]:
 
 def handles_of(evictees: Iterable[DisplacedTask]) -> list[Running]:
     return [evictee.running for evictee in evictees if evictee.running is not None]
+
+
+def _one_for_each_rule(evictees: list[DisplacedTask]) -> dict[EvictionRule, DisplacedTask]:
+    """Many share one object, and its id is far quicker to hash than its fields."""
+    return {each.eviction: each for each in {id(e.eviction): e for e in evictees}.values()}
 
 
 def _keeps_to_known_rules(evictee: DisplacedTask) -> bool:
@@ -135,12 +142,12 @@ class Loss:
         self.evictees = [evictee for evictee in leaving if evictee.eviction.successor is not None]
         self.evictees += [DisplacedTask(None, EvictionRule(task)) for task in arriving]
         self.hanging = [evictee for evictee in leaving if evictee.eviction.hangs]
-        self.evictees.sort(key=lambda evictee: evictee.priority, reverse=True)
-        evictions = {evictee.eviction: evictee for evictee in (*self.evictees, *context.rivals)}
+        self.evictees.sort(key=attrgetter("priority"), reverse=True)
+        evictions = _one_for_each_rule([*self.evictees, *context.rivals])
         self.tasks = list(dict.fromkeys(evictee.task for evictee in evictions.values()))
         self.has_budgets = any(eviction.budgets for eviction in evictions)
         # The bound knows the rules of the tasks that run, and takes every budget to be paid back.
-        own = {each.eviction: each for each in self.evictees} if context.rivals else evictions
+        own = _one_for_each_rule(self.evictees) if context.rivals else evictions
         self._has_a_bound = all(map(_keeps_to_known_rules, own.values())) and all(
             eviction.pays_back for eviction in evictions if eviction.budgets
         )
@@ -227,7 +234,7 @@ class Loss:
         context, pins = self.context, self._pins(self.survivors)
         if not self._has_a_bound or any(map(context.may_preempt, context.rivals)):
             return False
-        free = [evictee for evictee in self.evictees if not pins.is_tied(evictee)]
+        free = list(filterfalse(pins.is_tied, self.evictees))
         if self.has_budgets and len(free) < len(self.evictees):
             return False
         starts, rivals = (Counter(map(successor_of, each)) for each in (free, context.rivals))

@@ -57,7 +57,7 @@ def scenario_of(loss: Loss, known: Sequence[RunResult] | None = None) -> Scenari
     blocked = handles_of(dict.fromkeys([*loss.hanging, *refused]))
     moving = [each for each in handles_of(loss.evictees + report.preempted) if each not in harmed]
     cautions = context.controllers.cautions(list(loss.lost), moving, blocked)
-    moved = [pair for pair in report.moved if pair[0].running not in harmed]
+    moved = (pair for pair in report.moved if not harmed or pair[0].running not in harmed)
     return Scenario(
         loss.named,
         verdict,
