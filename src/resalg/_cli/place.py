@@ -3,9 +3,9 @@
 import argparse
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from typing import Any
 
 from resalg._api.cluster import Policy
@@ -15,7 +15,7 @@ from resalg._cli import flags
 from resalg._cli.inputs import Inputs, report_doubts, task_table, warn
 from resalg._cli.pages import page_for
 from resalg._cli.summary import show_amounts
-from resalg._cli.terminal import progress, write_csv, write_json_with_list
+from resalg._cli.terminal import csv_cell, progress, write_cells, write_json_with_list
 from resalg._core import Request
 from resalg._helpers.wording import amounts_in, counted
 from resalg._readers.tables.tasks import TaskTable
@@ -77,15 +77,16 @@ class _Assignments:
     def add_all(self, lines: Iterable[Line]) -> None:
         with progress("Placing") as advance:
             for name, count, shape in lines:
-                tried = count if count <= _BATCH else self._add_many(name, count, shape)
-                self.names.append(name)
-                self.tried.append(tried)
                 if count == 1:
                     self.batch.append(shape)
                     self.batch_names.append(name)
                 elif count <= _BATCH:
                     self.batch += [shape] * count
                     self.batch_names += [name] * count
+                else:
+                    count = self._add_many(name, count, shape)
+                self.names.append(name)
+                self.tried.append(count)
                 if len(self.batch) >= _BATCH:
                     advance(self._place_batch())
             self._place_batch()
@@ -121,14 +122,15 @@ class _Assignments:
     def placed(self) -> int:
         return len(self.positions) - self.positions.count(-1)
 
-    def __iter__(self) -> Iterator[tuple[str, str | None]]:
-        agents = map((*self.inputs.cluster.ids, None).__getitem__, self.positions)
-        for row, (name, tried) in enumerate(zip(self.names, self.tried, strict=True)):
-            if tried == 1:
-                yield name, next(agents)
-            else:
-                yield from zip(repeat(name), islice(agents, tried))
-                yield from repeat((name, None), self.untried.get(row, 0))
+    def pairs(self, form: Callable[[str], object]) -> Iterator[tuple[object, object]]:
+        """Each task's name and agent, in some form."""
+        agents = map((*map(form, self.inputs.cluster.ids), None).__getitem__, self.positions)
+        if self.tried.count(1) == len(self.tried):
+            return zip(map(form, self.names), agents, strict=True)
+        return chain.from_iterable(
+            zip(repeat(form(name)), chain(islice(agents, n), repeat(None, self.untried.get(at, 0))))
+            for at, (name, n) in enumerate(zip(self.names, self.tried, strict=True))
+        )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -150,10 +152,10 @@ def run(args: argparse.Namespace) -> int:
         report: dict[str, object] = {"placed": placed, "unplaced": len(assignments) - placed}
         report |= {"used": dict(cluster.used()), "excluded": dict(cluster.excluded)}
         report |= {"unmodelled": inputs.doubts} if inputs.doubts else {}
-        items = ({"task": task, "agent": agent} for task, agent in assignments)
+        items = ({"task": task, "agent": agent} for task, agent in assignments.pairs(str))
         write_json_with_list(report, "assignments", items)
     elif args.format == "csv":
-        write_csv(("task", "agent"), assignments)
+        write_cells(chain([("task", "agent")], assignments.pairs(csv_cell)))
     else:
         _show(inputs, assignments)
     return report_doubts(args.format, inputs.doubts) or int(placed < len(assignments))

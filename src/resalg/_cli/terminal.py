@@ -2,6 +2,7 @@
 
 import csv
 import importlib
+import io
 import json
 import os
 import sys
@@ -9,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from types import ModuleType
 
 import msgspec
@@ -63,13 +64,14 @@ def write_json_with_list(document: Mapping[str, object], key: str, items: Iterat
     sys.stdout.write(start)
     separator = ""
     while some := list(islice(items, _ITEMS_AT_ONCE)):
-        text = msgspec.json.format(json.dumps([some]))  # nested as deep as it is in the document
+        nested = json.dumps([some], check_circular=False)  # as deep as it is in the document
+        text = msgspec.json.format(nested)
         sys.stdout.write(separator + text.removeprefix("[\n  [").removesuffix("\n  ]\n]"))
         separator = ","
     print("\n  " * len(separator) + "]" + end)
 
 
-def _csv_cell(value: object) -> object:
+def csv_cell(value: object) -> object:
     if isinstance(value, str):
         if value.isprintable() and value[:1].isalnum():
             return value
@@ -79,14 +81,19 @@ def _csv_cell(value: object) -> object:
     if isinstance(value, float):
         return amount_text(round(value * 1000)) if value < 1e12 else f"{value:.0f}"
     if isinstance(value, dict):
-        value = [f"{key}:{_csv_cell(item)}" for key, item in value.items()]
-    return _csv_cell("; ".join(value)) if isinstance(value, (list, tuple)) else value
+        value = [f"{key}:{csv_cell(item)}" for key, item in value.items()]
+    return csv_cell("; ".join(value)) if isinstance(value, (list, tuple)) else value
 
 
 def write_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(_csv_cell, headings))
-    writer.writerows(map(_csv_cell, row) for row in rows)
+    write_cells(chain([map(csv_cell, headings)], (map(csv_cell, row) for row in rows)))
+
+
+def write_cells(rows: Iterator[Iterable[object]]) -> None:
+    """Of what `csv_cell` gives. A write for each row would be slow if the output is unbuffered."""
+    while some := list(islice(rows, _ITEMS_AT_ONCE)):
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(some)
+        sys.stdout.write(text.getvalue())
 
 
 def charts() -> ModuleType:

@@ -238,12 +238,16 @@ class OpenTable:
                 raise ParseError(
                     f"row {number}: there is no id in the column {shown(self.id_heading)}"
                 )
-            for name in blanks:
-                self.notes.add(f"a blank {name} cell was read as none", f"row {number}")
+            if blanks:
+                self._note_blanks(number, blanks)
             if unnamed:
                 self._refuse_numbers(number, unnamed, cells)
             yield number, own_id or str(ordinal), count, shape, cells
         units.finish()
+
+    def _note_blanks(self, number: int, names: list[str]) -> None:
+        for name in names:
+            self.notes.add(f"a blank {name} cell was read as none", f"row {number}")
 
     def _refuse_numbers(self, number: int, unnamed: list[int], cells: list[str]) -> None:
         for at in unnamed:

@@ -27,23 +27,23 @@ class Sheet:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's number and its trimmed cells, of which there are no more than headings."""
-        width, first = len(self.header), self.header[0]
+        width, first, below = len(self.header), self.header[0], self.header_row + 1
         number, cells = 0, self.header
         for number, cells, spans_lines in _rows(self.text, self.separator):
-            if number <= self.header_row:
-                continue
-            if number == self.header_row + 1 and all(map(_RULE.fullmatch, cells)):
+            if number <= below and (number < below or all(map(_RULE.fullmatch, cells))):
                 continue
             if cells[0].lower() == first and _headings(cells) == self.header:
                 continue
-            if len(cells) > width and any(cells[width:]):
-                raise ParseError(
-                    f"row {number} has more cells than the header's {width}: put quotes around "
-                    f"a cell that holds {shown(self.separator)}"
-                )
+            if len(cells) > width:
+                if any(cells[width:]):
+                    raise ParseError(
+                        f"row {number} has more cells than the header's {width}: put quotes around "
+                        f"a cell that holds {shown(self.separator)}"
+                    )
+                del cells[width:]
             if spans_lines and any(map(self._holds_a_row, spans_lines)):
                 raise ParseError(f"row {number}: a quote is never closed, and hides the next rows")
-            yield number, cells[:width] if len(cells) > width else cells
+            yield number, cells
         if len(cells) < width and not self.text.endswith(("\n", "\r")):
             raise ParseError(f"row {number} is cut short; is the file truncated?")
 
