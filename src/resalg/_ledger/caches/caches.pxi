@@ -152,6 +152,9 @@ cdef class Caches:
 
 TAINTS = object()
 cdef Py_ssize_t MAX_CODED_COLUMNS = 64  # each takes four bytes an agent
+# The attributes of the first few agents are encoded as agents arrive, while their values repeat.
+# Otherwise the first decision that selects by one would pause, for 8 ms on 100,000 agents.
+cdef Py_ssize_t EARLY_SLOTS = 8, EARLY_COLUMNS = 8
 
 
 @cython.no_gc
@@ -205,6 +208,11 @@ cdef class Codes:
 @cython.no_gc
 cdef class Attributes:
     cdef Codes column(self, object key):
+        cdef Codes column = self.encoded(key)
+        column.was_asked_for = True
+        return column
+
+    cdef Codes encoded(self, object key):
         cdef Codes column = self.columns.get(key)
         cdef Py_ssize_t slot
         if column is None:
@@ -222,6 +230,7 @@ cdef class Attributes:
     cdef int follow(self, Py_ssize_t slot, Row old, Row new) except -1:
         cdef bint is_other = old is VACANT or new is VACANT or old.attributes is not new.attributes
         cdef Codes column
+        cdef Py_ssize_t most
         if not is_other and old.taints is new.taints:
             return 0
         self.attribute_changes += is_other
@@ -230,10 +239,14 @@ cdef class Attributes:
             self.attribute_rewrites += is_other
             self.taint_rewrites += 1
         self.slots_seen = self.agents.slots()
+        if self.agents.slots() <= EARLY_SLOTS and new.attributes:
+            for name in list(new.attributes)[:max(EARLY_COLUMNS - len(self.columns), 0)]:
+                self.encoded(name)
         if not self.columns:
             return 0
         for column in list(self.columns.values()):
-            if len(column.values) > 2 * self.agents.slots() + 64:  # most are no longer in use
+            most = 2 * self.agents.slots() if column.was_asked_for else self.agents.slots() // 16
+            if len(column.values) > most + 64:
                 del self.columns[column.key]
             elif is_other or column.key is TAINTS:
                 column.read(self.agents, slot)

@@ -13,6 +13,7 @@ cdef class Codes:
     cdef Ints codes  # for whole runs of slots
     cdef list values  # by code; it may have some that no agent has any longer
     cdef dict by_value
+    cdef bint was_asked_for
     cdef bint is_one_each  # each slot's code is its own number, as with host names
 
     cdef int read(self, Agents agents, Py_ssize_t slot) except -1
@@ -36,6 +37,7 @@ cdef class Attributes:
     cdef int64_t names_at
 
     cdef Codes column(self, object key)
+    cdef Codes encoded(self, object key)
     cdef int follow(self, Py_ssize_t slot, Row old, Row new) except -1
     cdef Mask meeting(self, object requirement)
     cdef Mask matching(self, tuple selector, dict known)
