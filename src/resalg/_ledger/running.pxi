@@ -9,6 +9,7 @@ cdef class Extras:
 
 
 @cython.no_gc
+@cython.freelist(8)
 cdef class Running:
     """A task on an agent, from `Cluster.start` or `place`. Pass it, or its `id`, to `stop`.
 

@@ -72,9 +72,11 @@ cdef object refusal_on(Store store, Py_ssize_t slot, task, Request request, Mask
     if check is None or check.reason.rank > ROOM_RANK:
         if not request_fits(row.free, request):
             return refusal(row.free, (request,), missing_for(row.free, request))
-        if (share := first_lacking(row, needs_of(task))) is not None:
+        if (needs := needs_of(task)) is None:
+            pass
+        elif (share := first_lacking(row, needs)) is not None:
             reason = f"no device has {share.plain.name}:{share.amount / <double>WHOLE:g} free"
-        elif not has_a_cell_for(row, request, needs_of(task)):
+        elif not has_a_cell_for(row, request, needs):
             reason = f"it has no cell of {shown(task.within)} with room"
     if reason is None and check is None:
         return None
