@@ -5,8 +5,8 @@
 # room for as many intervals as both inputs together.
 
 from libc.stdint cimport uint64_t
-from libc.stdlib cimport qsort
-from libc.string cimport memcpy, memmove
+from libc.stdlib cimport calloc, free, malloc, qsort
+from libc.string cimport memcpy, memmove, memset
 
 from resalg._kernels.fixed cimport quotient, wide
 
@@ -18,6 +18,8 @@ cdef struct Interval:
 
 cdef enum:
     LOPSIDED = 8  # past this ratio of lengths, searching and copying beats stepping
+    FEW_TO_SORT = 48  # up to here, an insertion sort beats counting digits
+    CROWDED = 4  # with fewer members than this to an interval, a table of them beats a sort
 
 
 cdef inline bint reaches(uint64_t last, uint64_t first) noexcept nogil:
@@ -254,6 +256,83 @@ cdef inline int by_first(const void* a, const void* b) noexcept nogil:
     return (left > right) - (left < right)
 
 
+cdef inline void sort_few(Interval* items, Interval* end) noexcept nogil:
+    cdef Interval* at = items + 1
+    cdef Interval* place
+    cdef Interval moved
+    while at < end:
+        moved, place = at[0], at
+        while place > items and place[-1].first > moved.first:
+            place[0] = place[-1]
+            place -= 1
+        place[0] = moved
+        at += 1
+
+
+cdef inline Interval* longest_by_first(
+    Interval* items, Interval* end, uint64_t lowest, Py_ssize_t span
+) noexcept nogil:
+    """Keep only the longest interval that starts at each member, in order. All the members lie
+    within `span` from `lowest` on. Returns the new end, or NULL if memory is short."""
+    cdef uint64_t* sizes = <uint64_t*>calloc(span, sizeof(uint64_t))
+    cdef Interval* at = items
+    cdef Py_ssize_t i
+    if sizes == NULL:
+        return NULL
+    while at < end:
+        sizes[at.first - lowest] = max(sizes[at.first - lowest], at.last - at.first + 1)
+        at += 1
+    for i in range(span):
+        if sizes[i]:
+            items[0] = Interval(lowest + i, lowest + i + (sizes[i] - 1))
+            items += 1
+    free(sizes)
+    return items
+
+
+cdef inline bint sort_by_digits(
+    Interval* items, Py_ssize_t count, uint64_t lowest, uint64_t span
+) noexcept nogil:
+    """A radix sort. Returns False if memory is short."""
+    cdef Interval* spare = <Interval*>malloc(count * sizeof(Interval))
+    cdef Interval* source = items
+    cdef Interval* target = spare
+    cdef Py_ssize_t[256] places
+    cdef Py_ssize_t total, i
+    cdef int shift = 0
+    if spare == NULL:
+        return False
+    while shift < 64 and span >> shift:
+        memset(places, 0, sizeof(places))
+        for i in range(count):
+            places[source[i].first - lowest >> shift & 255] += 1
+        total = 0
+        for i in range(256):
+            places[i], total = total, total + places[i]
+        for i in range(count):
+            target[places[source[i].first - lowest >> shift & 255]] = source[i]
+            places[source[i].first - lowest >> shift & 255] += 1
+        source, target, shift = target, source, shift + 8
+    if source != items:
+        memcpy(items, source, count * sizeof(Interval))
+    free(spare)
+    return True
+
+
+cdef inline Interval* sort_many(Interval* items, Interval* end) noexcept nogil:
+    """Returns the new end, since it may drop intervals that others cover."""
+    cdef uint64_t lowest = items.first, highest = items.last
+    cdef Interval* kept = NULL
+    cdef Py_ssize_t i
+    for i in range(end - items):
+        lowest, highest = min(lowest, items[i].first), max(highest, items[i].last)
+    if highest - lowest < <uint64_t>(CROWDED * (end - items)):
+        kept = longest_by_first(items, end, lowest, highest - lowest + 1)
+    if kept == NULL and not sort_by_digits(items, end - items, lowest, highest - lowest):
+        qsort(items, end - items, sizeof(Interval), by_first)
+    return end if kept == NULL else kept
+
+
 cdef inline Interval* normalise(Interval* items, Interval* end) noexcept nogil:
     """Sort and merge any intervals in place, and return the new end."""
     cdef Interval* at = items + 1
@@ -262,8 +341,10 @@ cdef inline Interval* normalise(Interval* items, Interval* end) noexcept nogil:
         return end
     while at < end and at[-1].first <= at.first:
         at += 1
-    if at < end:
-        qsort(items, end - items, sizeof(Interval), by_first)
+    if at < end and end - items <= FEW_TO_SORT:
+        sort_few(items, end)
+    elif at < end:
+        end = sort_many(items, end)
     at = items + 1
     while at < end:
         if reaches(out.last, at.first):
