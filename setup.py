@@ -41,7 +41,7 @@ flags = [
     "-fvisibility=hidden",
 ]
 if build in ("sanitize", "fuzz"):  # a block that is kept for reuse would hide a use after free
-    flags.append("-DCYTHON_USE_FREELISTS=0")
+    flags += ["-DCYTHON_USE_FREELISTS=0", "-DRESALG_SANITIZED"]
 if sys.platform == "linux":
     flags.append("-fno-plt")
 headers = [str(path) for path in Path("src/resalg/_kernels").glob("*.h")]
@@ -51,7 +51,7 @@ extensions = [
         f"resalg.{module}",
         [f"src/resalg/{module.replace('.', '/')}.pyx"],
         include_dirs=["src/resalg/_kernels"],
-        depends=headers if module in ("_ledger", "_scheduler", "_replay") else [],
+        depends=[] if "." in module else headers,
         extra_compile_args=flags,
         # atheris preloads the fuzzer's runtime, but nothing preloads that for undefined behaviour.
         extra_link_args=["-fsanitize=undefined"] if build == "sanitize" else [],

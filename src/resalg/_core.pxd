@@ -266,8 +266,22 @@ cdef class Request:
     cdef bint monotone  # what doesn't fit an offer fits no part of it
 
 
+# Makes single values of an array's rows. `sources` is owned, and points into `owners`.
+@cython.final
+cdef class RowReader:
+    cdef void* sources
+    cdef tuple owners
+    cdef Py_ssize_t size
+    cdef Py_ssize_t lane_count
+    cdef Py_ssize_t scattered_count
+
+    cpdef Resources row(self, Py_ssize_t row)
+
+
 cdef Traits NO_TRAITS
 
+cpdef Py_ssize_t core_count() except -1
+cpdef bint is_missing(object value) except -1
 cdef str exact_text(object value, str what)
 cdef str checked_role(object role)
 cdef int64_t amount_of(object number) except -1
@@ -283,6 +297,9 @@ cdef object members_intersection(object a, object b)
 cdef Kind kind_of(str name, unsigned int value_type, Traits traits, int64_t size)
 cdef Traits draft_of(Traits traits)
 cdef Traits intern_traits(Traits draft)
+cdef Reservation new_reservation(role, bint dynamic, principal, labels)
+cdef Traits reserved_traits(Traits unreserved, tuple reservations)
+cdef Traits unreserved_traits(Traits traits)
 cdef Traits reserved_to(str role)
 cdef Kind plain_kind(object name)
 cdef Packed new_packed(type cls, Py_ssize_t room)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, Literal, TypeAlias, final
+from typing import Any, ClassVar, Literal, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -281,6 +281,8 @@ class Resources(Packed):
     `a + b` adds, `a - b` subtracts and clamps at nothing, and `a & b` is what both have.
     Comparisons go by containment. Iteration gives one Resource per copy, in canonical order.
     """
+
+    ndim: ClassVar[int]
 
     def __new__(
         cls,
@@ -600,3 +602,181 @@ class Request:
     def __hash__(self) -> int: ...
 
 def restore_amounts(type_name: str, pairs: Iterable[tuple[str, int]]) -> Any: ...
+
+_Array: TypeAlias = NDArray[Any]
+_Cells: TypeAlias = _Array | Difference
+_Kinds: TypeAlias = tuple[Kind, ...]
+_Sign: TypeAlias = Literal["+", "-", "&"]
+INTERVAL: np.dtype[np.void]
+
+@final
+class Kind: ...
+
+class RowFault(Exception):
+    """A kernel can't do this row. The rule for a single value then says why."""
+
+    row: int
+
+    def __init__(self, row: int) -> None: ...
+
+@final
+class Difference:
+    """Stands for the cells of `a - b`, which are whole arrays of one width.
+
+    These kernels wait for memory, and subtracting again in the cache is quicker than storing it.
+    """
+
+    def __new__(cls, a: _Array, b: _Array) -> Difference: ...
+    @property
+    def a(self) -> _Array: ...
+    @property
+    def b(self) -> _Array: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def itemsize(self) -> int: ...
+    def __len__(self) -> int: ...
+
+@final
+class RowReader:
+    def __new__(
+        cls, size: int, lanes: list[tuple[Kind, Any]], scattered: list[tuple[_Kinds, _Array, Any]]
+    ) -> RowReader: ...
+    def row(self, row: int) -> Resources: ...
+    def rows(self, start: int, stop: int) -> list[Resources]: ...
+    def answer(self, request: Request, answers: _Array) -> None:
+        """Ask each row whose answer isn't 0 yet: for bools whether it fits, or else how often."""
+
+@final
+class RowWriter:
+    """A row may have one kind several times. After an error, the writer is of no more use."""
+
+    def __new__(cls, first_row: int = 0) -> RowWriter: ...
+    @property
+    def size(self) -> int: ...
+    def add_values(self, values: Iterable[object]) -> None:
+        """Each is what Resources takes, or is missing."""
+
+    def add_texts(self, addresses: _Array, sizes: _Array) -> None:
+        """The caller keeps the UTF-8 at those addresses alive."""
+
+    def add_cells(self, name: str, traits: Traits, cells: Iterable[object]) -> None:
+        """Each is a value of one heading, or is missing."""
+
+    def finished(self) -> list[tuple[_Kinds, _Array, _Array, _Array, tuple[str, ...]]]:
+        """For each type of value: its kinds by code, keys, cells, pool and words."""
+
+def core_count() -> int: ...
+def free_idle_blocks() -> None:
+    """For tests and benchmarks."""
+
+def is_missing(value: object) -> bool:
+    """None, NaN or pandas's NA."""
+
+def combine_amounts(sign: _Sign, a: _Cells, b: _Cells) -> _Array:
+    """`sign` is +, - or &."""
+
+def keep_covering_amounts(flags: _Array, a: _Cells, b: _Cells) -> None:
+    """Clear the flags of the rows where `a` is less than `b`."""
+
+def limit_copies(copies: _Array, cells: _Cells, amount: int) -> None:
+    """Lower each row's copies to how often its cell holds an amount, which is above 0."""
+
+def sum_amounts(cells: _Cells, groups: _Array, group_count: int) -> _Array:
+    """The fault is a group's."""
+
+def amounts_of_numbers(numbers: _Array) -> _Array:
+    """From float64, in which NaN is none, or int64 or uint64. The fault is an invalid amount."""
+
+def numbers_of_amounts(cells: _Array) -> _Array:
+    """The float nearest to each amount."""
+
+def positions_in(keys: _Array, sought: _Array) -> _Array:
+    """Where each sought key is among the keys, or -1. Both ascend."""
+
+def combine_members(
+    sign: _Sign, a: _Array, a_pool: _Array, b: _Array, b_pool: _Array
+) -> tuple[_Array, _Array]:
+    """`sign` is +, - or &. Returns the cells and the pool."""
+
+def compact_members(cells: _Array, pool: _Array) -> tuple[_Array, _Array]:
+    """The same lists in a new pool, in the order of the rows and with no gaps."""
+
+def keep_covering_members(
+    flags: _Array, a: _Array, a_pool: _Array, b: _Array, b_pool: _Array
+) -> None:
+    """Clear the flags of the rows where `a` lacks a member of `b`."""
+
+def amounts_of_members(cells: _Array, pool: _Array) -> _Array:
+    """How many each row has, in thousandths."""
+
+def members_of_lists(
+    starts: _Array, stops: _Array, firsts: _Array, lasts: _Array | None, largest: int
+) -> tuple[_Array, _Array]:
+    """Each row has the intervals from its start up to its stop, in any order.
+
+    Without `lasts`, `firsts` is a pool. The fault is an inverted interval, or a member that is
+    past `largest`, as a negative one is.
+    """
+
+def unite_members(
+    cells: _Array, pool: _Array, groups: _Array, group_count: int
+) -> tuple[_Array, _Array]: ...
+def kind_parts(kind: Kind) -> tuple[str, int, Traits, int]:
+    """The name, the value's type as a number, the traits, and the size of an indivisible one."""
+
+def kind_with(name: str, value_type: int, traits: Traits, size: int) -> Kind:
+    """From parts that may come from a file."""
+
+def kind_of_heading(heading: str) -> tuple[str, Traits, bool]:
+    """The name and the traits of resource text that ends before its colon, and whether it is of a
+    volume or a whole disk. Like a key of a mapping, a heading with no brackets may be any name.
+    """
+
+def lanes_of(held: Resources) -> list[tuple[Kind, int | _Array]] | None:
+    """Each entry's kind and its amount or pool; or None if one is a set, or is spelt."""
+
+def highest_group(groups: _Array) -> int:
+    """-1 if there are none. One that is negative or huge counts as 2**32-1."""
+
+def is_spelt_kind(kind: Kind) -> bool: ...
+def is_plain_kind(kind: Kind) -> bool: ...
+def unallocated_kind(kind: Kind) -> Kind: ...
+def sample_of(kind: Kind) -> Resource:
+    """A scalar Resource with its name and traits."""
+
+def in_canonical_order(kinds: _Kinds) -> tuple[_Kinds, _Array, _Array]:
+    """Their distinct identities in order, each one's index among those, and which are spelt.
+
+    It takes linear time for two ordered tuples one after the other.
+    """
+
+def code_of_kind(kinds: _Kinds, kind: Kind) -> int:
+    """Its index among some identities that are in order, or -1."""
+
+def names_of_kinds(kinds: _Kinds) -> set[str]: ...
+def units_of_kinds(kinds: _Kinds) -> tuple[_Array | None, _Array]:
+    """What `entry_quantity` multiplies each one's cell by, and whether it counts one copy at most;
+    or two Nones, if all are divisible.
+    """
+
+def kinds_kept_by(keep: Callable[[Resources], Resources], kinds: _Kinds) -> _Array:
+    """Whether each passes one of the filters of Resources. That sees them all as one value, which
+    may be out of order, so it must keep or drop whole entries by their kinds.
+    """
+
+def drawn_on(request: Request, index: int, held: Resources) -> Resources:
+    """A filter: what the amount and the members of one of a request's wants may draw on."""
+
+def parts_of_wants(
+    request: Request,
+) -> list[tuple[str, int, bool, Ranges | frozenset[str] | None, bool]]:
+    """For each want: its name, the thousandths that must be drawable, whether that is a fraction,
+    the exact members or None, and whether it has blocks or disks too.
+    """
+
+def texts_at(addresses: _Array, sizes: _Array, as_bytes: bool) -> list[Any]:
+    """The caller keeps the bytes at those addresses alive."""
+
+def distinct_texts_at(addresses: _Array, sizes: _Array) -> tuple[tuple[str, ...], _Array]:
+    """The distinct ones as a tuple, and for each its index among those."""

@@ -55,10 +55,10 @@ def entry_text(resource: Resource, copies: int | None) -> str:
     text = amount_text(value) if isinstance(value, int) else members_text(value)
     if copies is not None and (copies > 1 or resource.is_shared):
         text += f"<{copies}>"
-    return f"{resource.name}{_decorations(resource._traits)}:{text}"
+    return f"{resource.name}{decorations(resource._traits)}:{text}"
 
 
-def _decorations(traits: Traits) -> str:
+def decorations(traits: Traits) -> str:
     before = "" if traits.allocation_role is None else f"(allocated: {traits.allocation_role})"
     after = ""
     if traits.source or traits.volume or traits.blank_disk:

@@ -8,10 +8,6 @@ cdef Py_ssize_t SHIFT_WORK = 1 << 21  # agents times requests in one turn: a few
 cdef Py_ssize_t MAX_BATCH_COLUMNS = 32  # bounds what a batch keeps alive
 
 
-cpdef Py_ssize_t core_count() except -1:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 cdef int run_on_threads(object work, Py_ssize_t threads) except -1:
     """Call `work` on this thread and on others. A pool that was kept would hang after a fork."""
     if threads <= 1:

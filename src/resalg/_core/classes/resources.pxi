@@ -112,6 +112,8 @@ cdef class Resources(Packed):
     Comparisons go by containment. Iteration gives one Resource per copy, in canonical order.
     """
 
+    ndim = 0  # so that pandas takes it for one cell, although it can be iterated
+
     def __cinit__(self, source=(), /, **amounts):
         cdef Builder builder = new_builder()
         add_source(builder, source)

@@ -108,6 +108,10 @@ cdef class Reservation:
         )
 
 
+cdef Reservation new_reservation(role, bint dynamic, principal, labels):
+    return Reservation(role, dynamic=dynamic, principal=principal, labels=labels)
+
+
 cpdef Reservation read_reservation(role, dynamic, principal, labels, bytes wire):
     """A Reservation with everything that a message can say."""
     cdef Reservation made = Reservation(role, dynamic=dynamic, principal=principal, labels=labels)

@@ -194,6 +194,12 @@ cdef Traits with_reservations(Traits traits, tuple reservations):
     return intern_traits(draft)
 
 
+cdef Traits reserved_traits(Traits unreserved, tuple reservations):
+    cdef Traits traits = with_reservations(unreserved, reservations)
+    traits.unreserved = unreserved if reservations else None
+    return traits
+
+
 cdef Traits with_allocation(Traits traits, object role):
     cdef Traits draft = draft_of(traits)
     draft.allocation_role = role

@@ -14,6 +14,7 @@ from resalg._api.plans import Scenario, Verdict
 from resalg._api.questions import agents_by
 from resalg._api.selectors import Where, selector_of
 from resalg._api.task import label_of
+from resalg._core import core_count
 from resalg._errors import ResourceError
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import keys_in
@@ -24,7 +25,7 @@ from resalg._planning.losses.loss import Loss, LossContext, LossOptions
 from resalg._planning.losses.scenarios import scenario_of, worst_of
 from resalg._planning.platform import Platform
 from resalg._planning.reasons import doubts_about
-from resalg._scheduler import core_count, place_group
+from resalg._scheduler import place_group
 from resalg._simulation.displaced import Event
 from resalg._simulation.scheduler import random_policy
 from resalg._snapshots.snapshot import Snapshot, platform_adding, platform_of, snapshot_of
