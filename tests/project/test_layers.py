@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2] / "src/resalg"
 
 # Each may import from its own line and from those below it.
 LAYERS = [
-    ["__init__", "_public", "__main__", "_cli"],
+    ["__init__", "pandas", "_public", "__main__", "_cli"],
     ["planning", "_planning"],
     ["_sweep"],
     ["_snapshots"],
@@ -20,6 +20,7 @@ LAYERS = [
     ["_replay"],
     ["_scheduler"],
     ["_ledger"],
+    ["_arrays"],
     ["_core"],
     ["_kernels", "_helpers", "_pickling", "_errors"],
 ]
@@ -86,6 +87,7 @@ def test_imports_run_one_way():
 
 def test_nothing_above_the_api_reads_private_members():
     above = [path for path in sources(".py") if DEPTHS[part_of(path)] < DEPTHS["_api"]]
+    above.remove(ROOT / "pandas.py")  # the names of pandas's own interface start with _
     assert len(above) > 30
     assert {path.name: found for path in above if (found := private_reads(path.read_text()))} == {}
 
