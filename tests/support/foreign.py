@@ -21,6 +21,8 @@ def _rename_and_extend(message):
 
 for _message in _file.message_type:
     _rename_and_extend(_message)
+_task = _file.message_type.add(name="Task")  # with nothing else, and under a tag of two bytes
+_task.field.add(name="resources", number=40, type=11, label=3, type_name=".mesos.v1.Resource")
 descriptor_pool.Default().Add(_file)
 
 
@@ -29,4 +31,4 @@ def _class(name):
     return message_factory.GetMessageClass(descriptor)
 
 
-Resource, Offer, Operation = map(_class, ["Resource", "Offer", "Offer.Operation"])
+Resource, Offer, Operation, Task = map(_class, ["Resource", "Offer", "Offer.Operation", "Task"])

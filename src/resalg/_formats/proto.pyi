@@ -1,7 +1,9 @@
 """Types for the compiled message converters. `make stubs` copies the docstrings here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
+
+from google.protobuf.message import Message
 
 from resalg._core import Resource, Resources
 
@@ -34,3 +36,25 @@ def check_complete(message: Any, place: str) -> int:
 
 def forget_kinds() -> None:
     """For tests that count the kinds that are alive."""
+
+def from_bytes(
+    data: bytes | bytearray | memoryview, message: type[Message] | None = None
+) -> Resources:
+    """The resources of a serialized message. Its other fields are skipped.
+
+    `message` is its class: by default an Offer, or any other that has a field `resources`.
+    """
+
+def to_bytes(
+    resources: Resources | Resource,
+    message: type[Message] | None = None,
+    format: Literal["refined", "legacy", "endpoint"] = "refined",
+) -> bytes:
+    """A serialized message with only its field `resources`, for `MergeFromString` or to append to
+    other bytes. `message` is as for `from_bytes`, and `format` as for `to_proto`.
+    """
+
+def each_from_bytes(
+    buffers: Iterable[object], message: type[Message] | None
+) -> Iterator[Resources | None]:
+    """Gives None for a buffer that is missing."""

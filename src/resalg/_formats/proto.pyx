@@ -1,16 +1,19 @@
 """Resources to and from protobuf messages, ours or the caller's."""
 
 cimport cython
+from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from cpython.object cimport PyObject
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from resalg._core cimport (
-    INDIVISIBLE, MEMBERS, NO_TRAITS, RANGES, Builder, Entry, Kind, Ranges, Resources, Traits, Value,
-    amount_of_double, as_resources, distinct_items, exact_text, item_count, kind_of, number_of,
-    ranges_from,
+    INDIVISIBLE, MEMBERS, NO_TRAITS, RANGES, Builder, Entry, Kind, Ranges, Reservation, Resources,
+    Traits, Value, amount_of_double, as_resources, distinct_items, exact_text, is_missing,
+    item_count, kind_of, new_reservation, number_of, ranges_from, reserved_traits,
+    unreserved_traits,
 )
 from resalg._formats.dicts cimport WIRE, traits_from
 from resalg._kernels.intervals cimport Interval
@@ -24,6 +27,7 @@ from resalg._errors import INPUT_FAULTS, InvalidResource, ParseError, located, s
 from resalg.messages import Offer, Resource
 
 include "wire.pxi"
+include "reservations.pxi"
 
 # Resource's field numbers. The three values come in the order of Value.Type.
 cdef enum:
@@ -190,13 +194,17 @@ cdef int add_bytes(Builder builder, Span resource, dict seen) except -1:
     cdef Parts parts = Parts(resource, resource, resource)
     cdef bint is_usual = split(resource, &parts)
     cdef Kind kind = known_kind(&parts) if is_usual else None
+    if kind is None and is_usual:
+        kind = reserved_kind(&parts)
     if kind is not None and add_value(builder, kind, parts.value):
         return 0
     message = parsed(bytes_of(resource), Resource)
     cdef Traits traits = add_message(builder, message, seen)
     # More fields could follow that protobuf has merged into the value, or put in place of the name.
     if is_usual and message.SerializePartialToString() == bytes_of(resource):
-        remember(&parts, kind_of(message.name, message.type, traits, 0))
+        kind = kind_of(message.name, message.type, traits, 0)
+        remember_unreserved(&parts, kind)
+        remember(&parts, kind)
 
 
 cdef bint is_resource(object message) except -1:
@@ -222,24 +230,27 @@ cpdef Resources read_messages(object messages, str place):
     return <Resources>builder.finish(Resources)
 
 
-cdef Resources read_offer(object offer):
-    """With one call into protobuf. None if that won't do, as when something is wrong."""
-    cdef bytes wire = (
-        write_an_offer(offer) if type(offer) is Offer else offer.SerializePartialToString()
-    )
-    cdef Span rest = span_of(wire), field
+cdef Resources read_field(bytes wire, uint64_t wanted):
+    """The resources under one tag. None if that won't do, as when something is wrong."""
+    cdef Span rest = span_of(wire), field = rest
     cdef Builder builder = Builder.__new__(Builder)
     cdef dict seen = {}
     cdef uint64_t tag
     while rest.at < rest.end:
-        if not (take_varint(&rest, &tag) and tag & 7 == 2 and take_sized(&rest, &field)):
+        if not take_field(&rest, &tag, &field):
             return None
-        if tag == RESOURCES_TAG:
+        if tag == wanted:
             try:
                 add_bytes(builder, field, seen)
             except INPUT_FAULTS:
                 return None
     return <Resources>builder.finish(Resources)
+
+
+cdef inline Resources read_offer(object offer):
+    """With one call into protobuf."""
+    wire = write_an_offer(offer) if type(offer) is Offer else offer.SerializePartialToString()
+    return read_field(<bytes?>wire, RESOURCES_TAG)
 
 
 cdef inline bint is_offer(object data) except -1:
@@ -266,6 +277,47 @@ def from_proto(data):
     elif isinstance(data, (str, bytes)) or data is None:
         raise wrong_type("data", "a message or an iterable of them", data)
     return read_messages(data, "resources")
+
+
+cdef uint64_t resources_tag(object cls) except 0:
+    if cls is None or cls is Offer:
+        return RESOURCES_TAG
+    is_class = isinstance(cls, type) and issubclass(cls, Message) and cls.DESCRIPTOR is not None
+    field = cls.DESCRIPTOR.fields_by_name.get("resources") if is_class else None
+    if field is None or getattr(field.message_type, "name", None) != "Resource":
+        raise TypeError("message must be a generated Mesos class that has a list of `resources`")
+    return <uint64_t>field.number << 3 | SIZED
+
+
+cdef Resources read_bytes(object data, object cls, uint64_t tag):
+    if type(data) is not bytes:
+        if not PyObject_CheckBuffer(data):
+            raise wrong_type("data", "bytes", data)
+        data = memoryview(data).tobytes()
+    cdef Resources found = read_field(<bytes>data, tag)
+    if found is None:
+        found = read_messages(parsed(data, cls or Offer).resources[:], "resources")
+    return found
+
+
+def from_bytes(data, message=None):
+    """The resources of a serialized message. Its other fields are skipped.
+
+    `message` is its class: by default an Offer, or any other that has a field `resources`.
+    """
+    return read_bytes(data, message, resources_tag(message))
+
+
+def each_from_bytes(buffers, message):
+    """Gives None for a buffer that is missing."""
+    cdef uint64_t tag = resources_tag(message)
+    for row, data in enumerate(buffers):
+        try:
+            found = None if is_missing(data) else read_bytes(data, message, tag)
+        except INPUT_FAULTS as error:
+            error.args = (f"row {row}: {error}",)
+            raise
+        yield found
 
 
 cdef int restore_reservation(object info, bytes wire) except -1:
@@ -298,14 +350,23 @@ cdef bytes traits_wire(Traits traits, str format):
     return message.SerializePartialToString()
 
 
+cdef bytes tail_of(Kind kind, str format, dict tails):
+    cdef Traits traits = kind.traits
+    if format != "refined" or traits.identity is not None:
+        return traits_wire(traits, format)
+    if not traits.reservations:
+        return b"" if traits is NO_TRAITS else traits_wire(traits, format)
+    unreserved = kind_of(kind.name, kind.flags & MEMBERS, unreserved_traits(traits), kind.size)
+    return with_reservations(kept_bytes(unreserved, format, tails)[3], traits.reservations)
+
+
 cdef inline tuple kept_bytes(Kind kind, str format, dict tails):
     """(kind, format, the name and the type, the metadata). `tails` lasts for one call."""
     cdef tuple kept = <tuple>kinds_written[kind.hash % KEPT_KINDS]
     if kept is not None and kept[0] is kind and kept[1] == format:
         return kept
     if kind.traits not in tails:
-        is_bare = kind.traits is NO_TRAITS and format == "refined"
-        tails[kind.traits] = b"" if is_bare else traits_wire(kind.traits, format)
+        tails[kind.traits] = tail_of(kind, format, tails)
     kept = kind, format, head_of(kind), tails[kind.traits]
     if len(kept[2]) + len(kept[3]) <= LONGEST_KEPT:
         kinds_written[kind.hash % KEPT_KINDS] = kept
@@ -323,6 +384,35 @@ cpdef object checked_class(object cls, object ours):
     return cls
 
 
+cdef inline str checked_format(object format):
+    if format != "refined":
+        check_format(format)
+    return exact_text(format, "format")
+
+
+def to_bytes(resources, message=None, format="refined"):
+    """A serialized message with only its field `resources`, for `MergeFromString` or to append to
+    other bytes. `message` is as for `from_bytes`, and `format` as for `to_proto`."""
+    cdef Resources held = as_resources(resources, "resources")
+    cdef uint64_t tag = resources_tag(message)
+    cdef str spelling = checked_format(format)
+    cdef Output out = Output.__new__(Output)
+    cdef dict tails = {}
+    cdef Entry* entry
+    cdef Py_ssize_t i
+    item_count(held)
+    for i in range(held.length):
+        entry = held.entries + i
+        kept = kept_bytes(<Kind>entry.kind, spelling, tails)
+        for _ in range(copies_of(entry)):
+            out.put_resource(tag, entry, <bytes>kept[2], <bytes>kept[3])
+    return out.since(0) if held.length else b""
+
+
+cdef inline Py_ssize_t copies_of(Entry* entry) noexcept:
+    return entry.value.amount if (<Kind>entry.kind).flags & INDIVISIBLE else 1
+
+
 def to_proto(resources, cls=None, *, format="refined"):
     """Resource messages, one per copy, of `cls` or else of resalg.messages.Resource.
 
@@ -334,17 +424,14 @@ def to_proto(resources, cls=None, *, format="refined"):
     cdef dict tails = {}
     cdef Entry* entry
     cdef Py_ssize_t start, i
-    if format != "refined":
-        check_format(format)
-    cdef str spelling = exact_text(format, "format")
+    cdef str spelling = checked_format(format)
     cls = checked_class(cls, Resource)
     item_count(held)
     for i in range(held.length):
         entry = held.entries + i
         kept = kept_bytes(<Kind>entry.kind, spelling, tails)
-        copies = entry.value.amount if (<Kind>entry.kind).flags & INDIVISIBLE else 1
-        for _ in range(copies):
-            start = out.put_resource(entry, <bytes>kept[2], <bytes>kept[3])
+        for _ in range(copies_of(entry)):
+            start = out.put_resource(RESOURCES_TAG, entry, <bytes>kept[2], <bytes>kept[3])
             if cls is not Resource:
                 messages.append(parsed(out.since(start), cls))
                 out.size = 0

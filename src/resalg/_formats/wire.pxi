@@ -19,6 +19,11 @@ cdef enum:
     BEGIN_TAG = 0x08
     END_TAG = 0x10
     RESOURCES_TAG = 0x2A  # in an Offer
+    # Wire types
+    VARINT = 0
+    EIGHT_BYTES = 1
+    SIZED = 2
+    FOUR_BYTES = 5
 
 cdef struct Span:
     const uint8_t* at  # borrowed
@@ -68,12 +73,34 @@ cdef inline bint take_byte(Span* span, uint8_t byte) noexcept:
     return True
 
 
+cdef inline bint take_short(Span* span, uint64_t* value) noexcept:
+    """A tag or a size. protobuf refuses some longer forms of those, so it must judge them all."""
+    cdef const uint8_t* start = span.at
+    return take_varint(span, value) and span.at - start <= 4
+
+
 cdef inline bint take_sized(Span* span, Span* content) noexcept:
     cdef uint64_t size
-    if not take_varint(span, &size) or size > <uint64_t>(span.end - span.at):
+    if not take_short(span, &size) or size > <uint64_t>(span.end - span.at):
         return False
     content[0] = Span(span.at, span.at + size)
     span.at = content.end
+    return True
+
+
+cdef inline bint take_field(Span* span, uint64_t* tag, Span* content) noexcept:
+    """Any but a group. `content` is set only for one that is sized."""
+    cdef uint64_t number
+    if not take_short(span, tag) or tag[0] < 8:
+        return False
+    if tag[0] & 7 == SIZED:
+        return take_sized(span, content)
+    if tag[0] & 7 == VARINT:
+        return take_varint(span, &number)
+    cdef Py_ssize_t size = 8 if tag[0] & 7 == EIGHT_BYTES else 4
+    if tag[0] & 7 not in (EIGHT_BYTES, FOUR_BYTES) or size > span.end - span.at:
+        return False
+    span.at += size
     return True
 
 
@@ -210,7 +237,7 @@ cdef class Output:
         self.data[self.size] = <uint8_t>value
         self.size += 1
 
-    cdef inline void put_tagged(self, uint8_t tag, uint64_t value) noexcept:
+    cdef inline void put_tagged(self, uint64_t tag, uint64_t value) noexcept:
         self.put_varint(tag)
         self.put_varint(value)
 
@@ -218,8 +245,10 @@ cdef class Output:
         memcpy(self.data + self.size, PyBytes_AS_STRING(data), PyBytes_GET_SIZE(data))
         self.size += PyBytes_GET_SIZE(data)
 
-    cdef Py_ssize_t put_resource(self, Entry* entry, bytes head, bytes tail) except -1:
-        """As a field of an Offer. Returns where the message itself starts."""
+    cdef Py_ssize_t put_resource(
+        self, uint64_t tag, Entry* entry, bytes head, bytes tail
+    ) except -1:
+        """As a field. Returns where the message itself starts."""
         cdef Kind kind = <Kind>entry.kind
         cdef Ranges ranges = <Ranges>entry.value.members if kind.flags & RANGES else None
         cdef Py_ssize_t value_size = 0 if kind.flags & MEMBERS else 9, start, i
@@ -232,8 +261,8 @@ cdef class Output:
             for item in items:
                 value_size += 1 + varint_size(len(item)) + len(item)
         cdef Py_ssize_t size = len(head) + 1 + varint_size(value_size) + value_size + len(tail)
-        self.reserve(11 + size)
-        self.put_tagged(RESOURCES_TAG, size)
+        self.reserve(15 + size)
+        self.put_tagged(tag, size)
         start = self.size
         self.put_bytes(head)
         if ranges is not None:
