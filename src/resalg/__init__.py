@@ -4,11 +4,15 @@
 # and a program that reads no file or message doesn't pay for those readers.
 
 import importlib as _importlib
+import sys as _sys
 import typing as _typing
 
 __version__ = "0.2.0"
 
 _HOMES = {  # of the names that aren't in _public.py
+    "ResourceArray": "_api.array",
+    "from_bytes": "_formats.proto",
+    "to_bytes": "_formats.proto",
     "from_proto": "_formats.proto",
     "to_proto": "_formats.proto",
     "operation_from_proto": "_formats.operation_messages",
@@ -23,9 +27,12 @@ _HOMES = {  # of the names that aren't in _public.py
 }
 
 if _typing.TYPE_CHECKING:
+    from resalg._api.array import ResourceArray as ResourceArray
     from resalg._formats.operation_messages import operation_from_proto as operation_from_proto
     from resalg._formats.operation_messages import operation_to_proto as operation_to_proto
+    from resalg._formats.proto import from_bytes as from_bytes
     from resalg._formats.proto import from_proto as from_proto
+    from resalg._formats.proto import to_bytes as to_bytes
     from resalg._formats.proto import to_proto as to_proto
     from resalg._public import *  # noqa: F403
     from resalg._snapshots.read import read_cluster as read_cluster
@@ -38,7 +45,7 @@ if _typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("messages", "planning"):
+        if name in ("messages", "pandas", "planning"):
             return _importlib.import_module(f"resalg.{name}")
         if name.startswith("_") and name != "__all__":
             raise AttributeError(f"module 'resalg' has no attribute {name!r}")
@@ -47,6 +54,8 @@ else:
         globals()["__all__"] = sorted([*public.__all__, *_HOMES])
         if name in _HOMES:
             globals()[name] = getattr(_importlib.import_module(f"resalg.{_HOMES[name]}"), name)
+        if name == "ResourceArray" and "pandas" in _sys.modules:
+            _importlib.import_module("resalg.pandas")  # so that `read_parquet` knows the type
         if name not in globals():
             raise AttributeError(f"module 'resalg' has no attribute {name!r}")
         return globals()[name]
