@@ -15,8 +15,8 @@ from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
 
 from resalg._core cimport (
-    INDIVISIBLE, MEMBERS, Entry, Kind, Packed, Quantities, Request, Resources, Want, entry_quantity,
-    exact_text, flags_of, packed_sum, refusal, with_defaults,
+    INDIVISIBLE, MEMBERS, Entry, Kind, Packed, Quantities, Request, Resources, RowReader, Want,
+    entry_quantity, exact_text, flags_of, packed_sum, refusal, with_defaults,
 )
 from resalg._kernels cimport scan
 from resalg._kernels.fixed cimport wide

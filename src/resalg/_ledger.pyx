@@ -27,6 +27,8 @@ from numbers import Real
 
 import numpy as np
 
+from resalg._arrays.books import Books
+from resalg._arrays.rows import Rows
 from resalg._core import Limits
 from resalg._errors import (
     INPUT_FAULTS, InsufficientResources, InvalidResource, LimitExceeded, ParseError, ResourceError,

@@ -11,6 +11,8 @@ from resalg._api.cluster import Among, Cells, Held, Policy
 from resalg._api.conversion import Conversion
 from resalg._api.records import Placement
 from resalg._api.task import Task
+from resalg._arrays.books import Books
+from resalg._arrays.rows import Rows
 from resalg._core import Limits, Quantities, Request, Resource, Resources
 from resalg._helpers.omissions import Omission
 from resalg._helpers.requirements import Selector, Term
@@ -19,7 +21,6 @@ from resalg._ledger import Running
 _Result = TypeVar("_Result")
 
 def is_monotone(request: Request) -> bool: ...
-def core_count() -> int: ...
 def set_tree_thresholds(least_agents: int, scans: int) -> tuple[int, int]: ...
 
 @final
@@ -253,12 +254,10 @@ class Engine:
     def check_attribute(self, name: str) -> None: ...
     def attribute(self, name: str) -> list[str | None]: ...
     @staticmethod
-    def from_columns(
-        size: int,
-        columns: dict[str, NDArray[Any]],
-        ids: NDArray[Any] | None,
-        attributes: dict[str, NDArray[Any]],
+    def from_arrays(
+        total: Rows, used: Rows | None, ids: list[Any] | None, attributes: dict[str, list[Any]]
     ) -> Engine: ...
+    def to_arrays(self) -> tuple[Books, NDArray[np.int64], tuple[list[Resources], ...]]: ...
     @staticmethod
     def from_state(state: dict[str, Any]) -> Engine: ...
     def state(self) -> dict[str, Any]: ...

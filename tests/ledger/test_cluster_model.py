@@ -25,6 +25,7 @@ from resalg import (
     Quantities,
     Request,
     Reservation,
+    ResourceArray,
     ResourceError,
     Resources,
     operations,
@@ -48,8 +49,13 @@ def outcome(question):
 class Ledger(RuleBasedStateMachine):
     """`books` is id to [total, used], in order of arrival."""
 
-    @initialize(rows=st.lists(st.tuples(*[st.integers(0, 20)] * 2), max_size=4))
-    def start(self, rows):
+    @initialize(
+        rows=st.lists(st.tuples(*[st.integers(0, 20)] * 2), max_size=4),
+        rich=st.lists(st.tuples(totals, any_request), max_size=4),
+    )
+    def start(self, rows, rich):
+        if rich:
+            return self.start_from_arrays(rich)
         self.cluster = Cluster.from_columns(
             {"cpus": [r[0] for r in rows], "mem": [r[1] for r in rows]}
         )
@@ -57,6 +63,18 @@ class Ledger(RuleBasedStateMachine):
             str(n): [Resources(cpus=c, mem=m), Resources()] for n, (c, m) in enumerate(rows)
         }
         self.claims = []
+
+    def start_from_arrays(self, rich):
+        books = [[t, t.take(want)[0] if t.fits(want) else Resources()] for t, want in rich]
+        self.cluster = Cluster.from_arrays(*map(ResourceArray, zip(*books, strict=True)))
+        self.books = {str(n): pair for n, pair in enumerate(books)}
+        self.claims = [(agent_id, used) for agent_id, (_, used) in self.books.items()]
+
+    @rule()
+    def as_arrays(self):
+        agents = [self.cluster[agent_id] for agent_id in self.books]
+        rows = list(zip(*self.cluster.to_arrays(), strict=True))
+        assert rows == [(agent.total, agent.used, agent.free) for agent in agents]
 
     def pick(self, number):
         return list(self.books)[number % len(self.books)]

@@ -142,6 +142,7 @@ def test_format_3_had_an_index_for_a_shared_member():
     running = cluster.start(share(0.5))
     state = cluster._engine.state()
     del state["cells"]
+    state["table"] = 0, {}, {}
     state |= {"devices": {0: {"gpus": [Resources("gpus:[4]")]}}, "task devices": {1: {"gpus": 0}}}
     restored = restore(3, "Cluster", (state,))
     assert restored.running() == (running,)

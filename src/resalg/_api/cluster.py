@@ -10,19 +10,23 @@ from typing import Any, Literal, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from resalg._api import migrations as _migrations  # noqa: F401  (it registers them)
 from resalg._api.accounts import Accounts
+from resalg._api.array import ResourceArray, array_of, rows_of
 from resalg._api.conversion import Conversion
-from resalg._api.frames import split_columns, task_columns
+from resalg._api.frames import task_columns, texts_in
 from resalg._api.pack import Pack
 from resalg._api.records import Agent, Explanation, Placement
 from resalg._api.selectors import AttributeValue, Where, selector_of
 from resalg._api.task import Task
-from resalg._core import Quantities, Request, Resource, Resources
+from resalg._core import Quantities, Request, Resource, Resources, core_count
 from resalg._errors import ResourceError, shown, wrong_type
+from resalg._formats import cells as cell_reader
+from resalg._formats import tables
 from resalg._helpers.read_only import ReadOnly
-from resalg._ledger import Running, state_from_format_1
-from resalg._pickling import reduced, register, register_migration
-from resalg._scheduler import ClusterBase, Engine, Selection, Trial, core_count
+from resalg._ledger import Running
+from resalg._pickling import reduced, register
+from resalg._scheduler import ClusterBase, Engine, Selection, Trial
 
 Policy = Literal["first_fit", "best_fit", "spread"] | Mapping[str, float] | ArrayLike | Pack
 
@@ -122,12 +126,41 @@ class Cluster(ClusterBase):
     def from_columns(
         cls, columns: Any, *, ids: ArrayLike | None = None, attributes: Any = None
     ) -> Cluster:
-        """A cluster from a mapping of name to array, or a pandas, polars or Arrow table.
+        """A cluster whose totals are columns, as for `ResourceArray.from_columns`. No cell of
+        those may be missing.
 
         `ids` is an array, by default "0", "1", ..., and `attributes` maps names to arrays.
         They may instead name columns of the table: one for `ids`, a list for `attributes`.
         """
-        return cls._around(Engine.from_columns(*split_columns(columns, ids, attributes)))
+        given, sizes = tables.columns_in(columns, "columns"), dict[str, int]()
+        texts = texts_in(given, ids, attributes, sizes)
+        total = cell_reader.rows_in_columns(given, sizes, needs_every_cell=True)
+        return cls._around(Engine.from_arrays(total, None, *texts))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        total: ResourceArray,
+        used: ResourceArray | None = None,
+        *,
+        ids: ArrayLike | None = None,
+        attributes: Any = None,
+    ) -> Cluster:
+        """A cluster with an agent for each row. `used` is claimed, as by `claim`.
+
+        `ids` is an array, by default "0", "1", ..., and `attributes` maps names to arrays.
+        """
+        totals, uses = rows_of(total, "total"), None if used is None else rows_of(used, "used")
+        sizes = {"total": totals.size} | ({} if uses is None else {"used": uses.size})
+        texts = texts_in({}, ids, attributes, sizes)
+        tables.common_size(sizes)
+        return cls._around(Engine.from_arrays(totals, uses, *texts))
+
+    def to_arrays(self) -> tuple[ResourceArray, ResourceArray, ResourceArray]:
+        """Each agent's total, use and free resources."""
+        books, places, changed = self._engine.to_arrays()
+        total, used, free = map(array_of, books.with_others(changed, places))
+        return total, used, free
 
     # Agents
 
@@ -433,29 +466,9 @@ def engine_of(cluster: Cluster) -> Engine:
     return cluster._engine
 
 
-def _from_format_1(per_task: Request | None, excluded: Any, *agents: Any) -> tuple[Any, ...]:
-    return (state_from_format_1(*agents) | {"per task": per_task, "excluded": excluded},)
-
-
-def _from_format_2(state: dict[str, Any]) -> tuple[Any, ...]:
-    return (state | {"lists use": True, "accounts": [], "task accounts": []},)
-
-
-def _from_format_3(state: dict[str, Any]) -> tuple[Any, ...]:
-    devices = {
-        slot: {name: dict(enumerate(held)) for name, held in by_name.items()}
-        for slot, by_name in state["devices"].items()
-    }
-    return (state | {"devices": devices, "cells": []},)
-
-
 def _restored(state: dict[str, Any]) -> Cluster:
     return Cluster._around(Engine.from_state(state))
 
 
 register("Cluster", _restored)
 register("Accounts", lambda of: (of if isinstance(of, Cluster) else _restored(of)).accounts)
-register_migration("Cluster", 1, _from_format_1)
-register_migration("Cluster", 2, _from_format_2)
-register_migration("Cluster", 3, _from_format_3)
-register_migration("Accounts", 3, lambda of: _from_format_3(of) if type(of) is dict else (of,))

@@ -100,7 +100,7 @@ cdef Ids ids_of(list names):
 cdef class Agents:
     def __cinit__(self, Table table not None, Ids ids not None):
         self.table, self.ids, self.rows, self.vacated = table, ids, Objects(), Ints()
-        self.entries = table.size * len(table.kinds)
+        self.entries = table.entries
         self.rows.reserve(table.size)
         while self.rows.length < table.size:
             self.rows.push(None)

@@ -18,7 +18,7 @@ cdef Quantities available_to(Agents agents, str role):
             total += agents.table.amounts[k][slot] * agents.is_untouched(slot)
         builder.add_amount(<PyObject*>agents.table.kinds[k], total)
     for slot in range(agents.slots()):
-        free, start = NOTHING if agents.is_untouched(slot) else agents.row_at(slot).free, 0
+        free, start = NOTHING if agents.is_plain_line(slot) else agents.row_at(slot).free, 0
         while start < free.length:
             plain = plain_of(free.entries + start)
             builder.add_amount(plain, drawable(free, plain, role, None, False))
@@ -59,7 +59,7 @@ cdef dict amount_columns(Agents agents):
                 out[slot] = number_of(agents.table.amounts[i][slot])
         array[FREE] = array[TOTAL]
     for slot in range(size):
-        if agents.is_untouched(slot):
+        if agents.is_plain_line(slot):
             continue
         row = agents.row_at(slot)
         for book, held in enumerate((row.total, used_of(row), row.free)):

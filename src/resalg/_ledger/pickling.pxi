@@ -50,14 +50,7 @@ cdef dict state_of(Store store):
             ids.numbers.items[i] for i in range(ids.numbered)
         ],
         "ids": [<str>ids.names.items[i] for i in range(ids.names.length)],
-        "table": (
-            table.size,
-            {
-                (<Kind?>kind).name: array.astype("<i8", copy=False).tobytes()
-                for kind, array in zip(table.kinds, table.arrays)
-            },
-            table.attributes,
-        ),
+        "table": (*table.books.state(), table.attributes),
         "values": values.state(),
         "attributes": attributes,
         "taints": taints,
@@ -100,14 +93,11 @@ cdef tuple restore_shares(Row row, object task, dict keys, dict held):
     return tuple(found)
 
 
-cdef Table stored_table(Py_ssize_t size, dict amounts, dict attributes):
-    cdef dict arrays = {
-        name: np.frombuffer(data, "<i8").astype(np.int64) for name, data in amounts.items()
-    }
-    is_whole = all([len(values) == size for values in (*arrays.values(), *attributes.values())])
-    if size < 0 or not is_whole or any([(array < 0).any() for array in arrays.values()]):
+cdef Table stored_table(tuple total, tuple used, dict attributes):
+    books = Books.from_state(total, used)
+    if any([len(values) != books.total.size for values in attributes.values()]):
         raise damaged()
-    return table_of(size, arrays, {
+    return Table(books, {
         exact_text(name, "an attribute's name"): texts_of(name, list(values), True)
         for name, values in attributes.items()
     })
@@ -127,9 +117,9 @@ cdef Ids stored_ids(object numbered, list names):
 
 
 cdef Store store_from_state(dict state):
-    size, amounts, texts = state["table"]
+    total, used, texts = state["table"]
     cdef Ids ids = stored_ids(state["numbered"], state["ids"])
-    cdef Agents agents = Agents(stored_table(size, amounts, texts), ids)
+    cdef Agents agents = Agents(stored_table(total, used, texts), ids)
     sum_name, parts = state.get("whole"), state.get("parts", ())
     conventions = Conventions(state["per task"], sum_name, parts, state.get("left out", ()))
     cdef Store store = Store(agents, conventions)
@@ -140,6 +130,7 @@ cdef Store store_from_state(dict state):
     cdef Row row
     for cells, slots in state["cells"]:
         hardware.update(dict.fromkeys(slots, checked_cells(cells)))
+    cdef Py_ssize_t size = agents.table.size
     if ids.numbered < 0 or ids.numbered > size or size > count:
         raise damaged()
     agents.rows.reserve(count - size)

@@ -2,9 +2,9 @@
 
 from resalg._core cimport (
     INDIVISIBLE, MEMBERS, REVOCABLE, SHARED, Builder, Entry, Kind, Packed, Piles, Request,
-    Resources, Traits, Want, entry_quantity, exact_text, flags_of, int_of, lacking, left_free,
-    matched, name_end, name_start, packed_contains, packed_difference, plain_of, position_of,
-    selected, subtracts_simply, unallocated, wide_of,
+    Resources, Traits, Want, entry_quantity, exact_text, flags_of, int_of, is_missing, lacking,
+    left_free, matched, name_end, name_start, packed_contains, packed_difference, plain_of,
+    position_of, selected, subtracts_simply, unallocated, wide_of,
 )
 
 
@@ -41,7 +41,7 @@ cdef Row with_books(Row old, Resources total, Resources used):
 
 
 cdef Row idle_row(Resources total):
-    """For a total of plain amounts."""
+    """For a total that subtracts simply."""
     cdef Row row = Row.__new__(Row)
     row.total = row.free = total
     row.taints = ()

@@ -1,9 +1,6 @@
-# The agents that came as columns, and the checks of what users put in those.
+# The agents that came as arrays, and their ids and attributes as text.
 
-from resalg._core cimport (
-    Kind, Packed, Resources, amount_of, amount_of_double, exact_text, new_packed, plain_kind,
-    read_amount,
-)
+from resalg._core cimport Kind, exact_text, is_missing, matched
 
 
 cpdef str attribute_text(object value):
@@ -15,45 +12,6 @@ cpdef str attribute_text(object value):
     if not isinstance(value, Real):
         raise wrong_type("an attribute", "text or a number", value)
     return str(int(value)) if value % 1 == 0 else str(value)
-
-
-cdef object thousandths_of(str name, object values):
-    """A user's column as a new int64 array, by the same rules as a single amount."""
-    cdef Py_ssize_t i = 0, size = len(values)
-    amounts = np.empty(size + 1, np.int64)[:size]
-    cdef int64_t* out = <int64_t*>data_of(amounts)
-    cdef double* numbers
-    try:
-        if values.dtype.kind in "iu":
-            if size:
-                for i in (values.argmin(), values.argmax()):
-                    amount_of(values[i])
-            np.multiply(values, UNIT, out=amounts, dtype=np.int64, casting="unsafe")
-        elif values.dtype.kind == "f":
-            values = np.array(values, np.float64)
-            numbers = <double*>data_of(values)
-            for i in range(size):
-                out[i] = amount_of_double(numbers[i])
-        elif values.dtype.kind in "mM":
-            raise TypeError(f"an amount must be a number, not {values.dtype}")
-        else:
-            values = values.tolist()
-            for i in range(size):
-                value = values[i]
-                out[i] = read_amount(name, value) if type(value) is str else amount_of(value)
-    except INPUT_FAULTS as error:
-        error.args = (f"column {shown(name)}, row {i}: {error}",)
-        raise
-    return amounts
-
-
-cdef bint is_missing(object value) except -1:
-    """None, NaN or pandas's NA."""
-    if type(value) is str:
-        return False
-    if isinstance(value, Real):
-        return value != value
-    return value is None or type(value).__name__ == "NAType"
 
 
 cdef list texts_of(str name, list values, bint repeats):
@@ -78,9 +36,18 @@ cdef list texts_of(str name, list values, bint repeats):
 
 @cython.no_gc
 cdef class Table:
-    def __cinit__(self):
-        self.kinds = self.arrays = ()
-        self.attributes = {}
+    def __cinit__(self, books, dict attributes not None):
+        """`books` is an _arrays.books.Books. It takes over the lists of text."""
+        cdef Py_ssize_t k
+        if books.total.size > MAX_SLOTS:
+            raise LimitExceeded(f"a cluster may have {MAX_SLOTS:,} agents")
+        self.books, self.size, self.attributes = books, books.total.size, attributes
+        self.totals, self.frees = books.total.reader, books.free.reader
+        self.is_plain, self.kinds = books.columns is not None, tuple(books.columns or ())
+        self.entries = self.size * len(self.kinds) if self.is_plain else books.total.entry_count()
+        self.amounts = <int64_t**>zeroed(len(self.kinds), sizeof(int64_t*))
+        for k in range(len(self.kinds)):
+            self.amounts[k] = <int64_t*>data_of(books.columns[self.kinds[k]])
 
     def __dealloc__(self):
         PyMem_Free(self.amounts)
@@ -91,16 +58,11 @@ cdef class Table:
             if values[line] is not None
         }
 
-    cdef Resources total_at(self, Py_ssize_t line):
-        cdef Packed total = new_packed(Resources, len(self.kinds))
-        cdef Py_ssize_t k
-        for k in range(len(self.kinds)):
-            if self.amounts[k][line]:
-                total.entries[total.length].kind = <PyObject*>self.kinds[k]
-                total.entries[total.length].value.amount = self.amounts[k][line]
-                Py_INCREF(total.entries[total.length].kind)
-                total.length += 1
-        return <Resources>total
+    cdef Row row_at(self, Py_ssize_t line):
+        cdef Row row = idle_row(self.totals.row(line))
+        if self.frees is not self.totals:
+            row.free = self.frees.row(line)
+        return row
 
     cdef int64_t* column_of(self, Kind plain) noexcept:
         cdef Py_ssize_t k
@@ -114,42 +76,50 @@ cdef class Table:
         if size in (0, self.size):
             return self if size else NO_TABLE
         lines = np.frombuffer((<char*>slots.items)[:size * sizeof(int32_t)], np.int32)
-        return table_of(
-            size,
-            {(<Kind?>kind).name: array[lines] for kind, array in zip(self.kinds, self.arrays)},
-            {
-                name: [values[slots.items[i]] for i in range(size)]
-                for name, values in self.attributes.items()
-            },
-        )
+        return Table(self.books.taken(lines), {
+            name: [values[slots.items[i]] for i in range(size)]
+            for name, values in self.attributes.items()
+        })
 
 
-cdef Table table_of(Py_ssize_t size, dict amounts, dict attributes):
-    """Takes over checked int64 arrays by name, and lists of text, all `size` long."""
-    cdef Table table = Table()
-    cdef Py_ssize_t k
-    if size > MAX_SLOTS:
-        raise LimitExceeded(f"a cluster may have {MAX_SLOTS:,} agents")
-    table.size, table.attributes = size, attributes
-    table.kinds = tuple([plain_kind(name) for name in sorted(amounts)])
-    table.arrays = tuple([amounts[name] for name in sorted(amounts)])
-    table.amounts = <int64_t**>zeroed(len(amounts), sizeof(int64_t*))
-    for k in range(len(amounts)):
-        table.amounts[k] = <int64_t*>data_of(table.arrays[k])
-    return table
+cdef Agents agents_from_arrays(object total, object used, list ids, dict attributes):
+    """Of two Rows, of which `used` may be None, and lists that are as long."""
+    cdef Ids names = Ids() if ids is None else ids_of(texts_of("ids", ids, False))
+    names.numbered = total.size - names.names.length
+    books, odd_lines = Books.of(total, used)
+    cdef Agents agents = Agents(Table(books, {
+        exact_text(name, "an attribute's name"): texts_of(f"attribute {shown(name)}", values, True)
+        for name, values in attributes.items()
+    }), names)
+    cdef Py_ssize_t line
+    for line in odd_lines:
+        own = agents.table.totals.row(line)
+        try:
+            claimed = NOTHING if used is None else matched(used.reader.row(line), own, True)
+        except INPUT_FAULTS as error:
+            error.args = (f"used, row {line}: {error}",)
+            raise
+        agents.set_row(line, new_row(own, claimed, None, ()))
+        check_interrupt(line)
+    return agents
 
 
-cdef Table table_from_user(Py_ssize_t size, dict columns, dict attributes):
-    """From one-dimensional arrays of `size` elements."""
-    cdef dict amounts = {}, texts = {}
-    for name, values in columns.items():
-        name = plain_kind(name).name
-        amounts[name] = thousandths_of(name, values)
-    for name, values in attributes.items():
-        name = exact_text(name, "an attribute's name")
-        listed = list(values) if values.dtype == np.float32 else values.tolist()  # 0.1 stays 0.1
-        texts[name] = texts_of(f"attribute {shown(name)}", listed, True)
-    return table_of(size, amounts, texts)
+cdef tuple arrays_of(Agents agents):
+    """The table's books; each agent's line there, or past those its place in three lists; and the
+    totals, use and free of the agents that the table doesn't describe."""
+    cdef list totals = [], uses = [], frees = []
+    cdef Py_ssize_t slot
+    cdef Row row
+    places = np.arange(agents.slots())
+    cdef int64_t* out = <int64_t*>data_of(places)
+    for slot in range(agents.slots()):
+        if not (agents.is_untouched(slot) or agents.is_vacant(slot)):
+            row, out[slot] = agents.row_at(slot), agents.table.size + len(totals)
+            totals.append(row.total)
+            uses.append(used_of(row))
+            frees.append(row.free)
+        check_interrupt(slot)
+    return agents.table.books, agents.by_position(places), (totals, uses, frees)
 
 
-NO_TABLE = Table()
+NO_TABLE = Table(Books.idle(Rows(0)), {})

@@ -7,13 +7,13 @@ from resalg._core cimport (
 )
 from resalg._ledger cimport (
     FREE, NOTHING, NO_TABLE, TOTAL, USED, Account, Agents, Book, Conventions, Hardware, Ids, Row,
-    Running, Store, Table, TaskBase, after_applying, after_taking, agent_columns, all_devices,
-    attribute_text, attributes_to_remember, available_to, book_in, check_attribute,
-    check_cells_exist, check_interrupt, checked_attributes, checked_cells, checked_record,
-    checked_taints, checked_task, checked_total, coerced, copy_of_store, device_table, found_in,
-    free_by_slot, groups_by, handles_or_ids, hardware_of, has_limits, having_attributes, id_of,
-    ids_in, ids_of, levels_in, new_row, open_account, optional_name, optional_text, overcommit_of,
-    own_handles, path_text, state_of, store_from_state, table_from_user, tasks_under, texts_of,
+    Running, Store, TaskBase, after_applying, after_taking, agent_columns, agents_from_arrays,
+    all_devices, arrays_of, attribute_text, attributes_to_remember, available_to, book_in,
+    check_attribute, check_cells_exist, check_interrupt, checked_attributes, checked_cells,
+    checked_record, checked_taints, checked_task, checked_total, coerced, copy_of_store,
+    device_table, found_in, free_by_slot, groups_by, handles_or_ids, hardware_of, has_limits,
+    having_attributes, id_of, ids_in, levels_in, new_row, open_account, optional_name,
+    optional_text, overcommit_of, own_handles, path_text, state_of, store_from_state, tasks_under,
     used_of, with_books, without_agents,
 )
 
@@ -35,12 +35,10 @@ cdef class Engine:
         return self
 
     @staticmethod
-    def from_columns(Py_ssize_t size, dict columns not None, ids, dict attributes not None):
+    def from_arrays(total, used, list ids, dict attributes not None):
         cdef Engine engine = Engine()
-        cdef Table table = table_from_user(size, columns, attributes)
-        cdef Ids names = Ids() if ids is None else ids_of(texts_of("ids", ids.tolist(), False))
-        names.numbered = size - names.names.length
-        return engine.hold(Store(Agents(table, names), engine.conventions))
+        agents = agents_from_arrays(total, used, ids, attributes)
+        return engine.hold(Store(agents, engine.conventions))
 
     @staticmethod
     def from_state(dict state not None):
@@ -392,6 +390,11 @@ cdef class Engine:
     def to_columns(self):
         with self.guard.closing_gaps() as store:
             return agent_columns(store)
+
+    def to_arrays(self):
+        cdef Store store
+        with self.guard as store:
+            return arrays_of(store.agents)
 
     def column(self, name):
         cdef Kind plain = plain_kind(name)

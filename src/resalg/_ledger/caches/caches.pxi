@@ -30,7 +30,7 @@ cdef class Sums:
                 of_name.amounts[<int>TOTAL] = of_name.amounts[<int>FREE] = total
                 of_name.entries, of_name.holders = holders, holders
         for slot in range(agents.slots()):
-            if not agents.is_untouched(slot):
+            if not agents.is_plain_line(slot):
                 self.follow(VACANT, agents.row_at(slot))
                 check_interrupt(slot)
 

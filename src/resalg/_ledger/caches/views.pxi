@@ -20,7 +20,7 @@ cdef class Column:
         raise NotImplementedError
 
     cdef void read_table(self, Table table) noexcept:
-        """Do what `read` would for all the table's agents at once. The amounts start at 0."""
+        """Do what `read` would for all of a plain table at once. The amounts start at 0."""
 
     cdef bint is_spent(self) noexcept:
         """Whether it wastes so much memory that it should be derived again."""
@@ -103,7 +103,7 @@ cdef class View:
         if self.slots is None:
             column.read_table(self.agents.table)
         for position in range(self.size()):
-            if self.slots is not None or not self.agents.is_untouched(position):
+            if self.slots is not None or not self.agents.is_plain_line(position):
                 column.read(position, self.row_at(position))
                 check_interrupt(position)
         if len(self.columns) >= self.column_budget():
@@ -219,7 +219,7 @@ cdef class Reservations(Holders):
         self.member_names = set()
 
     cdef int read_slot(self, Agents agents, Py_ssize_t slot) except -1:
-        return 0 if agents.is_untouched(slot) else self.read(slot, agents.row_at(slot).total)
+        return 0 if agents.is_plain_line(slot) else self.read(slot, agents.row_at(slot).total)
 
     cdef int read(self, Py_ssize_t slot, Resources total) except -1:
         cdef Kind kind

@@ -24,20 +24,25 @@ cdef class Ids:
     cdef Ids subset(self, Ints slots)
 
 
-# Table: agents that came as columns of plain amounts. It never changes, so copies share it.
-# Its lines are the first slots.
+# Table: agents that came as arrays. It never changes, so copies share it. Its lines are the first
+# slots. It describes only simple books: any other line has a Row from the start.
 
 
 @cython.final
 cdef class Table:
     cdef Py_ssize_t size
-    cdef tuple kinds  # plain, in canonical order
-    cdef tuple arrays  # int64 thousandths for each kind, which own the memory in `amounts`
+    cdef Py_ssize_t entries
+    cdef object books  # owns the memory behind the next two, and in `amounts`
+    cdef RowReader totals
+    cdef RowReader frees  # the same object, if nothing is in use
+    # A *plain* table has only plain amounts, and no use. Caches read those a column at a time.
+    cdef bint is_plain
+    cdef tuple kinds  # in canonical order; empty unless it is plain
     cdef int64_t** amounts
     cdef dict attributes  # name to a list of str or None
 
     cdef dict attributes_at(self, Py_ssize_t line)
-    cdef Resources total_at(self, Py_ssize_t line)
+    cdef Row row_at(self, Py_ssize_t line)
     cdef int64_t* column_of(self, Kind plain) noexcept
     cdef Table subset(self, Ints slots)
 
@@ -182,6 +187,9 @@ cdef class Agents:
     cdef inline bint is_untouched(self, Py_ssize_t slot) noexcept:
         return self.rows.items[slot] == <PyObject*>None
 
+    cdef inline bint is_plain_line(self, Py_ssize_t slot) noexcept:
+        return self.table.is_plain and self.is_untouched(slot)
+
     cdef inline bint is_vacant(self, Py_ssize_t slot) noexcept:
         return self.rows.items[slot] == <PyObject*>VACANT
 
@@ -193,7 +201,7 @@ cdef class Agents:
         if slot >= self.rows.length:
             return VACANT
         if self.is_untouched(slot):
-            return idle_row(self.table.total_at(slot))
+            return self.table.row_at(slot)
         return <Row>self.rows.items[slot]
 
     cdef Py_ssize_t find(self, str agent_id) except -2
@@ -278,7 +286,6 @@ cdef inline Share first_lacking(Row row, Needs needs):
 cdef Row VACANT  # where an agent was removed
 cdef Hardware hardware_of(dict devices, tuple levels)
 cdef Row with_books(Row old, Resources total, Resources used)
-cdef Row idle_row(Resources total)
 cdef Resources coerced(object value, str what)
 cdef dict checked_attributes(object attributes)
 cdef tuple checked_taints(object taints)
@@ -322,5 +329,5 @@ cdef inline wide quantity_of(Entry* entry) noexcept:
 # From table.pxi:
 cdef Table NO_TABLE
 cpdef str attribute_text(object value)
-cdef list texts_of(str name, list values, bint repeats)
-cdef Table table_from_user(Py_ssize_t size, dict columns, dict attributes)
+cdef Agents agents_from_arrays(object total, object used, list ids, dict attributes)
+cdef tuple arrays_of(Agents agents)
