@@ -20,6 +20,7 @@ import resalg
 from resalg import Request, Resources, operations, planning
 from resalg._cli.main import build_parser
 from resalg._cli.main import main as run_command
+from resalg._formats.arrow_in import EXTENSION_METADATA
 from resalg._pickling import FORMAT_VERSION
 
 DATA = Path(__file__).parent.parent / "tests/data"
@@ -192,6 +193,8 @@ def specimens() -> dict[str, Any]:
     sixth = resalg.Task(Request(cpus=1), shares={"gpus": 1 / 6}, within="numa")
     wired.accounts.set("eng", guarantee="cpus:2; mem:1", waiting=sixth)
     wired.accounts.set("any", waiting=True)
+    provided = resalg.Resource("cpus", 1, provider_id="rp")
+    array = resalg.ResourceArray([held, None, provided, *["cpus:1.5; ports:[1-9]; d:{x}"] * 9])
     inactive = {"id": "t", "active": False}
     return {
         "Resources": held,
@@ -237,8 +240,16 @@ def specimens() -> dict[str, Any]:
         "cluster with cells": wired,
         "Trace": trace,
         "Replay": resalg.replay(resalg.Cluster({"a": "cpus:4; gpus:1"}), trace),
+        "ResourceArray": array,
+        "cluster from arrays": resalg.Cluster.from_arrays(array, array.named("ports")),
         "error": resalg.InsufficientResources("short", resalg.Quantities(cpus=1)),
     }
+
+
+def specimen_column() -> Any:
+    """A pandas Series, whose last row is missing."""
+    array = specimens()["ResourceArray"]
+    return array.to_pandas(name="held").reindex(range(len(array) + 1))
 
 
 def exports(values: dict[str, Any]) -> dict[str, Any]:
@@ -260,6 +271,9 @@ def main() -> None:
     if not stored.exists():
         stored.write_bytes(pickle.dumps(specimens(), protocol=4))
         stored.with_suffix(".json").write_text(json.dumps(exports(specimens())) + "\n")
+    column = DATA / f"column_{json.loads(EXTENSION_METADATA)['version']}.parquet"
+    if not column.exists():
+        specimen_column().to_frame().to_parquet(column)
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ def test_nothing_is_public_by_accident():
     assert promises.surface().keys() == RECORDED.keys(), "if it is meant, run `make stubs`"
     for module in (resalg, resalg.operations, messages):
         public = {name for name in dir(module) if not name.startswith("_")}
-        assert public - {"messages", "planning"} == set(module.__all__)
+        assert public - {"messages", "pandas", "planning"} == set(module.__all__)
 
 
 def test_every_public_name_has_a_docstring():
@@ -97,6 +97,8 @@ def whole(value):
             value.capacity(resalg.Task(resalg.Request(cpus=2), within="numa")).tolist(),
             {key: column.tolist() for key, column in value.accounts.to_columns().items()},
         )
+    if isinstance(value, resalg.ResourceArray):
+        return [whole(row) for row in value]
     if isinstance(value, resalg.InsufficientResources):
         return str(value), value.missing
     return value, repr(value)
@@ -121,6 +123,17 @@ def test_stored_data_opens_whole(path):
     message = messages.Offer.Operation.FromString(bytes.fromhex(saved["operation message"]))
     assert resalg.operation_from_proto(message) == expected["Operation"]
     assert resalg.operation_from_dict(saved["operation dict"]) == expected["Operation"]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(promises.DATA.glob("column_*.parquet")), ids=lambda p: p.stem
+)
+def test_a_stored_column_opens_whole(path):
+    pandas, _ = pytest.importorskip("pandas"), pytest.importorskip("pyarrow")
+    expected = promises.specimen_column()
+    column = pandas.read_parquet(path)["held"]
+    assert column.dtype == "resources" and column.isna().equals(expected.isna())
+    assert whole(resalg.ResourceArray(column)) == whole(resalg.ResourceArray(expected))
 
 
 def test_pickles_name_no_private_layout():
