@@ -16,12 +16,14 @@ from pathlib import Path
 from typing import Any
 
 import atheris
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 with atheris.instrument_imports(include=["resalg"]):
     import resalg
     from resalg import ResourceError, Resources
     from resalg._formats.proto import forget_kinds
+    from resalg._helpers.dict_form import FORMATS
     from resalg._kubernetes.quantity import billionths
     from resalg._readers import yaml_text
     from resalg._readers.tables import agents, tasks
@@ -261,6 +263,58 @@ def wire(data: bytes) -> None:
         resalg.operation_to_proto(operation)
 
 
+def _only_resources() -> Any:
+    """The class of a message that has an Offer's resources, and no other field."""
+    file = descriptor_pb2.FileDescriptorProto()
+    Offer.DESCRIPTOR.file.CopyToProto(file)
+    offer = file.message_type.add(name="OnlyResources")
+    offer.field.add(name="resources", number=5, type=11, label=3, type_name=".resalg.v1.Resource")
+    (pool := descriptor_pool.DescriptorPool()).Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("resalg.v1.OnlyResources"))
+
+
+OnlyResources = _only_resources()
+
+
+def _spelt(read: Callable[[], Resources]) -> object:
+    try:
+        return [(item, item._traits, copies) for item, copies in read()._counted()]
+    except (DecodeError, UnicodeDecodeError, ResourceError):
+        return "refused"
+
+
+def offer_bytes(data: bytes) -> None:
+    """from_bytes accepts what protobuf's parser and from_proto do, with no kind known to those."""
+
+    def by_protobuf() -> Resources:
+        messages = OnlyResources.FromString(data).resources
+        return Resources.sum([(forget_kinds(), resalg.from_proto(each))[1] for each in messages])
+
+    expected = _spelt(by_protobuf)
+    resalg.from_bytes(LABELLED[0])
+    for _ in range(2):
+        assert _spelt(lambda: resalg.from_bytes(data, OnlyResources)) == expected
+    held = resalg.from_bytes(data, OnlyResources)
+    if len(held) < 1000 and all(amount < 1e12 for amount in held.scalars().quantities().values()):
+        assert _spelt(lambda: resalg.from_bytes(resalg.to_bytes(held))) == expected
+
+
+def text_column(data: bytes) -> None:
+    """A column of text is read as each row is by itself."""
+    rows = data.decode(errors="replace").split("|")
+    try:
+        expected = list(map(Resources, rows))
+    except ResourceError:
+        expected = None
+    try:
+        assert list(resalg.ResourceArray(rows)) == expected
+    except ResourceError:
+        assert expected is None
+
+
+_CLAIM = resalg.Reservation("a", principal="p", labels={"id": "1", "k": ""})
+_CLAIMED = Resources("cpus:1; ports:[1-5]; disk[MOUNT:/m,v:data]:5").push_reservation(_CLAIM)
+LABELLED = [resalg.to_bytes(_CLAIMED.allocate("a"), format=each) for each in FORMATS]
 TRACES = [
     "; MaxProcs: 8\n1 0 -1 60 2 -1 -1 4 90 -1 1 7 -1 -1 -1 -1 -1 -1\n",
     ";;\n;1;0;-1;6,5;2;-1;-1;-1;-1;-1;1;-1;-1;-1;-1;-1;-1;-1\n",
@@ -281,6 +335,8 @@ TARGETS: dict[str, tuple[Callable[[bytes], None], list[Any]]] = {
     "trace": (trace, TRACES),
     "manifest": (manifest, [YAML, *map(json.dumps, MANIFESTS)]),
     "selector": (selector, SELECTORS),
+    "bytes": (offer_bytes, [*LABELLED, OFFER.SerializePartialToString()]),
+    "column": (text_column, [f"cpus:1.5; cpus(a):2; ports:[1-5, 9]|{RICH}|cpus:2;mem:8Gi"]),
     "wire": (wire, [each.SerializePartialToString() for each in (OFFER, RESERVE)]),
 }
 

@@ -22,6 +22,7 @@ from resalg import (
     Request,
     Reservation,
     Resource,
+    ResourceArray,
     ResourceError,
     Resources,
     Task,
@@ -213,10 +214,27 @@ def what_ifs(number):
     assert resalg.planning.drain(cluster, ["a", "b"]).verdict == "short"
 
 
+def arrays(number):
+    text = f"cpus(r{number}):1; ports:[1-{number}]; d:{{x{number}}}; disk(a)[v{number}:data]:5"
+    array = ResourceArray([text, "cpus:1; ports:[9]", None])
+    array += ResourceArray.from_columns({f"n{number}": np.ones(3), "d(a)": [["x"], [], None]})
+    free = pickle.loads(pickle.dumps(array)) - array[[1, 1, 0]]
+    assert free.sum(by=[0, 1, 0]).fits(Request(Block("ports", 2))).tolist() == [True, False]
+    assert (ResourceArray.from_columns(free[:1]) == free[0]).all()  # through Arrow
+    assert (ResourceArray.from_bytes(map(resalg.to_bytes, free)) == free).all()
+    assert Cluster.from_arrays(array, free).to_arrays()[2].column("cpus").sum() == 1
+    forget_kinds()
+    for bad in ([text, "x:1; x:[1]"], [text, f"y(r{number}):[2-1]"]):
+        with pytest.raises(ResourceError):
+            ResourceArray(bad)
+
+
 WORK = [fresh_values, failures, ledger_changes, decisions, accounts_and_rows_in_place, replays]
 
 
-@pytest.mark.parametrize("work", [*WORK, pytest.param(what_ifs, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize(
+    "work", [*WORK, *(pytest.param(each, marks=pytest.mark.heavy) for each in (what_ifs, arrays))]
+)
 def test_memory_stays_flat(work):
     numbers = itertools.count(10**9)
     with traced() as held:
@@ -372,6 +390,43 @@ def test_a_failed_allocation_raises_and_changes_nothing(case, in_a_row):
         failed += result is MemoryError
         assert (result, state(cluster)) in ((MemoryError, before), (expected, after))
     assert failed and Resources(OFFER_TEXT) == OFFER
+
+
+ROWS = [OFFER_TEXT, "cpus:1; ports:[9, 3]; d:{b}", "fresh(role):1"]
+LONG_ROWS = np.ones(140_000)
+CLAIMS = [Reservation("a", labels={"k": value}) for value in "vw"]
+SEEN, WIRE = (resalg.to_bytes(Resources("x:1; p:[1]").push_reservation(c)) for c in CLAIMS)
+ON_ARRAYS = {
+    "text": lambda _: list(ResourceArray(ROWS)),
+    "columns": lambda _: list(ResourceArray.from_columns({"x": [1, None], "p(a)": [[1], "[2-3]"]})),
+    "large": lambda _: ResourceArray.from_columns({"x": LONG_ROWS})[5],
+    "arithmetic": lambda array: list((array + array[::-1] - OFFER) & array),
+    "sums": lambda array: (list(array.sum(by=[1, 0, 1])), array.column("ports").tolist()),
+    "questions": lambda array: array.capacity(Request(Block("ports", 2), "d:{b}")).tolist(),
+    "bytes": lambda _: resalg.to_bytes(ResourceArray.from_bytes([WIRE] * 2)[1]),
+    "cluster": lambda array: Cluster.from_arrays(array, array.scalars()).free(),
+}
+
+
+@pytest.mark.parametrize("case", ON_ARRAYS)
+def test_a_failed_allocation_on_arrays_gives_no_other_answer(case):
+    """NumPy reports some as a SystemError."""
+    testcapi = pytest.importorskip("_testcapi")
+    action, array, failed = ON_ARRAYS[case], ResourceArray(ROWS), 0
+    expected = action(array)
+    for nth in range(1500):
+        _core.free_idle_blocks()
+        forget_kinds()
+        resalg.from_bytes(SEEN)  # so that only the label is new: protobuf itself would crash
+        testcapi.set_nomemory(nth, nth + 1)
+        try:
+            result = action(array)
+        except (MemoryError, SystemError):
+            result, failed = expected, failed + 1
+        finally:
+            testcapi.remove_mem_hooks()
+        assert result == expected
+    assert failed and list(array) == list(map(Resources, ROWS))
 
 
 @pytest.mark.parametrize("in_a_row", [1, 12])
