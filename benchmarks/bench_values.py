@@ -1,5 +1,6 @@
 """One operation on one value, beside plain Python and the recorded times of Mesos's C++."""
 
+from collections import deque
 from decimal import Decimal
 
 import plain_resources as plain
@@ -50,6 +51,8 @@ def wire(resources):
 ALLOCATED = allocated()
 DECODE = "from_proto(Offer.FromString(a))", "from_messages(Offer.FromString(a).resources)"
 ENCODE = "to_proto(a)", "to_messages(a)"
+FROM_BYTES = "from_bytes(a)", DECODE[1]
+TO_BYTES = "to_bytes(a)", "Offer(resources=to_messages(a)).SerializePartialToString()"
 ADD, SUBTRACT = ("a + b", "add(a, b)"), ("a - b", "subtract(a, b)")
 CONTAINS, PARSE = ("a.contains(b)", "contains(a, b)"), ("Resources(a)", "parse(a)")
 
@@ -94,6 +97,10 @@ WORKLOADS = {
         7804.0,
     ),
     "parse 100 entries": (PARSE, ";".join(f"res{n}:{n}" for n in range(100)), None, 177432.3),
+    "offer, from_bytes": (FROM_BYTES, wire(OFFER), None, 1698.0),
+    "allocated offer, from_bytes": (FROM_BYTES, wire(ALLOCATED), None, 4579.8),
+    "offer, to_bytes": (TO_BYTES, OFFER, None, 543.6),
+    "allocated offer, to_bytes": (TO_BYTES, ALLOCATED, None, 1533.5),
     "offer bytes to Resources": (DECODE, wire(OFFER), None, 1698.0),
     "allocated bytes to Resources": (DECODE, wire(ALLOCATED), None, 4579.8),
     "Resources to messages": (ENCODE, OFFER, None, 543.6),
@@ -110,7 +117,7 @@ def as_plain(value):
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_values(race, name):
     (statement, plain_statement), a, b, recorded = WORKLOADS[name]
-    names = {key: getattr(resalg, key) for key in ("Resources", "from_proto", "to_proto")}
+    names = {key: getattr(resalg, key) for key in resalg.__all__}
     ours = statement, {**names, "Offer": Offer, "a": a, "b": b}
     peer = plain_statement, {**vars(plain), "Offer": Offer, "a": as_plain(a), "b": as_plain(b)}
     if not name.startswith("allocated"):  # the plain peer drops allocation roles and labels
@@ -118,15 +125,18 @@ def test_values(race, name):
     race(ours, {"plain Python": peer, "yardstick": YARDSTICK}, mesos=recorded / RECORDED_YARDSTICK)
 
 
-@pytest.mark.parametrize("job", ["read", "write"])
+@pytest.mark.parametrize("job", ["from_bytes", "from_proto", "to_bytes", "to_proto"])
 def test_unseen_labels(race, job):
     """Far more kinds than are kept, so each offer's two reservations are new."""
-    offers = [allocated(n) for n in range(4000)]
-    if job == "write":
-        race(lambda: [resalg.to_proto(offer) for offer in offers], per=len(offers), turns=3)
-    else:
-        offers = [wire(offer) for offer in offers]
-        race(lambda: [resalg.from_proto(Offer.FromString(o)) for o in offers], per=4000, turns=3)
+    call, inputs = getattr(resalg, job), [allocated(n) for n in range(4000)]
+    if job.startswith("from"):
+        inputs = list(map(wire, inputs))
+        inputs = inputs if job == "from_bytes" else list(map(Offer.FromString, inputs))
+
+    def over(many):
+        return lambda: deque(map(call, many), 0)
+
+    race(over(inputs), {"seen labels": over(inputs[:1] * 4000)}, per=4000, turns=5)
 
 
 def test_sum(race):

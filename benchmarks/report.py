@@ -16,7 +16,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 Run = dict[str, Any]
 ON_THE_PAGE = {
     *("values", "sum", "cluster", "placement", "decisions", "allocator"),
-    *("replay", "release", "losses", "removable"),
+    *("replay", "release", "losses", "removable", "arrays"),
 }
 
 
@@ -74,6 +74,23 @@ def decisions(runs: dict[str, list[Run]]) -> dict[str, str]:
     }
 
 
+def arrays(runs: dict[str, list[Run]]) -> dict[str, str]:
+    def row(run: Run) -> list[str]:
+        peers = [peer for peer in ("Polars", "DuckDB") if peer in run["ns"]]
+        peaks = " / ".join(f"{peak / 1e6:,.0f}" for peak in run["peaks"].values())
+        return [run["job"], f"{run['rows']:,}", *[*cells(run, *peers), ""][:3], peaks]
+
+    headings = [
+        "",
+        "rows",
+        "per row",
+        "vs Polars",
+        "vs DuckDB",
+        "peak MB: resalg / Polars / DuckDB",
+    ]
+    return {"arrays": table(headings, list(map(row, runs["arrays"])))}
+
+
 def replays(runs: dict[str, list[Run]]) -> dict[str, str]:
     headings = ["jobs", "nodes", "load", "shapes", "with", "per job", "over json.loads", "peak"]
     rows = [
@@ -119,6 +136,7 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
                 for r in runs["placement"]
             ],
         ),
+        **arrays(runs),
         **decisions(runs),
         **replays(runs),
         **what_ifs(runs),
