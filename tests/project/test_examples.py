@@ -163,3 +163,15 @@ def test_the_study():
 
     # One fits already. Beside the DaemonSet a new machine holds one more, not two.
     assert planning.machines_to_buy(snapshot, {"batch": 5}) == ({"general": 4}, 6.0)
+
+
+def test_the_history_is_studied_alike_on_pandas_and_on_dask(tmp_path, capsys):
+    pytest.importorskip("dask.dataframe")
+    history = importlib.import_module("history")
+    history.make_up_a_month(tmp_path, agents=30)
+    result = history.main(str(tmp_path)).loc["west", 9]
+    assert "Dask gives the same: True" in capsys.readouterr().out
+    day = history.pd.read_parquet(tmp_path / "day-09.parquet").query("cluster == 'west'")
+    free = [total - used for total, used in zip(day["total"], day["used"], strict=True)]
+    assert result["free"] == Resources.sum(free)
+    assert result["with_room"] == sum(each.fits(history.TASK) for each in free) > 0
