@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from resalg import _core
 from resalg._arrays import arithmetic, stored
-from resalg._arrays.questions import named, quantities, union
+from resalg._arrays.questions import quantities
 from resalg._arrays.rows import Rows, concatenated, faults_explained, of_one_kind, of_values
 from resalg._arrays.scattered import Scattered
 from resalg._arrays.values import RANGES, SCALAR, SET, Array, Values
-from resalg._core import Kind, Resources, RowFault
+from resalg._core import Kind, Resource, Resources, RowFault
 
 MAX_PLAIN_NAMES = 64  # each takes eight bytes an agent, whether or not it has any
+_NO_TRAITS = Resource("cpus", 1)._traits
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Books:
         used = Rows(total.size) if used is None else used
         if all(_core.unallocated_kind(kind) is kind for kind in total.kinds()):
             with faults_explained(lambda line, given=used: given.reader.row(line).unallocate()):  # type: ignore[misc]
-                used = _unallocated(used)
+                used = _rewritten(used, _core.unallocated_kind)
         odd = np.flatnonzero(~_subtracts_simply(total, used)).tolist()
         if not used.entry_count():
             return cls.idle(total), odd
@@ -85,16 +86,21 @@ class Books:
         return cls(totals, arithmetic.lower(totals, "-", stored.rows_from(*used)))
 
 
-def _unallocated(rows: Rows) -> Rows:
-    if all(_core.unallocated_kind(kind) is kind for kind in rows.kinds()):
+def _rewritten(rows: Rows, change: Callable[[Kind], Kind]) -> Rows:
+    """The same values under other kinds, added up where those are alike."""
+    if all(change(kind) is kind for kind in rows.kinds()):
         return rows
-    pieces = [of_one_kind(_core.unallocated_kind(k), lane) for k, lane in rows.lanes.items()]
+    pieces = [of_one_kind(change(kind), lane) for kind, lane in rows.lanes.items()]
     for part in rows.scattered.values():
         kinds, codes = part.exact()
-        kinds = tuple(map(_core.unallocated_kind, kinds))
-        summed = Scattered.summed(kinds, part.rows(), codes, part.values)
+        summed = Scattered.summed(tuple(map(change, kinds)), part.rows(), codes, part.values)
         pieces.append(Rows.of(rows.size, {}, [summed]))
     return arithmetic.add_all(pieces, rows.size)
+
+
+def _bare(kind: Kind) -> Kind:
+    name, value_type, _, _ = _core.kind_parts(kind)
+    return _core.kind_with(name, value_type, _NO_TRAITS, 0)
 
 
 def _subtracts_simply(total: Rows, used: Rows) -> Array:
@@ -107,10 +113,9 @@ def _subtracts_simply(total: Rows, used: Rows) -> Array:
                 flags[part.rows()[part.spelt.nonzero()]] = False
     for value_type in (RANGES, SET):
         members = total.of_type(value_type)
-        for name in _core.names_of_kinds(kinds) if len(kinds := members.kinds()) > 1 else ():
-            own = named(members, name)
+        if len(kinds := members.kinds()) > len(_core.names_of_kinds(kinds)):
             try:  # a member that is listed under two kinds is counted twice on the right
-                union(own, value_type).counted().keep_covering(flags, quantities(own))
+                quantities(_rewritten(members, _bare)).keep_covering(flags, quantities(members))
             except RowFault:
-                flags &= ~own.occupied()
+                flags &= ~members.occupied()
     return flags

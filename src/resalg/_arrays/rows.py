@@ -164,14 +164,27 @@ class Rows:
         for value_type, part in self.scattered.items():
             names[value_type] |= part.names
         doubtful = names[0] & (names[1] | names[2]) | names[1] & names[2]
-        faults = [row for name in doubtful for row in self._rows_with_two_types(name)[:1]]
-        if faults:
-            raise RowFault(min(faults))
+        if doubtful:
+            keys = np.sort(np.concatenate([self._names_by_row(t, doubtful) for t in range(3)]))
+            if len(twice := keys[1:][keys[1:] == keys[:-1]]):
+                raise RowFault(twice[0] >> 32)
         return self
 
-    def _rows_with_two_types(self, name: str) -> Array:
-        named = self.filtered(lambda held: held.named(name))
-        return np.flatnonzero(np.sum([named.of_type(t).occupied() for t in range(3)], axis=0) > 1)
+    def _names_by_row(self, value_type: int, names: set[str]) -> Array:
+        """For each of these names that a row has with that type: the row, and the name's number."""
+        numbers = {name: number for number, name in enumerate(names)}
+
+        def number_of(kind: Kind) -> int:
+            return numbers.get(_core.kind_parts(kind)[0], -1)
+
+        own, keys = self.of_type(value_type), [np.zeros(0, np.int64)]
+        for kind, lane in own.lanes.items():
+            if number_of(kind) >= 0:
+                keys.append(np.flatnonzero(lane.cells) << 32 | number_of(kind))
+        for part in own.scattered.values():
+            by_entry = np.array(list(map(number_of, part.kinds)))[part.codes()]
+            keys.append((part.rows() << 32 | by_entry)[by_entry >= 0])
+        return np.unique(np.concatenate(keys))
 
 
 def check_size(size: int) -> None:

@@ -21,13 +21,8 @@ def _stored_values(values: Values) -> State:
         return None, _stored_values(values.sliced(0, 1))
     if values.type == SCALAR:
         return values.cells.itemsize, values.cells.tobytes()
-    words = values.words
-    if values.type == SET:  # only those that are in use
-        offsets, codes = values.codes()
-        used, codes = np.unique(codes, return_inverse=True)
-        words = tuple(map(words.__getitem__, used.tolist()))
-        values = Values.of_sets((offsets[:-1], offsets[1:]), codes, words)
-    return values.lengths().astype("<u4").tobytes(), values.compacted().pool.tobytes(), words
+    values = values.with_few_words()
+    return values.lengths().astype("<u4").tobytes(), values.compacted().pool.tobytes(), values.words
 
 
 def state_of(rows: Rows) -> State:

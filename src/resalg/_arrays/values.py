@@ -133,14 +133,25 @@ class Values:
         return offsets_of(sizes)[offsets_of(self.lengths())], spans(pool[:, 0], sizes)
 
     def _in_words(self, known: dict[str, int]) -> Values:
-        """Adds its own words to those that are known. The result has no `words` yet."""
-        new_codes = np.array([known.setdefault(w, len(known)) for w in self.words], np.int64)
-        if (new_codes == np.arange(len(new_codes))).all():
-            return self
+        """Adds the words that it uses to those that are known. The result has no `words` yet."""
+        if len(self.words) <= len(self):
+            new_codes = [known.setdefault(word, len(known)) for word in self.words]
+            if new_codes == list(range(len(new_codes))):
+                return self
         if self.is_repeated:
             return self.sliced(0, 1)._in_words(known).repeated(len(self))
-        offsets, codes = self.codes()
-        return Values.of_sets((offsets[:-1], offsets[1:]), new_codes[codes], ())
+        cells, owners = np.unique(self.cells, return_inverse=True)  # many may share a large set
+        offsets, codes = self.having(cells).codes()
+        used, codes = np.unique(codes, return_inverse=True)
+        words = map(self.words.__getitem__, used.tolist())
+        renamed = np.array([known.setdefault(word, len(known)) for word in words], np.int64)
+        return Values.of_sets((offsets[:-1], offsets[1:]), renamed[codes], ()).taken(owners)
+
+    def with_few_words(self) -> Values:
+        """A few rows of a long array have all its words, most of which they don't use."""
+        known: dict[str, int] = {}
+        own = self._in_words(known)
+        return Values(self.type, own.cells, own.pool, tuple(known))
 
     def combined(self, sign: Sign, other: Values) -> Values:
         if self.is_repeated and other.is_repeated:

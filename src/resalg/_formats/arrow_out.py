@@ -62,6 +62,7 @@ def members(values: Values) -> Any:
         pool = values.compacted().pool
         fields = {"begin": numbers(pool["first"]), "end": numbers(pool["last"])}
         return lists(offsets_of(values.lengths()), structs(fields, len(pool)))
+    values = values.with_few_words()
     offsets, codes = values.codes()
     ranks = np.argsort(sorted(range(len(values.words)), key=values.words.__getitem__))
     owners = np.repeat(np.arange(len(values)), np.diff(offsets))
