@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 from decimal import Decimal
 
 import numpy as np
@@ -233,7 +234,7 @@ def test_a_table_reads_back_with_nothing_lost(case):
     array, rows = case
     table = pa.table(array)
     table.validate(full=True)
-    for source in (table, pl.DataFrame(array), array):
+    for source in (table, pl.DataFrame(array), array, table.to_pandas()):
         assert same(ResourceArray.from_columns(source), rows)
 
 
@@ -266,3 +267,50 @@ def test_using_arrays_imports_neither_pandas_nor_pyarrow():
     code = "import resalg, sys; resalg.ResourceArray(['x:1']).sum(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "pyarrow", "nanoarrow", "google.protobuf"} & set(loaded)
+
+
+def test_types_that_pass_through_other_libraries():
+    saved = pa.Table.from_pandas(pd.DataFrame({"cpus": [1, 2, 3]}, index=[0, 1, 3]))
+    for table in (saved, pl.from_arrow(saved)):
+        assert ResourceArray.from_columns(table).names() == {"cpus"}
+    objects = pl.DataFrame({"x(web)": pl.Series([Ranges("[1-2]")], dtype=pl.Object)})
+    assert list(ResourceArray.from_columns(objects)) == rows_of(["[1-2]"])
+    database = duckdb.connect(config={"arrow_lossless_conversion": True})
+    table = database.sql("select sum(2) cpus, true ssd")
+    agent = Cluster.from_columns(table, attributes=["ssd"])["0"]
+    assert (agent.total, dict(agent.attributes)) == (Resources(cpus=2), {"ssd": "true"})
+    with pytest.raises(TypeError, match="collected"):
+        ResourceArray.from_columns(objects.lazy())
+    with pytest.raises(TypeError, match="timedelta"):
+        read(pa.array([[1]], pa.list_(pa.duration("ns"))))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "category", "Sparse[float32]"])
+def test_a_float32_attribute_keeps_its_digits(dtype):
+    column = pd.Series([0.1], dtype="float32").astype(dtype)
+    cluster = Cluster.from_columns({"cpus": [1]}, attributes={"load": column})
+    assert cluster["0"].attributes["load"] == "0.1"
+
+
+def peak_of(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_each_chunk_reads_only_its_part_of_what_they_share():
+    size = 40_000
+    words = pa.ListArray.from_arrays(np.arange(size + 1, dtype="i4"), ["a", "b"] * (size // 2))
+    batches = pa.table({"s": words}).to_reader(200)
+    assert peak_of(lambda: ResourceArray.from_columns(batches)) < 200 * size
+
+
+def test_sets_cost_only_the_words_that_they_use_and_a_shared_one_only_once():
+    size = 3000
+    own = ResourceArray([f"s:{{w{n}}}" for n in range(size)])
+    shared = ResourceArray(["s:{z}", own.sum()])[np.minimum(np.arange(size), 1)]
+    assert peak_of(lambda: own - shared) < 1000 * size
+    assert peak_of(lambda: pa.table(own[:5] + Resources("s:{x}"))) < 20 * size

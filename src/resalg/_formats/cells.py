@@ -48,6 +48,14 @@ def _values(column: Column) -> Values | None:
     return members_in(column) if isinstance(column, Lists) else None
 
 
+def _times_in(column: Column) -> object:
+    """The type of any times in it, of which Python would make integers."""
+    if isinstance(column, Plain):
+        return column.items.dtype if column.items.dtype.kind in "mM" else None
+    parts = [column.items] if isinstance(column, Lists) else getattr(column, "fields", {}).values()
+    return next((found for found in map(_times_in, parts) if found is not None), None)
+
+
 def _one_by_one(name: str, traits: Traits, column: Column, first_row: int) -> Rows:
     writer = RowWriter(first_row)
     writer.add_cells(name, traits, column.objects())
@@ -56,8 +64,8 @@ def _one_by_one(name: str, traits: Traits, column: Column, first_row: int) -> Ro
 
 def _chunk(heading: tuple[str, Traits, bool], column: Column, first_row: int) -> Rows:
     name, traits, is_indivisible = heading
-    if isinstance(column, Plain) and column.items.dtype.kind in "mM":
-        raise TypeError(f"row {first_row}: an amount must be a number, not {column.items.dtype}")
+    if (times := _times_in(column)) is not None:
+        raise TypeError(f"row {first_row}: a value is made of numbers, not {times}")
     try:
         if not is_indivisible and (values := _values(column)) is not None:
             return of_one_kind(_core.kind_with(name, values.type, traits, 0), values)
@@ -126,7 +134,7 @@ def _whole_values(column: Column, first_row: int) -> Rows:
     if entries.are_in(column):
         return entries.rows_in(column, first_row)
     if not isinstance(column, Strings) or column.are_bytes:
-        return of_values(column.objects(), first_row)
+        return of_values(entries.with_lists_read(column.objects(), first_row), first_row)
     writer = RowWriter(first_row)
     writer.add_texts(column.addresses, column.blanked(column.sizes))
 

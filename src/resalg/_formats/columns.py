@@ -68,8 +68,8 @@ class Plain(Column):
         return replace(self, items=self.items[rows])
 
     def _objects(self) -> list[Any]:
-        keeps_its_type = self.items.dtype == np.float32 or self.items.dtype.kind in "mM"
-        return list(self.items) if keeps_its_type else self.items.tolist()  # so 0.1 stays 0.1
+        is_float32 = self.items.dtype == np.float32  # whose 0.1 is no Python float's
+        return list(self.items) if is_float32 else self.items.tolist()
 
     def missing(self) -> Array:
         if self.items.dtype.kind == "f":

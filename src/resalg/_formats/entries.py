@@ -10,6 +10,7 @@ This is stored data, with the format version that pandas.py writes beside it. An
 
 import base64
 import binascii
+import operator
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -19,8 +20,8 @@ from resalg._arrays.arithmetic import add_all
 from resalg._arrays.rows import Rows, faults_explained
 from resalg._arrays.scattered import Kinds, Scattered
 from resalg._arrays.values import RANGES, SCALAR, SET, Array, Values, offsets_of
-from resalg._core import Kind, Resources, RowFault, Traits
-from resalg._errors import INPUT_FAULTS, ParseError
+from resalg._core import Kind, Ranges, Resources, RowFault, Traits
+from resalg._errors import INPUT_FAULTS, ParseError, located
 from resalg._formats import arrow_out
 from resalg._formats.columns import Column, Lists, Plain, Strings, Structs
 from resalg._formats.members import members_in
@@ -117,7 +118,12 @@ def _scalars(headings: list[tuple[str, Traits, bool]], codes: Array, fields: Any
 def _parts(owners: Array, fields: Any) -> list[tuple[Kinds, Array, Array, Values]]:
     """What `Scattered.summed` takes, for each type. A fault is an entry's."""
     texts, codes = _core.distinct_texts_at(fields["heading"].addresses, fields["heading"].sizes)
-    headings = list(map(_read_heading, texts))
+    headings = []
+    for code, text in enumerate(texts):
+        try:
+            headings.append(_read_heading(text))
+        except INPUT_FAULTS:
+            raise RowFault(int((codes == code).argmax())) from None
     sizes, scalar_codes, amounts = _scalars(headings, codes, fields)
     parts = []
     for value_type, key in ((SCALAR, ""), (RANGES, "ranges"), (SET, "items")):
@@ -150,3 +156,31 @@ def rows_in(column: Lists, first_row: int) -> Rows:
             raise RowFault(owners[fault.row]) from None
         pieces = [Rows.of(len(column), {}, [Scattered.summed(*part)]) for part in parts]
         return add_all(pieces, len(column)).balanced()
+
+
+def _row_of(listed: Any) -> Resources:
+    parts = []
+    for entry in listed:
+        name, traits, is_whole = _read_heading(entry["heading"])
+        amount, copies = operator.index(entry["thousandths"]), operator.index(entry["copies"])
+        if copies != 1 and not is_whole:
+            raise ParseError("only a volume or a whole disk has a number of copies")
+        ranges = Ranges([(span["begin"], span["end"]) for span in entry["ranges"]])
+        parts += [
+            (name, traits, v, copies) for v in (amount, ranges, frozenset(entry["items"])) if v
+        ]
+    return _core.restore_resources(parts)
+
+
+def with_lists_read(cells: list[Any], first_row: int) -> list[Any]:
+    """Any that are entries as pandas has them without the extension type: lists of dicts."""
+    if {list, np.ndarray}.isdisjoint(map(type, cells)):
+        return cells
+    for row, cell in enumerate(cells):
+        first = cell[0] if type(cell) in (list, np.ndarray) and len(cell) else None
+        if isinstance(first, dict) and first.keys() == _FIELDS.keys():
+            try:
+                cells[row] = _row_of(cell)
+            except (*INPUT_FAULTS, KeyError, AttributeError) as error:
+                raise located(error, f"row {first_row + row}") from None
+    return cells

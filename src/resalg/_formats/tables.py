@@ -1,5 +1,6 @@
 """The columns of mappings, of arrays, and of pandas, Polars and Arrow tables, importing none."""
 
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,6 +12,7 @@ from resalg._formats.arrow_in import chunks_in, is_arrow
 from resalg._formats.columns import Column, Plain, Structs, looked_up
 
 _CELLS_AT_ONCE = 4096
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # how it saves one that has no name
 
 
 class Chunks(list[Column]):
@@ -42,20 +44,23 @@ def columns_in(table: Any, what: str) -> dict[str, Any]:
         return dict(table)
     if isinstance(table, np.ndarray) and table.dtype.names:
         return {name: table[name] for name in table.dtype.names}
-    # pandas would export its index too, and can't export columns of Ranges or sets.
-    if is_arrow(table) and not _is_pandas(table):
+    if hasattr(table, "collect") and not is_arrow(table):
+        raise wrong_type(what, "a table that has been collected", table)
+    # pandas would export its index too, and neither it nor Polars can export Python objects.
+    if is_arrow(table) and not (_is_pandas(table) or hasattr(table, "get_column")):
         batches = [chunk for chunk in chunks_in(table) if isinstance(chunk, Structs)]
         if batches:
             return {
                 name: Chunks(batch.fields[name].with_nulls(batch.nulls) for batch in batches)
                 for name in batches[0].fields
+                if not _PANDAS_INDEX.fullmatch(name)
             }
     names = getattr(table, "column_names", getattr(table, "columns", None))
     if names is None:
         raise wrong_type(what, "a mapping of name to array, or a table", table)
     if len(set(names)) < len(names):
         raise ResourceError(f"{what} has two columns of one name")
-    return {name: table[name] for name in names}
+    return {name: table[name] for name in names if not _PANDAS_INDEX.fullmatch(str(name))}
 
 
 def _of_pandas(values: Any) -> Chunks:
@@ -64,19 +69,25 @@ def _of_pandas(values: Any) -> Chunks:
     if isinstance(values.dtype, np.dtype):
         return Chunks([Plain(None, np.asarray(values))])
     if hasattr(array, "categories"):
-        (categories,) = _of_pandas(array.categories.astype(object))
+        known = array.categories
+        (categories,) = _of_pandas(
+            known if isinstance(known.dtype, np.dtype) else known.astype(object)
+        )
         return Chunks([looked_up(categories, array.codes, array.codes < 0)])
     if getattr(array.dtype, "storage", None) == "pyarrow":
         return Chunks(chunks_in(array.__arrow_array__()))
     if array.dtype.kind in "iuf" and hasattr(array.dtype, "numpy_dtype"):
         numbers = array.to_numpy(array.dtype.numpy_dtype, na_value=0)
         return Chunks([Plain(None, numbers).with_nulls(np.asarray(array.isna()))])
-    return Chunks([Plain(None, np.asarray(array, object))])
+    is_sparse = hasattr(array, "sp_values") and array.fill_value is not sys.modules["pandas"].NA
+    return Chunks([Plain(None, np.asarray(array, None if is_sparse else object))])
 
 
 def chunks_of(values: Any, what: str) -> Chunks:
     if isinstance(values, Chunks):
         return values
+    if hasattr(values, "to_list") and str(getattr(values, "dtype", "")) == "Object":  # of Polars
+        values = values.to_list()
     if isinstance(values, (list, tuple)):  # NumPy would make floats, strings or a matrix of them
         return Chunks([Plain(None, np.fromiter(values, object, len(values)))])
     try:
