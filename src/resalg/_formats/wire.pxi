@@ -220,7 +220,7 @@ cdef class Output:
         """What follows writes without looking."""
         cdef Py_ssize_t room = 2 * self.size + more + 256
         cdef void* data
-        if self.size + more > self.room:
+        if self.size + more >= self.room:  # so that even an empty one has memory
             data = PyMem_Realloc(self.data, room)
             if data == NULL:
                 raise MemoryError()
