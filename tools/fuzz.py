@@ -296,7 +296,9 @@ def offer_bytes(data: bytes) -> None:
         assert _spelt(lambda: resalg.from_bytes(data, OnlyResources)) == expected
     held = resalg.from_bytes(data, OnlyResources)
     if len(held) < 1000 and all(amount < 1e12 for amount in held.scalars().quantities().values()):
-        assert _spelt(lambda: resalg.from_bytes(resalg.to_bytes(held))) == expected
+        # A record with unknown fields keeps its bytes, which change with the spelling.
+        again = resalg.from_bytes(written := resalg.to_bytes(held))
+        assert (again, resalg.to_bytes(again)) == (held, written)
 
 
 def text_column(data: bytes) -> None:
