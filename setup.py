@@ -43,7 +43,8 @@ flags = [
 if build in ("sanitize", "fuzz"):  # a block that is kept for reuse would hide a use after free
     flags += ["-DCYTHON_USE_FREELISTS=0", "-DRESALG_SANITIZED"]
 if sys.platform == "linux":
-    flags.append("-fno-plt")
+    # In modules this large, gcc's usual budget for inlining runs out before the hottest functions.
+    flags += ["-fno-plt", "--param=inline-unit-growth=100"]
 headers = [str(path) for path in Path("src/resalg/_kernels").glob("*.h")]
 
 extensions = [
