@@ -286,7 +286,7 @@ cdef str exact_text(object value, str what)
 cdef str checked_role(object role)
 cdef int64_t amount_of(object number) except -1
 cdef int64_t amount_of_double(double number) except -1
-cdef object number_of(int64_t amount)
+cdef double number_of(int64_t amount) except? -1
 cdef object int_of(wide value)
 cdef wide wide_of(object value) except -1
 cdef Ranges ranges_from(Interval* items, Py_ssize_t count, bint disjoint)

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.list cimport PyList_GET_ITEM
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
@@ -357,18 +358,19 @@ cdef bytes tail_of(Kind kind, str format, dict tails):
     if not traits.reservations:
         return b"" if traits is NO_TRAITS else traits_wire(traits, format)
     unreserved = kind_of(kind.name, kind.flags & MEMBERS, unreserved_traits(traits), kind.size)
-    return with_reservations(kept_bytes(unreserved, format, tails)[3], traits.reservations)
+    return with_reservations(kept_bytes(unreserved, format, tails).tail, traits.reservations)
 
 
-cdef inline tuple kept_bytes(Kind kind, str format, dict tails):
-    """(kind, format, the name and the type, the metadata). `tails` lasts for one call."""
-    cdef tuple kept = <tuple>kinds_written[kind.hash % KEPT_KINDS]
-    if kept is not None and kept[0] is kind and kept[1] == format:
+cdef inline Written kept_bytes(Kind kind, str format, dict tails):
+    """`tails` lasts for one call."""
+    cdef Written kept = <Written>PyList_GET_ITEM(kinds_written, kind.hash % KEPT_KINDS)
+    if kept is not None and kept.kind is kind and (kept.format is format or kept.format == format):
         return kept
     if kind.traits not in tails:
         tails[kind.traits] = tail_of(kind, format, tails)
-    kept = kind, format, head_of(kind), tails[kind.traits]
-    if len(kept[2]) + len(kept[3]) <= LONGEST_KEPT:
+    kept = Written.__new__(Written)
+    kept.kind, kept.format, kept.head, kept.tail = kind, format, head_of(kind), tails[kind.traits]
+    if len(kept.head) + len(kept.tail) <= LONGEST_KEPT:
         kinds_written[kind.hash % KEPT_KINDS] = kept
     return kept
 
@@ -405,7 +407,7 @@ def to_bytes(resources, message=None, format="refined"):
         entry = held.entries + i
         kept = kept_bytes(<Kind>entry.kind, spelling, tails)
         for _ in range(copies_of(entry)):
-            out.put_resource(tag, entry, <bytes>kept[2], <bytes>kept[3])
+            out.put_resource(tag, entry, kept.head, kept.tail)
     return out.since(0) if held.length else b""
 
 
@@ -431,7 +433,7 @@ def to_proto(resources, cls=None, *, format="refined"):
         entry = held.entries + i
         kept = kept_bytes(<Kind>entry.kind, spelling, tails)
         for _ in range(copies_of(entry)):
-            start = out.put_resource(RESOURCES_TAG, entry, <bytes>kept[2], <bytes>kept[3])
+            start = out.put_resource(RESOURCES_TAG, entry, kept.head, kept.tail)
             if cls is not Resource:
                 messages.append(parsed(out.since(start), cls))
                 out.size = 0

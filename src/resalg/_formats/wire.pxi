@@ -34,8 +34,21 @@ cdef struct Parts:
     Span value
     Span tail
 
-cdef list kinds_read = [None] * KEPT_KINDS  # (head + tail, Kind), by the hash of those bytes
-cdef list kinds_written = [None] * KEPT_KINDS  # (Kind, format, head, tail), by the kind's hash
+
+@cython.final
+@cython.internal
+@cython.no_gc
+cdef class Written:
+    # A kind, and the bytes around its value.
+
+    cdef Kind kind
+    cdef str format  # None if they were read
+    cdef bytes head  # the name and the type
+    cdef bytes tail  # the metadata
+
+
+cdef list kinds_read = [None] * KEPT_KINDS  # Written, by the hash of the bytes
+cdef list kinds_written = [None] * KEPT_KINDS  # Written, by the kind's hash
 
 
 def forget_kinds():
@@ -126,11 +139,12 @@ cdef inline bint split(Span resource, Parts* parts) noexcept:
 
 cdef inline uint64_t hashed(uint64_t state, Span span) noexcept:
     cdef uint64_t word
+    cdef bint is_long = span.end - span.at >= 8
     while span.at < span.end:
         word = 0
-        if span.end - span.at >= 8:
-            memcpy(&word, span.at, 8)
-            span.at += 8
+        if is_long:  # the last word may overlap the one before
+            span.at = min(span.at + 8, span.end)
+            memcpy(&word, span.at - 8, 8)
         else:
             while span.at < span.end:
                 word = word << 8 | span.at[0]
@@ -144,19 +158,24 @@ cdef inline Py_ssize_t place_of(Parts* parts) noexcept:
     return hashed(hashed(0, parts.head), parts.tail) % KEPT_KINDS
 
 
+cdef inline bint holds(bytes data, Span span) noexcept:
+    cdef Py_ssize_t size = PyBytes_GET_SIZE(data)
+    if size != span.end - span.at:
+        return False
+    return not size or memcmp(PyBytes_AS_STRING(data), span.at, size) == 0
+
+
 cdef inline Kind known_kind(Parts* parts):
-    cdef tuple kept = <tuple>kinds_read[place_of(parts)]
-    cdef Py_ssize_t head = parts.head.end - parts.head.at, tail = parts.tail.end - parts.tail.at
-    if kept is None:
+    cdef PyObject* kept = PyList_GET_ITEM(kinds_read, place_of(parts))
+    if kept == <PyObject*>None or not holds((<Written>kept).head, parts.head):
         return None
-    cdef Span key = span_of(<bytes>kept[0])
-    if key.end - key.at != head + tail or memcmp(key.at, parts.head.at, head):
-        return None
-    return None if memcmp(key.at + head, parts.tail.at, tail) else <Kind>kept[1]
+    return (<Written>kept).kind if holds((<Written>kept).tail, parts.tail) else None
 
 
 cdef int remember(Parts* parts, Kind kind) except -1:
-    kinds_read[place_of(parts)] = bytes_of(parts.head) + bytes_of(parts.tail), kind
+    cdef Written kept = Written.__new__(Written)
+    kept.kind, kept.head, kept.tail = kind, bytes_of(parts.head), bytes_of(parts.tail)
+    kinds_read[place_of(parts)] = kept
 
 
 cdef bint add_value(Builder builder, Kind kind, Span value) except -1:
@@ -288,8 +307,9 @@ cdef class Output:
         cdef int i
         memcpy(&bits, &number, 8)
         self.put_varint(DOUBLE_TAG)
+        cdef uint8_t* place = self.data + self.size  # so that the compiler makes it one store
         for i in range(8):
-            self.data[self.size + i] = bits >> 8 * i & 0xFF
+            place[i] = bits >> 8 * i & 0xFF
         self.size += 8
 
 

@@ -71,7 +71,7 @@ cdef int64_t amount_of_other_real(object number) except -1:
     return amount
 
 
-cdef object number_of(int64_t amount):
+cdef double number_of(int64_t amount) except? -1:
     """The float nearest to an amount."""
     if amount < MAX_EXACT_DOUBLE:
         return <double>amount / UNIT
