@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from resalg._api.reasons import why_not
 from resalg._api.records import Explanation
 from resalg._api.task import Task, facts_of, tolerating
 from resalg._cli import flags
@@ -16,7 +17,6 @@ from resalg._errors import ResourceError, shown
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.wording import counted, readable
 from resalg._kubernetes.release import Release
-from resalg._planning.reasons import why_not
 from resalg._planning.what_ifs import stop_below
 
 PURPOSE = "count how many more copies of a task fit"

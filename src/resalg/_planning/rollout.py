@@ -8,6 +8,7 @@ import numpy as np
 
 from resalg._api.cluster import Cluster, Flags
 from resalg._api.plans import Outcome, Rollout, Verdict
+from resalg._api.reasons import why_not
 from resalg._api.task import Task, facts_of, priority_of
 from resalg._errors import LimitExceeded
 from resalg._helpers.wording import a_few
@@ -15,7 +16,6 @@ from resalg._ledger import Running
 from resalg._planning import runs
 from resalg._planning.platform import Platform
 from resalg._planning.proofs import ExhaustiveSearch, is_short, without_those_going
-from resalg._planning.reasons import why_not
 from resalg._planning.runs import Run
 from resalg._scheduler import holds_giving_way
 from resalg._simulation.change import Change, RequiredState, RolloutStatus

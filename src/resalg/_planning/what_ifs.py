@@ -7,13 +7,13 @@ from itertools import compress
 from resalg._api.cluster import Cluster, Flags
 from resalg._api.plans import Backlog, Rollout
 from resalg._api.questions import running_beside
+from resalg._api.reasons import obstacles, why_not
 from resalg._api.records import Workload
 from resalg._api.selectors import Where
 from resalg._api.task import Task, facts_of, has_liftable_rule, priority_of, tolerating
 from resalg._errors import ResourceError
 from resalg._helpers.taints import normal_tolerations
 from resalg._planning.platform import Platform
-from resalg._planning.reasons import obstacles, why_not
 from resalg._planning.rollout import rollout_of
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source

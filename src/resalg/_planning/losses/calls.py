@@ -12,6 +12,7 @@ from typing import Any
 from resalg._api.cluster import Cluster, engine_of
 from resalg._api.plans import Scenario, Verdict
 from resalg._api.questions import agents_by
+from resalg._api.reasons import doubts_about
 from resalg._api.selectors import Where, selector_of
 from resalg._api.task import label_of
 from resalg._core import core_count
@@ -24,7 +25,6 @@ from resalg._planning.losses import removal
 from resalg._planning.losses.loss import Loss, LossContext, LossOptions
 from resalg._planning.losses.scenarios import scenario_of, worst_of
 from resalg._planning.platform import Platform
-from resalg._planning.reasons import doubts_about
 from resalg._scheduler import place_group
 from resalg._simulation.displaced import Event
 from resalg._simulation.scheduler import random_policy

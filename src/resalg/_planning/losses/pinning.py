@@ -9,10 +9,10 @@ import numpy as np
 
 from resalg._api.cluster import Cluster, Flags, engine_of
 from resalg._api.questions import Test, tests_of
+from resalg._api.reasons import short_key
 from resalg._api.task import Task, facts_of, rules_of, selector_in, task_of
 from resalg._core import Request
 from resalg._helpers.requirements import Selector
-from resalg._planning.reasons import short_key
 from resalg._scheduler import values_among
 from resalg._simulation.displaced import DisplacedTask, Pin, successor_of
 

@@ -13,6 +13,7 @@ import numpy as np
 from resalg._api.cluster import engine_of
 from resalg._api.plans import Scenario
 from resalg._api.questions import steady_amounts
+from resalg._api.reasons import short_key
 from resalg._api.task import Task, label_of, name_of
 from resalg._errors import ParseError, located, shown
 from resalg._helpers.read_only import ReadOnly
@@ -27,7 +28,6 @@ from resalg._planning.losses.loss import (
 )
 from resalg._planning.losses.pinning import SpareMachines, places_of
 from resalg._planning.losses.scenarios import badness_of, scenario_of
-from resalg._planning.reasons import short_key
 from resalg._readers.tables.numbers import price_in
 from resalg._scheduler import eligible_agents
 from resalg._simulation.displaced import DisplacedTask, successor_of

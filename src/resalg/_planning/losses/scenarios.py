@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from resalg._api.plans import Scenario, Verdict
+from resalg._api.reasons import Why, why_not, why_not_with_any_room
 from resalg._api.task import Task, has_liftable_rule, rules_of, task_of
 from resalg._core import Request
 from resalg._helpers.read_only import ReadOnly
@@ -12,7 +13,6 @@ from resalg._ledger import Running
 from resalg._planning import runs
 from resalg._planning.losses.loss import Loss, LossContext, LossTrial, RunResult, handles_of
 from resalg._planning.losses.proving import Packing, Prover
-from resalg._planning.reasons import Why, why_not, why_not_with_any_room
 from resalg._scheduler import place_group
 from resalg._simulation.displaced import DisplacedTask, Pin, successor_of
 from resalg._simulation.evacuation import Evacuation

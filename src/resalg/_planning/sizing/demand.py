@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from resalg._api.cluster import Cluster
 from resalg._api.questions import running_beside, steady_amounts
+from resalg._api.reasons import why_not
 from resalg._api.records import Workload
 from resalg._api.task import Task, facts_of, label_of, task_of
 from resalg._core import Request
 from resalg._helpers.wording import a_few, counted
-from resalg._planning.reasons import why_not
 from resalg._scheduler import place_group
 from resalg._simulation.change import Purchasable
 from resalg._snapshots.snapshot import Snapshot, platform_of, root_room_of

@@ -11,11 +11,11 @@ import numpy as np
 
 from resalg._api.plans import Purchase
 from resalg._api.questions import agents_by
+from resalg._api.reasons import doubts_about, why_not
 from resalg._api.task import Task
 from resalg._helpers.read_only import ReadOnly
 from resalg._planning.losses.pinning import SpareMachines
 from resalg._planning.platform import Platform
-from resalg._planning.reasons import doubts_about, why_not
 from resalg._planning.sizing.assurance import CheckedPlan, Goal
 from resalg._planning.sizing.fleet import Clock, Fleet, OutOfTime, check_is_in_reach
 from resalg._planning.sizing.greedy import Greedy
