@@ -14,7 +14,7 @@ LAYERS = [
     ["planning", "_planning"],
     ["_sweep"],
     ["_snapshots"],
-    ["_kubernetes"],
+    ["_kubernetes", "_slurm"],
     ["_readers", "_simulation"],
     ["messages", "_formats", "operations", "_api"],
     ["_replay"],

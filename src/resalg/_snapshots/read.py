@@ -20,7 +20,8 @@ from resalg._readers.options import Options
 from resalg._readers.sources import Content, Source, expanded, faults_at, load, name_of, names_of
 from resalg._readers.tables.agents import read_agents
 from resalg._readers.tables.tasks import TaskTable, open_task_table, text_of_a_table
-from resalg._readers.traces import slurm, swf, table
+from resalg._readers.traces import swf, table
+from resalg._slurm import sacct
 from resalg._snapshots.snapshot import Snapshot
 
 
@@ -208,8 +209,8 @@ def trace_with_notes(
                     "this is in the Standard Workload Format, which has no headings to map"
                 )
             jobs = swf.read_swf(text)
-        elif not options.columns and (sheet := slurm.sacct_sheet(text)):
-            jobs = slurm.read_sacct(sheet, notes)
+        elif not options.columns and (sheet := sacct.sacct_sheet(text)):
+            jobs = sacct.read_sacct(sheet, notes)
         else:
             tasks = TaskTable(text, name, options, notes, table.HEADINGS)
             jobs = table.read_table(tasks, own_names)
