@@ -10,6 +10,7 @@ from resalg._api.records import Agent, Explanation, Placement, Workload
 from resalg._api.replay import replay
 from resalg._api.replay_result import Replay
 from resalg._api.rules import Apart, AtMost, HostPort, Near, Spread
+from resalg._api.simulation import Simulation
 from resalg._api.task import Task
 from resalg._api.trace import Trace
 from resalg._core import (
@@ -70,6 +71,7 @@ __all__ = [
     "ResourceError",
     "Resources",
     "Running",
+    "Simulation",
     "SnapshotWarning",
     "Spread",
     "Task",

@@ -1,23 +1,63 @@
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, SupportsIndex, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self, disjoint_base
 
+from resalg._api.cluster import Among
+from resalg._api.replay_result import Stop
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._scheduler import Dispatcher
 
+_T = TypeVar("_T")
+
 def likeness_of(task: Task | Request) -> Hashable: ...
-def replay(
-    dispatcher: Dispatcher,
-    tasks: Iterable[Task | Request],
-    described: list[tuple[int, int, str | None]],
-    times: tuple[NDArray[np.float64], ...],
-    shape_codes: NDArray[Any],
-    rank: NDArray[Any],
-    members: NDArray[Any] | None,
-    is_fair: bool,
-    backfill: str | None,
-    report: Callable[[int], None] | None,
-) -> NDArray[np.float64]: ...
+
+@final
+class Jobs:
+    def __new__(
+        cls,
+        times: tuple[NDArray[np.float64], ...],
+        numbers: NDArray[Any],
+        shape_codes: NDArray[Any],
+        tasks: list[tuple[Any, bool]],
+        described: list[Any],
+    ) -> Self: ...
+
+@disjoint_base
+class Simulator:
+    def _begin(self, dispatcher: Dispatcher, jobs: Jobs) -> dict[int, Any]: ...
+    def _begin_as(self, other: Simulator, dispatcher: Dispatcher) -> None: ...
+    def _outcome(self) -> tuple[NDArray[np.float64], list[Stop]]: ...
+    def _alone(self, read: Callable[[], _T]) -> _T: ...
+    @property
+    def now(self) -> float: ...
+    @property
+    def waiting(self) -> NDArray[np.int64]: ...
+    @property
+    def head(self) -> int | None: ...
+    @property
+    def running(self) -> NDArray[np.int64]: ...
+    def advance(self, until: float | None = None) -> bool: ...
+    def fits(self, job: SupportsIndex, among: Among | None = None) -> bool: ...
+    def start(self, job: SupportsIndex, among: Among | None = None) -> bool: ...
+    def stop(self, job: SupportsIndex, requeue: bool = True, *, resume: bool = False) -> None: ...
+    def earliest(self, job: SupportsIndex) -> float: ...
+    def promise(self, job: SupportsIndex) -> float: ...
+    def reserve(self, job: SupportsIndex) -> float: ...
+    def agents_of(self, job: SupportsIndex) -> tuple[str, ...]: ...
+
+@disjoint_base
+class QueueScheduler:
+    def __new__(
+        cls, simulator: Simulator, queue: NDArray[Any], is_fair: bool, *_rest: object
+    ) -> Self: ...
+    def run(self, report: Callable[[int], None] | None) -> None: ...
+
+@final
+class Conservative(QueueScheduler): ...
+
+@final
+class Easy(QueueScheduler): ...

@@ -27,6 +27,7 @@ cdef class Dispatcher:
     cdef Store store
     cdef object policy
     cdef bint fills_agents  # the policy keeps to an agent for as long as copies fit there
+    cdef bint is_first_fit
 
     # The agents that the last `count` found, with the copies that each holds:
     cdef Ints found
@@ -37,10 +38,15 @@ cdef class Dispatcher:
     cdef Request request_of(self, task)
     # The agents that its selector and tolerations let through, or None for all.
     cdef Mask eligible_for(self, task)
-    cdef Choice choose(self, task, Request request) except *
-    # The copies that fit, for a task that no rule binds. It stops once it has found enough.
-    cdef int64_t count(self, task, Request request, int64_t enough) except -1
+    # From a user's `among`, once any selector has been read.
+    cdef Mask mask_for(self, among)
+    cdef Choice choose(self, task, Request request, Mask among) except *
+    # The copies that fit, for a task that no rule binds, with at most so many on each agent. It
+    # stops once it has found enough.
+    cdef int64_t count(self, task, Request request, int64_t most, int64_t enough) except -1
     # The agent must accept the task. This and the next give None past an account's limit.
     cdef Running start_on(self, Choice choice, task, Request request, Account account)
     # All of them, or None.
-    cdef list start_copies(self, task, Request request, Py_ssize_t count, Account account)
+    cdef list start_copies(
+        self, task, Request request, Py_ssize_t count, Account account, Mask among
+    )

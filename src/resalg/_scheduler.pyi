@@ -355,3 +355,5 @@ class Engine:
 @final
 class Dispatcher:
     def __new__(cls, engine: Engine, policy: Policy) -> Self: ...
+    def on(self, engine: Engine) -> Dispatcher:
+        """The same policy on a copy of the engine."""

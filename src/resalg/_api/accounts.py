@@ -156,3 +156,7 @@ def _filled(
         demands[path] = within, _FINEST / (part * max(amounts.values()))
     filled = filled_parts(scaled("Quantities", pool.items()), settings, demands)
     return {path: part * reachable[path] for path, part in filled.items()}
+
+
+def limited_paths(accounts: Accounts) -> set[str]:
+    return {line.path for each in accounts._sheet()[1] if (line := Line(*each)).limit}

@@ -38,7 +38,7 @@ Cells = Mapping[str, Sequence[Resources | str]]
 Held = Resources | Resource | str | Mapping[str, Any]  # what `Resources` makes a value of
 
 
-def _among(among: Among | None) -> ArrayLike | Selection | None:
+def read_among(among: Among | None) -> ArrayLike | Selection | None:
     first = among[0] if isinstance(among, (list, tuple)) and among else among
     if among is None or not isinstance(first, (str, Mapping)):
         return cast("ArrayLike | None", among)
@@ -114,7 +114,7 @@ class Cluster(ClusterBase):
 
     def _read_among(self, among: Among) -> ArrayLike | Selection | None:
         """For the compiled `start`."""
-        return _among(among)
+        return read_among(among)
 
     @classmethod
     def _around(cls, engine: Engine) -> Cluster:
@@ -247,7 +247,7 @@ class Cluster(ClusterBase):
 
     def fits(self, request: Request | Task, *, among: Among | None = None) -> NDArray[np.bool_]:
         """Whether the request or task fits, for each agent."""
-        return self._engine.fits(request, _among(among))
+        return self._engine.fits(request, read_among(among))
 
     def capacity(
         self,
@@ -257,7 +257,7 @@ class Cluster(ClusterBase):
         among: Among | None = None,
     ) -> NDArray[np.int64]:
         """How many copies fit on each agent, after it has given up `overhead` once."""
-        return self._engine.capacity(request, overhead, _among(among))
+        return self._engine.capacity(request, overhead, read_among(among))
 
     def total_capacities(
         self,
@@ -271,7 +271,9 @@ class Cluster(ClusterBase):
         threads = core_count() if threads is None else operator.index(threads)
         if threads < 1:
             raise ResourceError("threads must be at least 1")
-        return self._engine.total_capacities(requests, overhead, _among(among), min(threads, 1024))
+        return self._engine.total_capacities(
+            requests, overhead, read_among(among), min(threads, 1024)
+        )
 
     def explain(
         self,
@@ -282,7 +284,7 @@ class Cluster(ClusterBase):
     ) -> Explanation:
         """How many copies fit, what stops the next one, and what fragmentation costs."""
         copies, agents, limited, stranded, pooled, refused = self._engine.explain(
-            request, overhead, _among(among)
+            request, overhead, read_among(among)
         )
         return Explanation(copies, agents, ReadOnly(limited), stranded, pooled, ReadOnly(refused))
 
@@ -421,7 +423,9 @@ class Cluster(ClusterBase):
         of attributes, widest first, also keeps them to as few of each later one as it can. With
         an `account`, a bare Request is started as a task too.
         """
-        return self._engine.place(requests, policy, _among(among), atomic, same, account, Placement)
+        return self._engine.place(
+            requests, policy, read_among(among), atomic, same, account, Placement
+        )
 
     def victims(
         self, task: Task, *, among: Among | None = None, account: str | None = None
@@ -431,7 +435,7 @@ class Cluster(ClusterBase):
         None of them could be spared, and no agent would do with victims of lower priority.
         It stops nothing. Limits count only if it is given the task's `account`.
         """
-        return self._engine.victims(task, _among(among), account)
+        return self._engine.victims(task, read_among(among), account)
 
     def make_room(
         self,
@@ -452,7 +456,7 @@ class Cluster(ClusterBase):
             raise wrong_type("candidates", "a sequence of handles", candidates)
         gangs = [_handles_in(each) for each in candidates if each is not None]
         listed = [tasks] if isinstance(tasks, (Task, Request)) else tasks
-        return self._engine.make_room(listed, gangs, same, _among(among), account)
+        return self._engine.make_room(listed, gangs, same, read_among(among), account)
 
     def __repr__(self) -> str:
         return f"<Cluster of {len(self):,} agents>"

@@ -1,23 +1,29 @@
 """Trace: jobs, and when each is submitted and how long it runs."""
 
-from collections.abc import Iterable, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sized
+from itertools import islice
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from resalg._api.coded import Coded, all_of, coded
 from resalg._api.task import Task
 from resalg._core import Request
 from resalg._errors import LimitExceeded, ResourceError, located, shown, wrong_type
 from resalg._ledger import checked_path
-from resalg._pickling import reduced, register
+from resalg._pickling import reduced, register, register_migration
 
 MAX_JOBS = 50_000_000
 MAX_COUNT = 100_000_000  # copies in one job
 MAX_SECONDS = 1e15
+MAX_TOGETHER = 128  # jobs that start together; finding room for them may try each one first
 
 Floats = NDArray[np.float64]
-Codes = NDArray[np.int32]
+_TEXT = (str, type(None))
 
 
 def check_size(jobs: int) -> None:
@@ -25,63 +31,100 @@ def check_size(jobs: int) -> None:
         raise LimitExceeded(f"a trace may have {MAX_JOBS:,} jobs")
 
 
-def numbers_of(values: ArrayLike, what: str, size: int, least: float, most: float) -> Floats:
-    """A new array with one for each job, all within bounds. A single number serves them all."""
+def _one_each(array: NDArray[Any], what: str, size: int, kind: type) -> NDArray[Any]:
+    """A new array that can't be changed. A single value serves every job."""
+    if array.shape not in ((), (size,)):
+        raise ResourceError(f"{what} has the shape {array.shape}, but there are {size:,} jobs")
+    own: NDArray[Any] = np.array(np.broadcast_to(array, size), kind)
+    own.flags.writeable = False
+    return own
+
+
+def numbers_of(
+    values: ArrayLike, what: str, size: int, least: float, most: float, may_lack: bool = False
+) -> Floats:
+    """One for each job, all within bounds. If they `may_lack`, NaN is one that isn't known."""
     array = np.asarray(values)
     if array.dtype.kind not in "iuf" or np.ma.is_masked(values):
         raise TypeError(f"{what} must be numbers, not {array.dtype}")
-    if array.shape not in ((), (size,)):
-        raise ResourceError(f"{what} has the shape {array.shape}, but there are {size:,} jobs")
-    numbers = np.array(np.broadcast_to(array, size), np.float64)
-    if len(wrong := np.flatnonzero(~((least <= numbers) & (numbers <= most)))):
-        found = numbers[wrong[0]]
-        raise ResourceError(
-            f"job {wrong[0]}: {what} must be from {least:g} to {most:g}, not {found}"
-        )
+    numbers = _one_each(array, what, size, np.float64)
+    is_right = (least <= numbers) & (numbers <= most) | may_lack & np.isnan(numbers)
+    if not is_right.all():
+        found = numbers[job := is_right.argmin()]
+        is_too_large = np.isfinite(found) and (found > most or least < 0)
+        cause = f"job {job}: {what} must be from {least:g} to {most:g}, not {found}"
+        raise LimitExceeded(cause) if is_too_large else ResourceError(cause)
     return numbers
 
 
-def _coded(values: Iterable[Any], what: str, kinds: tuple[type, ...]) -> tuple[list[Any], Codes]:
-    """The distinct objects, and the index of each job's."""
-    if isinstance(values, (str, bytes)) or not isinstance(values, Iterable):
+def _check_is_a_column(values: object, what: str) -> None:
+    if isinstance(values, (str, bytes, Mapping)) or not isinstance(values, Iterable):
         raise wrong_type(what, "a sequence with one for each job", values)
-    if isinstance(values, Sequence):
+    if isinstance(values, Sized):
         check_size(len(values))
-    listed = list(values)
-    # By address first, since comparing values is slow and most jobs share a few objects.
-    _, firsts, codes = np.unique(
-        np.fromiter(map(id, listed), np.uint64, len(listed)), return_index=True, return_inverse=True
-    )
-    distinct: dict[Any, int] = {}
-    renumbered = np.zeros(len(firsts), np.int32)
-    for code in np.argsort(firsts).tolist():
-        if not isinstance(value := listed[firsts[code]], kinds):
-            raise TypeError(f"job {firsts[code]}: {what} can't be {shown(value)}")
-        renumbered[code] = distinct.setdefault(value, len(distinct))
-    return list(distinct), renumbered[codes]
 
 
-def _frozen(array: NDArray[Any]) -> NDArray[Any]:
-    array.flags.writeable = False
-    return array
+def _check_length(listed: int, what: str, size: int) -> None:
+    if listed != size:
+        entries = f"{listed:,}" if listed < size else "more"
+        raise ResourceError(f"{what} has {entries} entries, but there are {size:,} jobs")
 
 
-def as_objects(distinct: Sequence[Any], codes: Codes) -> NDArray[Any]:
-    return np.fromiter(distinct, object, len(distinct))[codes]
+def _column(values: Any, name: str, what: str, kinds: tuple[type, ...], size: int) -> Coded:
+    if values is None:
+        return all_of(None, size)
+    if not isinstance(values, Coded):
+        _check_is_a_column(values, what)
+        values = coded(islice(values, size + 1), what, kinds, lambda _: None)
+    _check_length(len(values.codes), name, size)
+    return Coded(*values)
+
+
+def _checked_accounts(accounts: Coded) -> Coded:
+    def checked(path: str | None) -> str | None:
+        try:
+            return None if path is None else checked_path(path)
+        except ResourceError as error:
+            raise located(error, f"job {accounts.first_row_of(path)}") from None
+
+    return accounts.mapped(checked)
+
+
+def _checked_groups(groups: Coded) -> Coded:
+    def key(value: Any) -> str | int | None:
+        if isinstance(value, str):
+            return str(value) or None
+        return None if value is None or value < 0 else int(value)
+
+    groups = groups.mapped(key)
+    for code in np.flatnonzero(np.bincount(groups.codes) > MAX_TOGETHER):
+        if (value := groups.values[code]) is not None:
+            raise LimitExceeded(
+                f"job {groups.first_row_of(value)}: {MAX_TOGETHER} jobs may start together, and "
+                f"{shown(value)} has more"
+            )
+    return groups
 
 
 class Trace:
-    """Jobs for `replay`. Each argument has one entry a job, and times are in seconds.
+    """Jobs for `replay` or a `Simulation`. Each argument has one entry a job; times are seconds.
 
-    A job is `count` copies of a Request or Task, which start together or not at all. It is killed
-    when it reaches its `estimate`, which by default is its `runtime`. `account` is a path or None.
+    A job is `count` copies of a Request or Task, which start together or not at all, and with
+    `apart` on different agents. It is killed when it reaches its `estimate`, which by default is
+    its `runtime`. It can't start before it is `eligible`. Jobs with the same text or number in
+    `together` start at once; None is for a job alone. `started` is when it really did, or NaN.
+    `account` is a path or None, and `labels` has other text by name, such as "user".
+
+    A slice, a mask or an array of jobs' numbers gives a trace of those, with their `ids`. Two
+    traces are equal whatever their `ids`, `started` and `labels`.
     """
 
     __module__ = "resalg"
     __slots__ = (
-        *("_account_codes", "_accounts", "_count", "_estimate", "_names", "_processors"),
-        *("_runtime", "_submit", "_task_codes", "_tasks"),
+        *("_accounts", "_apart", "_count", "_eligible", "_estimate", "_ids", "_labels"),
+        *("_processors", "_runtime", "_started", "_submit", "_tasks", "_together"),
     )
+    __iter__ = None  # else Python would take `__getitem__` for a way to walk it
 
     def __init__(
         self,
@@ -92,47 +135,104 @@ class Trace:
         estimate: ArrayLike | None = None,
         count: ArrayLike | None = None,
         account: Iterable[str | None] | None = None,
+        apart: ArrayLike = False,
+        eligible: ArrayLike | None = None,
+        together: Iterable[str | int | None] | None = None,
+        started: ArrayLike | None = None,
+        ids: Iterable[object] | None = None,
+        labels: Mapping[str, Iterable[str | None]] | None = None,
     ) -> None:
-        self._tasks, self._task_codes = _coded(tasks, "a task", (Task, Request))
-        check_size(size := len(self._task_codes))
-        self._submit = _frozen(numbers_of(submit, "submit", size, -MAX_SECONDS, MAX_SECONDS))
-        self._runtime = _frozen(numbers_of(runtime, "runtime", size, 0, MAX_SECONDS))
-        self._estimate = self._runtime
+        given: Any = tasks
+        if not isinstance(given, Coded):
+            _check_is_a_column(given, "a task")
+            given = coded(given, "a task", (Task, Request), check_size)
+        self._tasks: Coded = given
+        check_size(size := len(given.codes))
+        self._submit = numbers_of(submit, "submit", size, -MAX_SECONDS, MAX_SECONDS)
+        self._estimate = self._runtime = numbers_of(runtime, "runtime", size, 0, MAX_SECONDS)
         if estimate is not None:
-            self._estimate = _frozen(numbers_of(estimate, "estimate", size, 0, MAX_SECONDS))
+            self._estimate = numbers_of(estimate, "estimate", size, 0, MAX_SECONDS)
         counts = numbers_of(1 if count is None else count, "count", size, 1, MAX_COUNT)
         if len(wrong := np.flatnonzero(counts % 1)):
             raise ResourceError(f"job {wrong[0]}: count must be whole, not {counts[wrong[0]]}")
-        self._count = _frozen(counts.astype(np.int64))
-        self._accounts: list[str | None] = [None]
-        self._account_codes = np.zeros(size, np.int32)
-        if account is not None:
-            self._accounts, self._account_codes = _coded(account, "an account", (str, type(None)))
-            self._check_accounts()
-        if (listed := len(self._account_codes)) != size:
-            raise ResourceError(f"account has {listed:,} entries, but there are {size:,} jobs")
-        # What a reader knows besides:
-        self._names: list[str] | None = None
-        self._processors: int | None = None
+        self._count = _one_each(counts, "count", size, np.int64)
+        if (flags := np.asarray(apart)).dtype != bool and flags.size:
+            raise TypeError(f"apart must be True or False, not {flags.dtype}")
+        self._apart = _one_each(flags, "apart", size, bool)
+        self._eligible = self._submit
+        if eligible is not None:
+            self._eligible = self._since_submission(eligible, "eligible", False)
+        self._started: Floats | None = None
+        if started is not None:
+            known = self._since_submission(started, "started", True)
+            self._started = None if np.isnan(known).all() else known
+        self._accounts = _checked_accounts(_column(account, "account", "an account", _TEXT, size))
+        groups = _column(together, "together", "together", (Integral, *_TEXT), size)
+        self._together = _checked_groups(groups)
+        self._labels = self._checked_labels({} if labels is None else labels)
+        self._ids: list[str] | None = None
+        if ids is not None:
+            _check_is_a_column(ids, "ids")
+            self._ids = list(map(str, islice(ids, size + 1)))
+            _check_length(len(self._ids), "ids", size)
+        self._processors: int | None = None  # that its file says there were
 
-    def _check_accounts(self) -> None:
-        for code, path in enumerate(self._accounts):
-            try:
-                self._accounts[code] = None if path is None else checked_path(path)
-            except ResourceError as error:
-                raise located(error, f"job {np.argmax(self._account_codes == code)}") from None
+    def _since_submission(self, values: ArrayLike, what: str, may_lack: bool) -> Floats:
+        times = numbers_of(values, what, len(self), -MAX_SECONDS, MAX_SECONDS, may_lack)
+        if len(wrong := np.flatnonzero(times < self._submit)):
+            raise ResourceError(f"job {wrong[0]}: {what} is before submit")
+        return times
+
+    def _checked_labels(self, labels: Mapping[str, Any]) -> dict[str, Coded]:
+        if not isinstance(labels, Mapping) or not all(isinstance(name, str) for name in labels):
+            raise wrong_type("labels", "a mapping of names to sequences", labels)
+        if "account" in labels:
+            raise ResourceError("an account is no label: pass account=")
+        return {
+            str(name): _column(each, name, f"the label {shown(name)}", _TEXT, len(self)).mapped(
+                lambda text: None if text is None else str(text)
+            )
+            for name, each in labels.items()
+        }
 
     def __len__(self) -> int:
         return len(self._submit)
 
+    def __getitem__(self, jobs: slice | ArrayLike) -> Trace:
+        rows = self._rows(jobs)
+        fields = _fields(self)
+        for key, value in fields.items():
+            if isinstance(value, Coded):
+                fields[key] = value.taken(rows)
+            elif isinstance(value, np.ndarray):
+                fields[key] = value[rows]
+        fields["labels"] = {name: each.taken(rows) for name, each in self._labels.items()}
+        ids = self._ids or range(len(self))
+        fields["ids"] = [ids[row] for row in rows.tolist()]
+        return with_processors(Trace(**fields), self._processors)
+
+    def _rows(self, jobs: slice | ArrayLike) -> NDArray[np.intp]:
+        if isinstance(jobs, slice):
+            return np.arange(*jobs.indices(len(self)))
+        chosen = np.asarray(jobs)
+        if chosen.ndim != 1 or (chosen.dtype.kind not in "biu" and len(chosen)):
+            raise wrong_type("a trace's index", "a slice, a mask or a list of jobs' numbers", jobs)
+        if chosen.dtype == bool:
+            if len(chosen) != len(self):
+                raise IndexError(f"the mask has {len(chosen):,} entries for {len(self):,} jobs")
+            return np.flatnonzero(chosen)
+        if len(wrong := chosen[(chosen >= len(self)) | (chosen < -len(self))]):
+            raise IndexError(f"there is no job {wrong[0]} among {len(self):,}")
+        return chosen.astype(np.intp)
+
     @property
     def tasks(self) -> NDArray[Any]:
         """Each job's Request or Task."""
-        return as_objects(self._tasks, self._task_codes)
+        return self._tasks.objects()
 
     @property
     def submit(self) -> Floats:
-        """When each job arrives."""
+        """When each job is submitted."""
         return self._submit
 
     @property
@@ -153,18 +253,56 @@ class Trace:
     @property
     def account(self) -> NDArray[Any]:
         """Each job's account, or None."""
-        return as_objects(self._accounts, self._account_codes)
+        return self._accounts.objects()
+
+    @property
+    def apart(self) -> NDArray[np.bool_]:
+        """Whether each job's copies need different agents."""
+        return self._apart
+
+    @property
+    def eligible(self) -> Floats:
+        """When each job joins the queue."""
+        return self._eligible
+
+    @property
+    def together(self) -> NDArray[Any]:
+        """What each job has in common with those that start with it, or None."""
+        return self._together.objects()
+
+    @property
+    def started(self) -> Floats:
+        """When each job really started, or NaN."""
+        return np.full(len(self), np.nan) if self._started is None else self._started
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        """What each job is called: by default its number in the first trace that had it."""
+        return np.fromiter(self._ids or map(str, range(len(self))), object, len(self))
+
+    @property
+    def labels(self) -> dict[str, NDArray[Any]]:
+        """Each job's text or None, by the label's name."""
+        return {name: each.objects() for name, each in self._labels.items()}
 
     def _state(self) -> dict[str, Any]:
-        arrays = {key: getattr(self, f"_{key}").astype(kind).tobytes() for key, kind in _STORED}
-        lists = {"tasks": self._tasks, "accounts": self._accounts, "names": self._names}
-        return arrays | lists | {"processors": self._processors}
+        def stored(column: Coded) -> tuple[list[Any], bytes]:
+            return column.values, column.codes.astype("<i4").tobytes()
+
+        state = {key: getattr(self, f"_{key}").astype(kind).tobytes() for key, kind in _ARRAYS}
+        is_late = (self._eligible != self._submit).any()
+        state["eligible"] = self._eligible.astype("<f8").tobytes() if is_late else None
+        state["started"] = None if self._started is None else self._started.astype("<f8").tobytes()
+        state["tasks"], state["account"] = stored(self._tasks), stored(self._accounts)
+        state["together"] = stored(self._together) if any_together(self) else None
+        state["labels"] = {name: stored(each) for name, each in self._labels.items()}
+        return state | {"ids": self._ids, "processors": self._processors}
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Trace):
             return NotImplemented
-        sources = {"names": None, "processors": None}
-        return self._state() | sources == other._state() | sources
+        beside = dict.fromkeys(("ids", "processors", "started", "labels"))
+        return self._state() | beside == other._state() | beside
 
     def __repr__(self) -> str:
         return f"<Trace of {len(self):,} jobs>"
@@ -173,43 +311,77 @@ class Trace:
         return reduced("Trace", self._state())
 
 
-_STORED = (
+_ARRAYS = (
     *((key, "<f8") for key in ("submit", "runtime", "estimate")),
-    *((key, "<i4") for key in ("count", "task_codes", "account_codes")),
+    *(("count", "<i4"), ("apart", "?")),
 )
 
 
-def with_source(trace: Trace, names: list[str] | None, processors: int | None) -> Trace:
-    """With what the file calls each job, and how many processors it says that there were."""
-    trace._names, trace._processors = names, processors
+def _fields(trace: Trace) -> dict[str, Any]:
+    """The arguments that would make it again."""
+    names = "tasks submit runtime estimate count apart eligible together started ids labels"
+    return {name: getattr(trace, f"_{name}") for name in names.split()} | {
+        "account": trace._accounts
+    }
+
+
+def changed_trace(trace: Trace, **changes: Any) -> Trace:
+    return with_processors(Trace(**_fields(trace) | changes), trace._processors)
+
+
+def with_processors(trace: Trace, processors: int | None) -> Trace:
+    trace._processors = processors
     return trace
-
-
-def names_in(trace: Trace) -> list[str]:
-    return trace._names or [str(job) for job in range(len(trace))]
 
 
 def processors_of(trace: Trace) -> int | None:
     return trace._processors
 
 
-def distinct_tasks(trace: Trace) -> list[Task | Request]:
+def any_together(trace: Trace) -> bool:
+    return any(value is not None for value in trace._together.values)
+
+
+def tasks_of(trace: Trace) -> Coded:
     return trace._tasks
 
 
-def rewritten(trace: Trace, tasks: list[Task | Request], load: float) -> Trace:
-    """With other tasks for its `distinct_tasks`, and arrivals that come `load` times as fast."""
-    first = trace.submit.min() if len(trace) else 0.0
-    submit = trace.submit if load == 1 else first + (trace.submit - first) / load
-    return _restored(trace._state() | {"tasks": tasks, "submit": submit.astype("<f8").tobytes()})
+def column_of(trace: Trace, name: str) -> Coded | None:
+    """Its accounts, or a label."""
+    return trace._accounts if name == "account" else trace._labels.get(name)
+
+
+def with_submit(trace: Trace, submit: Floats) -> Trace:
+    """Each job becomes eligible as long after as before. The real starts no longer apply."""
+    eligible = submit + (trace.eligible - trace.submit)
+    return changed_trace(trace, submit=submit, eligible=eligible, started=None)
 
 
 def _restored(state: dict[str, Any]) -> Trace:
-    arrays = {key: np.frombuffer(state[key], kind) for key, kind in _STORED}
-    tasks = as_objects(state["tasks"], arrays.pop("task_codes"))
-    accounts = as_objects(state["accounts"], arrays.pop("account_codes"))
-    trace = Trace(tasks, **arrays, account=accounts)
-    return with_source(trace, state["names"], state["processors"])
+    def objects(column: tuple[list[Any], bytes] | None) -> NDArray[Any] | None:
+        if column is None:
+            return None
+        return Coded(column[0], np.frombuffer(column[1], "<i4")).objects()
+
+    fields: dict[str, Any] = {
+        key: None if state[key] is None else np.frombuffer(state[key], kind)
+        for key, kind in (*_ARRAYS, ("eligible", "<f8"), ("started", "<f8"))
+    }
+    fields |= {key: objects(state[key]) for key in ("tasks", "account", "together")}
+    fields["labels"] = {name: objects(each) for name, each in state["labels"].items()}
+    return with_processors(Trace(**fields, ids=state["ids"]), state["processors"])
+
+
+def _from_format_4(state: dict[str, Any]) -> tuple[Any, ...]:
+    unknown = dict.fromkeys(("eligible", "started", "together"))
+    added = unknown | {"apart": bytes(len(state["count"]) // 4), "labels": {}}
+    moved = {
+        "tasks": (state["tasks"], state["task_codes"]),
+        "account": (state["accounts"], state["account_codes"]),
+        "ids": state["names"],
+    }
+    return (state | added | moved,)
 
 
 register("Trace", _restored)
+register_migration("Trace", 4, _from_format_4)

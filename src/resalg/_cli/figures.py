@@ -20,6 +20,7 @@ from resalg._planning.losses.scenarios import badness_of
 from resalg._readers.loader import UNLIMITED_PODS
 
 _MAX_OWNERS = 10
+RECORDED = "recorded"  # the label of what really happened, beside the replays of a trace
 _LEADING = ("cpus", "mem", "gpus")
 
 Scenarios = dict[str, Scenario]  # by what is lost, in words

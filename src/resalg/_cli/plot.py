@@ -16,11 +16,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from resalg._api.cluster import Cluster
 from resalg._api.plans import Purchase, Scenario
+from resalg._api.replay_result import Replay
 from resalg._api.task import Task
 from resalg._api.trace import Floats
 from resalg._cli.figures import (
+    RECORDED,
     Answer,
-    Replays,
     Scenarios,
     amounts,
     by_importance,
@@ -285,7 +286,7 @@ def _means(time: Floats, values: Floats, edges: Floats) -> Floats:
     return means
 
 
-def replays(file: str, cluster: Cluster, results: Replays, names: list[str]) -> None:
+def replays(file: str, cluster: Cluster, results: dict[str, Replay], names: list[str]) -> None:
     total = cluster.total()
     usages = {each: usage for each, r in results.items() if len((usage := r.usage())["time"])}
     first = min((usage["time"][0] for usage in usages.values()), default=0)
@@ -298,13 +299,14 @@ def replays(file: str, cluster: Cluster, results: Replays, names: list[str]) -> 
         for (each, usage), (colour, line) in zip(usages.items(), styles, strict=False):
             series = [*(usage[f"{name}_used"] / total[name] for name in names), usage["queued"]]
             look: dict[str, Any] = {"color": colour, "linestyle": line, "linewidth": 1}
+            look |= {"color": "black", "linestyle": ":"} if each == RECORDED else {}
             for panel, values in zip((*uses, queue), series, strict=True):
                 means = _means(usage["time"] - first, values, edges)
                 panel.plot((edges[1:] + edges[:-1]) / 2 / size, means, **look)
             shares = np.linspace(0, 1, 501)
             each_wait = results[each].to_columns()["wait"]
             waited = np.nanquantile(each_wait, shares, method="inverted_cdf")
-            waits.step(waited, shares, where="pre", label=each.label(results), **look)
+            waits.step(waited, shares, where="pre", label=plain(each), **look)
         for panel, name in zip(uses, names, strict=True):
             panel.set_ylim(top=1.02)
             panel.yaxis.set_major_formatter(PercentFormatter(1))

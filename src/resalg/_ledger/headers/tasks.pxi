@@ -81,7 +81,7 @@ cdef class Running:
     cdef readonly Resources taken
     cdef object extras  # None, its account's path, or Extras; most tasks need no memory for these
     # Where the store that started it put it. Copies share handles, so these are only guesses;
-    # but they are exact for a replay's bookings, whose store is never copied.
+    # but a simulation's slots are exact, since no agent comes or goes there.
     cdef int32_t likely_record
     cdef int32_t likely_slot
 

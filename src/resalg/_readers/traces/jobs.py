@@ -5,7 +5,7 @@ from array import array
 import numpy as np
 
 from resalg._api.task import Task
-from resalg._api.trace import MAX_COUNT, MAX_SECONDS, Trace, check_size, with_source
+from resalg._api.trace import MAX_COUNT, MAX_SECONDS, Trace, check_size, with_processors
 from resalg._core import Request
 from resalg._errors import LimitExceeded, ParseError
 from resalg._helpers.wording import counted
@@ -67,9 +67,15 @@ class JobColumns:
         self._refuse(is_too_large, f"a time may be at most {MAX_SECONDS:g} seconds")
         self._note(notes, int((runtime > estimate).sum()))
         trace = Trace(
-            self.tasks, submit, runtime, estimate=estimate, count=self.counts, account=self.accounts
+            self.tasks,
+            submit,
+            runtime,
+            estimate=estimate,
+            count=self.counts,
+            account=self.accounts,
+            ids=self.names,
         )
-        return with_source(trace, self.names, self.processors)
+        return with_processors(trace, self.processors)
 
     def _refuse(self, is_wrong: np.ndarray, cause: str) -> None:
         if is_wrong.any():
