@@ -97,7 +97,13 @@ def test_sacct(text, gpus):
         trace = read(text)
     tasks = [Request(cpus=4, mem="768Gi", gpus=gpus), Request(cpus=1, mem=500)]
     assert trace == Trace(
-        tasks, [0, 60], [90_030, 60], estimate=[172_800, 60], count=[2, 1], account=["eng", "ops"]
+        tasks,
+        [0, 60],
+        [90_030, 60],
+        estimate=[172_800, 60],
+        count=[2, 1],
+        account=["eng", "ops"],
+        apart=[True, False],
     )
 
 
@@ -144,7 +150,7 @@ def test_gpus_that_dont_divide_are_rounded_up():
 def test_an_account_is_checked_where_it_is_given():
     table = "cpus,mem (MiB),submit,runtime,account\n1,1,0,1,Data  Science\n"
     assert list(read(table).account) == ["Data_Science"]
-    with pytest.raises(ParseError, match="row 3: '-x' is not a valid account"):
+    with pytest.raises(ParseError, match="row 3, column 'account': '-x' is not a valid account"):
         read(table + "1,1,0,1,-x\n")
     with pytest.raises(ValueError, match="job 2: 'a b' is not a valid account"):
         Trace([ONE] * 3, 0, 1, account=["a", "a", "a b"])
@@ -185,8 +191,6 @@ HEAD = "name,cpus,mem (MiB),submit,runtime\n"
         (swf([swf_line(1, 0, "x", 1, 1, 1, 1)]), "row 2, column 'run time': expected a number"),
         (swf([swf_line(1, -1, 1, 1, 1, 1, 1)]), "row 2: the job has no submit time"),
         (swf([swf_line(1, 0, 1, 1, 1.5, 1, 1)]), "row 2: .* not whole"),
-        (swf([swf_line(1, 10**16, 1, 1, 1, 1, 1)]), "row 2: a time may be at most"),
-        (swf([swf_line(1, 10**400, 1, 1, 1, 1, 1)]), "row 2: .* too large"),
         ("JobID|Submit|AllocTRES\n1|2024-01-01T00:00:00|cpu=1\n", "--format=JobID,"),
         (SACCT.replace("500M", "lots"), "row 4: expected an amount"),
         (SACCT[:-30], "row 6 .* truncated"),
@@ -216,6 +220,20 @@ HEAD = "name,cpus,mem (MiB),submit,runtime\n"
 )
 def test_a_job_that_cant_be_read_gets_its_row_and_cause(text, cause):
     with pytest.raises(ParseError, match=cause):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (swf([swf_line(1, 10**16, 1, 1, 1, 1, 1)]), "row 2: a time may be at most"),
+        (swf([swf_line(1, 10**400, 1, 1, 1, 1, 1)]), "row 2: .* too large"),
+        (swf([swf_line(1, 0, 1, 1, 10**9, 1, 1)]), "row 2: a job may have"),
+        (HEAD + "a,1,1,0,1e16\n", "row 2: a time may be at most"),
+    ],
+)
+def test_the_limits_on_a_job(text, cause):
+    with pytest.raises(LimitExceeded, match=cause):
         read(text)
 
 

@@ -1,133 +1,316 @@
-"""What Slurm's `sacct -P` prints. A job is one copy for each of its nodes."""
+"""Slurm's accounting, as `sacct -P` prints it. A job is one copy for each of its nodes."""
 
-import math
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from itertools import compress
+from typing import Any
 
+import numpy as np
+
+from resalg._api.coded import Coded
+from resalg._api.trace import Trace
 from resalg._core import Request
 from resalg._errors import ParseError, shown
-from resalg._helpers.notation import amount_text
 from resalg._readers.notes import Notes
-from resalg._readers.tables.columns import Cell
+from resalg._readers.options import Options
+from resalg._readers.tables.amounts import AmountColumn, mapped_columns
+from resalg._readers.tables.columns import chosen_column
+from resalg._readers.tables.numbers import MISSING, plain_number
 from resalg._readers.tables.rows import Sheet, open_sheet
-from resalg._readers.traces.jobs import JobColumns
-from resalg._readers.traces.times import duration_in
+from resalg._readers.traces.jobs import NO_PROCESSORS, NO_RUNTIME, Cells, Flags, Jobs
+from resalg._slurm import tres
+from resalg._slurm.parsable import chunks_of
 
-FORMAT = "JobID,Account,Submit,Start,End,Timelimit,AllocTRES"
+FORMAT = (
+    "JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,ElapsedRaw,Timelimit,"
+    "ReqTRES,AllocTRES,NodeList,Constraints"
+)
+_COMMAND = f"sacct -a -X -D -P --format={FORMAT}"
 # Each thing that is read, with the columns that can give it, the best first.
 _HEADINGS = {
     "id": ("jobid", "jobidraw"),
-    "submit": ("submit",),
-    "start": ("start",),
-    "end": ("end",),
-    "elapsed": ("elapsedraw", "elapsed"),
-    "limit": ("timelimit", "timelimitraw"),
-    "tres": ("alloctres", "reqtres"),
-    "cpus": ("alloccpus", "ncpus", "reqcpus"),
-    "nodes": ("nnodes", "allocnodes", "reqnodes"),
-    "memory": ("reqmem",),
+    "runtime": ("elapsedraw", "elapsed"),
+    "estimate": ("timelimit", "timelimitraw"),
     "account": ("account", "user"),
-    "state": ("state",),
+    **{
+        name: (name,)
+        for name in [
+            "submit",
+            "eligible",
+            "start",
+            "end",
+            "suspended",
+            "state",
+            "nodelist",
+            "cluster",
+        ]
+    },
+    **{name: (name,) for name in ("user", "partition", "qos", "constraints")},
 }
-_NO_TIME = ("", "unknown", "none")
-_NO_LIMIT = ("", "unlimited", "partition_limit", "invalid")
-_UNFINISHED = ("pending", "running", "suspended")
-# Slurm's units go by 1024. Before 21.08, ReqMem ended in c or n: for each cpu or each node.
-_AMOUNT = re.compile(r"(\d{1,18}(?:\.\d{1,9})?)([KMGTP]?)([cn?]?)", re.ASCII)
+_LABELS = ("user", "partition", "qos", "state", "constraints")
+_NOT_SLURMS = ("role", "where", "tolerate", "priority", "shares", "apart", "together", "resources")
+_NO_LIMIT = ("unlimited", "partition_limit", "invalid")
+_UNFINISHED = ("PENDING", "RUNNING", "SUSPENDED")
+_MAY_END_IN_THE_QUEUE = ("CANCELLED", "DEADLINE", "REVOKED")
+_NO_NODES = ("", "none assigned", "none", "(null)")
+_NAMED_STEP = re.compile(r"\d[\d_+]*\.[a-z]", re.IGNORECASE)
+_NUMBERED_STEP = re.compile(r"(\d[\d_+]*)[.,](\d[\d+]*)")
+_FIXED_WIDTH = re.compile(r"(?im)^[ \t]*(\w+ +)*JobID(Raw)?( +\w+)+ *\r?\n-{2,}( -+)+ *\r?$")
+_HEADLESS = re.compile(r"\s*\d[\w+.]*[| ][^\n,;\t]*\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[| ]")
 
 
 def sacct_sheet(text: str) -> Sheet | None:
     """None if it is another table."""
-    sheet = open_sheet(text, "submit".__eq__)
+    if _FIXED_WIDTH.search(text[:4096]):
+        raise ParseError(
+            f"this is sacct's output for people, which cuts cells short: add -P, as in {_COMMAND}"
+        )
+    if _HEADLESS.match(text[:4096]):
+        raise ParseError(
+            f"this is sacct's output with no header: leave out -n or --noheader, as in {_COMMAND}"
+        )
+    sheet = open_sheet(text, {"submit", *_HEADINGS["id"]}.__contains__)
     has_ids = any(heading in sheet.header for heading in _HEADINGS["id"])
-    has_amounts = any(h in sheet.header for h in (*_HEADINGS["tres"], *_HEADINGS["cpus"]))
+    has_amounts = any(heading in sheet.header for heading in tres.CPUS)
     is_slurms = has_amounts or (sheet.separator == "|" and "cpus" not in sheet.header)
     return sheet if has_ids and is_slurms else None
 
 
-def _amount(text: str, bare_unit: str) -> tuple[Fraction, str]:
-    """With its last letter, if that is no unit. A bare unit of M gives MiB."""
-    if not (match := _AMOUNT.fullmatch(text)):
-        raise ParseError(f"expected an amount like 4 or 16G, found {shown(text)}")
-    power = " KMGTP".index(match[2] or bare_unit) - " KMGTP".index(bare_unit)
-    return Fraction(match[1]) * Fraction(1024) ** power, match[3]
-
-
-@lru_cache(1 << 12)
-def _shape(tres: str, cpus: str, nodes: str, memory: str) -> tuple[Request, int, bool] | None:
-    """One node's part of a job, how many nodes, and whether its GPUs were rounded up; or None if it
-    has no cpus."""
-    listed = dict(item.partition("=")[::2] for item in tres.split(","))
-    count = max(int(_amount(listed.get("node") or nodes or "1", " ")[0]), 1)
-    amounts = {"cpus": _amount(listed.get("cpu") or cpus or "0", " ")[0]}
-    total, each = _amount(listed.get("mem") or memory or "0", "M")
-    amounts["mem"] = total * {"c": amounts["cpus"], "n": Fraction(count)}.get(each, Fraction(1))
-    typed = [text for key, text in listed.items() if key.startswith("gres/gpu:")]
-    gpus = [listed["gres/gpu"]] if "gres/gpu" in listed else typed
-    asked = sum((_amount(text, " ")[0] for text in gpus), Fraction())
-    amounts["gpus"] = Fraction(math.ceil(asked / count) * count)
-    parts = {name: amount_text(int(amount * 1000 / count)) for name, amount in amounts.items()}
-    return (Request(parts), count, amounts["gpus"] != asked) if amounts["cpus"] else None
+def _unquoted(cell: str) -> str:
+    """sacct adds no quotes, but a program that saves its file again may."""
+    cell = cell.strip()
+    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
 class _Reader:
-    def __init__(self, sheet: Sheet, notes: Notes) -> None:
-        self.notes = notes
-        self.separator, self.jobs = sheet.separator, JobColumns(sheet.separator)
-        self.headings = {
-            key: next((heading for heading in headings if heading in sheet.header), "")
-            for key, headings in _HEADINGS.items()
+    def __init__(self, sheet: Sheet, options: Options, notes: Notes) -> None:
+        self.sheet, self.notes, self.spellings = sheet, notes, options.spellings
+        ways = {
+            n: mapped_columns(n, spec, options.spellings) for n, spec in options.columns.items()
         }
-        has = {key for key, heading in self.headings.items() if heading}
-        has_length = "elapsed" in has or {"start", "end"} <= has
-        if not (has_length and "submit" in has and has & {"tres", "cpus"}):
-            raise ParseError(f"some of sacct's columns are missing: run it with --format={FORMAT}")
-
-    def read(self, row: int, cells: dict[str, str]) -> None:
-        jobs, headings = self.jobs, self.headings
-        never_ended = any(headings[k] and cells[k].lower() in _NO_TIME for k in ("start", "end"))
-        runtime = math.nan
-        if has_elapsed := headings["elapsed"] and not never_ended:
-            with Cell(row, headings["elapsed"]):
-                runtime = duration_in(cells["elapsed"], self.separator, True)
-        never_ran = runtime == 0 and not headings["start"]
-        if never_ended or never_ran or cells["state"].lower() in _UNFINISHED:
-            jobs.without_a_runtime += 1
-            return
-        with Cell(row):
-            shape = _shape(cells["tres"], cells["cpus"], cells["nodes"], cells["memory"])
-        if shape is None:
-            jobs.without_processors += 1
-            return
-        for key in ("submit",) if has_elapsed else ("submit", "start", "end"):
-            with Cell(row, key):
-                jobs.moments.add(row, cells[key])
-        request, count, is_rounded = shape
-        if is_rounded:
-            self.notes.add(
-                "GPUs that don't divide among a job's nodes were rounded up", f"row {row}"
+        ignored = ways.pop("ignore")[0].heading.split(",") if "ignore" in ways else []
+        for heading in ignored:
+            chosen_column([AmountColumn("", heading.strip())], sheet.header)
+        header = [heading for heading in sheet.header if heading not in map(str.strip, ignored)]
+        self.columns = {
+            name: AmountColumn(
+                name, heading, unit=Fraction(60) if heading == "timelimitraw" else None
             )
-        limit = self._limit(row, cells["limit"])
-        jobs.add(row, cells["id"], request, count, runtime, limit, cells["account"])
+            for name, headings in _HEADINGS.items()
+            for heading in reversed(headings)
+            if heading in header
+        }
+        mapped = {name: chosen_column(each, header) for name, each in ways.items()}
+        for name, column in mapped.items():
+            if column.heading == "timelimitraw" and not column.scale:
+                column.unit = Fraction(60)
+            if name in _NOT_SLURMS or (column.per and name in _HEADINGS):
+                raise ParseError(f"in Slurm's accounting, {shown(name)} can't be mapped like that")
+        self.columns |= {name: column for name, column in mapped.items() if name in _HEADINGS}
+        self.amounts = [column for name, column in mapped.items() if name not in _HEADINGS]
+        own = [heading for column in self.amounts for heading in (column.heading, column.per)]
+        self.shaping = [h for h in dict.fromkeys((*tres.HEADINGS, *own)) if h and h in header]
+        has_cpus = "cpus" in mapped or any(heading in header for heading in tres.CPUS)
+        has_length = "runtime" in self.columns or {"start", "end"} <= self.columns.keys()
+        if not (has_cpus and has_length and {"id", "submit"} <= self.columns.keys()):
+            raise ParseError(f"some of sacct's columns are missing: run it with --format={FORMAT}")
+        if not {"alloctres", "reqtres", "reqmem"} & {*header} and "mem" not in mapped:
+            notes.add("there is no AllocTRES or ReqMem column, so memory is not counted")
 
-    def _limit(self, row: int, cell: str) -> float:
-        if cell.lower() in _NO_LIMIT:
-            return math.nan
-        unit = 60 if self.headings["limit"] == "timelimitraw" else 1
-        with Cell(row, self.headings["limit"]):
-            return duration_in(cell, self.separator, True) * unit or math.nan
+    def _chunks(self) -> Iterator[tuple[Sequence[int], dict[str, list[str]]]]:
+        """By heading. Without the steps that have names, repeated headers and empty rows."""
+        read = {*self.shaping, *(column.heading for column in self.columns.values())}
+        places = {heading: self.sheet.header.index(heading) for heading in read}
+        id_heading = self.columns["id"].heading
+        for rows, cells, width in chunks_of(self.sheet, read):
+            columns = {heading: cells[at::width] for heading, at in places.items()}
+            if not all(map(str.isdigit, ids := columns[id_heading])):
+                ids = columns[id_heading] = list(map(_unquoted, ids))
+                kept = [not _NAMED_STEP.match(each) and each.lower() != id_heading for each in ids]
+                for at in [at for at, each in enumerate(ids) if not each]:
+                    if any(map(str.strip, cells[at * width : (at + 1) * width])):
+                        raise ParseError(
+                            f"row {rows[at]}: there is no id in the column {shown(id_heading)}"
+                        )
+                    kept[at] = False
+                rows = list(compress(rows, kept))
+                columns = {name: list(compress(each, kept)) for name, each in columns.items()}
+            yield rows, columns
+        yield [], {heading: [] for heading in read}
+
+    def jobs(self) -> Jobs:
+        found = Cells(self.columns, self.sheet.separator)
+        for rows, columns in self._chunks():
+            cells: dict[str, Any] = {name: columns[c.heading] for name, c in self.columns.items()}
+            if "nodelist" in cells:  # only whether it has any, since most lists differ
+                cells["nodelist"] = [
+                    each[:13].lower() not in _NO_NODES for each in cells["nodelist"]
+                ]
+            cells["shape"] = zip(*(columns[heading] for heading in self.shaping), strict=True)
+            found.add(rows, cells.pop("id"), cells)
+        jobs = found.jobs()
+        for name in jobs.texts.keys() - {"shape", "nodelist"}:
+            jobs.texts[name] = jobs.texts[name].mapped(_unquoted)
+        if "state" in jobs.texts:
+            jobs.texts["state"] = jobs.text("state").mapped(
+                lambda s: s.upper().split(" ")[0].rstrip("+")
+            )
+        return jobs
+
+    def _mapped_amount(self, column: AmountColumn, cells: dict[str, str]) -> Fraction:
+        """The job's total, unless the mapping divides it."""
+        cell = cells[column.heading] or "0"
+        if column.scale or column.unit:
+            return Fraction(str(column.read(cell, self.sheet.separator, self.spellings).value))
+        if column.heading.endswith(("tres", "gres")):
+            totals, nodes = tres.totals_of({column.heading: cell * (cell != "0")}, {})
+            return (
+                Fraction(nodes) if column.name == "count" else totals.get(column.name, Fraction())
+            )
+        return tres.amount_in(cell, "M" if column.name in ("mem", "disk") else " ")[0]
+
+    def shape(self, texts: tuple[str, ...]) -> tuple[Request, int, bool] | None:
+        """One node's part of a job, how many nodes, and whether its GPUs were rounded up; or None
+        if it has no cpus."""
+        cells = {h: _unquoted(text) for h, text in zip(self.shaping, texts, strict=True)}
+        for heading, cell in cells.items():
+            number = plain_number(cell, self.sheet.separator, is_large=True)
+            cells[heading] = "" if cell in MISSING else number
+        # ReqMem says for itself whether it is for a cpu or a node.
+        if any(c.name == "mem" and c.heading == "reqmem" and not c.scale for c in self.amounts):
+            plain = [column for column in self.amounts if column.name != "mem"]
+            cells["alloctres"] = re.sub(r"\bmem=[^,]*", "", cells.get("alloctres", ""))
+        else:
+            plain = self.amounts
+        totals, nodes = tres.totals_of(
+            cells, {c.name: self._mapped_amount(c, cells) for c in plain}
+        )
+        for column in self.amounts:
+            if column.per and column.name != "count":
+                totals[column.name] *= nodes / (tres.amount_in(cells[column.per] or "1")[0] or 1)
+        if not totals["cpus"]:
+            return None
+        return tres.on_each_node(totals, nodes), nodes, bool(totals["gpus"] % nodes)
 
 
-def read_sacct(sheet: Sheet, notes: Notes) -> JobColumns:
-    reader, width = _Reader(sheet, notes), len(sheet.header)
-    places = {key: sheet.header.index(h) for key, h in reader.headings.items() if h}
-    blank = dict.fromkeys(_HEADINGS, "")
-    if "tres" not in places and "memory" not in places:
-        notes.add("there is no AllocTRES or ReqMem column, so memory is not counted")
-    for row, cells in sheet.rows():
-        if len(cells) < width:
-            raise ParseError(f"row {row} has {len(cells)} of {width} cells; is the file truncated?")
-        if "." not in cells[places["id"]]:  # else it is a step, which runs within its job
-            reader.read(row, blank | {key: cells[at] for key, at in places.items()})
-    return reader.jobs
+def _leave_out_steps(jobs: Jobs, separator: str) -> None:
+    """7.0 is a step of job 7; but where no job 7 is listed, it is 7 as a data frame saves it."""
+    dotted = {
+        at: match
+        for at, each in enumerate(jobs.ids)
+        if not each.isdigit() and (match := _NUMBERED_STEP.fullmatch(each))
+    }
+    if not dotted:
+        return
+    plain, is_step = set(jobs.ids), np.zeros(len(jobs.ids), bool)
+    are_floats = len(dotted) == len(jobs.ids)
+    for at, (job, step) in ((at, match.groups()) for at, match in dotted.items()):
+        if job in plain:
+            is_step[at] = True
+        elif len(step) == 3 and separator != "|" and not (are_floats and f"{job}.0" in plain):
+            jobs.ids[at] = job + step  # with a mark between the thousands
+        elif step.strip("0") or (separator == "|" and not are_floats):
+            is_step[at] = True
+        else:
+            jobs.ids[at] = job
+    if is_step.all():
+        raise ParseError(f"every row is a step of a job that isn't listed: run {_COMMAND}")
+    jobs.leave_out(is_step, None)
+
+
+def _repeats(jobs: Jobs) -> Iterator[list[int]]:
+    """The rows of each id that has several."""
+    if len(set(jobs.ids)) < len(jobs.ids):
+        counts, rows = Counter(jobs.ids), defaultdict(list)
+        for at, key in enumerate(zip(jobs.ids, jobs.text("cluster").codes.tolist(), strict=True)):
+            if counts[key[0]] > 1:
+                rows[key].append(at)
+        yield from rows.values()
+
+
+def _leave_out_repeats(jobs: Jobs, is_unfinished: Flags) -> None:
+    """Dumps that were joined list a job twice, and a step 0 that has lost its `.0` runs within its
+    job. But a job that was requeued, or that got an old id, was submitted again after its end."""
+    submit, start, end, runtime = map(jobs.number, ("submit", "start", "end", "runtime"))
+    until = np.fmax(end, np.fmax(start, submit) + runtime)
+    is_repeat, is_step = np.zeros(len(submit), bool), np.zeros(len(submit), bool)
+    # A step has none of these.
+    marks = [
+        jobs.texts[n].each(bool, bool) for n in ("user", "partition", "estimate") if n in jobs.texts
+    ]
+    for rows in _repeats(jobs):
+        rows.sort(key=lambda at: (submit[at], is_unfinished[at], start[at], -runtime[at]))
+        last = rows[0]
+        for at in rows[1:]:
+            if submit[at] != submit[last]:
+                is_step[at] = submit[at] < until[last] or any(m[last] and not m[at] for m in marks)
+            elif is_unfinished[at] or not start[at] > start[last] or until[at] <= until[last]:
+                is_repeat[at] = True
+            elif start[at] == end[last]:  # sacct -T cuts a job at the ends of each dump
+                is_repeat[at], end[last], until[last] = True, end[at], until[at]
+                runtime[last] += runtime[at]
+            last = last if is_repeat[at] or is_step[at] else at
+    jobs.numbers["unfinished"] = is_unfinished
+    jobs.leave_out(is_step, None)
+    jobs.leave_out(is_repeat[~is_step], "{} listed again counted once")
+
+
+def _is_unfinished(jobs: Jobs) -> Flags:
+    is_unfinished = jobs.text("state").each(_UNFINISHED.__contains__, bool)
+    for name in ("start", "end", "runtime"):
+        is_unfinished |= name in jobs.numbers and np.isnan(jobs.numbers[name])
+    return is_unfinished
+
+
+def _never_ran(jobs: Jobs, shaping: list[str]) -> Flags:
+    """One that is cancelled in the queue gets a Start, the same as its End. A job that took no time
+    is kept only if something shows that it ran."""
+    is_instant = jobs.number("runtime") == 0
+    if "nodelist" in jobs.texts:
+        return is_instant & ~jobs.text("nodelist").each(bool, bool)
+    if "state" in jobs.texts:
+        return is_instant & jobs.text("state").each(_MAY_END_IN_THE_QUEUE.__contains__, bool)
+    if "alloctres" in shaping:
+        at = shaping.index("alloctres")
+        return is_instant & jobs.text("shape").each(lambda cells: not cells[at].strip(), bool)
+    return is_instant
+
+
+def _heterogeneous(jobs: Jobs) -> Coded | None:
+    """The parts of job 7 are 7+0, 7+1 and so on. An id may be used again, at another time."""
+    if not (parts := [at for at, each in enumerate(jobs.ids) if "+" in each]):
+        return None
+    wholes, seen = np.full(len(jobs.ids), None), Counter[str]()
+    for at in sorted(parts, key=jobs.number("submit").__getitem__):
+        wholes[at] = jobs.ids[at].partition("+")[0] + "'" * seen[jobs.ids[at]]
+        seen[jobs.ids[at]] += 1
+    return Coded(list(wholes), np.arange(len(wholes), dtype=np.int32)).mapped(lambda name: name)
+
+
+def read_sacct(sheet: Sheet, options: Options, notes: Notes) -> Trace:
+    reader = _Reader(sheet, options, notes)
+    jobs = reader.jobs()
+    _leave_out_steps(jobs, sheet.separator)
+    jobs.mend_the_clock(notes)
+    if "runtime" in jobs.texts:  # which leaves out the time that it was suspended
+        jobs.numbers["runtime"] = jobs.durations("runtime", _NO_LIMIT, may_lack_hours=True)
+    else:
+        suspended = np.nan_to_num(jobs.durations("suspended", _NO_LIMIT, may_lack_hours=True))
+        jobs.numbers["runtime"] = jobs.number("end") - jobs.number("start") - suspended
+    _leave_out_repeats(jobs, _is_unfinished(jobs))
+    jobs.leave_out(jobs.numbers["unfinished"] | _never_ran(jobs, reader.shaping), NO_RUNTIME)
+    jobs.texts["shape"] = jobs.parsed("shape", reader.shape)
+    jobs.leave_out(jobs.text("shape").each(lambda shape: shape is None, bool), NO_PROCESSORS)
+    shapes = jobs.text("shape")
+    for row in jobs.rows[shapes.each(lambda shape: shape[2], bool)][:4]:
+        notes.add("GPUs that don't divide among a job's nodes were rounded up", f"row {row}")
+    limits = jobs.durations("estimate", _NO_LIMIT, may_lack_hours=True)
+    jobs.numbers["estimate"] = np.where(limits > 0, limits, np.nan)
+    jobs.numbers["count"] = shapes.each(lambda shape: shape[1], float)
+    jobs.numbers["apart"] = jobs.numbers["count"] > 1
+    jobs.texts["task"] = shapes.mapped(lambda shape: shape[0])
+    if together := _heterogeneous(jobs):
+        jobs.texts["together"] = together
+    return jobs.trace(notes, _LABELS)

@@ -208,20 +208,22 @@ def trace_with_notes(
                 raise ParseError(
                     "this is in the Standard Workload Format, which has no headings to map"
                 )
-            jobs = swf.read_swf(text)
-        elif not options.columns and (sheet := sacct.sacct_sheet(text)):
-            jobs = sacct.read_sacct(sheet, notes)
+            trace = swf.read_swf(text, notes)
+        elif sheet := sacct.sacct_sheet(text):
+            trace = sacct.read_sacct(sheet, options, notes)
         else:
-            tasks = TaskTable(text, name, options, notes, table.HEADINGS)
-            jobs = table.read_table(tasks, own_names)
-        return jobs.trace(notes), notes.messages(name)
+            trace = table.read_table(
+                TaskTable(text, name, options, notes, table.HEADINGS), own_names
+            )
+        return trace, notes.messages(name)
 
 
 def read_trace(source: Source, *, columns: Mapping[str, str] | None = None) -> Trace:
     """A Trace from the Standard Workload Format, `sacct -P` or a table, gzipped or not.
 
     A table has the columns of `read_tasks`, with `submit`, and `runtime` or `end`; and optionally
-    `start`, `estimate`, `count` and `account`. `columns` maps any name to another heading.
+    `start`, `eligible`, `estimate`, `count`, `account`, `user`, `partition`, `apart` and
+    `together`. `columns` maps any name to another heading, in a table or in sacct's.
     """
     trace, messages = trace_with_notes(source, checked_options(columns=columns))
     warn(messages)

@@ -1,8 +1,9 @@
 """A column of one resource's values, with the unit that its heading or its mapping gives."""
 
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -20,10 +21,26 @@ _BYTE_UNITS = {"b": Fraction(1, 2**20), "bytes": Fraction(1, 2**20)} | {
     for suffix in ("b", "i", "ib")
 }
 _CPU_UNITS = {"cores": Fraction(1)} | dict.fromkeys(("m", "milli", "millicores"), Fraction(1, 1000))
+_TIME_UNITS = {
+    word: Fraction(seconds)
+    for words, seconds in [
+        ("ns nanos nanoseconds", "1e-9"),
+        ("us usec usecs micros microseconds", "1e-6"),
+        ("ms msec msecs millis milliseconds", "1e-3"),
+        ("s sec secs second seconds", "1"),
+        ("m min mins minute minutes", "60"),
+        ("h hr hrs hour hours", "3600"),
+        ("d day days", "86400"),
+    ]
+    for word in words.split()
+}
+TIME_NAMES = ("submit", "eligible", "start", "end", "runtime", "estimate")
 _UNITS = {"mem": _BYTE_UNITS, "disk": _BYTE_UNITS, "cpus": _CPU_UNITS}
+_UNITS |= dict.fromkeys(TIME_NAMES, _TIME_UNITS)
 _IN_BRACKETS = re.compile(r"(.*?) ?[(\[] ?(?:in )?(\w+) ?[)\]]")
 _LAST_WORD = re.compile(r"(?<![a-z])([a-z]+) ?[)\]]?\Z")
 _SCALED = re.compile(r"(.*)([/*])\s*(\d{1,20}(?:\.\d{1,20})?)", re.ASCII)
+_GLUED_TIME_UNIT = re.compile(r"(milli|micro|nano)?(seconds|secs?)\Z|minutes\Z|(hours|hrs|days)\Z")
 _HUGE_PAGES = re.compile(r"hugepages-(\d+)([kmg])i")
 _MAX_KNOWN = 1 << 16
 
@@ -57,6 +74,7 @@ class AmountColumn:
     scale: Fraction | None = None  # for every cell
     unit: Fraction | None = None  # for those that have none of their own
     word: str = ""  # the name in the other system's spelling, if the heading uses that
+    per: str = ""  # the heading of a column that each cell is to be divided by
     known: dict[str, Resource] = field(default_factory=dict)
 
     def read(self, cell: str, separator: str, spellings: Spellings) -> Resource:
@@ -72,6 +90,17 @@ class AmountColumn:
                 self.known.clear()
             self.known[cell] = Resource(self.name, text if scale is None else _scaled(text, scale))
         return self.known[cell]
+
+    def divided(self, whole: Resource, by: str, separator: str) -> Resource:
+        """`by` is the cell of `per`. A part of a GPU is a whole one, and any other rounds down."""
+        divisor = Resource(self.per, plain_number(by or "0", separator, is_large=True))._exact
+        if not (isinstance(whole._exact, int) and isinstance(divisor, int) and divisor):
+            raise ParseError(f"{whole} can't be divided by {shown(by)} in {shown(self.per)}")
+        part = Fraction(whole._exact, divisor)
+        is_whole = self.name == "gpus" and not whole._exact % 1000
+        return Resource(
+            self.name, amount_text(1000 * math.ceil(part) if is_whole else int(part * 1000))
+        )
 
     def is_bare(self, cell: str) -> bool:
         """Whether nothing says what unit it is in."""
@@ -106,22 +135,42 @@ def standard_column(heading: str, spellings: Spellings) -> AmountColumn | None:
     return AmountColumn(name, heading, unit=factor, word=word if spellings.knows(word) else "")
 
 
+def with_a_unit(name: str, header: Sequence[str]) -> AmountColumn | None:
+    """The column of a time whose heading gives its unit, as in `runtime (h)` or `runtime_h`."""
+    for heading in header if name in TIME_NAMES else ():
+        unit = re.fullmatch(rf"{name}(?:[ _]| ?[(\[] ?(?:in )?)([a-z]+) ?[)\]]?", heading)
+        if unit and unit[1] in _TIME_UNITS:
+            return AmountColumn(name, heading, unit=_TIME_UNITS[unit[1]])
+    return None
+
+
+def _unit_in(name: str, heading: str) -> Fraction | None:
+    units, last = _UNITS.get(name, {}), _LAST_WORD.search(heading[-30:])
+    if last and last[1] in units:
+        return units[last[1]]
+    glued = _GLUED_TIME_UNIT.search(heading[-30:]) if name in TIME_NAMES else None
+    return units.get(glued[0]) if glued else None
+
+
 def mapped_columns(name: str, spec: str, spellings: Spellings) -> list[AmountColumn]:
-    """The ways to read COLUMN, COLUMN/N or COLUMN*N, since a heading may itself hold a slash."""
+    """The ways to read COLUMN, COLUMN/N, COLUMN*N or COLUMN/OTHER, since a heading may itself hold
+    a slash."""
     if not isinstance(spec, str) or not isinstance(name, str):
         wrong = name if isinstance(spec, str) else spec
         raise wrong_type("columns", "a mapping of str to str", wrong)
     spec = spec.strip().lower()
-    last = _LAST_WORD.search(spec[-30:])
-    unit = _UNITS.get(name, {}).get(last[1]) if last else None
     word = name if spellings.knows(name) and name not in spellings.aliases else ""
     word = spec if spellings.aliases.get(spec) == name else word
-    readings = [AmountColumn(name, spec, unit=unit, word=word)]
+    readings = [AmountColumn(name, spec, unit=_unit_in(name, spec), word=word)]
     if match := _SCALED.fullmatch(spec):
         if not (factor := Fraction(match[3])):
             raise ResourceError(f"the column mapping {shown(spec)} scales by zero")
         scale = factor if match[2] == "*" else 1 / factor
         readings.append(AmountColumn(name, match[1].strip(), scale))
+    elif "/" in spec[1:-1]:
+        whole, _, per = map(str.strip, spec.rpartition("/"))
+        ways = mapped_columns(name, whole, spellings) if whole.count("/") < 3 else []
+        readings += [replace(column, per=per) for column in ways if not column.per]
     return readings
 
 

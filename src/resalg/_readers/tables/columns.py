@@ -11,9 +11,15 @@ from resalg._core import Quantities, Resource
 from resalg._errors import INPUT_FAULTS, ParseError, located, shown
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
-from resalg._readers.tables.amounts import AmountColumn, UnitCheck, mapped_columns, standard_column
+from resalg._readers.tables.amounts import (
+    AmountColumn,
+    UnitCheck,
+    mapped_columns,
+    standard_column,
+    with_a_unit,
+)
 from resalg._readers.tables.lookalikes import COUNT, TAINTS, looks_like, unread_resource
-from resalg._readers.tables.numbers import plain_number
+from resalg._readers.tables.numbers import MISSING, plain_number
 from resalg._readers.tables.rows import open_sheet
 from resalg._readers.tables.total_rows import Totals
 
@@ -47,6 +53,20 @@ class Cell:
             raise located(error, f"row {self.row}{column}") from None
 
 
+def _listing(header: list[str]) -> str:
+    return "the columns are " + ", ".join(map(shown, header[:30]))
+
+
+def chosen_column(ways: list[AmountColumn], header: list[str]) -> AmountColumn:
+    """The first way to read a mapping whose columns are all there."""
+    for column in ways:
+        if column.heading in header and (not column.per or column.per in header):
+            return column
+    found = [column for column in ways if column.heading in header]
+    lacking = found[0].per if found else next(c for c in reversed(ways) if not c.per).heading
+    raise ParseError(f"there is no column {shown(lacking)}: {_listing(header)}")
+
+
 class OpenTable:
     """`extras` are the headings, besides the resources, that make up a row's shape, and `per_row`
     those that the caller reads itself. With `maps_them`, the user may map either to another."""
@@ -62,14 +82,20 @@ class OpenTable:
         has_counts: bool = True,
     ) -> None:
         self.notes, self._options = notes, options
+        self.unsized = 0  # a trace's rows so far whose cpus or count are marked as not known
         readings = {
             name: mapped_columns(name, spec, options.spellings)
             for name, spec in options.columns.items()
         }
         ignored = readings.pop("ignore")[0].heading if "ignore" in readings else ""
         special = {name: readings.pop(name)[:1] for name in ("id", "count") if name in readings}
+        self._missing = MISSING if per_row else frozenset[str]()
         mappable = (*extras, *per_row) if maps_them else ()
-        mapped = {name: readings.pop(name) for name in mappable if name in readings}
+        mapped = {
+            name: [column for column in readings.pop(name) if not column.per]
+            for name in mappable
+            if name in readings
+        }
         wanted = {column.heading for ways in readings.values() for column in ways}
         self.sheet = open_sheet(text, wanted.__contains__ if wanted else self._is_standard)
         header = self.sheet.header
@@ -89,7 +115,8 @@ class OpenTable:
         if "count" in chosen and not has_counts:
             raise ParseError("a row of this table has no count: map `max` to limit a type")
         self.count_heading = chosen.get("count", counts[0] if counts else None)
-        self.meant = meant | {self.count_heading}
+        self.divisors = list(dict.fromkeys(column.per for column in self.columns if column.per))
+        self.meant = meant | {self.count_heading, *self.divisors}
         self.id_heading = chosen.get("id") or self._id_heading()
         self.is_id_sure = "id" in chosen or self.id_heading in _ID_HEADINGS
         self.others = [h for h in self.headings if h not in self.meant and h != self.id_heading]
@@ -153,11 +180,15 @@ class OpenTable:
     def _named(
         self, names: Collection[str], mapped: dict[str, list[AmountColumn]]
     ) -> dict[str, AmountColumn]:
-        return {
-            name: self._chosen(mapped[name]) if name in mapped else AmountColumn(name, name)
+        header = [heading for heading in self.sheet.header if heading not in self.ignored]
+        plain = {name: AmountColumn(name, name) for name in names if name in header}
+        found = {
+            name: self._chosen(mapped[name])
+            if name in mapped
+            else plain.get(name) or with_a_unit(name, header)
             for name in names
-            if name in mapped or (name in self.sheet.header and name not in self.ignored)
         }
+        return {name: column for name, column in found.items() if column}
 
     def _standard(self, heading: str) -> AmountColumn | None:
         return standard_column(heading, self._options.spellings)
@@ -177,13 +208,10 @@ class OpenTable:
         return others[0] if others else None
 
     def _listing(self) -> str:
-        return "the columns are " + ", ".join(map(shown, self.sheet.header[:30]))
+        return _listing(self.sheet.header)
 
     def _chosen(self, ways: list[AmountColumn]) -> AmountColumn:
-        for column in ways:
-            if column.heading in self.sheet.header:
-                return column
-        raise ParseError(f"there is no column {shown(ways[-1].heading)}: {self._listing()}")
+        return chosen_column(ways, self.sheet.header)
 
     def _standard_columns(self, header: list[str]) -> list[AmountColumn]:
         columns: dict[str, AmountColumn] = {}
@@ -210,6 +238,7 @@ class OpenTable:
         resources and extras share one shape."""
         index = self.headings.index
         shaping = [index(column.heading) for column in (*self.columns, *self.extras.values())]
+        shaping += map(index, self.divisors)
         needed = [*shaping, *(index(column.heading) for column in self.per_row.values())]
         key_of, width = itemgetter(*shaping), len(self.headings)
         id_at = -1 if self.id_heading is None else index(self.id_heading)
@@ -223,6 +252,10 @@ class OpenTable:
         for ordinal, (number, cells) in enumerate(self.sheet.rows(), first_ordinal):
             if len(cells) < width:
                 cells = self._padded(number, cells, max(*needed, id_at, count_at))
+            if self._missing and not self._missing.isdisjoint(cells):
+                if not self._clear_marks(cells, shaping[: len(self.columns)], count_at):
+                    self.unsized += 1
+                    continue
             if (known := shapes.get(key := key_of(cells))) is None:
                 if len(shapes) > _MAX_SHAPES:
                     shapes.clear()
@@ -244,6 +277,17 @@ class OpenTable:
                 self._refuse_numbers(number, unnamed, cells)
             yield number, own_id or str(ordinal), count, shape, cells
         units.finish()
+
+    def _clear_marks(self, cells: list[str], amounts: list[int], count_at: int) -> bool:
+        """Blanks the amounts that aren't known. False if that leaves the row with no size."""
+        marked = [at for at in amounts if cells[at] in self._missing]
+        sizes = [self.headings.index(c.heading) for c in self.columns if c.name == "cpus"]
+        sizes += [count_at] * (count_at >= 0) + [*map(self.headings.index, self.divisors)]
+        if any(cells[at] in self._missing for at in sizes) or len(marked) == len(amounts) > 0:
+            return False
+        for at in marked:
+            cells[at] = ""
+        return True
 
     def _note_blanks(self, number: int, names: list[str]) -> None:
         for name in names:
@@ -279,8 +323,10 @@ class OpenTable:
                     values.append(column.read(cell, self.sheet.separator, self._options.spellings))
             elif column.name in ("cpus", "mem"):
                 blanks.append(column.name)
+        if self.divisors:
+            values = self._divided(number, values, cells[-len(self.divisors) :])
         units.look_at(number, cells, values)
-        extras = dict(zip(self.extras, cells[len(self.columns) :], strict=True))
+        extras = dict(zip(self.extras, cells[len(self.columns) :], strict=False))
         for name, column in self.extras.items():
             if column.scale and extras[name]:
                 with Cell(number, column.heading):
@@ -288,6 +334,21 @@ class OpenTable:
         if not values and not extras.get("resources"):
             raise ParseError(f"row {number} has no resources: delete it if it is a note")
         return *read(number, values, extras), blanks
+
+    def _divided(self, number: int, values: list[Resource], cells: list[str]) -> list[Resource]:
+        by, columns = (
+            dict(zip(self.divisors, cells, strict=True)),
+            {c.name: c for c in self.columns},
+        )
+        parts = []
+        for whole in values:
+            column = columns[whole.name]
+            with Cell(number, column.heading):
+                per = by.get(column.per)
+                parts.append(
+                    whole if per is None else column.divided(whole, per, self.sheet.separator)
+                )
+        return parts
 
     def _count(self, number: int, cell: str) -> int:
         if len(cell) < 30 and cell.isdecimal():

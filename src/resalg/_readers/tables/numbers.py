@@ -7,6 +7,12 @@ from resalg._errors import ParseError, shown
 
 _NUMBER_AND_UNIT = re.compile(r"([\d.,][\d.,\s]*?)((?:[eE][+-]?\d+)?\s*[A-Za-z]*)")
 _MAX_LENGTH = 64
+# What R, pandas, databases, spreadsheets and the archives of traces write for "not known".
+_MARKS = ("NA", "N/A", "#N/A", "<NA>", "NaN", "NaT", "None", "NULL", "Unknown", "\\N", "-")
+MISSING = frozenset(
+    {spelt(mark) for mark in _MARKS for spelt in (str, str.lower, str.upper, str.title)}
+    | {"-1", "-1.0", "-1,0", "-1.00", "-1,00"}
+)
 
 
 def _grouped(mark: str, point: str) -> re.Pattern[str]:

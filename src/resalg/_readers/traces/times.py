@@ -2,18 +2,19 @@
 
 import math
 import re
-from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
 from functools import lru_cache
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
+from resalg._api.trace import Floats
 from resalg._errors import ParseError, shown
-from resalg._readers.tables.numbers import plain_number
+from resalg._readers.tables.amounts import AmountColumn
+from resalg._readers.tables.columns import Cell
+from resalg._readers.tables.numbers import MISSING, plain_number
 
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?", re.ASCII)
 _DURATION = re.compile(
@@ -32,6 +33,12 @@ _CLEAR = ["%Y %m %d", *map(" ".join, product(("%d %b", "%d %B", "%b %d", "%B %d"
 # With the day first, the month first, or the year first:
 _ORDERS = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
 _DAY_NUMBERS = (32_874, 73_051)  # what a spreadsheet calls 1990 and 2100
+_HOUR, _DAY = 3600, 86_400
+_AUTUMN_MONTHS = (3, 4, 9, 10, 11)  # south and north of the equator
+_NUMBERS, _LOCAL = "a number", "a date"  # two of the sorts of moment
+# The least and the greatest of each byte, with a space or a T in the middle and a zero at the end.
+_ISO_LEAST = np.frombuffer(b"1000-00-00 00:00:00\0", np.uint8)
+_ISO_SPREAD = np.frombuffer(b"2999-19-39T29:59:59\0", np.uint8) - _ISO_LEAST
 
 
 def number_in(cell: str, separator: str) -> float | None:
@@ -42,12 +49,12 @@ def number_in(cell: str, separator: str) -> float | None:
     return sign * float(text) if _NUMBER.fullmatch(text) and text[0] != "-" else None
 
 
-def duration_in(cell: str, separator: str, may_lack_hours: bool = False) -> float:
-    """In seconds."""
+def duration_in(cell: str, separator: str, unit: float, may_lack_hours: bool) -> float:
+    """In seconds, of which a bare number has `unit` each."""
     if (number := number_in(cell, separator)) is not None:
         if number < 0:
             raise ParseError(f"a duration can't be negative, as {shown(cell)} is")
-        return number
+        return number * unit
     if not (match := _DURATION.fullmatch(cell)):
         raise ParseError(f"expected seconds or [DAYS-]HH:MM:SS, found {shown(cell)}")
     if match["hours"] is None and not may_lack_hours:
@@ -87,65 +94,130 @@ def _time_of_day(match: re.Match[str]) -> float | None:
     return (hours * 60 + minutes) * 60 + seconds
 
 
+def _iso_seconds(cells: Sequence[str]) -> Floats:
+    """Of the cells that are like 2024-03-31T09:30:00, all at once; and NaN for the others."""
+    seconds = np.full(len(cells), np.nan)
+    with suppress(ValueError):  # one isn't ASCII, or is no real date
+        packed = np.array(cells, f"S{len(_ISO_LEAST)}")
+        marks = packed.view(np.uint8).reshape(len(cells), len(_ISO_LEAST))
+        is_iso = (marks - _ISO_LEAST <= _ISO_SPREAD).all(axis=1)
+        seconds[is_iso] = packed[is_iso].astype("datetime64[s]").astype(np.int64)
+    return seconds
+
+
+def are_day_numbers(moments: Floats) -> bool:
+    """A spreadsheet that has lost a date's format shows days since 1900, with a fraction."""
+    known, (first, last) = moments[~np.isnan(moments)], _DAY_NUMBERS
+    return bool(((first <= known) & (known < last)).all() and (known != known.round(2)).any())
+
+
+def are_parts_of_days(durations: Floats) -> bool:
+    """Likewise, 0.041667 for an hour: many decimals, and each is whole seconds if it is days."""
+    known = durations[~np.isnan(durations)]
+    is_fine, seconds = known != known.round(3), known * _DAY
+    is_whole = abs(seconds - seconds.round()) < 0.05
+    return bool(
+        is_fine.any() and is_whole.all() and known.max() < 30 and (known != known.round(4)).any()
+    )
+
+
+def with_the_hour_back(earlier: Floats, later: Floats) -> Floats:
+    """For local times. Where `later` seems to come first on a night when clocks may have gone back,
+    it was in the repeated hour."""
+    rows = np.flatnonzero((later < earlier) & (earlier <= later + _HOUR))
+    month = earlier[rows].astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12 + 1
+    is_night = (earlier[rows] + _HOUR) % _DAY < 5 * _HOUR  # from 23:00 to 04:00
+    mended = later.copy()
+    mended[rows[is_night & np.isin(month, _AUTUMN_MONTHS)]] += _HOUR
+    return mended
+
+
 class Moments:
     """All the moments of one file. Only the whole of it can show whether 03/04 is in March."""
 
     def __init__(self, separator: str) -> None:
         self.separator = separator
-        self._readings = array("d")  # of each moment, in each order; NaN where it can't be so
+        # By column, each chunk's readings in each order, or one for all; NaN where it can't be so.
+        self._readings: dict[str, list[Floats]] = {}
         self._first: tuple[str, str] | None = None  # the sort of the first, and its cell
         self._ambiguous: tuple[int, str] | None = None
 
     @property
-    def are_dates(self) -> bool:
-        return self._first is not None and self._first[0] != "a number"
+    def sort(self) -> str:
+        return _NUMBERS if self._first is None else self._first[0]
 
     @property
-    def may_be_days(self) -> bool:
-        """A spreadsheet that has lost a date's format shows days since 1900, with a fraction."""
-        found, (first, last) = np.array(self._readings), _DAY_NUMBERS
-        is_in_range = not self.are_dates and ((first <= found) & (found < last)).all()
-        return bool(is_in_range and (found != found.round(3)).any())
+    def are_dates(self) -> bool:
+        return self.sort != _NUMBERS
 
-    def add_seconds(self, seconds: float) -> None:
-        self._readings.extend([seconds] * len(_ORDERS))
+    @property
+    def are_local(self) -> bool:
+        return self.sort == _LOCAL
 
-    def add(self, row: int, cell: str, scale: float = 1) -> None:
+    def add(
+        self, column: AmountColumn, rows: Sequence[int], cells: Sequence[str], may_lack: bool
+    ) -> None:
+        """Some more of a column. If it `may_lack`, one that isn't known is NaN."""
+        readings = _iso_seconds(cells)[:, np.newaxis]
+        others = np.flatnonzero(is_other := np.isnan(readings[:, 0])).tolist()
+        scale, found = float(column.scale or column.unit or 1), []
+        if len(others) < len(cells):
+            with Cell(rows[at := int(is_other.argmin())], column.heading):
+                self._check_sort(_LOCAL, cells[at])
+        for at in others:
+            cell = cells[at].strip()
+            if may_lack and (not cell or cell in MISSING):
+                found.append((math.nan,) * len(_ORDERS))
+                continue
+            try:
+                found.append(self._read(rows[at], cell, scale))
+            except ParseError:
+                with Cell(rows[at], column.heading):
+                    raise
+        if self._ambiguous is not None:
+            readings = readings.repeat(len(_ORDERS), axis=1)
+        readings[others] = np.reshape(found, (-1, len(_ORDERS)))[:, : readings.shape[1]]
+        self._readings.setdefault(column.name, []).append(readings)
+
+    def _read(self, row: int, cell: str, scale: float) -> tuple[float, ...]:
         if match := None if cell.isdigit() else _MOMENT.fullmatch(cell):
-            self._check_sort("a date with a zone" if match["zone"] else "a date", cell)
-            self._add_date(row, match)
-        elif (number := number_in(cell, self.separator)) is not None:
-            self._check_sort("a number", cell)
-            self.add_seconds(number * scale)
-        else:
+            self._check_sort("a date with a zone" if match["zone"] else _LOCAL, cell)
+            days, clock = _midnights(match["day"], match["mark"]), _time_of_day(match)
+            if clock is None or all(map(math.isnan, days)):
+                raise ParseError(f"there is no such date as {shown(cell)}")
+            if self._ambiguous is None and not days[0] == days[1] == days[2]:
+                self._ambiguous = row, cell
+            return tuple(day + clock for day in days)
+        if (number := number_in(cell, self.separator)) is None:
             raise ParseError(
                 f"expected seconds or a date like 2024-03-31 09:30:00, found {shown(cell)}"
             )
+        self._check_sort(_NUMBERS, cell)
+        return (number * scale,) * len(_ORDERS)
 
     def _check_sort(self, sort: str, cell: str) -> None:
         first_sort, first = self._first = self._first or (sort, cell)
         if sort != first_sort:
             raise ParseError(f"{shown(cell)} is {sort}, but {shown(first)} above is {first_sort}")
 
-    def _add_date(self, row: int, match: re.Match[str]) -> None:
-        days, clock = _midnights(match["day"], match["mark"]), _time_of_day(match)
-        if clock is None or all(map(math.isnan, days)):
-            raise ParseError(f"there is no such date as {shown(match[0])}")
-        self._readings.extend([day + clock for day in days])
-        if self._ambiguous is None and not days[0] == days[1] == days[2]:
-            self._ambiguous = row, match[0]
+    def seconds(self) -> dict[str, Floats]:
+        """By the column's name."""
+        orders = 1 if self._ambiguous is None else len(_ORDERS)
+        columns = {
+            name: np.concatenate([np.broadcast_to(each, (len(each), orders)) for each in chunks])
+            for name, chunks in self._readings.items()
+        }
+        order = 0 if orders == 1 else self._order(np.concatenate(list(columns.values())))
+        return {name: readings[:, order] for name, readings in columns.items()}
 
-    def seconds(self) -> NDArray[np.float64]:
-        readings: list[NDArray[np.float64]] = [*np.reshape(self._readings, (-1, len(_ORDERS))).T]
-        *usual, year_first = readings
-        if self._ambiguous is None:
-            return year_first
-        possible = [each for each in usual if not np.isnan(each).any()]
+    def _order(self, moments: Floats) -> int:
+        *usual, year_first = readings = moments[~np.isnan(moments).all(axis=1)].T
+        possible = [order for order, each in enumerate(usual) if not np.isnan(each).any()]
         # 30/01/24 and 31/01/24 could be a year apart too, but no log has only one day of each year.
-        if not np.isnan(year_first).any() and all(np.ptp(year_first) < np.ptp(e) for e in possible):
-            possible.append(year_first)
-        if not possible or any((each != possible[0]).any() for each in possible):
-            row, cell = self._ambiguous
+        if not np.isnan(year_first).any():
+            possible += [len(usual)] * all(np.ptp(year_first) < np.ptp(usual[o]) for o in possible)
+        if not possible or any((readings[o] != readings[possible[0]]).any() for o in possible):
+            row, cell = self._ambiguous or (0, "")
             raise ParseError(
                 f"row {row}: the dates don't show whether {shown(cell)} has the year, the day or "
                 "the month first: write them like 2024-03-31"
