@@ -16,7 +16,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 Run = dict[str, Any]
 ON_THE_PAGE = {
     *("values", "sum", "cluster", "placement", "decisions", "allocator"),
-    *("replay", "release", "losses", "removable", "arrays"),
+    *("replay", "replay_variation", "reading_sacct", "release", "losses", "removable", "arrays"),
 }
 
 
@@ -101,7 +101,18 @@ def replays(runs: dict[str, list[Run]]) -> dict[str, str]:
         ]
         for run in runs["replay"]
     ]
-    return {"replays": table(headings, rows)}
+    variations = [
+        [run["label"], cells(run)[0], f"{rounded(1 / speedup(run, 'usual'))}x"]
+        for run in runs["replay_variation"]
+    ]
+    (reading,) = runs["reading_sacct"]
+    return {
+        "replays": table(headings, rows),
+        "variations": table(["with", "per job", "over the usual"], variations),
+        "sacct": f"Reading a million rows of `sacct` takes {cells(reading)[0]} a row, which is "
+        f"{rounded(1 / speedup(reading, 'csv.reader'))} times as long as `csv.reader` takes to "
+        "split them.",
+    }
 
 
 def what_ifs(runs: dict[str, list[Run]]) -> dict[str, str]:

@@ -188,6 +188,23 @@ def specimens() -> dict[str, Any]:
         count=[1, 2],
         account=["a", None],
     )
+    detailed = resalg.Trace(
+        [Request(cpus=1)] * 3,
+        0,
+        5,
+        count=[2, 1, 9],
+        apart=[True, False, False],
+        eligible=[1, 0, 0],
+        together=["x", "x", None],
+        started=[2, 2, float("nan")],
+        ids=["7+0", "7+1", "é"],
+        labels={"user": ["a", None, "b"]},
+    )
+    simulation = resalg.Simulation(resalg.Cluster(dict.fromkeys("ab", "cpus:2")), detailed)
+    while simulation.advance(3) and simulation.now < 3:
+        for job in simulation.waiting:
+            simulation.start(job)
+    simulation.stop(0, resume=True)
     numa = {"numa": ["cpus:[0-1]; gpus:{a}", "cpus:[2-3]; gpus:{b}"]}
     wired = resalg.Cluster({"g": "cpus:[0-3]; gpus:{a, b}"}, cells={"g": numa})
     sixth = resalg.Task(Request(cpus=1), shares={"gpus": 1 / 6}, within="numa")
@@ -240,6 +257,8 @@ def specimens() -> dict[str, Any]:
         "cluster with cells": wired,
         "Trace": trace,
         "Replay": resalg.replay(resalg.Cluster({"a": "cpus:4; gpus:1"}), trace),
+        "Trace in detail": detailed,
+        "Replay with a preemption": simulation.result(),
         "ResourceArray": array,
         "cluster from arrays": resalg.Cluster.from_arrays(array, array.named("ports")),
         "error": resalg.InsufficientResources("short", resalg.Quantities(cpus=1)),

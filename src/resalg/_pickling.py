@@ -11,7 +11,7 @@ from typing import Any
 
 from resalg._errors import ParseError, shown
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 _restorers: dict[str, Callable[..., Any]] = {}
 _migrations: dict[tuple[str, int], Callable[..., tuple[Any, ...]]] = {}

@@ -4,6 +4,7 @@ from collections import Counter
 
 import addict
 import framework
+import own_scheduler
 import pytest
 import replay
 from allocator import Allocator, configured, environment
@@ -98,6 +99,24 @@ def test_the_replay_compares_policies_and_plots_them(tmp_path, capsys):
     pytest.importorskip("matplotlib")
     replay.main([str(tmp_path / "replay.png")], jobs=900)
     assert "Pack" in capsys.readouterr().out and (tmp_path / "replay.png").stat().st_size
+
+
+def test_wfp3_lets_a_short_job_that_has_waited_go_first(capsys):
+    trace = resalg.Trace([Request(cpus=1)] * 3, [0, 1, 2], [100, 500, 10], count=2)
+    result = own_scheduler.wfp3(resalg.Cluster({"a": "cpus:2"}), trace)
+    assert result.start.tolist() == [0, 110, 100]
+    own_scheduler.main()
+    assert "conservative" in capsys.readouterr().out
+
+
+def test_the_environment_passes_gymnasiums_checker_and_pays_for_the_wait():
+    checker = pytest.importorskip("gymnasium.utils.env_checker")
+    import gymnasium_env
+
+    checker.check_env(env := gymnasium_env.new_env(), skip_render_check=True)
+    rewards, summary = gymnasium_env.play(env, seed=3)
+    assert (summary["jobs"], summary["never_started"]) == (256, 0)
+    assert -rewards * 3600 == pytest.approx(summary["mean_wait"]) and rewards < 0
 
 
 def test_nothing_is_ever_over_allocated():

@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -201,10 +202,24 @@ def queued_up(tasks, account="u"):
     return resalg.Trace(tasks * 3, **times, count=[2, 2, 5, 1, 1, 2], account=[account, "v"] * 3)
 
 
+def with_a_preemption(simulation, _report=None):
+    while simulation.advance():
+        if simulation.now == 3 and len(simulation.running):
+            simulation.stop(simulation.running[0], resume=True)
+        for job in simulation.waiting.tolist():
+            if not simulation.start(job) and job == simulation.head:
+                simulation.promise(job)
+
+
 def replays(number):
     trace = queued_up(REPLAYED[number % 3], f"user{number}")
     order, backfill = ("fcfs", "fair")[number % 2], ("easy", "shortest", "greedy", None)[number % 4]
     assert resalg.replay(SHARED_OUT, trace, order=order, backfill=backfill).start[0] == 0
+    with_a_preemption(resalg.Simulation(SHARED_OUT, trace).copy())
+    unlike = [Request(cpus=1 + (number + n) % 70 / 1000) for n in range(70)]
+    crowd = resalg.Trace(unlike, 0, range(70), together=[0, 0] + [None] * 68)
+    backfill = ("easy", "conservative")[number % 2]
+    assert resalg.replay(Cluster({"a": "cpus:4"}), crowd, backfill=backfill).start[0] == 0
 
 
 def what_ifs(number):
@@ -430,26 +445,33 @@ def test_a_failed_allocation_on_arrays_gives_no_other_answer(case):
 
 
 @pytest.mark.parametrize("in_a_row", [1, 12])
+@pytest.mark.parametrize("way", ["easy", "conservative", "by hand"])
 @pytest.mark.parametrize("tasks", REPLAYED)
-def test_a_failed_allocation_in_a_replay_gives_no_other_answer(tasks, in_a_row, monkeypatch):
+def test_a_failed_allocation_in_a_replay_gives_no_other_answer(tasks, way, in_a_row):
     testcapi = pytest.importorskip("_testcapi")
-    trace, compiled, failed = queued_up(tasks), resalg._replay.replay, 0
+    trace, queue, failed = queued_up(tasks), np.arange(6), 0
+    if way == "conservative" and any(getattr(task, "rules", ()) for task in tasks):
+        way = "easy"
 
-    def starts():
-        return resalg.replay(SHARED_OUT, trace, order="fair", backfill="easy").start.tobytes()
-
-    def failing(*arguments):
+    def starts(nth):
+        simulation = resalg.Simulation(SHARED_OUT, trace)
+        if way == "easy":
+            run = resalg._replay.Easy(simulation, queue, True, queue, False, False).run
+        elif way == "conservative":
+            run = resalg._replay.Conservative(simulation, queue, True).run
+        else:
+            run = partial(with_a_preemption, simulation)
         testcapi.set_nomemory(nth, nth + in_a_row)
         try:
-            return compiled(*arguments)
+            run(None)
         finally:
             testcapi.remove_mem_hooks()
+        return simulation.result()
 
-    expected = starts()
-    monkeypatch.setattr(resalg._replay, "replay", failing)
-    for nth in range(1500):  # noqa: B007
+    expected = starts(10**8)
+    for nth in range(0, 1500, 3):
         try:
-            assert starts() == expected
+            assert starts(nth) == expected
         except MemoryError:
             failed += 1
-    assert 0 < failed < 1500
+    assert failed

@@ -28,7 +28,8 @@ VALUES = [
     resalg.Conversion(HELD, HELD),
     resalg.operations.reserve(HELD, Reservation("a/b")),
 ]
-REFUSALS = (TypeError, ResourceError, KeyError, AttributeError)
+NO_JOBS = resalg.Trace([], [], [])
+REFUSALS = (TypeError, ResourceError, KeyError, AttributeError, RuntimeError)
 
 
 @pytest.mark.parametrize("value", VALUES, ids=lambda value: type(value).__name__)
@@ -41,7 +42,7 @@ def test_calling_init_again_changes_nothing(value):
 
 @pytest.mark.parametrize(
     "value",
-    [*VALUES, Cluster({"s": HELD}), Cluster({}).accounts],
+    [*VALUES, Cluster({"s": HELD}), Cluster({}).accounts, resalg.Simulation(Cluster({}), NO_JOBS)],
     ids=lambda value: type(value).__name__,
 )
 def test_no_method_crashes_on_a_bare_instance_or_on_odd_arguments(value):

@@ -4,6 +4,7 @@ import gzip
 import io
 import warnings
 
+import numpy as np
 import pytest
 
 from resalg import (
@@ -53,6 +54,9 @@ def swf(rows, separator=" ", before="", after="", comment="; MaxProcs: 8"):
         swf(SWF, '","', '"', '"'),
         swf(SWF, " ", '"', '"'),
         swf(SWF, ",").replace("1500", '"1,500"'),
+        swf(SWF, after=" {4,4} short;er"),
+        swf(SWF, after=" 7 8"),
+        swf(SWF, ",", after=",7,x"),
         "\ufeff" + swf(SWF, comment="").rstrip(),
     ],
 )
@@ -141,6 +145,25 @@ def test_a_mapping_says_whether_numbers_are_days(factor, apart):
     assert second - first == apart
 
 
+@pytest.mark.parametrize(
+    ("heading", "cells", "mapping", "cause"),
+    [
+        ("start,end", "45321.5,45321.5417", {"submit": "submit*86400"}, "'start' may hold"),
+        ("runtime", "0.5", {"submit": "submit*86400"}, "'runtime' may hold"),
+        (
+            "took (ticks)",
+            "5",
+            {"submit": "submit*1", "runtime": "took (ticks)"},
+            "unit isn't known",
+        ),
+    ],
+)
+def test_a_mapping_of_one_time_doesnt_vouch_for_the_others(heading, cells, mapping, cause):
+    text = f"name,cpus,mem (MiB),submit,{heading}\na,1,1,45321.5,{cells}\n"
+    with pytest.raises(ParseError, match=cause):
+        read(text, **mapping)
+
+
 def test_gpus_that_dont_divide_are_rounded_up():
     with pytest.warns(SnapshotWarning, match="rounded up.*row 2"):
         trace = read("\n".join(SACCT.splitlines()[:2]).replace("gpu=2", "gpu=3"))
@@ -181,6 +204,72 @@ def test_a_mapped_share_replaces_the_whole_count():
         read_tasks(io.StringIO(PODS), columns=MAPPING)
 
 
+def test_a_jobs_totals_are_divided_among_its_nodes():
+    text = "job,queued,seconds,machines,gpu_total,cores,mem (GiB)\nj,0,9,2,16,5,3\nk,0,9,2,3,2,1\n"
+    mapping = {"gpus": "gpu_total/machines", "cpus": "cores/machines", "count": "machines"}
+    trace = read(text, submit="queued", runtime="seconds", mem="mem (GiB)/machines", **mapping)
+    tasks = [Request(cpus=2.5, gpus=8, mem=1536), Request(cpus=1, gpus=2, mem=512)]
+    assert trace == Trace(tasks, 0, 9, count=2, apart=True)
+    with pytest.raises(ParseError, match="there is no column 'nodes'"):
+        read(text, submit="queued", runtime="seconds", cpus="cores/nodes")
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "is_mapped"),
+    [
+        ("Runtime (h)", "1.5", False),
+        ("Runtime (h)", "1.5", True),
+        ("Runtime (h)", "01:30:00", True),
+        ("runtime_min", "90", False),
+        ("Wall [in minutes]", "90", True),
+        ("DurationHours", "1.5", True),
+        ("wall_ms", "5400000", True),
+    ],
+)
+def test_a_heading_gives_a_time_its_unit(heading, cell, is_mapped):
+    text = f"name,cpus,mem (MiB),submit (d),{heading}\na,1,1,2,{cell}\n"
+    trace = read(text, **{"runtime": heading} if is_mapped else {})
+    assert (trace.submit[0], trace.runtime[0]) == (172_800, 5400)
+
+
+@pytest.mark.parametrize("mark", ["NA", "None", "-1", "-1.0", "nan", "#N/A", "NULL"])
+def test_a_mark_for_what_isnt_known(mark):
+    text = "name,cpus,mem (MiB),gpus,submit,start,runtime,estimate,count\n"
+    text += "a,1,?,?,0,?,5,?,1\nb,1,900,1,0,2,?,9,1\nc,?,900,1,0,2,5,9,1\nd,1,900,1,0,2,5,9,?\n"
+    with pytest.warns(SnapshotWarning) as caught:
+        trace = read(text.replace("?", mark))
+    assert trace == Trace([ONE], 0, 5) and np.isnan(trace.started).all()
+    assert "1 job with no run time; left out 2 jobs with no processors" in str(caught[-1].message)
+
+
+def test_a_table_says_all_that_a_trace_can():
+    text = "name,cpus,mem (MiB),submit,eligible,start,runtime,count,apart,together,user,partition\n"
+    trace = read(text + "a,1,1,0,3,7,5,2,TRUE,x,ann,gpu\nb,1,1,0,,,5,2,no,,bo,\n")
+    options = {"eligible": [3, 0], "apart": [True, False], "together": ["x", None]}
+    assert trace == Trace([Request(cpus=1, mem=1)] * 2, 0, 5, count=2, **options)
+    assert (trace.ids.tolist(), trace.started[0]) == (["a", "b"], 7)
+    assert {name: each.tolist() for name, each in trace.labels.items()} == {
+        "user": ["ann", "bo"],
+        "partition": ["gpu", None],
+    }
+
+
+def test_swf_gives_the_real_starts_and_users_by_name():
+    rows = [swf_line(1, 0, 60, 2, 4, 90, "ann"), swf_line(2, 1500, 30, 3, -1, -1, "7.0")]
+    rows[1][2], rows[1][15] = -1, 2
+    trace = read(swf(rows))
+    np.testing.assert_array_equal(trace.started, [9, np.nan])
+    assert trace.account.tolist() == trace.labels["user"].tolist() == ["ann", "7"]
+    assert trace.labels["partition"].tolist() == [None, "2"]
+
+
+@pytest.mark.parametrize("has_the_whole", [True, False])
+def test_the_parts_of_an_execution_are_one_job(has_the_whole):
+    parts = [swf_line(1, submit, run, 2, 4, 90, 7) for submit, run in [(0, 10), (-1, 20), (-1, 30)]]
+    parts[0][10], parts[1][10], parts[2][10] = 2, 2, 3
+    assert read(swf([*[SWF[0]] * has_the_whole, *parts[:2], SWF[1], parts[2]])) == AS_READ
+
+
 HEAD = "name,cpus,mem (MiB),submit,runtime\n"
 
 
@@ -204,7 +293,12 @@ HEAD = "name,cpus,mem (MiB),submit,runtime\n"
             "row 3, .* is a date, but '0' above is a number",
         ),
         (HEAD + "a,1,1,45321.4166666667,5\n", "day numbers"),
+        (HEAD + "a,1,1,2024-01-01,0.0416666667\n", "'runtime' may hold .* day numbers"),
         (HEAD + "a,1,1,2024-02-30,5\n", "no such date"),
+        (HEAD + "a,1,1,2024-02-30 10:00:00,5\n", "no such date"),
+        (swf(SWF).replace("1500", "1 500"), "row 3: a job in this SWF is 18 numbers"),
+        (swf([SWF[0] + SWF[1]]), "row 2: a job in this SWF is 18 numbers"),
+        (swf([[0, *SWF[0]], [1, *SWF[1]]], ","), "a data frame's index"),
         *(
             (HEAD + f"a,1,1,{a},5\nb,1,1,{b},5\n", "row 2: .* has the year, the day or the month")
             for a, b in [

@@ -74,7 +74,7 @@ class Replay:
 
     @property
     def start(self) -> Floats:
-        """When each job started, in the trace's order, or NaN. After a preemption, the last time."""
+        """When each job last started, in the trace's order; NaN if it didn't."""
         return np.frombuffer(self._starts, "<f8")
 
     @property

@@ -372,7 +372,7 @@ def _restored(state: dict[str, Any]) -> Trace:
     return with_processors(Trace(**fields, ids=state["ids"]), state["processors"])
 
 
-def _from_format_4(state: dict[str, Any]) -> tuple[Any, ...]:
+def _from_format_5(state: dict[str, Any]) -> tuple[Any, ...]:
     unknown = dict.fromkeys(("eligible", "started", "together"))
     added = unknown | {"apart": bytes(len(state["count"]) // 4), "labels": {}}
     moved = {
@@ -384,4 +384,4 @@ def _from_format_4(state: dict[str, Any]) -> tuple[Any, ...]:
 
 
 register("Trace", _restored)
-register_migration("Trace", 4, _from_format_4)
+register_migration("Trace", 5, _from_format_5)

@@ -53,6 +53,7 @@ cdef tuple charges_for(Store store, JobShape shape, dict quotas):
     cdef list charges = []
     cdef Account account = counted_book(store).root if shape.account is None else shape.account
     cdef Charge charge
+    cdef wide each
     cdef Py_ssize_t i
     while True:
         for i in range(account.limit.length):

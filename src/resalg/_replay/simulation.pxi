@@ -89,8 +89,8 @@ cdef class Simulator:
         self.ends, self.expiries = other.ends.copy(), other.expiries.copy()
         self.progress, self.stops = other.progress.copy(), other.stops.copy()
         self.start_array[:] = other.start_array
-        for job in range(other.arrived):
-            self.turns.items[job] = other.turns.items[job]
+        if other.arrived:
+            memcpy(self.turns.items, other.turns.items, other.arrived * sizeof(int32_t))
         for job in self.started.listed():
             self.bookings[job] = other.bookings[job]
         if other.promised_job >= 0:
@@ -180,7 +180,9 @@ cdef class Simulator:
         cdef JobPlacer placer = self.placer
         cdef JobShape shape = placer.shape_of(job)
         if among is None and not self.is_reserving() and placer.is_counted(shape):
-            if not placer.fits(shape) or not (self.is_in_time(job) or self.spares_the_promise(shape)):
+            if not placer.fits(shape):
+                return False
+            if not (self.is_in_time(job) or self.spares_the_promise(shape)):
                 return False
             if is_for_real:
                 self.run(job, shape, self.note_booked(placer.book(shape)))
@@ -206,7 +208,8 @@ cdef class Simulator:
     ):
         cdef JobPlacer placer = self.placer
         if not self.is_in_time(job):
-            if not self.forecast_for_the_promise().spares(self.promised_shape, shape, among, timeline):
+            forecast = self.forecast_for_the_promise()
+            if not forecast.spares(self.promised_shape, shape, among, timeline):
                 return None
         cdef Py_ssize_t depth = placer.store.journal.open()
         cdef list parts = placer.attempt(shape, among, timeline)
@@ -365,7 +368,7 @@ cdef class Simulator:
         if self.started.has(job) or self.queued.has(job):
             return "it is running" if self.started.has(job) else "it is waiting"
         if self.queued.has(leader):
-            return f"it starts together with job {self.jobs.numbers.items[leader]}, which waits for it"
+            return f"it starts together with job {self.jobs.numbers.items[leader]}"
         if not self.jobs.can_start.has(self.jobs.shape_codes.items[leader]):
             return "it could never start, even alone"
         return "it hasn't arrived" if job >= self.arrived else "it has ended"

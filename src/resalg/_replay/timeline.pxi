@@ -266,7 +266,7 @@ cdef class Timeline:
         the most copies on each."""
         cdef double estimate = self.estimates[nth], end = self.now + estimate
         cdef Dispatcher dispatcher = self.placer.dispatcher
-        cdef int64_t total = 0
+        cdef int64_t total = 0, copies
         cdef Py_ssize_t slot, i
         cdef Charge charge
         for charge in shape.charges if estimate else ():
@@ -313,27 +313,29 @@ cdef class Timeline:
 
     # Starting later
 
-    cdef double first_room(self, JobShape shape, double time, double estimate, list plan) except? -1:
+    cdef double first_room(
+        self, JobShape shape, double time, double estimate, list plan
+    ) except? -1:
         """The first time from this one at which the agents hold the job, or infinity. `plan` gets
         (slot, what is free throughout, copies) for the first that do."""
         cdef Heap changes = Heap()  # when each agent may next hold more
         cdef Ints bounds = filled(self.slots, 0)
         cdef OrderedSet hopeful = OrderedSet(self.slots)
         cdef int64_t total = 0, left, copies
-        cdef Py_ssize_t slot
+        cdef Py_ssize_t slot, unseen = 0
         cdef double until, end
         cdef Profile profile
-        for slot in range(self.slots):
-            changes.push(time, <int32_t>slot, <int32_t>slot)
-        while changes.length and (time := changes.items[0].key) < INFINITY:
+        while unseen < self.slots or changes.length:
+            time = time if unseen < self.slots else changes.items[0].key
             end = end_of(time, estimate)
-            while changes.length and changes.items[0].key == time:
-                slot = changes.pop()
+            while unseen < self.slots or changes.length and changes.items[0].key == time:
+                slot, unseen = unseen if unseen < self.slots else changes.pop(), unseen + 1
                 copies = self.bound_on(shape, slot, time, end, &until)
                 if copies and not hopeful.has(slot):
                     hopeful.add(slot)
                 total, bounds.items[slot] = total + copies - bounds.items[slot], <int32_t>copies
-                changes.push(until, <int32_t>slot, <int32_t>slot)
+                if until < INFINITY:
+                    changes.push(until, <int32_t>slot, <int32_t>slot)
             if total < shape.count:
                 continue
             left, slot, plan[:] = shape.count, -1, []
@@ -345,15 +347,17 @@ cdef class Timeline:
                     left -= copies
                 if left and copies < bounds.items[slot]:
                     total, bounds.items[slot] = total + copies - bounds.items[slot], <int32_t>copies
-                    until = profile.time_at(profile.step_at(time) + 1)
-                    changes.push(until, <int32_t>slot, <int32_t>slot)
+                    if (until := profile.time_at(profile.step_at(time) + 1)) < INFINITY:
+                        changes.push(until, <int32_t>slot, <int32_t>slot)
                 if not bounds.items[slot]:
                     hopeful.remove(slot)
             if not left:
                 return time
         return INFINITY
 
-    cdef double first_time(self, JobShape shape, double time, double estimate, list plan) except? -1:
+    cdef double first_time(
+        self, JobShape shape, double time, double estimate, list plan
+    ) except? -1:
         """Likewise, and within its limits."""
         cdef double tried = NAN
         cdef Charge charge

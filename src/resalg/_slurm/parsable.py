@@ -65,8 +65,8 @@ class _Mender:
         for heading, form, choices in zip(self.header, self.forms, starts, strict=False):
             if form and heading in self.read and len({cells[at] for at in choices}) > 1:
                 raise ParseError(
-                    f"row {row}: a name holds '|', so which cell is {shown(heading)} can't be told: "
-                    "run sacct with the names last in --format, or without them"
+                    f"row {row}: a name holds '|', so which cell is {shown(heading)} can't be "
+                    "told: run sacct with the names last in --format, or without them"
                 )
         # Where two columns of free text meet, each gets all that it could have.
         return [

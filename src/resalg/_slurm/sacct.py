@@ -51,6 +51,7 @@ _HEADINGS = {
 }
 _LABELS = ("user", "partition", "qos", "state", "constraints")
 _NOT_SLURMS = ("role", "where", "tolerate", "priority", "shares", "apart", "together", "resources")
+_ONE = Fraction(1)
 _NO_LIMIT = ("unlimited", "partition_limit", "invalid")
 _UNFINISHED = ("PENDING", "RUNNING", "SUSPENDED")
 _MAY_END_IN_THE_QUEUE = ("CANCELLED", "DEADLINE", "REVOKED")
@@ -87,6 +88,7 @@ def _unquoted(cell: str) -> str:
 class _Reader:
     def __init__(self, sheet: Sheet, options: Options, notes: Notes) -> None:
         self.sheet, self.notes, self.spellings = sheet, notes, options.spellings
+        self.has_rows = False
         ways = {
             n: mapped_columns(n, spec, options.spellings) for n, spec in options.columns.items()
         }
@@ -125,6 +127,7 @@ class _Reader:
         places = {heading: self.sheet.header.index(heading) for heading in read}
         id_heading = self.columns["id"].heading
         for rows, cells, width in chunks_of(self.sheet, read):
+            self.has_rows |= bool(rows)
             columns = {heading: cells[at::width] for heading, at in places.items()}
             if not all(map(str.isdigit, ids := columns[id_heading])):
                 ids = columns[id_heading] = list(map(_unquoted, ids))
@@ -189,7 +192,9 @@ class _Reader:
         )
         for column in self.amounts:
             if column.per and column.name != "count":
-                totals[column.name] *= nodes / (tres.amount_in(cells[column.per] or "1")[0] or 1)
+                totals[column.name] *= nodes / max(
+                    tres.amount_in(cells[column.per] or "1")[0], _ONE
+                )
         if not totals["cpus"]:
             return None
         return tres.on_each_node(totals, nodes), nodes, bool(totals["gpus"] % nodes)
@@ -215,8 +220,6 @@ def _leave_out_steps(jobs: Jobs, separator: str) -> None:
             is_step[at] = True
         else:
             jobs.ids[at] = job
-    if is_step.all():
-        raise ParseError(f"every row is a step of a job that isn't listed: run {_COMMAND}")
     jobs.leave_out(is_step, None)
 
 
@@ -267,7 +270,7 @@ def _is_unfinished(jobs: Jobs) -> Flags:
 def _never_ran(jobs: Jobs, shaping: list[str]) -> Flags:
     """One that is cancelled in the queue gets a Start, the same as its End. A job that took no time
     is kept only if something shows that it ran."""
-    is_instant = jobs.number("runtime") == 0
+    is_instant: Flags = jobs.number("runtime") == 0
     if "nodelist" in jobs.texts:
         return is_instant & ~jobs.text("nodelist").each(bool, bool)
     if "state" in jobs.texts:
@@ -293,11 +296,13 @@ def read_sacct(sheet: Sheet, options: Options, notes: Notes) -> Trace:
     reader = _Reader(sheet, options, notes)
     jobs = reader.jobs()
     _leave_out_steps(jobs, sheet.separator)
+    if reader.has_rows and not jobs.ids:
+        raise ParseError(f"every row is a step of a job that isn't listed: run {_COMMAND}")
     jobs.mend_the_clock(notes)
     if "runtime" in jobs.texts:  # which leaves out the time that it was suspended
-        jobs.numbers["runtime"] = jobs.durations("runtime", _NO_LIMIT, may_lack_hours=True)
+        jobs.numbers["runtime"] = jobs.durations("runtime", _NO_LIMIT, are_whole=True)
     else:
-        suspended = np.nan_to_num(jobs.durations("suspended", _NO_LIMIT, may_lack_hours=True))
+        suspended = np.nan_to_num(jobs.durations("suspended", _NO_LIMIT, are_whole=True))
         jobs.numbers["runtime"] = jobs.number("end") - jobs.number("start") - suspended
     _leave_out_repeats(jobs, _is_unfinished(jobs))
     jobs.leave_out(jobs.numbers["unfinished"] | _never_ran(jobs, reader.shaping), NO_RUNTIME)
@@ -306,7 +311,7 @@ def read_sacct(sheet: Sheet, options: Options, notes: Notes) -> Trace:
     shapes = jobs.text("shape")
     for row in jobs.rows[shapes.each(lambda shape: shape[2], bool)][:4]:
         notes.add("GPUs that don't divide among a job's nodes were rounded up", f"row {row}")
-    limits = jobs.durations("estimate", _NO_LIMIT, may_lack_hours=True)
+    limits = jobs.durations("estimate", _NO_LIMIT, are_whole=True)
     jobs.numbers["estimate"] = np.where(limits > 0, limits, np.nan)
     jobs.numbers["count"] = shapes.each(lambda shape: shape[1], float)
     jobs.numbers["apart"] = jobs.numbers["count"] > 1

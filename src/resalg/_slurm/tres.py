@@ -61,7 +61,7 @@ def _gpus_in_gres(gres: str, nodes: int) -> Fraction:
 
 
 def totals_of(cells: Mapping[str, str], mapped: Amounts) -> tuple[Amounts, int]:
-    """A job's amounts and its nodes. `cells` are by heading, and `mapped` replaces what they say."""
+    """A job's amounts and its nodes. `cells` are by heading, and `mapped` overrides them."""
     tres = {heading: listed_in(cells.get(heading, "")) for heading in ("alloctres", "reqtres")}
 
     def first(headings: tuple[str, ...], key: str) -> tuple[Fraction, str]:
@@ -77,7 +77,8 @@ def totals_of(cells: Mapping[str, str], mapped: Amounts) -> tuple[Amounts, int]:
         gpus = _gpus_in_tres(tres["reqtres"])
     if not (gpus or "allocgres" in cells):
         gpus = _gpus_in_gres(cells.get("reqgres", ""), nodes)
-    totals = {"cpus": cpus, "mem": memory * {"c": cpus, "n": nodes}.get(each, 1), "gpus": gpus}
+    memory *= {"c": cpus, "n": Fraction(nodes)}.get(each, Fraction(1))
+    totals = {"cpus": cpus, "mem": memory, "gpus": gpus}
     return totals | {name: amount for name, amount in mapped.items() if name != "count"}, nodes
 
 

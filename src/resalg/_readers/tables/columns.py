@@ -252,10 +252,10 @@ class OpenTable:
         for ordinal, (number, cells) in enumerate(self.sheet.rows(), first_ordinal):
             if len(cells) < width:
                 cells = self._padded(number, cells, max(*needed, id_at, count_at))
-            if self._missing and not self._missing.isdisjoint(cells):
-                if not self._clear_marks(cells, shaping[: len(self.columns)], count_at):
-                    self.unsized += 1
-                    continue
+            has_marks = self._missing and not self._missing.isdisjoint(cells)
+            if has_marks and not self._clear_marks(cells, shaping[: len(self.columns)], count_at):
+                self.unsized += 1
+                continue
             if (known := shapes.get(key := key_of(cells))) is None:
                 if len(shapes) > _MAX_SHAPES:
                     shapes.clear()

@@ -74,11 +74,18 @@ class Cells:
         texts = {name: coder.coded() for name, coder in self._coders.items()}
         jobs = Jobs(np.array(self._rows), self._ids, self._moments.seconds(), texts)
         jobs.columns, jobs.moments = self._columns, self._moments
-        for name, moments in jobs.numbers.items():
-            column = self._columns[name]
-            if not (self._moments.are_dates or column.scale or column.unit):
-                _refuse_days(column, are_day_numbers(moments), "dates")
+        bare = {} if self._moments.are_dates else jobs.numbers
+        bare = {n: bare[n] for n in bare if not (self._columns[n].scale or self._columns[n].unit)}
+        if bare:
+            are_days = _any_in_days(self._columns) or are_day_numbers(
+                np.concatenate([*bare.values()])
+            )
+            _refuse_days(self._columns[next(iter(bare))], are_days, "dates")
         return jobs
+
+
+def _any_in_days(columns: Mapping[str, AmountColumn]) -> bool:
+    return any(columns[name].scale == 86_400 for name in columns.keys() & MOMENTS)
 
 
 def _refuse_days(column: AmountColumn, may_be_days: bool, right_form: str) -> None:
@@ -136,10 +143,9 @@ class Jobs:
                 raise
         return Coded(found, cells.codes)
 
-    def durations(
-        self, name: str, no_limit: Iterable[str] = (), may_lack_hours: bool = False
-    ) -> Floats:
-        """`no_limit` has more words, in lower case, for one that isn't known."""
+    def durations(self, name: str, no_limit: Iterable[str] = (), are_whole: bool = False) -> Floats:
+        """`no_limit` has more words, in lower case, for one that isn't known. If they `are_whole`
+        seconds, as a program writes them, then 30:00 has no hours."""
         column = self.columns.get(name) or AmountColumn(name, name)
         unit, separator = float(column.scale or column.unit or 1), self.moments.separator
         unknown_unit = None if column.scale or column.unit else re.search(r"[(\[]", column.heading)
@@ -149,20 +155,15 @@ class Jobs:
                 return math.nan
             if unknown_unit and ":" not in cell:
                 raise ParseError("its unit isn't known: map it with a factor, such as *60 or *1")
-            return duration_in(cell, separator, unit, may_lack_hours)
+            return duration_in(cell, separator, unit, are_whole)
 
         values, codes = self.parsed(name, read)
         seconds = np.array(values, float)
         if not (column.scale or column.unit):
-            are_days = any(
-                self.columns[key].scale == 86_400 for key in self.columns.keys() & MOMENTS
-            )
-            has_fractions = bool((seconds % 1 > 0).any()) and not any(
-                ":" in c for c in self.text(name).values
-            )
-            _refuse_days(
-                column, has_fractions and (are_days or are_parts_of_days(seconds)), "HH:MM:SS"
-            )
+            are_bare = not any(":" in cell for cell in self.text(name).values)
+            if are_bare and (seconds % 1 > 0).any():
+                are_days = are_whole or _any_in_days(self.columns) or are_parts_of_days(seconds)
+                _refuse_days(column, are_days, "HH:MM:SS")
         return seconds[codes]
 
     def mend_the_clock(self, notes: Notes) -> None:

@@ -10,7 +10,7 @@ from itertools import compress, islice
 import numpy as np
 
 from resalg._api.coded import all_of
-from resalg._api.trace import Trace
+from resalg._api.trace import Floats, Trace
 from resalg._core import Request
 from resalg._errors import LimitExceeded, ParseError, shown
 from resalg._readers.notes import Notes
@@ -158,12 +158,13 @@ def read_swf(text: str, notes: Notes) -> Trace:
     submit, wait, runtime, allocated, requested, limit, status = np.reshape(
         numbers, (-1, len(_USED))
     ).T
+    count: Floats = np.choose(requested > 0, [allocated, requested])
     jobs.numbers = {
         "submit": submit,
         "start": np.where(wait < 0, np.nan, submit + wait),
         "runtime": runtime.copy(),
         "estimate": np.where(limit > 0, limit, np.nan),
-        "count": np.where(requested > 0, requested, allocated),
+        "count": count,
         "status": status,
     }
     jobs.texts = {name: column.mapped(_name) for name, column in jobs.texts.items()}

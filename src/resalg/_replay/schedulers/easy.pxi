@@ -21,7 +21,9 @@ cdef class Easy(QueueScheduler):
     cdef bint is_prepared
     cdef double promise
 
-    def __cinit__(self, _simulator, _queue, _is_fair, tried, bint is_shortest_first, bint is_greedy):
+    def __cinit__(
+        self, _simulator, _queue, _is_fair, tried, bint is_shortest_first, bint is_greedy
+    ):
         cdef Ints starts = filled(len(self.jobs.described) + 1, 0)
         cdef Backlog backlog
         cdef Py_ssize_t code, first, size, at
@@ -84,8 +86,9 @@ cdef class Easy(QueueScheduler):
         """Most passes find no job that fits, and need none of this."""
         if not self.is_prepared:
             self.note_turns()
-            self.is_prepared = True
-            self.promise = DBL_MAX if self.is_greedy else self.simulator.make_promise(self.passed_head)
+            self.is_prepared, self.promise = True, DBL_MAX
+            if not self.is_greedy:
+                self.promise = self.simulator.make_promise(self.passed_head)
 
     cdef inline int32_t best_in(self, Family family, int32_t best) except -2:
         """The first job that would start, if it comes before `best`; and else `best`."""

@@ -1,5 +1,5 @@
-# Family: shapes that differ only in their amounts and counts. Where thousands of them wait, it rules
-# most out without asking the ledger. It never lets a job in: the simulator decides that.
+# Family: shapes that differ only in their amounts and counts. Where thousands of them wait, it
+# rules most out without asking the ledger. It never lets a job in: the simulator decides that.
 #
 # The shapes are the leaves of a k-d tree, and each node has bounds on those below it that wait.
 # A node is held against a *staircase*: the agents that have more room than any before them.
@@ -80,7 +80,7 @@ cdef class Family:
     cdef int32_t rooms_version
     cdef Stair stairs[MOST_STEPS]
     cdef int stair_count
-    cdef double in_all[MOST_NAMES]  # no job can have more
+    cdef double in_all[2][MOST_NAMES]  # no job can have more; by whether it is in time
     cdef bint takes_the_first  # a job's first copy goes to the first stair that has room
 
     def __cinit__(self, list backlogs):
@@ -90,7 +90,8 @@ cdef class Family:
             return
         while self.leaves < len(backlogs):
             self.leaves *= 2
-        self.backlogs, self.sample = in_tree_order(backlogs, self.leaves), (<Backlog?>backlogs[0]).shape
+        self.backlogs = in_tree_order(backlogs, self.leaves)
+        self.sample = (<Backlog?>backlogs[0]).shape
         self.nodes = <Bounds*>zeroed(2 * self.leaves, sizeof(Bounds))
         for node in range(2 * self.leaves):
             self.nodes[node].first = INT32_MAX
@@ -106,7 +107,7 @@ cdef class Family:
         PyMem_Free(self.rooms)
 
     cdef inline int note_change(self, Backlog backlog, bint was_active, Ints places) except -1:
-        """After a job has joined or left one of its backlogs. `places` is in the order of trying."""
+        """After a job has joined or left one of its backlogs. `places` is the scheduler's."""
         cdef bint is_active = backlog.first < backlog.size
         cdef Backlog last
         if is_active and not was_active:
@@ -126,7 +127,8 @@ cdef class Family:
         cdef Bounds* right
         cdef Bounds* parent
         while node := node >> 1:
-            parent, left, right = self.nodes + node, self.nodes + 2 * node, self.nodes + 2 * node + 1
+            parent, left = self.nodes + node, self.nodes + 2 * node
+            right = left + 1
             left = right if left.first == INT32_MAX else left
             right = left if right.first == INT32_MAX else right
             for k in range(MOST_NAMES):
@@ -176,7 +178,7 @@ cdef class Family:
         """The forecast has turned to the promise; it is None if there is none."""
         cdef Stair stair
         cdef Stair* last = self.stairs + MOST_STEPS - 1
-        cdef Py_ssize_t slot
+        cdef Py_ssize_t slot, k
         self.stair_count, self.takes_the_first = 0, placer.dispatcher.is_first_fit
         memset(self.in_all, 0, sizeof(self.in_all))
         for slot in range(placer.store.agents.slots()):
@@ -184,7 +186,7 @@ cdef class Family:
                 continue
             for k in range(MOST_NAMES):
                 stair.room[k] = stair.spare[k] = self.rooms[MOST_NAMES * slot + k]
-                self.in_all[k] += stair.room[k]
+                self.in_all[0][k] = self.in_all[1][k] = self.in_all[1][k] + stair.room[k]
             if self.is_below_a_stair(&stair):
                 continue
             if forecast is not None and placer.is_counted(head) and head.kind.is_plain:
@@ -196,10 +198,18 @@ cdef class Family:
                 for k in range(MOST_NAMES):
                     last.room[k] = last.spare[k] = max(last.room[k], stair.room[k])
         for charge in self.sample.charges:
-            for k, want in enumerate(self.sample.kind.request.wants):
-                if (<Want>want).plain is (<Charge>charge).quota.plain:
-                    room = <double>((<Charge>charge).quota.room() // FINER)
-                    self.in_all[<int>k] = min(self.in_all[<int>k], max(room, 0))
+            self.keep_within((<Charge>charge).quota, None if forecast is None else head)
+
+    cdef int keep_within(self, Quota quota, JobShape head) except -1:
+        cdef wide room = quota.room(), spare = room
+        cdef Py_ssize_t k
+        for charge in () if head is None else head.charges:
+            if (<Charge>charge).quota is quota:
+                spare = min(room, room + quota.released - (<Charge>charge).amount)
+        for k in range(len(self.sample.kind.request.wants)):
+            if (<Want>self.sample.kind.request.wants[k]).plain is quota.plain:
+                self.in_all[0][k] = min(self.in_all[0][k], <double>(max(spare, 0) // FINER))
+                self.in_all[1][k] = min(self.in_all[1][k], <double>(max(room, 0) // FINER))
 
     cdef inline bint is_below_a_stair(self, const Stair* stair) noexcept:
         """So that it lets in no job that the stairs so far don't."""
@@ -215,14 +225,16 @@ cdef class Family:
         cdef int64_t needed = forecast.copies.items[slot] - (forecast.total - head.count)
         cdef Resources free = forecast.free_then(slot) if needed > 0 else None
         cdef Want want, own
+        cdef wide there
+        cdef Py_ssize_t k
         if free is None:
             return 0
-        for k, own in enumerate(self.sample.kind.request.wants):
+        for k in range(len(self.sample.kind.request.wants)):
+            own = <Want>self.sample.kind.request.wants[k]
             for want in head.kind.request.wants:
                 if want.plain is own.plain and want.revocable == own.revocable:
                     there = tier_quantity(free, <PyObject*>want.plain, want.revocable, True)
-                    left = saturated(max(there - <wide>needed * want.amount, 0))
-                    spare[<int>k] = min(spare[<int>k], left)
+                    spare[k] = min(spare[k], saturated(max(there - <wide>needed * want.amount, 0)))
 
     cdef inline bint may_start(self, Py_ssize_t node, double now, double promise) noexcept:
         """Whether a job below a node might, as of `build_stairs`."""
@@ -230,7 +242,7 @@ cdef class Family:
         cdef bint is_in_time = now + bounds.estimate <= promise
         cdef int i, k
         for k in range(MOST_NAMES):  # with a margin, since doubles round
-            if <double>bounds.least[k] * bounds.count > self.in_all[k] * (1 + 1e-6):
+            if <double>bounds.least[k] * bounds.count > self.in_all[is_in_time][k] * (1 + 1e-6):
                 return False
         for i in range(self.stair_count):
             if is_at_least(usable(self.stairs + i, is_in_time), bounds.least):
