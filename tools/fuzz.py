@@ -321,7 +321,7 @@ TRACES = [
     "; MaxProcs: 8\n1 0 -1 60 2 -1 -1 4 90 -1 1 7 -1 -1 -1 -1 -1 -1\n",
     ";;\n;1;0;-1;6,5;2;-1;-1;-1;-1;-1;1;-1;-1;-1;-1;-1;-1;-1\n",
     "1 0 5 60 2 -1 -1 4 90 -1 2 ann -1 -1 -1 3 -1 -1 {1,2}\n1 -1 5 6 2 1 1 4 9 1 3 a 1 1 1 1 1 1\n",
-    "cpus,submit (h),start,runtime,count,apart,together,user\n1,0,NA,1.5,2,yes,g,u\nNA,1,2,3,1,,,\n",
+    "cpus,submit (h),start,runtime,count,apart,together,user\n1,0,NA,1.5,2,yes,g,u\n-,1,2,3,1,,,\n",
     "name,cpus,gpus,shares,submit,end,estimate\nj,1,1,0.5,1/31/24 9:00 AM,2/1/24 9:00,1:00:00\n",
 ]
 _WHEN = "2024-10-27T02:30:00|2024-10-27T02:40:00|2024-10-27T02:10:00"
@@ -331,7 +331,8 @@ SACCTS = [
     "JobID|JobName|Submit|Start|End|Suspended|State|NCPUS|NNodes|ReqMem|AllocGRES|Constraints\n"
     f"2+0|a|b\nc|{_WHEN}|01:00|FAILED|2|1|1Gc|gpu:a:1|x|y\n2+1||{_WHEN}||TIMEOUT|2|2|9n||\n"
     f"2+1.0||{_WHEN}||FAILED|1|1|||\n2+1||{_WHEN}||RUNNING|2|2|9n||\n",
-    ",JobID,Submit,Eligible,ElapsedRaw,ReqTRES,NodeList\n0,3.0,9,12,5,cpu=1,n1\n1,3.0,10,,1,cpu=1,\n",
+    ",JobID,Submit,Eligible,ElapsedRaw,ReqTRES,NodeList\n"
+    "0,3.0,9,12,5,cpu=1,n1\n1,3.0,10,,1,cpu=1,\n",
 ]
 OFFER = Offer(resources=resalg.to_proto(Resources(RICH)))
 RESERVE = resalg.operation_to_proto(

@@ -136,7 +136,7 @@ def test_steps_are_no_jobs_however_their_ids_are_saved(separator, ids):
     assert trace == TWO and [each[:4] for each in trace.ids] == ["1234", "1235"]
 
 
-@pytest.mark.parametrize("name", ["a|b||c", '"quoted', "two\nlines", "a|\n|b\n\n", "9|x", "\n5"])
+@pytest.mark.parametrize("name", ["a|b||c", '"quoted', "two\nlines", "a\n|b\n\n", "9|x", "\n5"])
 @pytest.mark.parametrize("place", [1, 4, 5])
 @pytest.mark.parametrize("before", [0, CHUNK - 1])
 @pytest.mark.parametrize("end", ["", "|"])
@@ -187,7 +187,7 @@ def test_a_mapping_changes_only_its_own_column(mapping, wanted, account, runtime
         (["JobID    JobName  State", "-------- -------- -----", "1  a  FAILED"], "add -P"),
         ([f"1|{TIMES}|{TRES}"], "no header"),
         ([f"  1 {TIMES.replace('|', ' ')}  4"], "no header"),
-        ([HEAD, f"1.0|{STEP}", f"2.1|{STEP}"], "every row is a step"),
+        ([HEAD, f"1.1|{STEP}", f"2.1|{STEP}"], "every row is a step"),
         ([HEAD, f"1.batch|{STEP}"], "every row is a step"),
         ([HEAD, f"|{TIMES}|{TRES}"], "row 2: there is no id"),
         ([HEAD, f"1|{TIMES}|{TRES}|x"], "row 2 has 6 cells"),

@@ -214,14 +214,14 @@ cdef class Forecast:
     @cython.final
     cdef bint spares(self, JobShape head, JobShape shape, Mask among, Timeline timeline) except -1:
         """Whether the head that it has turned to would fit at the split, beside a job that starts
-        now and is due later."""
+        now and is due later. If that job doesn't fit now, the answer means nothing."""
         cdef JobPlacer placer = self.placer
         cdef list parts
         cdef Py_ssize_t depth, i
         cdef bint fits
         if among is None and timeline is None and placer.is_counted(shape):
             if placer.is_counted(head):
-                return placer.fits(shape) and self.spares_by_count(head, shape)
+                return self.spares_by_count(head, shape)
         depth = placer.store.journal.open()
         if (parts := placer.attempt(shape, among, timeline)) is None:
             fits = False
@@ -246,6 +246,8 @@ cdef class Forecast:
             return False
         if shape.kind is head.kind and head.kind.merges and self.is_additive:
             return self.total - shape.count >= head.count
+        if not self.placer.fits(shape):
+            return False
         cdef list bookings = self.placer.book(shape)
         self.shift_all(bookings, -1)
         cdef bint fits = self.total >= head.count

@@ -51,11 +51,11 @@ _HEADINGS = {
 }
 _LABELS = ("user", "partition", "qos", "state", "constraints")
 _NOT_SLURMS = ("role", "where", "tolerate", "priority", "shares", "apart", "together", "resources")
-_ONE = Fraction(1)
 _NO_LIMIT = ("unlimited", "partition_limit", "invalid")
 _UNFINISHED = ("PENDING", "RUNNING", "SUSPENDED")
 _MAY_END_IN_THE_QUEUE = ("CANCELLED", "DEADLINE", "REVOKED")
-_NO_NODES = ("", "none assigned", "none", "(null)")
+_NO_NODES = MISSING | {"", "None assigned", "NONE ASSIGNED", "none assigned", "(null)"}
+_NOT_IN_A_JOBS_ID = re.compile(r"[^0-9_+]")
 _NAMED_STEP = re.compile(r"\d[\d_+]*\.[a-z]", re.IGNORECASE)
 _NUMBERED_STEP = re.compile(r"(\d[\d_+]*)[.,](\d[\d+]*)")
 _FIXED_WIDTH = re.compile(r"(?im)^[ \t]*(\w+ +)*JobID(Raw)?( +\w+)+ *\r?\n-{2,}( -+)+ *\r?$")
@@ -129,7 +129,7 @@ class _Reader:
         for rows, cells, width in chunks_of(self.sheet, read):
             self.has_rows |= bool(rows)
             columns = {heading: cells[at::width] for heading, at in places.items()}
-            if not all(map(str.isdigit, ids := columns[id_heading])):
+            if not all(ids := columns[id_heading]) or _NOT_IN_A_JOBS_ID.search("".join(ids)):
                 ids = columns[id_heading] = list(map(_unquoted, ids))
                 kept = [not _NAMED_STEP.match(each) and each.lower() != id_heading for each in ids]
                 for at in [at for at, each in enumerate(ids) if not each]:
@@ -147,10 +147,8 @@ class _Reader:
         found = Cells(self.columns, self.sheet.separator)
         for rows, columns in self._chunks():
             cells: dict[str, Any] = {name: columns[c.heading] for name, c in self.columns.items()}
-            if "nodelist" in cells:  # only whether it has any, since most lists differ
-                cells["nodelist"] = [
-                    each[:13].lower() not in _NO_NODES for each in cells["nodelist"]
-                ]
+            if "nodelist" in cells:  # only whether it has none, since most lists differ
+                cells["nodelist"] = map(_NO_NODES.__contains__, cells["nodelist"])
             cells["shape"] = zip(*(columns[heading] for heading in self.shaping), strict=True)
             found.add(rows, cells.pop("id"), cells)
         jobs = found.jobs()
@@ -162,7 +160,7 @@ class _Reader:
             )
         return jobs
 
-    def _mapped_amount(self, column: AmountColumn, cells: dict[str, str]) -> Fraction:
+    def _mapped_amount(self, column: AmountColumn, cells: dict[str, str]) -> tres.Amount:
         """The job's total, unless the mapping divides it."""
         cell = cells[column.heading] or "0"
         if column.scale or column.unit:
@@ -179,8 +177,9 @@ class _Reader:
         if it has no cpus."""
         cells = {h: _unquoted(text) for h, text in zip(self.shaping, texts, strict=True)}
         for heading, cell in cells.items():
-            number = plain_number(cell, self.sheet.separator, is_large=True)
-            cells[heading] = "" if cell in MISSING else number
+            if "=" not in cell:
+                number = plain_number(cell, self.sheet.separator, is_large=True)
+                cells[heading] = "" if cell in MISSING else number
         # ReqMem says for itself whether it is for a cpu or a node.
         if any(c.name == "mem" and c.heading == "reqmem" and not c.scale for c in self.amounts):
             plain = [column for column in self.amounts if column.name != "mem"]
@@ -192,8 +191,8 @@ class _Reader:
         )
         for column in self.amounts:
             if column.per and column.name != "count":
-                totals[column.name] *= nodes / max(
-                    tres.amount_in(cells[column.per] or "1")[0], _ONE
+                totals[column.name] *= Fraction(
+                    nodes, tres.amount_in(cells[column.per] or "1")[0] or 1
                 )
         if not totals["cpus"]:
             return None
@@ -202,13 +201,13 @@ class _Reader:
 
 def _leave_out_steps(jobs: Jobs, separator: str) -> None:
     """7.0 is a step of job 7; but where no job 7 is listed, it is 7 as a data frame saves it."""
+    if not _NOT_IN_A_JOBS_ID.search("".join(jobs.ids)):
+        return
     dotted = {
         at: match
         for at, each in enumerate(jobs.ids)
-        if not each.isdigit() and (match := _NUMBERED_STEP.fullmatch(each))
+        if ("." in each or "," in each) and (match := _NUMBERED_STEP.fullmatch(each))
     }
-    if not dotted:
-        return
     plain, is_step = set(jobs.ids), np.zeros(len(jobs.ids), bool)
     are_floats = len(dotted) == len(jobs.ids)
     for at, (job, step) in ((at, match.groups()) for at, match in dotted.items()):
@@ -272,7 +271,7 @@ def _never_ran(jobs: Jobs, shaping: list[str]) -> Flags:
     is kept only if something shows that it ran."""
     is_instant: Flags = jobs.number("runtime") == 0
     if "nodelist" in jobs.texts:
-        return is_instant & ~jobs.text("nodelist").each(bool, bool)
+        return is_instant & jobs.text("nodelist").each(bool, bool)
     if "state" in jobs.texts:
         return is_instant & jobs.text("state").each(_MAY_END_IN_THE_QUEUE.__contains__, bool)
     if "alloctres" in shaping:
@@ -283,8 +282,9 @@ def _never_ran(jobs: Jobs, shaping: list[str]) -> Flags:
 
 def _heterogeneous(jobs: Jobs) -> Coded | None:
     """The parts of job 7 are 7+0, 7+1 and so on. An id may be used again, at another time."""
-    if not (parts := [at for at, each in enumerate(jobs.ids) if "+" in each]):
+    if "+" not in "".join(jobs.ids):
         return None
+    parts = [at for at, each in enumerate(jobs.ids) if "+" in each]
     wholes, seen = np.full(len(jobs.ids), None), Counter[str]()
     for at in sorted(parts, key=jobs.number("submit").__getitem__):
         wholes[at] = jobs.ids[at].partition("+")[0] + "'" * seen[jobs.ids[at]]

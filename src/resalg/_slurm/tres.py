@@ -1,6 +1,5 @@
 """What a job took, from Slurm's columns of trackable resources and their older forms."""
 
-import math
 import re
 from collections.abc import Mapping
 from fractions import Fraction
@@ -22,15 +21,18 @@ _NODES = ("alloctres", "allocnodes", "nnodes", "reqtres", "reqnodes")
 _MEMORY = ("alloctres", "reqmem", "reqtres")
 HEADINGS = tuple(dict.fromkeys((*CPUS, *_NODES, *_MEMORY, "allocgres", "reqgres")))
 
-Amounts = dict[str, Fraction]
+Amount = int | Fraction  # an int wherever it can be, which is many times as quick
+Amounts = dict[str, Amount]
 
 
 @lru_cache(1 << 12)
-def amount_in(text: str, bare_unit: str = " ") -> tuple[Fraction, str]:
+def amount_in(text: str, bare_unit: str = " ") -> tuple[Amount, str]:
     """With its last letter, if that is no unit. A bare unit of M gives MiB."""
     if not (match := _AMOUNT.fullmatch(text)):
         raise ParseError(f"expected an amount like 4 or 16G, found {shown(text)}")
     power = " KMGTP".index(match[2] or bare_unit) - " KMGTP".index(bare_unit)
+    if power >= 0 and match[1].isdigit():
+        return int(match[1]) << 10 * power, match[3]
     return Fraction(match[1]) * Fraction(1024) ** power, match[3]
 
 
@@ -42,32 +44,32 @@ def listed_in(tres: str) -> dict[str, str]:
     return {name.lower(): amount for name, _, amount in items}
 
 
-def _gpus_in_tres(listed: Mapping[str, str]) -> Fraction:
+def _gpus_in_tres(listed: Mapping[str, str]) -> Amount:
     typed = [text for key, text in listed.items() if key.startswith("gres/gpu:")]
     gpus = [listed["gres/gpu"]] if "gres/gpu" in listed else typed
-    return sum((amount_in(text)[0] for text in gpus), Fraction())
+    return sum(amount_in(text)[0] for text in gpus)
 
 
-def _gpus_in_gres(gres: str, nodes: int) -> Fraction:
+def _gpus_in_gres(gres: str, nodes: int) -> Amount:
     """From text like gpu:v100:2. `nodes` is 1 for a column of totals."""
-    by_type = dict[str | None, Fraction]()
-    for item in re.sub(r"\([^()]*\)", "", gres).split(","):
+    by_type = dict[str | None, int]()
+    for item in re.sub(r"\([^()]*\)", "", gres).split(",") if gres else ():
         if match := _GPU_GRES.fullmatch(item.strip()):
             times = {None: nodes, "NODE": nodes, "JOB": 1}.get(match[1])
             if times is None:
                 raise ParseError(f"{shown(item)} doesn't give the job's GPUs: add AllocTRES")
-            by_type[match[2]] = by_type.get(match[2], Fraction()) + int(match[3] or 1) * times
-    return by_type.get(None) or sum(by_type.values(), Fraction())
+            by_type[match[2]] = by_type.get(match[2], 0) + int(match[3] or 1) * times
+    return by_type.get(None) or sum(by_type.values())
 
 
 def totals_of(cells: Mapping[str, str], mapped: Amounts) -> tuple[Amounts, int]:
     """A job's amounts and its nodes. `cells` are by heading, and `mapped` overrides them."""
     tres = {heading: listed_in(cells.get(heading, "")) for heading in ("alloctres", "reqtres")}
 
-    def first(headings: tuple[str, ...], key: str) -> tuple[Fraction, str]:
+    def first(headings: tuple[str, ...], key: str) -> tuple[Amount, str]:
         texts = (tres[h].get(key) if h in tres else cells.get(h) for h in headings)
         amounts = (amount_in(text, "M" if key == "mem" else " ") for text in texts if text)
-        return next((amount for amount in amounts if amount[0]), (Fraction(), ""))
+        return next((amount for amount in amounts if amount[0]), (0, ""))
 
     nodes = max(int(mapped["count"] if "count" in mapped else first(_NODES, "node")[0]), 1)
     cpus = mapped["cpus"] if "cpus" in mapped else first(CPUS, "cpu")[0]
@@ -77,13 +79,13 @@ def totals_of(cells: Mapping[str, str], mapped: Amounts) -> tuple[Amounts, int]:
         gpus = _gpus_in_tres(tres["reqtres"])
     if not (gpus or "allocgres" in cells):
         gpus = _gpus_in_gres(cells.get("reqgres", ""), nodes)
-    memory *= {"c": cpus, "n": Fraction(nodes)}.get(each, Fraction(1))
+    memory *= cpus if each == "c" else nodes if each == "n" else 1
     totals = {"cpus": cpus, "mem": memory, "gpus": gpus}
     return totals | {name: amount for name, amount in mapped.items() if name != "count"}, nodes
 
 
 def on_each_node(totals: Amounts, nodes: int) -> Request:
     """An equal part, with GPUs rounded up."""
-    parts = {name: int(amount * 1000 / nodes) for name, amount in totals.items()}
-    parts["gpus"] = 1000 * math.ceil(totals["gpus"] / nodes)
+    parts = {name: amount * 1000 // nodes for name, amount in totals.items()}
+    parts["gpus"] = -1000 * (-totals["gpus"] // nodes)
     return Request({name: amount_text(part) for name, part in parts.items()})

@@ -33,7 +33,7 @@ from resalg._readers.traces.times import (
 
 Flags = NDArray[np.bool_]
 MOMENTS = ("submit", "eligible", "start", "end")
-CHUNK = 4096  # rows that are read at once; their cells stay in the processor's cache
+CHUNK = 256  # rows that are read at once; their cells stay in the processor's cache
 NO_RUNTIME, NO_PROCESSORS = "left out {} with no run time", "left out {} with no processors"
 _NO_DURATION = MISSING | {""}
 
@@ -55,7 +55,7 @@ class Cells:
 
     def __init__(self, columns: Mapping[str, AmountColumn], separator: str) -> None:
         self._columns, self._moments = columns, Moments(separator)
-        self._rows, self._ids = array("q"), list[str]()
+        self._rows, self._ids, self._bare = array("q"), list[str](), [np.zeros(0)]
         self._coders = defaultdict[str, _Coder](_Coder)
 
     def add(self, rows: Sequence[int], ids: Sequence[str], cells: Mapping[str, Any]) -> None:
@@ -67,20 +67,30 @@ class Cells:
             if name in MOMENTS:
                 self._moments.add(self._columns[name], rows, column, may_lack=name != "submit")
             else:
-                self._coders[name].add(column)
+                self._coders[name].add(self._unless_bare(column) if name == "runtime" else column)
+
+    def _unless_bare(self, cells: Sequence[str]) -> Sequence[str]:
+        """Most run times differ, so whole numbers are quicker to read than to look up. They are
+        kept aside, to be added to what their cells of 0 are read as."""
+        digits = "".join(cells)
+        are_bare = digits.isascii() and digits.isdigit() and all(cells)
+        self._bare.append(np.array(cells, float) if are_bare else np.zeros(len(cells)))
+        return ["0"] * len(cells) if are_bare else cells
 
     def jobs(self) -> Jobs:
         """`add` has been called, if only with no rows."""
         texts = {name: coder.coded() for name, coder in self._coders.items()}
         jobs = Jobs(np.array(self._rows), self._ids, self._moments.seconds(), texts)
         jobs.columns, jobs.moments = self._columns, self._moments
-        bare = {} if self._moments.are_dates else jobs.numbers
-        bare = {n: bare[n] for n in bare if not (self._columns[n].scale or self._columns[n].unit)}
-        if bare:
-            are_days = _any_in_days(self._columns) or are_day_numbers(
-                np.concatenate([*bare.values()])
-            )
-            _refuse_days(self._columns[next(iter(bare))], are_days, "dates")
+        unitless = [
+            n for n in jobs.numbers if not (self._columns[n].scale or self._columns[n].unit)
+        ]
+        if unitless and not self._moments.are_dates:
+            found = np.concatenate([jobs.numbers[name] for name in unitless])
+            are_days = _any_in_days(self._columns) or are_day_numbers(found)
+            _refuse_days(self._columns[unitless[0]], are_days, "dates")
+        if "runtime" in texts:
+            jobs.numbers["bare runtime"] = np.concatenate(self._bare)
         return jobs
 
 
@@ -164,7 +174,8 @@ class Jobs:
             if are_bare and (seconds % 1 > 0).any():
                 are_days = are_whole or _any_in_days(self.columns) or are_parts_of_days(seconds)
                 _refuse_days(column, are_days, "HH:MM:SS")
-        return seconds[codes]
+        total: Floats = seconds[codes] + unit * self.numbers.get(f"bare {name}", 0)
+        return total
 
     def mend_the_clock(self, notes: Notes) -> None:
         """Call it before any two moments are subtracted."""
