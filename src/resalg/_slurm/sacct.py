@@ -271,12 +271,12 @@ def _never_ran(jobs: Jobs, shaping: list[str]) -> Flags:
     is kept only if something shows that it ran."""
     is_instant: Flags = jobs.number("runtime") == 0
     if "nodelist" in jobs.texts:
-        return is_instant & jobs.text("nodelist").each(bool, bool)
-    if "state" in jobs.texts:
-        return is_instant & jobs.text("state").each(_MAY_END_IN_THE_QUEUE.__contains__, bool)
-    if "alloctres" in shaping:
+        is_instant &= jobs.text("nodelist").each(bool, bool)
+    elif "state" in jobs.texts:
+        is_instant &= jobs.text("state").each(_MAY_END_IN_THE_QUEUE.__contains__, bool)
+    elif "alloctres" in shaping:
         at = shaping.index("alloctres")
-        return is_instant & jobs.text("shape").each(lambda cells: not cells[at].strip(), bool)
+        is_instant &= jobs.text("shape").each(lambda cells: not cells[at].strip(), bool)
     return is_instant
 
 
