@@ -56,6 +56,7 @@ def swf(rows, separator=" ", before="", after="", comment="; MaxProcs: 8"):
         swf(SWF, ",").replace("1500", '"1,500"'),
         swf(SWF, after=" {4,4} short;er"),
         swf(SWF, after=" 7 8"),
+        swf([range(18), *SWF], ","),
         swf(SWF, ",", after=",7,x"),
         "\ufeff" + swf(SWF, comment="").rstrip(),
     ],
@@ -254,6 +255,13 @@ def test_a_table_says_all_that_a_trace_can():
     }
 
 
+def test_a_table_with_slurms_names_for_some_columns_is_still_a_table():
+    text = "jobid,submit,runtime,ncpus,mem,count,estimate,account,together\n"
+    text += "1,0,60,4,900,3,0,-1,false\n2,0,60,4,900,3,UNLIMITED,NA,false\n"
+    expected = Trace([Request(cpus=4, mem=900)] * 2, 0, 60, count=3, account=[None, "NA"])
+    assert read(text, cpus="ncpus", mem="mem") == expected
+
+
 def test_swf_gives_the_real_starts_and_users_by_name():
     rows = [swf_line(1, 0, 60, 2, 4, 90, "ann"), swf_line(2, 1500, 30, 3, -1, -1, "7.0")]
     rows[1][2], rows[1][15] = -1, 2
@@ -285,6 +293,7 @@ HEAD = "name,cpus,mem (MiB),submit,runtime\n"
         (SACCT[:-30], "row 6 .* truncated"),
         ("name,cpus,mem (MiB),submit\na,1,1,0\n", "runtime or end"),
         (HEAD + "a,1,1,,5\n", "row 2, column 'submit'"),
+        (HEAD + "a,1,1,-1,5\nb,1,1,9,5\n", "row 2: the job has no submit time"),
         (HEAD + "a,1,1,nan,5\n", "row 2, column 'submit'"),
         (HEAD + "a,1,1,0,-5\n", "row 2, column 'runtime': .* negative"),
         (HEAD + "a,1,1,0,1:30\n", "hours or minutes"),

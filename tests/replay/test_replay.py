@@ -227,7 +227,7 @@ def test_a_job_that_can_never_start_says_why():
     assert replay(cluster, trace).never_started() == {
         0: too_big,
         1: "it is 9 copies, and there is room for 8",
-        2: "it needs 3 different agents, and 2 agents would do",
+        2: "it needs 3 different agents, and fits on only 2",
         3: "it is past the limit on cpus of the account 'small'",
         4: "its selector matches no agent that it tolerates",
         **dict.fromkeys([5, 6, 7], "the jobs that start together don't all fit at once"),

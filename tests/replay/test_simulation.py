@@ -126,8 +126,12 @@ def test_jobs_that_start_together_wait_and_stop_as_one():
         simulation.start(2)
     assert simulation.start(0) and simulation.running.tolist() == [0, 2]
     assert simulation.advance() and simulation.running.tolist() == [2]
+    resumed = simulation.copy()
     simulation.stop(2)
     assert finish(simulation).start.tolist() == [9, 9, 9]
+    resumed.stop(2, resume=True)
+    columns = finish(resumed).to_columns()
+    assert (columns["end"].tolist(), columns["preemptions"].tolist()) == ([9, 18, 54], [0, 0, 1])
 
 
 def test_jobs_that_are_left_waiting_show_in_the_result():
@@ -138,6 +142,7 @@ def test_jobs_that_are_left_waiting_show_in_the_result():
     summary = result.summary()
     assert (summary["never_started"], summary["left_waiting"]) == (3, 2)
     assert result.never_started()[0] == "the scheduler left it waiting"
+    assert result.usage()["queued"].tolist() == [0, 1, 2, 2]
     assert repr(result) == "<Replay of 4 jobs, 2 left waiting>"
 
 

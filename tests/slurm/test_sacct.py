@@ -114,8 +114,28 @@ def test_a_job_in_two_dumps_counts_once(rows):
         assert read(HEAD, *rows, f"8|{LATER}|{TRES}") == TWO
 
 
-def test_a_job_that_was_requeued_ran_twice():
-    assert read(HEAD, f"7|{TIMES}|{TRES}", f"7|{LATER}|{TRES}") == TWO
+@pytest.mark.parametrize("separator", "|\t")
+@pytest.mark.parametrize("again", ["11:00:00", "10:09:59"])
+def test_a_job_that_was_requeued_ran_twice(separator, again):
+    lines = HEAD, f"7|{TIMES}|{TRES}", f"7|{LATER.replace('11:00:00', again)}|{TRES}"
+    assert read(*(line.replace("|", separator) for line in lines)).runtime.tolist() == [3600] * 2
+
+
+def test_a_job_that_was_cut_while_it_ran_is_joined():
+    rows = (
+        f"7|{TIMES[:-8]}09:30:00|{TRES}|RUNNING",
+        f"7|{TIMES.replace('09:10', '09:30')}|{TRES}|FAILED",
+    )
+    trace = quietly(f"{HEAD}|State", *rows)
+    assert (trace.runtime.tolist(), trace.started.tolist()) == ([3600], [600])
+
+
+def test_a_mapping_may_name_the_jobs_and_pick_from_their_tres():
+    cells = f"{TIMES}|cpu=2,node=2,gres/fpga=4|gpu:3"
+    rows = f"1|{cells}|train", f"1.batch|{cells}|batch", f"2|{cells}|train"
+    trace = read(f"{HEAD}|ReqGRES|JobName", *rows, id="JobName", fpga="AllocTRES", gpus="ReqGRES")
+    assert trace.ids.tolist() == ["train"] * 2
+    assert trace.tasks[0] == Request({"fpga": 2}, cpus=1, gpus=3)
 
 
 @pytest.mark.parametrize(
@@ -191,6 +211,9 @@ def test_a_mapping_changes_only_its_own_column(mapping, wanted, account, runtime
         ([HEAD, f"1.batch|{STEP}"], "every row is a step"),
         ([HEAD, f"|{TIMES}|{TRES}"], "row 2: there is no id"),
         ([HEAD, f"1|{TIMES}|{TRES}|x"], "row 2 has 6 cells"),
+        ([HEAD, "JobID|Submit|End|Start|AllocTRES"], "row 2 is a header with other columns"),
+        ([HEAD, f"1|{TIMES}|{TRES}", f"{HEAD}|User"], "row 3 is a header with other columns"),
+        ([f"{HEAD}|gpus", f"1|{TIMES}|{TRES}|2"], "'gpus' isn't one of sacct's"),
         ([HEAD, f"1|{TIMES}|2"], "row 2: expected resources like"),
         (["JobID,Submit,Start,End,NCPUS", "1,45791.25,45791.25,45791.375,4"], "day numbers"),
         (["JobID,Submit,Elapsed,NCPUS", "1,2025-01-01 10:00,0.5,4"], "day numbers"),

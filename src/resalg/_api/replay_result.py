@@ -89,6 +89,12 @@ class Replay:
             found |= dict.fromkeys(np.frombuffer(jobs, "<i4").tolist(), why)
         return found
 
+    def _could_start(self) -> NDArray[np.bool_]:
+        flags = np.ones(len(self._trace), bool)
+        for jobs in self._reasons.values():
+            flags[np.frombuffer(jobs, "<i4")] = False
+        return flags
+
     def _outcomes(self) -> _Outcomes:
         trace, start = self._trace, self.start
         kept, stops = np.zeros(len(start)), np.zeros(len(start), np.int64)
@@ -161,7 +167,7 @@ class Replay:
         They are the jobs `queued` and `running`, and the jobs' NAME_used of each resource.
         """
         trace, runs = self._trace, self._runs(self._outcomes())
-        joined = np.concatenate([trace.submit[np.unique(runs.job)], runs.end[runs.requeued]])
+        joined = np.concatenate([trace.eligible[self._could_start()], runs.end[runs.requeued]])
         moments = np.concatenate([runs.start, runs.end, joined])
         time, places = np.unique(moments, return_inverse=True)
         begins, ends, arrives = np.split(places, [len(runs.job), 2 * len(runs.job)])
@@ -189,7 +195,7 @@ class Replay:
         )
 
     def __repr__(self) -> str:
-        left = int(np.isnan(self.start).sum()) - sum(map(len, self._reasons.values())) // 4
+        left = int(np.isnan(self.start[self._could_start()]).sum())
         return f"<Replay of {len(self._trace):,} jobs{f', {left:,} left waiting' * bool(left)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -206,9 +212,7 @@ class _Figures:
         self.seconds = np.bincount(runs.job, runs.end - runs.start, len(self.trace))
         self.last_end = np.full(len(self.trace), -np.inf)
         np.maximum.at(self.last_end, runs.job, runs.end)
-        self.is_left = np.isnan(replay.start)
-        for jobs in replay._reasons.values():
-            self.is_left[np.frombuffer(jobs, "<i4")] = False
+        self.is_left = np.isnan(replay.start) & replay._could_start()
         self.whole_span = self._makespan(runs.job)
 
     def _makespan(self, ran: Indexes) -> float:

@@ -17,7 +17,6 @@ from resalg._api.task import Task, task_of
 from resalg._api.trace import Floats, Trace, any_together
 from resalg._core import Quantities, Request
 from resalg._errors import shown, wrong_type
-from resalg._helpers.wording import counted
 from resalg._replay import Jobs, Simulator, likeness_of
 from resalg._scheduler import Dispatcher, Engine, shares_as_use
 
@@ -149,9 +148,7 @@ class _Study:
             if copies is None or copies >= count:
                 return "its rules or its account's limits don't let all its copies start"
             if shapes.tasks[kind][1]:
-                return (
-                    f"it needs {count:,} different agents, and {counted(copies, 'agent')} would do"
-                )
+                return f"it needs {count:,} different agents, and fits on only {copies:,}"
             return f"it is {count:,} copies, and there is room for {copies:,}"
 
         whys = {code: reason(code, *found) for code, found in never.items()}

@@ -35,6 +35,7 @@ cdef class Simulator:
     cdef Heap ends  # by time, and then by turn
     cdef Heap expiries  # of the jobs that run to their estimate
     cdef dict progress  # the seconds that each resumed job has kept
+    cdef set finished  # the jobs that had ended when their group was stopped, and needn't run again
     cdef list stops  # (number, start, stop, fate) of each run that was cut short
 
     cdef Forecast forecast  # this and the next are None until they are needed
@@ -50,7 +51,7 @@ cdef class Simulator:
         if self.jobs is not None:
             raise TypeError("a simulation is set up only once")
         self.jobs, self.placer = jobs, JobPlacer(dispatcher, jobs)
-        self.newcomer = self.promised_job = -1
+        self.newcomer, self.promised_job, self.finished = -1, -1, set()
         self.bookings, self.turns = [None] * jobs.size, filled(jobs.size, 0)
         self.start_array = np.full(jobs.size, NAN)
         self.starts = <double*>data_of(self.start_array)
@@ -88,6 +89,7 @@ cdef class Simulator:
         self.queued, self.started = other.queued.copy(), other.started.copy()
         self.ends, self.expiries = other.ends.copy(), other.expiries.copy()
         self.progress, self.stops = other.progress.copy(), other.stops.copy()
+        self.finished |= other.finished
         self.start_array[:] = other.start_array
         if other.arrived:
             memcpy(self.turns.items, other.turns.items, other.arrived * sizeof(int32_t))
@@ -198,8 +200,14 @@ cdef class Simulator:
             if own_holds:
                 timeline.put_back(job, own_holds)
             return parts is not None
-        for nth, bookings in enumerate([self.note_booked(each) for each in parts]):
-            self.run(job + nth, shape.part(nth), bookings)
+        for nth, bookings in enumerate(parts):
+            if job + nth in self.finished:
+                placer.unbook_unstarted(shape.part(nth), bookings)
+            else:
+                self.note_booked(bookings)
+        for nth, bookings in enumerate(parts):
+            if job + nth not in self.finished:
+                self.run(job + nth, shape.part(nth), bookings)
         self.note_start_of(job)
         return True
 
@@ -257,8 +265,10 @@ cdef class Simulator:
         cdef int32_t leader = self.jobs.leaders.get(job, job)
         cdef double start, stop, done
         for job in range(leader, leader + self.placer.shape_of(leader).size()):
-            if fate == DROPPED and not self.started.has(job):
+            if fate != AFRESH and not self.started.has(job):
+                self.finished.add(job)
                 continue
+            self.finished.discard(job)
             start, done = self.starts[job], self.progress.pop(job, 0.0)
             stop = min(self.time, start + (self.jobs.runtime[job] - done))
             self.stops.append((self.jobs.numbers.items[job], start, stop, FATES[fate]))

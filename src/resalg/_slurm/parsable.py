@@ -11,6 +11,7 @@ from resalg._readers.traces.jobs import CHUNK
 
 Chunk = tuple[Sequence[int], list[str], int]  # rows' numbers, all their cells, and so many a row
 
+OTHER_HEADER = "is a header with other columns than the first: save every dump with one command"
 _FREE_TEXT = {
     *("jobname", "constraints", "comment", "admincomment", "systemcomment", "workdir"),
     *("submitline", "extra", "stdin", "stdout", "stderr", "container", "wckey"),
@@ -87,6 +88,8 @@ class _Mender:
             if following is None or self.is_a_row(row, following := following.rstrip("\n")):
                 break
             text += "\n" + following
+        if "jobid" in line.lower().split("|"):
+            raise ParseError(f"row {row} {OTHER_HEADER}")
         count, width = line.count("|") + 1, len(self.header)
         if count < width:
             raise ParseError(f"row {row} has {count} of {width} cells; is the file truncated?")
@@ -96,7 +99,7 @@ class _Mender:
         """Of the row above, which seemed whole."""
         first = self.forms[0] or _ONE_LINE
         seems_a_row = "|" in line and first.fullmatch(line.partition("|")[0]) is not None
-        return self.forms[-1] is None and not seems_a_row
+        return self.forms[-1] is None and not (seems_a_row or "jobid" in line.lower().split("|"))
 
 
 def _sacct_chunks(

@@ -15,13 +15,13 @@ from resalg._core import Request
 from resalg._errors import ParseError, shown
 from resalg._readers.notes import Notes
 from resalg._readers.options import Options
-from resalg._readers.tables.amounts import AmountColumn, mapped_columns
+from resalg._readers.tables.amounts import AmountColumn, mapped_columns, standard_column
 from resalg._readers.tables.columns import chosen_column
 from resalg._readers.tables.numbers import MISSING, plain_number
 from resalg._readers.tables.rows import Sheet, open_sheet
 from resalg._readers.traces.jobs import NO_PROCESSORS, NO_RUNTIME, Cells, Flags, Jobs
 from resalg._slurm import tres
-from resalg._slurm.parsable import chunks_of
+from resalg._slurm.parsable import OTHER_HEADER, chunks_of
 
 FORMAT = (
     "JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,ElapsedRaw,Timelimit,"
@@ -51,6 +51,7 @@ _HEADINGS = {
 }
 _LABELS = ("user", "partition", "qos", "state", "constraints")
 _NOT_SLURMS = ("role", "where", "tolerate", "priority", "shares", "apart", "together", "resources")
+_NOT_OF_STEPS = ("user", "partition", "estimate")  # a step's cells are empty
 _NO_LIMIT = ("unlimited", "partition_limit", "invalid")
 _UNFINISHED = ("PENDING", "RUNNING", "SUSPENDED")
 _MAY_END_IN_THE_QUEUE = ("CANCELLED", "DEADLINE", "REVOKED")
@@ -76,7 +77,9 @@ def sacct_sheet(text: str) -> Sheet | None:
     has_ids = any(heading in sheet.header for heading in _HEADINGS["id"])
     has_amounts = any(heading in sheet.header for heading in tres.CPUS)
     is_slurms = has_amounts or (sheet.separator == "|" and "cpus" not in sheet.header)
-    return sheet if has_ids and is_slurms else None
+    has_tres = any(heading.endswith("tres") for heading in sheet.header)
+    is_a_table = not has_tres and not {"runtime", "count", "replicas"}.isdisjoint(sheet.header)
+    return sheet if has_ids and is_slurms and not is_a_table else None
 
 
 def _unquoted(cell: str) -> str:
@@ -110,10 +113,19 @@ class _Reader:
                 column.unit = Fraction(60)
             if name in _NOT_SLURMS or (column.per and name in _HEADINGS):
                 raise ParseError(f"in Slurm's accounting, {shown(name)} can't be mapped like that")
+        if "id" in mapped and mapped["id"].heading not in _HEADINGS["id"]:
+            self.columns["name"] = mapped.pop("id")  # steps and repeats still go by Slurm's
         self.columns |= {name: column for name, column in mapped.items() if name in _HEADINGS}
         self.amounts = [column for name, column in mapped.items() if name not in _HEADINGS]
         own = [heading for column in self.amounts for heading in (column.heading, column.per)]
         self.shaping = [h for h in dict.fromkeys((*tres.HEADINGS, *own)) if h and h in header]
+        for heading in header:
+            if heading not in own and (other := standard_column(heading, options.spellings)):
+                raise ParseError(
+                    f"the column {shown(heading)} isn't one of sacct's: read it as each job's total "
+                    f"with {options.spelt({other.name: heading})}, or leave it out with "
+                    f"{options.spelt({'ignore': heading})}"
+                )
         has_cpus = "cpus" in mapped or any(heading in header for heading in tres.CPUS)
         has_length = "runtime" in self.columns or {"start", "end"} <= self.columns.keys()
         if not (has_cpus and has_length and {"id", "submit"} <= self.columns.keys()):
@@ -131,17 +143,22 @@ class _Reader:
             columns = {heading: cells[at::width] for heading, at in places.items()}
             if not all(ids := columns[id_heading]) or _NOT_IN_A_JOBS_ID.search("".join(ids)):
                 ids = columns[id_heading] = list(map(_unquoted, ids))
-                kept = [not _NAMED_STEP.match(each) and each.lower() != id_heading for each in ids]
-                for at in [at for at, each in enumerate(ids) if not each]:
-                    if any(map(str.strip, cells[at * width : (at + 1) * width])):
-                        raise ParseError(
-                            f"row {rows[at]}: there is no id in the column {shown(id_heading)}"
-                        )
+                kept = [not _NAMED_STEP.match(each) for each in ids]
+                for at in [at for at, each in enumerate(ids) if each.lower() in ("", id_heading)]:
+                    self._check_is_no_job(rows[at], cells[at * width : (at + 1) * width])
                     kept[at] = False
                 rows = list(compress(rows, kept))
                 columns = {name: list(compress(each, kept)) for name, each in columns.items()}
             yield rows, columns
         yield [], {heading: [] for heading in read}
+
+    def _check_is_no_job(self, row: int, cells: list[str]) -> None:
+        """For a row with no id, or with the id's heading."""
+        texts, heading = [cell.strip().lower() for cell in cells], self.columns["id"].heading
+        if heading in texts and texts[: len(self.sheet.header)] != self.sheet.header:
+            raise ParseError(f"row {row} {OTHER_HEADER}")
+        if heading not in texts and any(texts):
+            raise ParseError(f"row {row}: there is no id in the column {shown(heading)}")
 
     def jobs(self) -> Jobs:
         found = Cells(self.columns, self.sheet.separator)
@@ -163,13 +180,10 @@ class _Reader:
     def _mapped_amount(self, column: AmountColumn, cells: dict[str, str]) -> tres.Amount:
         """The job's total, unless the mapping divides it."""
         cell = cells[column.heading] or "0"
+        if column.heading.endswith(("tres", "gres")):
+            return tres.amount_of(column.name, column.heading, cells) * (column.scale or 1)
         if column.scale or column.unit:
             return Fraction(str(column.read(cell, self.sheet.separator, self.spellings).value))
-        if column.heading.endswith(("tres", "gres")):
-            totals, nodes = tres.totals_of({column.heading: cell * (cell != "0")}, {})
-            return (
-                Fraction(nodes) if column.name == "count" else totals.get(column.name, Fraction())
-            )
         return tres.amount_in(cell, "M" if column.name in ("mem", "disk") else " ")[0]
 
     def shape(self, texts: tuple[str, ...]) -> tuple[Request, int, bool] | None:
@@ -199,10 +213,11 @@ class _Reader:
         return tres.on_each_node(totals, nodes), nodes, bool(totals["gpus"] % nodes)
 
 
-def _leave_out_steps(jobs: Jobs, separator: str) -> None:
-    """7.0 is a step of job 7; but where no job 7 is listed, it is 7 as a data frame saves it."""
+def _leave_out_steps(jobs: Jobs, separator: str) -> bool:
+    """7.0 is a step of job 7; but where no job 7 is listed, it is 7 as a data frame saves it.
+    Gives whether another program has saved the file, so that a step 0 may now have its job's id."""
     if not _NOT_IN_A_JOBS_ID.search("".join(jobs.ids)):
-        return
+        return separator != "|"
     dotted = {
         at: match
         for at, each in enumerate(jobs.ids)
@@ -210,16 +225,21 @@ def _leave_out_steps(jobs: Jobs, separator: str) -> None:
     }
     plain, is_step = set(jobs.ids), np.zeros(len(jobs.ids), bool)
     are_floats = len(dotted) == len(jobs.ids)
+
+    def marks_thousands(mark: str) -> bool:
+        return separator != "|" and (are_floats or (mark == ".") == (separator == ";"))
+
     for at, (job, step) in ((at, match.groups()) for at, match in dotted.items()):
         if job in plain:
             is_step[at] = True
-        elif len(step) == 3 and separator != "|" and not (are_floats and f"{job}.0" in plain):
-            jobs.ids[at] = job + step  # with a mark between the thousands
+        elif len(step) == 3 and f"{job}.0" not in plain and marks_thousands(jobs.ids[at][-4]):
+            jobs.ids[at] = job + step
         elif step.strip("0") or (separator == "|" and not are_floats):
             is_step[at] = True
         else:
             jobs.ids[at] = job
     jobs.leave_out(is_step, None)
+    return separator != "|" or are_floats
 
 
 def _repeats(jobs: Jobs) -> Iterator[list[int]]:
@@ -232,27 +252,33 @@ def _repeats(jobs: Jobs) -> Iterator[list[int]]:
         yield from rows.values()
 
 
-def _leave_out_repeats(jobs: Jobs, is_unfinished: Flags) -> None:
-    """Dumps that were joined list a job twice, and a step 0 that has lost its `.0` runs within its
-    job. But a job that was requeued, or that got an old id, was submitted again after its end."""
+def _leave_out_repeats(jobs: Jobs, is_unfinished: Flags, may_hide_steps: bool) -> None:
+    """Dumps that were joined list a job twice. But one that was requeued, or that got an old id,
+    has another Submit. So has a step 0 that has lost its `.0`."""
     submit, start, end, runtime = map(jobs.number, ("submit", "start", "end", "runtime"))
-    until = np.fmax(end, np.fmax(start, submit) + runtime)
+    until = np.where(np.isnan(end), np.fmax(start, submit) + runtime, end)
     is_repeat, is_step = np.zeros(len(submit), bool), np.zeros(len(submit), bool)
-    # A step has none of these.
-    marks = [
-        jobs.texts[n].each(bool, bool) for n in ("user", "partition", "estimate") if n in jobs.texts
-    ]
+    marks = [jobs.texts[name].each(bool, bool) for name in _NOT_OF_STEPS if name in jobs.texts]
+
+    def is_a_step(row: int, job: int) -> bool:
+        if any(mark[job] for mark in marks):
+            return not any(mark[row] for mark in marks)
+        if np.isnan(start[job]):
+            return bool(submit[row] < until[job])
+        return bool(submit[row] >= start[job] and not until[row] > until[job])
+
+    began = np.nan_to_num(start, nan=np.inf)
     for rows in _repeats(jobs):
-        rows.sort(key=lambda at: (submit[at], is_unfinished[at], start[at], -runtime[at]))
+        rows.sort(key=lambda at: (submit[at], began[at], is_unfinished[at], -runtime[at]))
         last = rows[0]
         for at in rows[1:]:
             if submit[at] != submit[last]:
-                is_step[at] = submit[at] < until[last] or any(m[last] and not m[at] for m in marks)
-            elif is_unfinished[at] or not start[at] > start[last] or until[at] <= until[last]:
-                is_repeat[at] = True
-            elif start[at] == end[last]:  # sacct -T cuts a job at the ends of each dump
+                is_step[at] = may_hide_steps and is_a_step(at, last)
+            elif start[last] < start[at] == end[last]:  # sacct -T cuts a job at each dump's ends
                 is_repeat[at], end[last], until[last] = True, end[at], until[at]
-                runtime[last] += runtime[at]
+                runtime[last], is_unfinished[last] = runtime[last] + runtime[at], is_unfinished[at]
+            else:
+                is_repeat[at] = not (start[at] > start[last] and until[at] > until[last])
             last = last if is_repeat[at] or is_step[at] else at
     jobs.numbers["unfinished"] = is_unfinished
     jobs.leave_out(is_step, None)
@@ -295,7 +321,7 @@ def _heterogeneous(jobs: Jobs) -> Coded | None:
 def read_sacct(sheet: Sheet, options: Options, notes: Notes) -> Trace:
     reader = _Reader(sheet, options, notes)
     jobs = reader.jobs()
-    _leave_out_steps(jobs, sheet.separator)
+    may_hide_steps = _leave_out_steps(jobs, sheet.separator)
     if reader.has_rows and not jobs.ids:
         raise ParseError(f"every row is a step of a job that isn't listed: run {_COMMAND}")
     jobs.mend_the_clock(notes)
@@ -304,7 +330,7 @@ def read_sacct(sheet: Sheet, options: Options, notes: Notes) -> Trace:
     else:
         suspended = np.nan_to_num(jobs.durations("suspended", _NO_LIMIT, are_whole=True))
         jobs.numbers["runtime"] = jobs.number("end") - jobs.number("start") - suspended
-    _leave_out_repeats(jobs, _is_unfinished(jobs))
+    _leave_out_repeats(jobs, _is_unfinished(jobs), may_hide_steps)
     jobs.leave_out(jobs.numbers["unfinished"] | _never_ran(jobs, reader.shaping), NO_RUNTIME)
     jobs.texts["shape"] = jobs.parsed("shape", reader.shape)
     jobs.leave_out(jobs.text("shape").each(lambda shape: shape is None, bool), NO_PROCESSORS)
@@ -318,4 +344,6 @@ def read_sacct(sheet: Sheet, options: Options, notes: Notes) -> Trace:
     jobs.texts["task"] = shapes.mapped(lambda shape: shape[0])
     if together := _heterogeneous(jobs):
         jobs.texts["together"] = together
+    if "name" in jobs.texts:
+        jobs.ids = jobs.text("name").objects().tolist()
     return jobs.trace(notes, _LABELS)

@@ -84,6 +84,20 @@ def totals_of(cells: Mapping[str, str], mapped: Amounts) -> tuple[Amounts, int]:
     return totals | {name: amount for name, amount in mapped.items() if name != "count"}, nodes
 
 
+def amount_of(name: str, heading: str, cells: Mapping[str, str]) -> Amount:
+    """A job's total of a resource, by one column of TRES or GRES alone."""
+    if heading.endswith("gres"):
+        if name != "gpus":
+            raise ParseError(f"only gpus can be read from {shown(heading)}: map AllocTRES")
+        return _gpus_in_gres(cells[heading], totals_of(cells, {})[1] if heading == "reqgres" else 1)
+    listed = listed_in(cells[heading])
+    if name == "gpus":
+        return _gpus_in_tres(listed)
+    key = {"cpus": "cpu", "count": "node"}.get(name, name.lower())
+    text = listed.get(key) or listed.get(f"gres/{key}") or "0"
+    return amount_in(text, "M" if name == "mem" else " ")[0]
+
+
 def on_each_node(totals: Amounts, nodes: int) -> Request:
     """An equal part, with GPUs rounded up."""
     parts = {name: amount * 1000 // nodes for name, amount in totals.items()}

@@ -20,6 +20,7 @@ from resalg._readers.traces.jobs import CHUNK, NO_PROCESSORS, NO_RUNTIME, Cells,
 from resalg._readers.traces.times import number_in
 
 _FIELDS = 18  # some archives add more of their own
+_COLUMN_NUMBERS = [str(n) for n in range(_FIELDS)]  # the header that a data frame saves
 _LONGEST_LINE = 1 << 16
 _USED = {  # by position; -1 in one means that it isn't known
     1: "submit time",
@@ -113,6 +114,8 @@ def _rows(text: str, sizes: dict[str, int]) -> Iterator[tuple[int, list[str], li
         cells, separator = _cells(line) if len(line) <= _LONGEST_LINE else ([], "")
         if len(cells) < _FIELDS or not _NUMBER.fullmatch(cells[_FIELDS - 1]):
             raise ParseError(f"row {row}: a job in SWF is {_FIELDS} numbers, not {shown(line)}")
+        if cells[:_FIELDS] == _COLUMN_NUMBERS:
+            continue
         if extras is None:
             extras = _numeric_extras(cells)
             if extras and cells[0] == "0" and cells[1] in ("1", "1.0"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -18,9 +19,19 @@ from resalg._readers.traces.jobs import CHUNK, NO_PROCESSORS, NO_RUNTIME, Cells,
 _LABELS = ("user", "partition")
 HEADINGS = (*TIME_NAMES, "account", *_LABELS, "apart", "together")
 _TRUTHS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0", ""), False)
+_NO_NAME = MISSING - {"NA", "Na", "na"}  # which may be a region, or somebody's initials
+_ALONE = MISSING | {
+    spelt(word) for word in ("false", "no") for spelt in (str, str.upper, str.title)
+}
+
+
+def _unless_among(marks: Collection[str], cell: str) -> str:
+    return "" if cell in marks else cell
 
 
 def _truth(cell: str) -> bool:
+    if cell in MISSING:
+        return False
     if cell.lower() not in _TRUTHS:
         raise ParseError(f"expected true or false, found {shown(cell)}")
     return _TRUTHS[cell.lower()]
@@ -60,10 +71,15 @@ def read_table(tasks: TaskTable, own_names: Collection[str]) -> Trace:
     jobs.leave_out(np.isnan(jobs.number("runtime")), NO_RUNTIME)
     jobs.leave_out(jobs.number("count") == 0, NO_PROCESSORS)
     jobs.left_out[NO_PROCESSORS] += table.unsized
-    jobs.numbers["estimate"] = jobs.durations("estimate")
+    limits = jobs.durations("estimate", ("unlimited", "inf", "infinite"))
+    jobs.numbers["estimate"] = np.where(limits > 0, limits, np.nan)
+    submit = jobs.number("submit")
+    if (submit[submit < 0] == -1).all():  # else the trace counts from a later moment
+        jobs.refuse(submit == -1, ParseError, "the job has no submit time")
     jobs.numbers["apart"] = jobs.parsed("apart", _truth).each(bool, bool)
     if "apart" not in columns and table.count_heading in table.divisors:  # it counts the nodes
         jobs.numbers["apart"] = jobs.number("count") > 1
-    if "together" in columns:
-        jobs.texts["together"] = jobs.text("together").mapped(lambda c: None if c in MISSING else c)
+    for name in jobs.texts.keys() & {"account", "together", *_LABELS}:
+        marks = _ALONE if name == "together" else _NO_NAME
+        jobs.texts[name] = jobs.text(name).mapped(partial(_unless_among, marks))
     return jobs.trace(tasks.notes, _LABELS)
