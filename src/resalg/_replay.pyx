@@ -30,6 +30,7 @@ include "_replay/placer.pxi"
 include "_replay/forecast.pxi"
 include "_replay/timeline.pxi"
 include "_replay/simulation.pxi"
+include "_replay/calls.pxi"
 
 # The built-in schedulers
 include "_replay/schedulers/queue.pxi"

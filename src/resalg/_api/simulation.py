@@ -17,7 +17,7 @@ from resalg._api.task import Task, task_of
 from resalg._api.trace import Floats, Trace, any_together
 from resalg._core import Quantities, Request
 from resalg._errors import shown, wrong_type
-from resalg._replay import Jobs, Simulator, likeness_of
+from resalg._replay import Jobs, SimulationBase, likeness_of
 from resalg._scheduler import Dispatcher, Engine, shares_as_use
 
 Indexes = NDArray[np.intp]
@@ -162,7 +162,7 @@ class _Study:
         self.reasons = {why: np.sort(numbers[own]).tobytes() for why, own in jobs.items()}
 
 
-class Simulation(Simulator):
+class Simulation(SimulationBase):
     """A trace's arrivals and ends on a copy of a cluster, with the decisions left to the caller.
 
     A job is known by its number in the trace. One that could never start, even alone, never waits.
