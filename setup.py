@@ -27,7 +27,7 @@ C_FLAGS = {
 }
 MODULES = (
     *("_scheduler", "_core", "_ledger", "_replay"),  # the slowest to compile first
-    *("_formats.dicts", "_formats.proto", "_readers.mesos.summaries"),
+    *("_formats.dicts", "_formats.proto", "_readers.mesos.summaries", "_slurm.scheduler"),
 )
 build = os.environ.get("RESALG_BUILD", "release")
 

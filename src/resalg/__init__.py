@@ -45,7 +45,7 @@ if _typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("messages", "pandas", "planning"):
+        if name in ("messages", "pandas", "planning", "slurm"):
             return _importlib.import_module(f"resalg.{name}")
         if name.startswith("_") and name != "__all__":
             raise AttributeError(f"module 'resalg' has no attribute {name!r}")

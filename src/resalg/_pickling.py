@@ -35,7 +35,8 @@ def reduced(type_name: str, *state: object) -> tuple[Any, ...]:
 def restore(version: int, type_name: str, state: tuple[Any, ...]) -> Any:
     """Rebuild a pickled object."""
     if type_name not in _restorers:
-        import_module("resalg._public")  # each type registers itself when it is loaded
+        # Each type registers itself when it is loaded.
+        import_module("resalg.slurm" if str(type_name).startswith("slurm.") else "resalg._public")
     if version not in range(1, FORMAT_VERSION + 1) or type_name not in _restorers:
         raise ParseError(
             f"this {shown(type_name)} pickle has format {shown(version)}, and this resalg reads "

@@ -52,6 +52,10 @@ class SimulationBase(Simulator):
     def reserve(self, job: SupportsIndex) -> float: ...
     def agents_of(self, job: SupportsIndex) -> tuple[str, ...]: ...
 
+@final
+class Events:
+    def __new__(cls, simulator: Simulator) -> Self: ...
+
 @disjoint_base
 class QueueScheduler:
     def __new__(

@@ -31,6 +31,7 @@ include "_replay/forecast.pxi"
 include "_replay/timeline.pxi"
 include "_replay/simulation.pxi"
 include "_replay/calls.pxi"
+include "_replay/events.pxi"
 
 # The built-in schedulers
 include "_replay/schedulers/queue.pxi"

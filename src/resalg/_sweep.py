@@ -16,6 +16,7 @@ from resalg._api.task import Task
 from resalg._api.trace import Trace
 from resalg._core import Request
 from resalg._errors import ResourceError, located, wrong_type
+from resalg._helpers.executors import run_on
 from resalg._readers.notes import warn
 from resalg._readers.options import Options
 from resalg._readers.sources import name_of
@@ -106,20 +107,3 @@ def replay_each(
 def for_a_worker(cluster: Cluster) -> Cluster:
     """The cluster; or a copy, if this thread has a trial open that a worker would wait for."""
     return cluster.copy() if engine_of(cluster).is_in_own_trial() else cluster
-
-
-def run_on(executor: Any, jobs: list[Any]) -> list[Any]:
-    if executor is None:
-        return [job() for job in jobs]
-    if hasattr(executor, "get_executor"):  # Dask, which must not reuse an answer for a changed file
-        executor = executor.get_executor(pure=False)
-    if not hasattr(executor, "submit"):
-        raise wrong_type("executor", "a concurrent.futures.Executor or a Dask Client", executor)
-    futures = []
-    try:
-        for job in jobs:
-            futures.append(executor.submit(job))
-        return [future.result() for future in futures]
-    finally:
-        for future in futures:
-            future.cancel()

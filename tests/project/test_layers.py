@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2] / "src/resalg"
 # Each may import from its own line and from those below it.
 LAYERS = [
     ["__init__", "pandas", "_public", "__main__", "_cli"],
-    ["planning", "_planning"],
+    ["planning", "_planning", "slurm"],
     ["_sweep"],
     ["_snapshots"],
     ["_kubernetes", "_slurm"],

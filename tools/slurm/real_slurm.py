@@ -2,7 +2,8 @@
 
 It needs root. The daemons run in namespaces of their own, with only loopback, and end with them.
 A site is a dict of `settings` and `lines` for slurm.conf, `nodes` (each a name and its options),
-`admin` (arguments for sacctmgr), `users`, and `jobs` (`at`, `run`, `user` and sbatch's `flags`).
+`admin` (arguments for sacctmgr), `users`, `jobs` (`at`, `run`, `user` and sbatch's `flags`), and
+`tick`: 0, or the seconds after each change at which the clock stops too.
 """
 
 import ctypes
@@ -202,12 +203,16 @@ class Slurm:
 
     def play(self):
         """At each instant come the arrivals, the ends, the priorities and then backfilling."""
-        coming, rows, idle = list(enumerate(self.site["jobs"]))[::-1], [], 0
+        coming, rows, states, idle = list(enumerate(self.site["jobs"]))[::-1], [], [], 0
         while coming or (rows and idle < 3):
             times = [end for end, *_ in self.ends_in(rows)]
             times += [MIDNIGHT + job["at"] for _, job in coming[-1:]]
             starts = (int(row[3]) for row in rows if row[2] == "PD" and row[3].isdigit())
             times += [start for start in starts if start > self.dial.now]
+            # A pass that was cut short leaves work for the next, so the clock mustn't jump over it.
+            states, before = [row[::2] for row in rows], states
+            if self.site.get("tick") and states != before and any(row[2] == "PD" for row in rows):
+                times.append(self.dial.now + self.site["tick"])
             idle = 0 if times else idle + 1
             self.dial.now = now = min(times, default=self.dial.now + 300)
             rows = self.queue_at_rest()
@@ -228,7 +233,7 @@ class Slurm:
 
 
 def files_of(root, site):
-    """What an administrator would save, by the file's name. Every user must be able to read `root`."""
+    """What an administrator would save, by the file's name. Any user must be able to read root."""
     spaces = [
         "--net",
         "--uts",

@@ -91,6 +91,7 @@ def site(seed):
             f"default_queue_depth={chance.choice([2, 5])}",
             f"bf_max_job_test={chance.choice([2, 4, 8])}",
         ]
+        timing.append("sched_interval=30")
         timing += chance.choice([[], ["bf_max_job_user=2"], ["bf_max_job_part=3"]])
     if "partition preemption" in features:
         settings |= {"PreemptType": "preempt/partition_prio", "PreemptMode": "REQUEUE"}
@@ -118,4 +119,5 @@ def site(seed):
         "admin": admin,
         "users": users,
         "jobs": jobs,
+        "tick": 30 * ("depth" in features),
     }

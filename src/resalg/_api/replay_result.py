@@ -254,6 +254,10 @@ class _Figures:
         }
 
 
+def total_of(result: Replay) -> Quantities:
+    return result._total
+
+
 def as_recorded(trace: Trace, like: Replay) -> Replay | None:
     """`like` is a replay of the same tasks, on the cluster that the use is to be a part of."""
     if not (is_known := ~np.isnan(trace.started)).any():
@@ -263,6 +267,19 @@ def as_recorded(trace: Trace, like: Replay) -> Replay | None:
     known = changed_trace(known, estimate=np.maximum(known.estimate, known.runtime))
     starts = known.started.astype("<f8").tobytes()
     return Replay(known, starts, like._total, [amounts[task] for task in tasks_of(known).values])
+
+
+def renumbered(
+    part: Replay, numbers: Indexes, trace: Trace, amounts: list[Quantities], reasons: dict[int, str]
+) -> Replay:
+    """From a replay of the times of some of a trace's jobs. `reasons` are for the others."""
+    starts, jobs = np.full(len(trace), np.nan, "<f8"), defaultdict(list)
+    starts[numbers] = part.start
+    for job, why in sorted(reasons.items()):
+        jobs[why].append(job)
+    stored = {why: np.array(own, "<i4").tobytes() for why, own in jobs.items()}
+    stops = [(int(numbers[job]), start, stop, fate) for job, start, stop, fate in part._stops]
+    return Replay(trace, starts.tobytes(), part._total, amounts, stored, stops)
 
 
 register("Replay", Replay)

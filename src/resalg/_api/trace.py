@@ -122,7 +122,7 @@ class Trace:
     __module__ = "resalg"
     __slots__ = (
         *("_accounts", "_apart", "_count", "_eligible", "_estimate", "_ids", "_labels"),
-        *("_processors", "_runtime", "_started", "_submit", "_tasks", "_together"),
+        *("_origin", "_processors", "_runtime", "_started", "_submit", "_tasks", "_together"),
     )
     __iter__ = None  # else Python would take `__getitem__` for a way to walk it
 
@@ -175,7 +175,9 @@ class Trace:
             _check_is_a_column(ids, "ids")
             self._ids = list(map(str, islice(ids, size + 1)))
             _check_length(len(self._ids), "ids", size)
-        self._processors: int | None = None  # that its file says there were
+        # What its file says besides: how many there were, and the Unix time at which it is 0.
+        self._processors: int | None = None
+        self._origin = 0.0
 
     def _since_submission(self, values: ArrayLike, what: str, may_lack: bool) -> Floats:
         times = numbers_of(values, what, len(self), -MAX_SECONDS, MAX_SECONDS, may_lack)
@@ -209,7 +211,7 @@ class Trace:
         fields["labels"] = {name: each.taken(rows) for name, each in self._labels.items()}
         ids = self._ids or range(len(self))
         fields["ids"] = [ids[row] for row in rows.tolist()]
-        return with_processors(Trace(**fields), self._processors)
+        return with_source(Trace(**fields), self._processors, self._origin)
 
     def _rows(self, jobs: slice | ArrayLike) -> NDArray[np.intp]:
         if isinstance(jobs, slice):
@@ -296,12 +298,12 @@ class Trace:
         state["tasks"], state["account"] = stored(self._tasks), stored(self._accounts)
         state["together"] = stored(self._together) if any_together(self) else None
         state["labels"] = {name: stored(each) for name, each in self._labels.items()}
-        return state | {"ids": self._ids, "processors": self._processors}
+        return state | {"ids": self._ids, "processors": self._processors, "origin": self._origin}
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Trace):
             return NotImplemented
-        beside = dict.fromkeys(("ids", "processors", "started", "labels"))
+        beside = dict.fromkeys(("ids", "processors", "origin", "started", "labels"))
         return self._state() | beside == other._state() | beside
 
     def __repr__(self) -> str:
@@ -326,12 +328,16 @@ def _fields(trace: Trace) -> dict[str, Any]:
 
 
 def changed_trace(trace: Trace, **changes: Any) -> Trace:
-    return with_processors(Trace(**_fields(trace) | changes), trace._processors)
+    return with_source(Trace(**_fields(trace) | changes), trace._processors, trace._origin)
 
 
-def with_processors(trace: Trace, processors: int | None) -> Trace:
-    trace._processors = processors
+def with_source(trace: Trace, processors: int | None, origin: float) -> Trace:
+    trace._processors, trace._origin = processors, float(origin)
     return trace
+
+
+def origin_of(trace: Trace) -> float:
+    return trace._origin
 
 
 def processors_of(trace: Trace) -> int | None:
@@ -369,12 +375,12 @@ def _restored(state: dict[str, Any]) -> Trace:
     }
     fields |= {key: objects(state[key]) for key in ("tasks", "account", "together")}
     fields["labels"] = {name: objects(each) for name, each in state["labels"].items()}
-    return with_processors(Trace(**fields, ids=state["ids"]), state["processors"])
+    return with_source(Trace(**fields, ids=state["ids"]), state["processors"], state["origin"])
 
 
 def _from_format_5(state: dict[str, Any]) -> tuple[Any, ...]:
     unknown = dict.fromkeys(("eligible", "started", "together"))
-    added = unknown | {"apart": bytes(len(state["count"]) // 4), "labels": {}}
+    added = unknown | {"apart": bytes(len(state["count"]) // 4), "labels": {}, "origin": 0}
     moved = {
         "tasks": (state["tasks"], state["task_codes"]),
         "account": (state["accounts"], state["account_codes"]),

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 from resalg._api.cluster import Cluster, engine_of
 from resalg._api.plans import Scenario
 from resalg._api.records import Explanation
-from resalg._api.replay_result import Replay
 from resalg._api.task import Task, label_of, name_of, task_of
 from resalg._cli.pages import Page
 from resalg._core import Quantities, Request
@@ -33,23 +31,6 @@ class Answer:
     overall: Explanation
     groups: dict[str | None, tuple[int, Explanation]] = field(default_factory=dict)  # with agents
     reason: str | None = None
-
-
-class ReplayChoice(NamedTuple):
-    """As the flags of `resalg replay` spell it."""
-
-    order: Any
-    backfill: str
-    policy: str
-
-    def label(self, compared: Iterable[ReplayChoice]) -> str:
-        """The policy is named only where it differs."""
-        backfill = "" if self.backfill == "none" else f" + {self.backfill}"
-        varies = any(each.policy != self.policy for each in compared)
-        return f"{self.order}{backfill}" + f", {self.policy}" * varies
-
-
-Replays = dict[ReplayChoice, Replay]
 
 
 def is_unlimited(pods: float) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 
 from resalg._api.cluster import Cluster, Flags, engine_of
 from resalg._api.selectors import selector_of
-from resalg._api.task import Task, changed, selector_in, tolerating
+from resalg._api.task import Task, changed, selector_in, task_of, tolerating
 from resalg._cli.flags import count, mapping_of
 from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import complain, progress
@@ -32,7 +32,13 @@ from resalg._readers.sources import Source, faults_at
 from resalg._readers.tables.amounts import note_if_implausible
 from resalg._readers.tables.tasks import TaskTable, open_task_table
 from resalg._snapshots.read import checked_options, read_with_notes
-from resalg._snapshots.snapshot import id_headings_of, platform_of, provide, release_of
+from resalg._snapshots.snapshot import (
+    id_headings_of,
+    platform_of,
+    provide,
+    release_of,
+    slurm_model_of,
+)
 
 _LARGE_YAML = 4 << 20  # bytes, which take over a second
 
@@ -91,9 +97,11 @@ class Inputs:
         warn(messages)
         self.args, self.cluster, self.tolerate = args, self.snapshot.cluster, options.tolerate
         self.platform = platform_of(self.snapshot)
-        self.noun = self.platform.agent_noun
+        self.slurm = slurm_model_of(self.snapshot)
+        self.noun = "node" if self.slurm else self.platform.agent_noun
         self.doubts = list(self.platform.doubts)  # doubts about what is asked for are added later
         self.among: Flags | None = None
+        self._cpus_asked: set[float] = set()
         self.names = list(self.cluster.total())  # that a task may ask for
         if keeps_tasks and self.tolerate:
             self._check_tolerations()
@@ -108,8 +116,9 @@ class Inputs:
     def _narrow(self, keeps_tasks: bool) -> None:
         wanted = mapping_of(self.args.where, "--where").items()
         literal = [Requirement(self.attribute(k), "in", frozenset([v])) for k, v in wanted]
+        (literal_term,) = self.as_meant((tuple(literal),))
         (selected,) = self.selector(self.args.select or "", "--select")
-        term = term_of([*literal, *selected])
+        term = term_of([*literal_term, *selected])
         self.among = engine_of(self.cluster).select((term,))
         if not self.among.any():
             complain("warning", f"no agent matches {'--where' if wanted else '--select'}")
@@ -140,12 +149,14 @@ class Inputs:
 
     def as_meant(self, selector: Selector) -> Selector:
         def meant(item: Requirement) -> Requirement:
-            return item._replace(key=item.key and self.attribute(item.key, must_exist=False))
+            item = item._replace(key=item.key and self.attribute(item.key, must_exist=False))
+            return self.slurm.as_meant(item) if self.slurm else item
 
         return tuple(term_of(map(meant, term)) for term in selector)
 
     def task_as_meant(self, task: Task | Request) -> Task | Request:
         """With its selector as the user means it, and the tolerations of the flags."""
+        self._note_doubts(task_of(task).request)
         if isinstance(task, Request):
             return tolerating(Task(task), self.tolerate) if self.tolerate else task
         selector = selector_in(task)
@@ -172,7 +183,14 @@ class Inputs:
             note_if_implausible(NAMES.get(name.strip(), name.strip()), text.strip(), notes)
         warn(notes.messages(flag))
         with faults_at(f"{flag} {shown(spec)}"):
-            return Request(self.platform.our_spec(spec, self.names), role=role)
+            request = Request(self.platform.our_spec(spec, self.names), role=role)
+        self._note_doubts(request)
+        return request
+
+    def _note_doubts(self, request: Request) -> None:
+        if self.slurm and (cpus := request.quantities().get("cpus", 0)) not in self._cpus_asked:
+            self._cpus_asked.add(cpus)
+            self.doubts += self.slurm.doubts_about(request)
 
     def release(self, needs_workloads: bool = True) -> Release:
         """Without `needs_workloads`, what was skipped is enough to answer about."""

@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from resalg._api.cluster import Cluster
 from resalg._api.plans import Purchase, Scenario
-from resalg._api.replay_result import Replay
+from resalg._api.replay_result import Replay, total_of
 from resalg._api.task import Task
 from resalg._api.trace import Floats
 from resalg._cli.figures import (
@@ -286,8 +286,7 @@ def _means(time: Floats, values: Floats, edges: Floats) -> Floats:
     return means
 
 
-def replays(file: str, cluster: Cluster, results: dict[str, Replay], names: list[str]) -> None:
-    total = cluster.total()
+def replays(file: str, results: dict[str, Replay], names: list[str]) -> None:
     usages = {each: usage for each, r in results.items() if len((usage := r.usage())["time"])}
     first = min((usage["time"][0] for usage in usages.values()), default=0)
     span = max((usage["time"][-1] - first for usage in usages.values()), default=0) or 1
@@ -297,7 +296,10 @@ def replays(file: str, cluster: Cluster, results: dict[str, Replay], names: list
     with panels_in(file, [4] * (len(names) + 2)) as panels:
         *uses, queue, waits = panels
         for (each, usage), (colour, line) in zip(usages.items(), styles, strict=False):
-            series = [*(usage[f"{name}_used"] / total[name] for name in names), usage["queued"]]
+            series = [
+                *(usage[f"{name}_used"] / total_of(results[each])[name] for name in names),
+                usage["queued"],
+            ]
             look: dict[str, Any] = {"color": colour, "linestyle": line, "linewidth": 1}
             look |= {"color": "black", "linestyle": ":"} if each == RECORDED else {}
             for panel, values in zip((*uses, queue), series, strict=True):

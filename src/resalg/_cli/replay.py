@@ -2,10 +2,8 @@
 
 import argparse
 import itertools
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,33 +11,28 @@ import numpy as np
 from resalg._api.cluster import Cluster, Policy
 from resalg._api.pack import Pack
 from resalg._api.replay import BACKFILLS, ORDERS, replay_with_reports
-from resalg._api.replay_result import Replay, Summary, as_recorded
+from resalg._api.replay_result import as_recorded
 from resalg._api.task import task_of
-from resalg._api.trace import (
-    Floats,
-    Trace,
-    changed_trace,
-    column_of,
-    processors_of,
-    tasks_of,
-    with_submit,
-)
+from resalg._api.trace import Trace, changed_trace, column_of, processors_of, tasks_of, with_submit
 from resalg._cli import flags
-from resalg._cli.figures import RECORDED, ReplayChoice, Replays, by_importance
-from resalg._cli.inputs import Inputs, group_label, report_doubts, source_of, table_options, warn
-from resalg._cli.pages import page_for
-from resalg._cli.terminal import charts, progress, write_csv, write_json
+from resalg._cli.inputs import Inputs, report_doubts, source_of, table_options, warn
+from resalg._cli.replay_report import Report, Row
+from resalg._cli.terminal import complain, progress
 from resalg._errors import ResourceError
-from resalg._helpers.wording import a_few, counted, duration
+from resalg._helpers.executors import run_on
+from resalg._helpers.wording import counted, duration
+from resalg._readers.sources import faults_at
+from resalg._slurm.replays import as_submitted, in_their_partitions
+from resalg._slurm.site import Model, Site
+from resalg._slurm.studies import AS_IT_IS, RUNS, mean_waits_of, study_of
 from resalg._snapshots.read import trace_with_notes
 
 PURPOSE = "replay a trace of jobs, and compare schedulers"
 EXAMPLES = [
     "resalg replay --trace kth.swf.gz --backfill none --backfill easy",
     "resalg replay nodes.csv --trace sacct.txt --order fair --backfill easy --by account",
+    "resalg replay slurm.conf assoc.txt qos.txt --trace jobs.txt --add g01=1 --add g01=2",
 ]
-_MAX_RESOURCES, _MAX_GROUPS, _MAX_REASONS = 3, 20, 10  # in the report
-_WAITS = {"mean wait": "mean_wait", "once eligible": "mean_eligible_wait", "p95 wait": "p95_wait"}
 _GROUPS = ("account", "user", "partition")
 _CHOICES = {"order": ORDERS, "backfill": ("none", *BACKFILLS), "policy": flags.POLICIES}
 
@@ -48,6 +41,11 @@ def _load(text: str) -> float:
     if not 1e-6 <= (load := float(text)) <= 1e6:
         raise argparse.ArgumentTypeError(f"expected a number from 1e-6 to 1e6, found {text!r}")
     return load
+
+
+def _added(text: str) -> dict[str, int]:
+    pairs = flags.mapping_of([flags.pair(each.strip()) for each in text.split(",")], "--add")
+    return {name: flags.count(count) for name, count in pairs.items()}
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -61,12 +59,20 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--load", type=_load, default=1.0, metavar="X", help="let jobs arrive X times as fast"
     )
+    parser.add_argument(
+        "--add",
+        action="append",
+        default=[],
+        type=_added,
+        metavar="NODE=N,...",
+        help="with slurm.conf: a what-if with N more nodes like NODE; repeat it to compare",
+    )
     parser.add_argument("--by", choices=_GROUPS, help="also report each one of those")
     flags.add_columns(parser, "--trace-column", "the trace")
     flags.add_plot(parser)
 
 
-def _read(args: argparse.Namespace, inputs: Inputs | None) -> tuple[Cluster, Trace]:
+def _trace(args: argparse.Namespace, inputs: Inputs | None) -> Trace:
     options = table_options(args.trace_column, "--trace-column")
     own_names = inputs.names if inputs else ()
     with progress("Reading"):
@@ -74,6 +80,11 @@ def _read(args: argparse.Namespace, inputs: Inputs | None) -> tuple[Cluster, Tra
     warn(messages)
     if args.by and column_of(trace, args.by) is None:
         raise ResourceError(f"--by {args.by}: the trace has no such column")
+    return trace
+
+
+def _cluster_and_trace(args: argparse.Namespace, inputs: Inputs | None) -> tuple[Cluster, Trace]:
+    trace = _trace(args, inputs)
     if inputs is None:
         if not (processors := processors_of(trace)):
             raise ResourceError(
@@ -83,6 +94,8 @@ def _read(args: argparse.Namespace, inputs: Inputs | None) -> tuple[Cluster, Tra
     tasks = tasks_of(trace)
     inputs.check_names({name for task in tasks.values for name in task_of(task).request._names()})
     trace = changed_trace(trace, tasks=tasks.mapped(inputs.task_as_meant))
+    if inputs.slurm and any(node.partitions for node in inputs.slurm.nodes):
+        trace = in_their_partitions(trace)
     if inputs.among is None:
         return inputs.cluster, trace
     return inputs.cluster.without(itertools.compress(inputs.cluster.ids, ~inputs.among)), trace
@@ -100,119 +113,72 @@ def _policy(name: str, trace: Trace) -> Policy:
     return name.replace("-", "_")
 
 
-def run(args: argparse.Namespace) -> int:
-    inputs = Inputs(args, keeps_tasks=True) if args.files else None
-    cluster, as_read = _read(args, inputs)
+def _by_the_flags(args: argparse.Namespace, inputs: Inputs | None) -> Report:
+    cluster, as_read = _cluster_and_trace(args, inputs)
     trace = _at_load(as_read, args.load)
     chosen = [dict.fromkeys(getattr(args, name) or each[:1]) for name, each in _CHOICES.items()]
-    schedulers = [ReplayChoice(*each) for each in itertools.product(*chosen)]
-    results: Replays = {}
+    schedulers, rows = list(itertools.product(*chosen)), []
     with progress("Replaying", len(schedulers) * len(trace)) as advance:
-        for each in schedulers:
-            backfill: Any = None if each.backfill == "none" else each.backfill
-            policy = _policy(each.policy, trace)
-            results[each] = replay_with_reports(
-                cluster, trace, each.order, backfill, policy, advance
+        for order, backfill, policy in schedulers:
+            way: Any = None if backfill == "none" else backfill
+            result = replay_with_reports(
+                cluster, trace, order, way, _policy(policy, trace), advance
             )
-    recorded = as_recorded(as_read, results[schedulers[0]])
-    labelled = {each.label(results): result for each, result in results.items()}
-    labelled |= {RECORDED: recorded} if recorded else {}
-    used = results[schedulers[0]].summary()["utilisation"]
-    names = [name for name in by_importance(cluster) if used[name]][:_MAX_RESOURCES]
-    if args.plot:
-        charts().replays(args.plot, cluster, labelled, names)
-    if args.format == "csv":
-        headings = ("job", "account", *ReplayChoice._fields, "submit", "start", "end")
-        real = [as_read.started] * bool(recorded)
-        write_csv([*headings, *[RECORDED] * len(real)], _starts(results, real))
-    elif args.format == "json":
-        replays = [each._asdict() | _as_json(result, args.by) for each, result in results.items()]
-        document = {"agents": len(cluster), "load": args.load, "replays": replays}
-        write_json(document | ({RECORDED: _as_json(recorded, args.by)} if recorded else {}))
+            label = order + f" + {backfill}" * bool(way) + f", {policy}" * (len(chosen[2]) > 1)
+            rows.append(
+                Row(label, dict(zip(_CHOICES, (order, backfill, policy), strict=True)), result)
+            )
+    size = counted(len(cluster), "agent") if inputs else f"{processors_of(trace):,} processors"
+    return Report(cluster, size, rows, as_recorded(as_read, rows[0].replay), as_read.started)
+
+
+def _by_slurm(args: argparse.Namespace, inputs: Inputs, model: Model) -> Report:
+    if args.policy:
+        raise ResourceError("Slurm chooses its own nodes: --policy needs --order or --backfill")
+    if inputs.among is not None:
+        model = Model(model.files, {}, [*itertools.compress(inputs.cluster.ids, ~inputs.among)])
+    sites, trace = {AS_IT_IS: Site(model)}, as_submitted(model, _trace(args, inputs))
+    for added in args.add:
+        with faults_at("--add"):
+            label = ", ".join(f"{count:,} more like {name}" for name, count in added.items())
+            sites[f"with {label}"] = sites[AS_IT_IS].with_nodes(added)
+    runs = RUNS if args.add else 1
+    with progress("Replaying", runs * len(sites) * len(trace)) as advance:
+        at_load = partial(_at_load, load=args.load)
+        study = study_of(sites, trace, runs, partial(run_on, None), advance, at_load)
+    inputs.doubts[:] = study.unmodelled
+    own = dict.fromkeys(_CHOICES, "slurm")
+    rows = [
+        Row(label, own | {"site": label}, result, study.ranges[label] if args.add else None)
+        for label, result in study.replays.items()
+    ]
+    cluster = sites[AS_IT_IS].cluster()
+    size = f"{counted(len(cluster), 'node')}, under Slurm's scheduler"
+    report = Report(cluster, size, rows, study.recorded, trace.started, "site")
+    is_trusted = study.is_trusted if args.load == 1 else None
+    report.more = {"trusted": is_trusted, "unmodelled": study.unmodelled}
+    report.notes += [f"a range is of {runs} runs, with the arrivals moved by a few seconds"] * (
+        runs > 1
+    )
+    if is_trusted is False and (waits := mean_waits_of(study)):
+        ours, real = map(duration, waits)
+        report.warning = f"Don't trust the what-ifs: the replay's mean wait is {ours}, and the real one was {real}"
+    return report
+
+
+def run(args: argparse.Namespace) -> int:
+    inputs = Inputs(args, keeps_tasks=True) if args.files else None
+    model = inputs.slurm if inputs and not (args.order or args.backfill) else None
+    if inputs and model and model.files.conf:
+        report = _by_slurm(args, inputs, model)
+    elif args.add:
+        raise ResourceError("--add needs a slurm.conf, and no --order or --backfill")
     else:
-        _show(args, cluster, trace, labelled, names)
-    is_stuck = any(np.isnan(result.start).any() for result in results.values())
-    return report_doubts(args.format, inputs.doubts if inputs else ()) or int(is_stuck)
-
-
-def _starts(results: Replays, more: list[Floats]) -> Iterator[tuple[object, ...]]:
-    for each, result in results.items():
-        columns = result.to_columns()
-        listed = [columns[key] for key in ("job", "account", "submit", "start", "end")]
-        for job, account, *times in zip(*listed, *more, strict=True):
-            # `write_csv` would round a float to thousandths.
-            exact = (None if math.isnan(t) else Decimal(f"{t:.15g}") for t in times)
-            yield job, account, *each, *exact
-
-
-def _without_nan(summary: Summary) -> Summary:
-    return {key: None if value != value else value for key, value in summary.items()}
-
-
-def _unstarted(results: Iterable[Replay]) -> dict[str, list[str]]:
-    """The ids of the jobs, by why they didn't start."""
-    jobs: dict[str, dict[int, str]] = {}
-    for result in results:
-        if reasons := result.never_started():
-            ids = result.to_columns()["job"]
-            for job, why in reasons.items():
-                jobs.setdefault(why, {})[job] = ids[job]
-    return {why: list(own.values()) for why, own in jobs.items()}
-
-
-def _as_json(result: Replay, by: str | None) -> dict[str, Any]:
-    document = _without_nan(result.summary())
-    if unstarted := _unstarted([result]):
-        document["unstarted"] = [{"why": why, "jobs": ids} for why, ids in unstarted.items()]
-    if by:
-        groups = result.summary(by).items()
-        document[f"{by}s"] = [{by: value} | _without_nan(each) for value, each in groups]
-    return document
-
-
-def _cells(summary: Summary, waits: Iterable[str], names: list[str]) -> list[str]:
-    cells = [duration(summary[key]) for key in waits] + [f"{summary['bounded_slowdown']:,.2f}"]
-    cells += [f"{summary['utilisation'][name]:.1%}" for name in names]
-    return ["-"] * len(cells) if summary["jobs"] == summary["never_started"] else cells
-
-
-def _show(
-    args: argparse.Namespace,
-    cluster: Cluster,
-    trace: Trace,
-    results: dict[str, Replay],
-    names: list[str],
-) -> None:
-    page = page_for(args.format)
-    size = counted(len(cluster), "agent") if args.files else f"{processors_of(trace):,} processors"
-    load = f", arriving {args.load:g} times as fast" * (args.load != 1)
-    page.heading(f"{counted(len(trace), 'job')} on {size}{load}")
-    waits = dict(_WAITS)
-    if not (trace.eligible > trace.submit).any():
-        del waits["once eligible"]
-    figures = [*waits, "slowdown", *names]
-    summaries = {label: result.summary() for label, result in results.items()}
-    rows = [[label, *_cells(each, waits.values(), names)] for label, each in summaries.items()]
-    page.table(["scheduler", *figures], rows)
-    page.line("slowdown is bounded at 10 s; a resource's figure is its use over time")
-    if RECORDED in results and (known := summaries[RECORDED]["jobs"]) < len(trace):
-        page.line(f"recorded is of the {counted(known, 'job')} whose real start is known")
-    if unstarted := _unstarted(results.values()):
-        jobs = len(set().union(*(result.never_started() for result in results.values())))
-        page.heading(f"{counted(jobs, 'job')} could never start, even alone")
-        for why, ids in sorted(unstarted.items(), key=lambda pair: -len(pair[1]))[:_MAX_REASONS]:
-            page.line(f"{a_few(ids, 10)}: {why}")
-        if len(unstarted) > _MAX_REASONS:
-            page.line(
-                f"and {len(unstarted) - _MAX_REASONS:,} more reasons, which --format json lists"
-            )
-    for label, result in results.items() if args.by else ():
-        groups = sorted(result.summary(args.by).items(), key=lambda pair: -pair[1]["jobs"])
-        most = f", the {_MAX_GROUPS} with the most jobs" * (len(groups) > _MAX_GROUPS)
-        how = "as recorded" if label == RECORDED else f"under {label}"
-        page.heading(f"{args.by.title()}s {how}{most}")
-        rows = [
-            [group_label(value), f"{summary['jobs']:,}", *_cells(summary, waits.values(), names)]
-            for value, summary in groups[:_MAX_GROUPS]
-        ]
-        page.table([args.by, "jobs", *figures], rows)
+        report = _by_the_flags(args, inputs)
+    report.write(args)
+    if report.warning and args.format in ("csv", "json"):
+        complain("unknown", report.warning)
+    is_stuck = any(np.isnan(row.replay.start).any() for row in report.rows)
+    return report_doubts(args.format, inputs.doubts if inputs else ()) or int(
+        is_stuck or bool(report.warning)
+    )

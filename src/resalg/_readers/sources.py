@@ -71,11 +71,11 @@ class Content:
     name: str
     data: bytes
 
-    def _start(self, size: int = 4096) -> str:
+    def start(self, size: int = 4096) -> str:
         return self.data[:size].decode(json.detect_encoding(self.data), "replace")
 
     def check_is_no_mistake(self) -> None:
-        start = self._start()
+        start = self.start()
         if self.data[257:265] in _TAR_MARKS:
             raise ParseError("this is a tar archive: unpack it, and name its files or their folder")
         if _KUBECTL_ERROR.match(start):
@@ -85,10 +85,10 @@ class Content:
                 raise ParseError(mistake)
 
     def is_json(self) -> bool:
-        return _JSON_START.match(self._start()) is not None
+        return _JSON_START.match(self.start()) is not None
 
     def is_yaml(self) -> bool:
-        return not self.is_json() and _YAML_START.search(self._start(1 << 16)) is not None
+        return not self.is_json() and _YAML_START.search(self.start(1 << 16)) is not None
 
     def as_utf8(self) -> bytes:
         """With no byte-order mark, whichever of JSON's and YAML's encodings it came in."""

@@ -7,11 +7,6 @@ from resalg._ledger cimport (
 )
 from resalg._scheduler cimport Dispatcher
 
-cdef enum Fate:  # of a job that is stopped
-    AFRESH
-    RESUMED
-    DROPPED
-
 cdef tuple FATES = ("afresh", "resumed", "dropped")
 
 
@@ -30,6 +25,7 @@ cdef class Simulator:
     cdef Ints turns  # by job, which start of all its last one was; 0 if that was cut short
     cdef int32_t start_count
     cdef Heap ends  # by time, and then by turn
+    cdef bint ends_by_number  # a job's turn is its number in the trace, plus 1
     cdef Heap expiries  # of the jobs that run to their estimate
     cdef dict progress  # the seconds that each resumed job has kept
     cdef set finished  # the jobs that had ended when their group was stopped, and needn't run again
@@ -114,9 +110,18 @@ cdef class Simulator:
 
     cdef inline bint has_next(self, Heap heap) noexcept:
         """First it drops the runs that were cut short."""
-        while heap.length and heap.items[0].tie != self.turns.items[heap.items[0].job]:
+        cdef int32_t job
+        while heap.length:
+            job = heap.items[0].job
+            if heap.items[0].tie == self.turns.items[job]:
+                if not self.ends_by_number or heap.items[0].key == self.end_of(job):
+                    return True
             heap.pop()
-        return heap.length > 0
+        return False
+
+    cdef inline double end_of(self, int32_t job) noexcept:
+        """For one that started afresh."""
+        return self.starts[job] + self.jobs.runtime[job]
 
     cdef bint next_event(self, double until) except -1:
         """Goes to just after it; or to `until`, if that comes first. False if neither exists."""
@@ -245,11 +250,12 @@ cdef class Simulator:
         self.placer.note_start(shape, bookings)
         self.start_count += 1
         self.bookings[job], self.starts[job] = bookings, self.time
-        self.turns.items[job] = self.start_count
+        turn = self.jobs.numbers.items[job] + 1 if self.ends_by_number else self.start_count
+        self.turns.items[job] = turn
         self.started.add(job)
-        self.ends.push(end, self.start_count, job)
+        self.ends.push(end, turn, job)
         if end == due:
-            self.expiries.push(due, self.start_count, job)
+            self.expiries.push(due, turn, job)
         if self.forecast is not None:
             self.forecast.note_start(job, due)
         if self.timeline is not None:

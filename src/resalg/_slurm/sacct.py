@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from resalg._readers.options import Options
 from resalg._readers.tables.rows import Sheet, open_sheet
 from resalg._readers.traces.jobs import NO_PROCESSORS, NO_RUNTIME, Flags, Jobs
 from resalg._slurm import tres
-from resalg._slurm.sacct_columns import FORMAT, HEADINGS, NOT_IN_A_JOBS_ID, SacctColumns
+from resalg._slurm.sacct_columns import FORMAT, HEADINGS, NOT_IN_A_JOBS_ID, SacctColumns, unquoted
 
 _COMMAND = f"sacct -a -X -D -P --format={FORMAT}"
 _LABELS = ("user", "partition", "qos", "state", "constraints")
+_LABELS += ("reqtres", "alloctres", "timelimit", "partitions")
 _NOT_OF_STEPS = ("user", "partition", "estimate")  # a step's cells are empty
 _NO_LIMIT = ("unlimited", "partition_limit", "invalid")
 _UNFINISHED = ("PENDING", "RUNNING", "SUSPENDED")
@@ -165,6 +167,9 @@ def read_sacct(sheet: Sheet, options: Options, notes: Notes) -> Trace:
         jobs.numbers["runtime"] = jobs.number("end") - jobs.number("start") - suspended
     _leave_out_repeats(jobs, _is_unfinished(jobs), may_hide_steps)
     jobs.leave_out(jobs.numbers["unfinished"] | _never_ran(jobs, reader.shaping), NO_RUNTIME)
+    for at, heading in enumerate(() if reader.amounts else reader.shaping):
+        if heading.endswith("tres"):
+            jobs.texts[heading] = jobs.text("shape").mapped(itemgetter(at)).mapped(unquoted)
     jobs.texts["shape"] = jobs.parsed("shape", reader.shape)
     jobs.leave_out(jobs.text("shape").each(lambda shape: shape is None, bool), NO_PROCESSORS)
     shapes = jobs.text("shape")
@@ -172,6 +177,9 @@ def read_sacct(sheet: Sheet, options: Options, notes: Notes) -> Trace:
         notes.add("GPUs that don't divide among a job's nodes were rounded up", f"row {row}")
     limits = jobs.durations("estimate", _NO_LIMIT, are_whole=True)
     jobs.numbers["estimate"] = np.where(limits > 0, limits, np.nan)
+    if "estimate" in jobs.texts and (is_unlimited := np.isnan(jobs.number("estimate"))).any():
+        marks = Coded(["", "UNLIMITED"], is_unlimited.astype(np.int32))
+        jobs.texts["timelimit"] = marks.taken(slice(None))
     jobs.numbers["count"] = shapes.each(lambda shape: shape[1], float)
     jobs.numbers["apart"] = jobs.numbers["count"] > 1
     jobs.texts["task"] = shapes.mapped(lambda shape: shape[0])

@@ -28,28 +28,25 @@ HEADINGS = {
     "runtime": ("elapsedraw", "elapsed"),
     "estimate": ("timelimit", "timelimitraw"),
     "account": ("account", "user"),
-    **{
-        name: (name,)
-        for name in [
-            "submit",
-            "eligible",
-            "start",
-            "end",
-            "suspended",
-            "state",
-            "nodelist",
-            "cluster",
-        ]
-    },
+    "partitions": ("submitline",),
+    **{name: (name,) for name in ("submit", "eligible", "start", "end", "suspended")},
+    **{name: (name,) for name in ("state", "nodelist", "cluster")},
     **{name: (name,) for name in ("user", "partition", "qos", "constraints")},
 }
 _NOT_SLURMS = ("role", "where", "tolerate", "priority", "shares", "apart", "together", "resources")
 _NO_NODES = MISSING | {"", "None assigned", "NONE ASSIGNED", "none assigned", "(null)"}
 NOT_IN_A_JOBS_ID = re.compile(r"[^0-9_+]")
+_SEVERAL_PARTITIONS = re.compile(r"\s(?:-p\s*|--partition[= ])['\"]?([\w.-]+(?:,[\w.-]+)+)")
 _NAMED_STEP = re.compile(r"\d[\d_+]*\.[a-z]", re.IGNORECASE)
 
 
-def _unquoted(cell: str) -> str:
+def _partitions_in(command: str) -> str:
+    """Where a job was offered several: its Partition is only the one that it ran in."""
+    match = _SEVERAL_PARTITIONS.search(command) if "," in command else None
+    return match[1] if match else ""
+
+
+def unquoted(cell: str) -> str:
     """sacct adds no quotes, but a program that saves its file again may."""
     cell = cell.strip()
     return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
@@ -89,7 +86,7 @@ class SacctColumns:
         for heading in header:
             if heading not in own and (other := standard_column(heading, options.spellings)):
                 raise ParseError(
-                    f"the column {shown(heading)} isn't one of sacct's: read it as each job's total "
+                    f"the column {shown(heading)} isn't one of sacct's: read it as a job's total "
                     f"with {options.spelt({other.name: heading})}, or leave it out with "
                     f"{options.spelt({'ignore': heading})}"
                 )
@@ -109,7 +106,7 @@ class SacctColumns:
             self.has_rows |= bool(rows)
             columns = {heading: cells[at::width] for heading, at in places.items()}
             if not all(ids := columns[id_heading]) or NOT_IN_A_JOBS_ID.search("".join(ids)):
-                ids = columns[id_heading] = list(map(_unquoted, ids))
+                ids = columns[id_heading] = list(map(unquoted, ids))
                 kept = [not _NAMED_STEP.match(each) for each in ids]
                 for at in [at for at, each in enumerate(ids) if each.lower() in ("", id_heading)]:
                     self._check_is_no_job(rows[at], cells[at * width : (at + 1) * width])
@@ -133,11 +130,13 @@ class SacctColumns:
             cells: dict[str, Any] = {name: columns[c.heading] for name, c in self.columns.items()}
             if "nodelist" in cells:  # only whether it has none, since most lists differ
                 cells["nodelist"] = map(_NO_NODES.__contains__, cells["nodelist"])
+            if "partitions" in cells and self.columns["partitions"].heading == "submitline":
+                cells["partitions"] = map(_partitions_in, cells["partitions"])
             cells["shape"] = zip(*(columns[heading] for heading in self.shaping), strict=True)
             found.add(rows, cells.pop("id"), cells)
         jobs = found.jobs()
         for name in jobs.texts.keys() - {"shape", "nodelist"}:
-            jobs.texts[name] = jobs.texts[name].mapped(_unquoted)
+            jobs.texts[name] = jobs.texts[name].mapped(unquoted)
         if "state" in jobs.texts:
             jobs.texts["state"] = jobs.text("state").mapped(
                 lambda s: s.upper().split(" ")[0].rstrip("+")
@@ -156,7 +155,7 @@ class SacctColumns:
     def shape(self, texts: tuple[str, ...]) -> tuple[Request, int, bool] | None:
         """One node's part of a job, how many nodes, and whether its GPUs were rounded up; or None
         if it has no cpus."""
-        cells = {h: _unquoted(text) for h, text in zip(self.shaping, texts, strict=True)}
+        cells = {h: unquoted(text) for h, text in zip(self.shaping, texts, strict=True)}
         for heading, cell in cells.items():
             if "=" not in cell:
                 number = plain_number(cell, self.sheet.separator, is_large=True)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from resalg._core import Request
 from resalg._errors import ParseError, shown
 from resalg._helpers.notation import amount_text
+from resalg._readers.tables.numbers import MISSING
 
 # Slurm's units go by 1024. Before 21.08, ReqMem ended in c or n: for each cpu or each node.
 _AMOUNT = re.compile(r"(\d{1,18}(?:\.\d{1,9})?)([KMGTP]?)([cn?]?)", re.ASCII)
@@ -38,13 +39,14 @@ def amount_in(text: str, bare_unit: str = " ") -> tuple[Amount, str]:
 
 def listed_in(tres: str) -> dict[str, str]:
     """From text like cpu=4,mem=8G."""
-    items = [item.strip().partition("=") for item in tres.split(",") if item.strip()]
+    listed = [] if tres in MISSING else tres.split(",")
+    items = [item.strip().partition("=") for item in listed if item.strip()]
     if not all(sign for _, sign, _ in items):
         raise ParseError(f"expected resources like cpu=4,mem=8G, found {shown(tres)}")
     return {name.lower(): amount for name, _, amount in items}
 
 
-def _gpus_in_tres(listed: Mapping[str, str]) -> Amount:
+def gpus_in_tres(listed: Mapping[str, str]) -> Amount:
     typed = [text for key, text in listed.items() if key.startswith("gres/gpu:")]
     gpus = [listed["gres/gpu"]] if "gres/gpu" in listed else typed
     return sum(amount_in(text)[0] for text in gpus)
@@ -74,9 +76,9 @@ def totals_of(cells: Mapping[str, str], mapped: Amounts) -> tuple[Amounts, int]:
     nodes = max(int(mapped["count"] if "count" in mapped else first(_NODES, "node")[0]), 1)
     cpus = mapped["cpus"] if "cpus" in mapped else first(CPUS, "cpu")[0]
     memory, each = first(_MEMORY, "mem")
-    gpus = _gpus_in_tres(tres["alloctres"]) or _gpus_in_gres(cells.get("allocgres", ""), 1)
+    gpus = gpus_in_tres(tres["alloctres"]) or _gpus_in_gres(cells.get("allocgres", ""), 1)
     if not (gpus or tres["alloctres"]):
-        gpus = _gpus_in_tres(tres["reqtres"])
+        gpus = gpus_in_tres(tres["reqtres"])
     if not (gpus or "allocgres" in cells):
         gpus = _gpus_in_gres(cells.get("reqgres", ""), nodes)
     memory *= cpus if each == "c" else nodes if each == "n" else 1
@@ -92,7 +94,7 @@ def amount_of(name: str, heading: str, cells: Mapping[str, str]) -> Amount:
         return _gpus_in_gres(cells[heading], totals_of(cells, {})[1] if heading == "reqgres" else 1)
     listed = listed_in(cells[heading])
     if name == "gpus":
-        return _gpus_in_tres(listed)
+        return gpus_in_tres(listed)
     key = {"cpus": "cpu", "count": "node"}.get(name, name.lower())
     text = listed.get(key) or listed.get(f"gres/{key}") or "0"
     return amount_in(text, "M" if name == "mem" else " ")[0]

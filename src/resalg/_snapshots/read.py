@@ -1,6 +1,7 @@
 """The `read_` calls: tell each source's format by its content, and hand it on."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, overload
 
 from resalg._api.cluster import Cluster
@@ -22,6 +23,8 @@ from resalg._readers.tables.agents import read_agents
 from resalg._readers.tables.tasks import TaskTable, open_task_table, text_of_a_table
 from resalg._readers.traces import swf, table
 from resalg._slurm import sacct
+from resalg._slurm.files import SiteFiles
+from resalg._slurm.site import Model
 from resalg._snapshots.snapshot import Snapshot
 
 
@@ -50,13 +53,15 @@ class _Reading:
         tolerate = () if keeps_tasks else options.tolerate
         self.loader = Loader(keeps_tasks, options.spellings, tolerate, notes)
         self.kubernetes: SumsReader | None = None
+        self.slurm = SiteFiles()
         self.has_other_formats = False
 
     def read(self, content: Content, is_only: bool) -> None:
         content.check_is_no_mistake()
         if not (content.is_json() or content.is_yaml()):
-            self.has_other_formats = True
-            read_agents(content, self.options, self.loader)
+            if not self.slurm.take(content):
+                self.has_other_formats = True
+                read_agents(content, self.options, self.loader)
             return
         documents = documents_in(content, self.loader.notes)
         if not documents:
@@ -86,6 +91,10 @@ class _Reading:
 
     def finish(self) -> Snapshot:
         reader = self.kubernetes
+        if self.slurm:
+            if reader is not None or self.has_other_formats:
+                raise ParseError("Slurm's files can't be read together with other formats")
+            return self._slurm_snapshot()
         if reader is not None:
             if self.has_other_formats:
                 raise ParseError("Kubernetes files can't be read together with other formats")
@@ -96,6 +105,16 @@ class _Reading:
             return Snapshot(cluster, reader.platform(), pending)
         platform = reader.platform() if reader else KubernetesPlatform.of_another(self.options)
         return Snapshot(cluster, platform, (), self.loader.id_headings, self.loader.has_tables)
+
+    def _slurm_snapshot(self) -> Snapshot:
+        if self.options.columns:
+            raise ParseError("Slurm's files have no columns to map")
+        model = Model(self.slurm, {}, ())
+        for node in model.nodes:
+            self.loader.add(node.as_an_agent())
+        platform = KubernetesPlatform.of_another(self.options)
+        platform = replace(platform, doubts=model.doubts_about_room())
+        return Snapshot(self.loader.finish(), platform, _slurm=model)
 
 
 def read_with_notes(
@@ -137,7 +156,7 @@ def read_cluster(
     columns: Mapping[str, str] | None = None,
     assume_empty: bool = False,
 ) -> Cluster:
-    """A Cluster of sums from saved Mesos or Kubernetes state, or tables, gzipped or not.
+    """A Cluster of sums from saved Mesos, Kubernetes or Slurm state, or tables, gzipped or not.
 
     A source is a path, a folder, an open file, decoded JSON or a Kubernetes client's object.
     Agents that would refuse a task are left out, but for those whose taints are in `tolerate`.

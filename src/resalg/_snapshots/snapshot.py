@@ -15,6 +15,7 @@ from resalg._kubernetes.release import Release
 from resalg._readers.notes import warn
 from resalg._readers.sources import Source
 from resalg._readers.tables.agents import count_wanted_columns
+from resalg._slurm.site import Model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +29,7 @@ class Snapshot:
     _id_headings: Collection[str] = ()
     _has_tables: bool = False
     _root_room: Mapping[str, int] = field(default_factory=dict)  # see `snapshot_of`
+    _slurm: Model | None = None
 
     @property
     def doubts(self) -> tuple[str, ...]:
@@ -84,6 +86,10 @@ def snapshot_of(subject: Snapshot | Cluster) -> Snapshot:
 
 def platform_of(snapshot: Snapshot) -> KubernetesPlatform:
     return snapshot._platform
+
+
+def slurm_model_of(snapshot: Snapshot) -> Model | None:
+    return snapshot._slurm
 
 
 def root_room_of(snapshot: Snapshot) -> dict[str, int]:

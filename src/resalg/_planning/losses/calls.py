@@ -17,6 +17,7 @@ from resalg._api.selectors import Where, selector_of
 from resalg._api.task import label_of
 from resalg._core import core_count
 from resalg._errors import ResourceError
+from resalg._helpers.executors import run_on
 from resalg._helpers.read_only import ReadOnly
 from resalg._helpers.requirements import keys_in
 from resalg._helpers.wording import a_few
@@ -29,7 +30,6 @@ from resalg._scheduler import place_group
 from resalg._simulation.displaced import Event
 from resalg._simulation.scheduler import random_policy
 from resalg._snapshots.snapshot import Snapshot, platform_adding, platform_of, snapshot_of
-from resalg._sweep import run_on
 
 Progress = Callable[[Collection[str]], Iterable[str]]
 

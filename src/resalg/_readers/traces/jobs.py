@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resalg._api.coded import Coded, all_of
-from resalg._api.trace import MAX_COUNT, MAX_SECONDS, Floats, Trace, check_size, with_processors
+from resalg._api.trace import MAX_COUNT, MAX_SECONDS, Floats, Trace, check_size, with_source
 from resalg._errors import INPUT_FAULTS, LimitExceeded, ParseError, shown
 from resalg._helpers.wording import counted
 from resalg._ledger import checked_path
@@ -224,7 +224,7 @@ class Jobs:
             ids=self.ids,
             **columns,
         )
-        return with_processors(trace, self.processors)
+        return with_source(trace, self.processors, origin)
 
     def refuse(self, is_wrong: Flags, error: type[Exception], cause: str) -> None:
         if is_wrong.any():
