@@ -9,7 +9,7 @@ CYTHON_SOURCES := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.px
 SOURCES := $(CYTHON_SOURCES) $(wildcard src/resalg/_kernels/*.h) setup.py
 PROTOC := $(BIN)/python -m grpc_tools.protoc -Iprotos resalg/resources.proto
 SCHEMA := src/resalg/_formats/schema.binpb
-FUZZ_TARGETS ?= text dicts quantity snapshot table trace sacct manifest selector wire bytes column
+FUZZ_TARGETS ?= text dicts quantity snapshot table trace sacct slurm manifest selector wire bytes column
 FUZZ_SECONDS ?= 300
 SANITIZE_TESTS ?= tests
 KUBERNETES ?= build/kubernetes/bin
@@ -22,7 +22,7 @@ COVERED_TESTS := not (concurrency or sweep or memory or examples or numpy or lon
 compile = find src -name "*$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))')" -delete; \
     RESALG_BUILD=$(1) $(BIN)/python setup.py --quiet build --build-base build/temp-$(1) build_ext --inplace
 
-.PHONY: demo quick test lint bench sanitize fuzz arm coverage scheduler releases losses oldest protos stubs clean
+.PHONY: demo quick test lint bench sanitize fuzz arm coverage scheduler releases losses slurm oldest protos stubs clean
 
 demo: $(VENV)/.built
 	@$(BIN)/resalg demo
@@ -93,6 +93,13 @@ losses: $(VENV)/.built
 	$(BIN)/python tools/check_losses.py $(KUBERNETES) losses $(LOSSES)
 	$(BIN)/python tools/check_losses.py $(KUBERNETES) removals 50
 	$(BIN)/python tools/check_losses.py $(KUBERNETES) purchases 50
+
+# Against a real Slurm, on loopback. It needs root, and Debian 12's packages, which it unpacks.
+SLURM ?= /tmp/resalg-slurm
+SITES ?= 24
+slurm: $(VENV)/.built
+	test -e $(SLURM)/stepped_clock.so || tools/slurm/unpack.sh $(SLURM)
+	$(BIN)/python tools/slurm/check.py $(SLURM) $(SITES)
 
 # The tests on the oldest dependencies that pyproject.toml allows. Those need Python 3.10 or 3.11.
 oldest:

@@ -119,5 +119,5 @@ def site(seed):
         "admin": admin,
         "users": users,
         "jobs": jobs,
-        "tick": 30 * ("depth" in features),
+        "tick": 30 * any("depth" in each or "preemption" in each for each in features),
     }

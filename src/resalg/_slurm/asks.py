@@ -89,6 +89,7 @@ def ask_from(each: Quantities, count: int, requested: str, allocated: str, sizes
             *others,
             *sorted(each.keys() - {"cpus", "mem", "gpus"}),
             *["several types of GPU"] * (len(types) > 1),
+            *["GPUs, where their nodes gave different numbers"] * bool(got.gpus % got.nodes),
         ),
     )
 

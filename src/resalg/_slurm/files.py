@@ -51,7 +51,7 @@ class SiteFiles:
             self.tables.append((content.name, content.as_text()))
         else:
             if (header := _SINFO.search(start[:2000])) and _SINFO_COLUMNS.search(header[0]):
-                _check_sinfo(open_sheet(content.as_text(), "cpus".__eq__))
+                _check_sinfo(header[0], content)
             return False
         return True
 
@@ -65,8 +65,6 @@ def _is_sacctmgrs(start: str) -> bool:
 
 
 def _why_not_plain(sheet: Sheet) -> str | None:
-    if len(sheet.header) < 2:
-        return "cuts cells short"
     names = set()
     for _, cells in sheet.rows():
         row = dict(zip(sheet.header, cells, strict=False))
@@ -84,6 +82,9 @@ def _why_not_plain(sheet: Sheet) -> str | None:
     return None
 
 
-def _check_sinfo(sheet: Sheet) -> None:
-    if why := _why_not_plain(sheet):
+def _check_sinfo(header: str, content: Content) -> None:
+    why: str | None = "cuts cells short"
+    if re.search(r"[|,;\t]", header):
+        why = _why_not_plain(open_sheet(content.as_text(), "cpus".__eq__))
+    if why:
         raise ParseError(f"this is sinfo's output, which {why}: save the nodes with {SCONTROL}")

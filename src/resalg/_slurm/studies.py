@@ -33,7 +33,6 @@ class Study:
     and the jobs that the replays couldn't follow.
     """
 
-    __module__ = "resalg.slurm"
     replays: dict[str, Replay]
     ranges: dict[str, dict[str, tuple[float, float]]]
     recorded: Replay | None

@@ -40,7 +40,7 @@ cdef class Backfill:
         cdef Entry* entries = machine.queue.entries
         cdef Py_ssize_t tests = 0, starts = 0, of_array = 0, at
         cdef Py_ssize_t end = self.last_worth_testing(machine.queue.length - 1, 0) + 1
-        cdef int32_t array = -1
+        cdef int32_t array = -1, partition = -1
         cdef dict by_user = {}, by_partition = {}
         cdef Job job
         cdef Demand demand
@@ -51,28 +51,31 @@ cdef class Backfill:
                 break
             if not job.is_waiting:
                 continue
-            of_array, array = of_array + 1 if job.array == array else 1, job.array
-            if of_array == 1 and tests >= self.most_tests or starts >= self.most_starts:
+            is_next_task = job.array == array and demand.partition == partition
+            of_array, array, partition = of_array * is_next_task + 1, job.array, demand.partition
+            if not is_next_task and tests >= self.most_tests or starts >= self.most_starts:
                 self.was_cut_short = True
                 break
             if of_array > max(self.most_for_an_array, 1):
                 continue
-            tests += 1
             if limit_against(demand, owner, job.cpus, None) is not None:
                 continue
-            if not (
-                is_within(by_partition, demand.partition, self.most_for_a_partition)
-                and is_within(by_user, owner.user, self.most_for_a_user)
+            if (
+                0 < self.most_for_a_partition <= by_partition.get(partition, 0)
+                or 0 < self.most_for_a_user <= by_user.get(owner.user, 0)
             ):
                 self.was_cut_short = True
                 continue
+            tests += 1
+            by_partition[partition] = by_partition.get(partition, 0) + 1
+            by_user[owner.user] = by_user.get(owner.user, 0) + 1
             if job.parts is not None:
                 self.plan_together(job, demand, owner)
             elif not self.plan(job, demand, owner, True):
                 self.was_cut_short = True
                 break
             if not job.is_waiting:
-                starts, of_array = starts + 1, 1
+                starts, of_array = starts + 1, 0
             end = self.last_worth_testing(end - 1, at + 1) + 1
 
     cdef int run(self) except -1:
@@ -192,13 +195,3 @@ cdef class Backfill:
         self.promises.append(promise)
         self.marks.update([t for t in (promise.begin, promise.end) if now < t < now + self.window])
         return True
-
-
-cdef inline bint is_within(dict counts, int32_t key, Py_ssize_t most) except -1:
-    """Counts one more, unless there have been so many. There is no limit if that is 0."""
-    if not most:
-        return True
-    if counts.get(key, 0) >= most:
-        return False
-    counts[key] = counts.get(key, 0) + 1
-    return True

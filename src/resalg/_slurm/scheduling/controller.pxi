@@ -23,7 +23,8 @@ cdef class Controller:
     cdef Py_ssize_t partition_depth
     cdef double main_interval, backfill_interval
     cdef double last_full_pass, last_backfill
-    cdef bint is_cut_short  # the last main pass was
+    cdef bint is_cut_short  # the last main pass didn't look at every job that may now start
+    cdef bint has_changed  # a job has arrived or ended at this instant
     cdef bint needs_backfill  # something has changed since the last
 
     def __cinit__(
@@ -67,17 +68,14 @@ cdef class Controller:
 
     cdef int begin_an_instant(self) except -1:
         cdef Machine machine = self.machine
-        cdef bint has_more = False
         if machine.priorities.refreshed == -INFINITY:
             machine.priorities.refresh([], machine.now)
         while machine.requeued and (<Job>machine.requeued[0]).eligible <= machine.now:
             self.queue.add(machine.requeued.pop(0), machine.now)
-            has_more = True
+            self.is_cut_short = self.needs_backfill = True  # no event brings on a pass
         if machine.now - self.last_full_pass >= self.main_interval:
             self.last_full_pass = machine.now
             self.make_a_main_pass(INT32_MAX)
-        elif has_more:
-            self.make_a_main_pass(self.depth)
 
     cdef double finish_an_instant(self) except? -1:
         """Gives when to look again, if nothing else happens by then."""
@@ -96,6 +94,9 @@ cdef class Controller:
             if machine.preemptions > preempted:
                 self.make_a_main_pass(self.depth)
                 self.needs_backfill = True
+        if self.has_changed and self.queue.length > self.depth:  # priorities may have changed too
+            self.is_cut_short = True
+        self.has_changed = False
         if self.queue.length and self.needs_backfill and backfill is not None:
             wake = self.last_backfill + self.backfill_interval
         if self.queue.length and self.is_cut_short:
@@ -116,7 +117,7 @@ cdef class Controller:
             self.check(demand, owner)
         demand = job.choices[0][0]
         job.cpus, job.was_tried = demand.cpus, self.machine.nodes.keeps_the_cpus_of(demand)
-        self.jobs[number] = job
+        self.jobs[number], self.has_changed = job, True
         if leader is not None:  # it is a part of a heterogeneous job, and they all arrive now
             first = self.jobs[leader]
             first.parts = [] if first is job else first.parts + [job]
@@ -151,12 +152,17 @@ cdef class Controller:
 
     cdef int end(self, Job job) except -1:
         cdef list waiting = self.dependants
+        self.has_changed = True
+        cdef bint has_made_room = False
         if job is not None:
             self.machine.note_end(job)
         if waiting:
             self.dependants = []
             for each in waiting:
-                if job is not None and self.depends_on_an_end(each):
+                if job is not None and job.array == (<Job>each).array and not has_made_room:
+                    has_made_room = True  # under its array's limit on tasks at once
+                    self.queue.add(each, self.machine.now)
+                elif job is not None and self.depends_on_an_end(each):
                     self.dependants.append(each)
                 else:
                     self.queue.add(each, self.machine.now)
@@ -179,7 +185,7 @@ cdef class Controller:
         cdef Entry* entries = self.queue.entries
         cdef Mask closed = new_mask(len(self.partitions), False)
         cdef Py_ssize_t tested = 0, at
-        cdef int32_t array = -1
+        cdef int32_t array = -1, partition = -1
         cdef bint is_cut_short = False
         cdef dict by_partition = {}
         cdef Job job
@@ -188,10 +194,14 @@ cdef class Controller:
         self.available.fill()
         for at in range(self.queue.length):
             job, demand = <Job>entries[at].job, <Demand>entries[at].demand
-            if not job.is_waiting or job.parts is not None or job.array == array:
+            if not job.is_waiting or job.parts is not None:
                 continue
-            array = job.array if len(job.choices) == 1 else -1  # its tasks wait as one entry
-            if depth < INT32_MAX and not is_within(by_partition, demand.partition, self.partition_depth):
+            if job.array == array and demand.partition == partition:  # its tasks wait as one
+                continue
+            array, partition = job.array, demand.partition
+            if self.partition_depth and depth < INT32_MAX:
+                by_partition[partition] = by_partition.get(partition, 0) + 1
+            if by_partition and by_partition[partition] > self.partition_depth:
                 is_cut_short = True
                 continue
             if tested > depth:

@@ -7,6 +7,7 @@ cdef struct Entry:
     PyObject* owner
     double priority
     double submit
+    int32_t choice  # which of the job's partitions
 
 
 cdef inline bint is_before(const Entry* a, const Entry* b) noexcept:
@@ -20,6 +21,10 @@ cdef inline bint is_before(const Entry* a, const Entry* b) noexcept:
         return a.priority > b.priority
     if a.submit != b.submit:
         return a.submit < b.submit
+    if (<Job>a.job).array != (<Job>b.job).array:
+        return (<Job>a.job).array < (<Job>b.job).array
+    if a.choice != b.choice:
+        return a.choice < b.choice
     return (<Job>a.job).number < (<Job>b.job).number
 
 
@@ -65,12 +70,12 @@ cdef class Queue:
         cdef Demand demand
         cdef Owner owner
         cdef Entry entry
-        for demand, owner in job.choices:
+        for nth, (demand, owner) in enumerate(job.choices):
             if self.length == self.room:
                 room = with_headroom(self.room)
                 self.entries = <Entry*>resized(self.entries, room, sizeof(Entry))
                 self.spare, self.room = <Entry*>resized(self.spare, room, sizeof(Entry)), room
-            entry = Entry(<PyObject*>job, <PyObject*>demand, <PyObject*>owner, 0, job.submit)
+            entry = Entry(<PyObject*>job, <PyObject*>demand, <PyObject*>owner, 0, job.submit, nth)
             entry.priority = self.priorities.of(job, demand, owner, now)
             low, high = 0, self.length
             while low < high:

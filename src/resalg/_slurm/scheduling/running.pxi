@@ -114,7 +114,7 @@ cdef class Machine:
         """Or None. Jobs are taken away, the least important first, until it fits. Then those that
         were of most use go first, and it tries again."""
         cdef list candidates = self.preemptable_by(owner, demand.nodes)
-        cdef Py_ssize_t tries, gone, i
+        cdef Py_ssize_t tries, gone = 0, i
         cdef Mask chosen = new_mask(self.nodes.size, False)
         cdef Room* rooms
         cdef Job each
