@@ -125,8 +125,16 @@ cdef class Backfill:
         cdef Machine machine = self.machine
         cdef double time = machine.now, later, start
         cdef Promise promise = Promise.__new__(Promise)
+        cdef Py_ssize_t gone = -1
         while time < INFINITY:
             later = self.leave_out_promised(demand, time, job.limit)
+            # A job deep in the queue passes many promises' ends. A forecast for each would go
+            # through the running jobs again, so one look ahead, which only moves on, comes first.
+            if machine.now < time and later < INFINITY and owner.outranks is None:
+                gone = machine.look_ahead(gone, later)
+                if not machine.nodes.has_room(demand, machine.nodes.ahead, self.among):
+                    time = later
+                    continue
             start = max(machine.expected_start(job, demand, owner, self.among), time)
             if start == machine.now:
                 if may_start:

@@ -138,6 +138,13 @@ cdef class Job:
         for i in range(self.piece_count):
             move(rooms + self.pieces[i].node, &self.pieces[i].taken, sign)
 
+    cdef inline bint is_on(self, Mask among) noexcept:
+        cdef Py_ssize_t i
+        for i in range(self.piece_count):
+            if among.has(self.pieces[i].node):
+                return True
+        return False
+
     cdef inline Py_ssize_t nodes_among(self, Mask among) noexcept:
         cdef Py_ssize_t count = 0, i
         for i in range(self.piece_count):

@@ -80,7 +80,8 @@ cdef class Nodes:
     # All owned, with one for each node:
     cdef Node* nodes
     cdef Room* free
-    cdef Room* future  # scratch for questions about another time
+    cdef Room* future  # scratch for questions about another time, as is the next
+    cdef Room* ahead
     cdef int32_t* offers
     cdef Stretch* stretches
     cdef Piece* pieces  # the last placement
@@ -94,6 +95,7 @@ cdef class Nodes:
         self.nodes = <Node*>zeroed(self.size, sizeof(Node))
         self.free = <Room*>zeroed(self.size, sizeof(Room))
         self.future = <Room*>zeroed(self.size, sizeof(Room))
+        self.ahead = <Room*>zeroed(self.size, sizeof(Room))
         self.offers = <int32_t*>zeroed(self.size, sizeof(int32_t))
         self.stretches = <Stretch*>zeroed(self.size, sizeof(Stretch))
         self.pieces = <Piece*>zeroed(self.size, sizeof(Piece))
@@ -113,6 +115,7 @@ cdef class Nodes:
         PyMem_Free(self.nodes)
         PyMem_Free(self.free)
         PyMem_Free(self.future)
+        PyMem_Free(self.ahead)
         PyMem_Free(self.offers)
         PyMem_Free(self.stretches)
         PyMem_Free(self.pieces)

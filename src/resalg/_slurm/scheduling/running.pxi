@@ -10,6 +10,12 @@ cdef Py_ssize_t KEPT_REQUESTS = 1 << 16
 cdef double BATCH = 30  # seconds: how far past the first end a forecast looks before it tries again
 
 
+cdef struct Due:  # what a forecast needs to pass over a running job, kept apart for the cache
+    double time
+    int32_t number
+    int32_t node  # -1 if it has several
+
+
 @cython.final
 @cython.no_gc
 cdef class Machine:
@@ -19,6 +25,8 @@ cdef class Machine:
     cdef Queue queue
     cdef double now  # on Slurm's own clock, whose round numbers matter
     cdef list running  # by when they are due, and then by number
+    cdef Due* dues  # owned; one for each of those, and after them one at infinity
+    cdef Py_ssize_t room_for_dues
     cdef list requeued  # that have been preempted, and may not start yet; by when they may
     cdef double requeue_delay
     cdef Py_ssize_t reorders  # how often the victims are sorted again
@@ -29,14 +37,19 @@ cdef class Machine:
         self.events, self.priorities, self.nodes = events, priorities, priorities.nodes
         self.queue, self.running, self.requeued, self.requests = Queue(priorities), [], [], {}
         self.requeue_delay, self.reorders = settings.requeue_delay, settings.reorders
+        self.dues, self.room_for_dues = <Due*>zeroed(1, sizeof(Due)), 1
+        self.dues[0].time = INFINITY
+
+    def __dealloc__(self):
+        PyMem_Free(self.dues)
 
     cdef inline Py_ssize_t place_of(self, Job job) noexcept:
         cdef Py_ssize_t low = 0, high = len(self.running), middle
-        cdef PyObject* other
+        cdef const Due* other
         while low < high:
             middle = (low + high) >> 1
-            other = PyList_GET_ITEM(self.running, middle)
-            if (<Job>other).due < job.due or (<Job>other).due == job.due and (<Job>other).number < job.number:
+            other = self.dues + middle
+            if other.time < job.due or other.time == job.due and other.number < job.number:
                 low = middle + 1
             else:
                 high = middle
@@ -64,18 +77,26 @@ cdef class Machine:
 
     cdef int start(self, Job job) except -1:
         """Once it occupies its pieces."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t count = len(self.running), room, at, i
+        if count + 1 == self.room_for_dues:
+            room = with_headroom(self.room_for_dues)
+            self.dues, self.room_for_dues = <Due*>resized(self.dues, room, sizeof(Due)), room
         pieces = [
             (job.pieces[i].node, self.request_for(&job.pieces[i].taken))
             for i in range(job.piece_count)
         ]
         self.events.start_on(job.number, pieces)
         job.start, job.due = self.now, self.now + job.limit
-        self.running.insert(self.place_of(job), job)
+        at = self.place_of(job)
+        self.running.insert(at, job)
+        memmove(self.dues + at + 1, self.dues + at, (count + 1 - at) * sizeof(Due))
+        self.dues[at] = Due(job.due, job.number, job.pieces[0].node if job.piece_count == 1 else -1)
         self.queue.remove(job)
 
     cdef int note_end(self, Job job) except -1:
-        del self.running[self.place_of(job)]
+        cdef Py_ssize_t at = self.place_of(job)
+        del self.running[at]
+        memmove(self.dues + at, self.dues + at + 1, (len(self.running) + 1 - at) * sizeof(Due))
         self.priorities.add_usage(job, self.now)
         return self.vacate(job)
 
@@ -108,7 +129,7 @@ cdef class Machine:
         cdef Job job
         if owner.outranks is None:
             return []
-        return [job for job in self.running if owner.can_preempt(job.owner) and job.nodes_among(among)]
+        return [job for job in self.running if owner.can_preempt(job.owner) and job.is_on(among)]
 
     cdef list victims_for(self, Job job, Demand demand, Owner owner, Mask among):
         """Or None. Jobs are taken away, the least important first, until it fits. Then those that
@@ -136,7 +157,7 @@ cdef class Machine:
                 each.victim_rank = each.nodes_among(chosen) if i < gone else 0
             (<Job>candidates[gone - 1]).victim_rank = INT32_MAX
             candidates.sort(key=lambda other: -(<Job>other).victim_rank)
-        return [each for each in candidates[:gone] if each.nodes_among(chosen)]
+        return [each for each in candidates[:gone] if each.is_on(chosen)]
 
     cdef int preempt(self, Job job) except -1:
         self.events.cut_short(job.number, AFRESH if job.owner.is_requeued else DROPPED)
@@ -149,10 +170,21 @@ cdef class Machine:
 
     # The forecast
 
+    cdef Py_ssize_t look_ahead(self, Py_ssize_t gone, double time) noexcept:
+        """Makes `nodes.ahead` the room once every job that is due by a finite time has ended.
+        Gives how many have, which the next call takes as `gone`. The first takes -1."""
+        if gone < 0:
+            memcpy(self.nodes.ahead, self.nodes.free, self.nodes.size * sizeof(Room))
+            gone = 0
+        while self.dues[gone].time <= time:
+            (<Job>PyList_GET_ITEM(self.running, gone)).give_back(self.nodes.ahead, 1)
+            gone += 1
+        return gone
+
     cdef double expected_start(self, Job job, Demand demand, Owner owner, Mask among) except? -1:
         """If each job ran to its time limit; or infinity. The last placement is where."""
         cdef Nodes nodes = self.nodes
-        if self.place(job, demand, nodes.free, among):
+        if nodes.has_room(demand, nodes.free, among) and self.place(job, demand, nodes.free, among):
             return self.now
         cdef Room* rooms = nodes.copy_of_free()
         cdef list victims = self.preemptable_by(owner, among)
@@ -164,20 +196,22 @@ cdef class Machine:
         cdef Py_ssize_t count = len(self.running), i
         cdef PyObject* each
         cdef double last = self.now
-        cdef bint is_new = False
+        cdef bint is_new = False, has_victims = len(victims), counts
+        cdef const Due* dues = self.dues
         for i in range(count):
             each = PyList_GET_ITEM(self.running, i)
-            if not (<Job>each).nodes_among(among) or victims and owner.can_preempt((<Job>each).owner):
+            counts = among.has(dues[i].node) if dues[i].node >= 0 else (<Job>each).is_on(among)
+            if not counts or has_victims and owner.can_preempt((<Job>each).owner):
                 if i + 1 < count or not is_new:
                     continue
             else:
                 (<Job>each).give_back(rooms, 1)
-                last, is_new = (<Job>each).due, True
+                last, is_new = dues[i].time, True
                 if origin == -INFINITY:
                     origin = BATCH * (floor(last / BATCH) + 1)
-            following = (<Job>PyList_GET_ITEM(self.running, i + 1)).due if i + 1 < count else INFINITY
+            following = dues[i + 1].time
             if following > origin + reach:
-                if self.place(job, demand, rooms, among):
+                if nodes.has_room(demand, rooms, among) and self.place(job, demand, rooms, among):
                     return max(last, self.now + 1)
                 while following < INFINITY and following > origin + reach:
                     reach *= 2
