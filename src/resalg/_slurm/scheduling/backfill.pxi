@@ -39,16 +39,18 @@ cdef class Backfill:
         cdef Machine machine = self.machine
         cdef Entry* entries = machine.queue.entries
         cdef Py_ssize_t tests = 0, starts = 0, of_array = 0, at
-        cdef Py_ssize_t end = self.last_worth_testing(machine.queue.length - 1, 0) + 1
+        cdef Py_ssize_t reach = self.reach_from(0, 0)
+        cdef Py_ssize_t end = self.last_worth_testing(reach - 1, 0) + 1
         cdef int32_t array = -1, partition = -1
         cdef dict by_user = {}, by_partition = {}
         cdef Job job
         cdef Demand demand
         cdef Owner owner
-        for at in range(end):
-            job, demand, owner = <Job>entries[at].job, <Demand>entries[at].demand, <Owner>entries[at].owner
+        for at in range(machine.queue.length):
             if at >= end:
                 break
+            job, demand = <Job>entries[at].job, <Demand>entries[at].demand
+            owner = <Owner>entries[at].owner
             if not job.is_waiting:
                 continue
             is_next_task = job.array == array and demand.partition == partition
@@ -76,7 +78,29 @@ cdef class Backfill:
                 break
             if not job.is_waiting:
                 starts, of_array = starts + 1, 0
+                if reach < machine.queue.length:  # its limits may now keep others from a test
+                    reach = end = self.reach_from(at + 1, tests)
             end = self.last_worth_testing(end - 1, at + 1) + 1
+        if self.has_started and self.last_worth_testing(machine.queue.length - 1, reach) >= reach:
+            self.was_cut_short = True
+
+    cdef Py_ssize_t reach_from(self, Py_ssize_t first, Py_ssize_t tests) except -1:
+        """Unless a job starts, the pass will have used up its tests before this entry."""
+        cdef Queue queue = self.machine.queue
+        cdef const Entry* entry
+        cdef Py_ssize_t at
+        if self.most_for_a_user or self.most_for_a_partition:
+            return queue.length
+        for at in range(first, queue.length if queue.length > self.most_tests else 0):
+            entry = queue.entries + at
+            job = <Job>entry.job
+            # An array's tasks, and a job's other partitions, may be passed over.
+            if job.is_waiting and job.array == job.number and len(job.choices) == 1:
+                if limit_against(<Demand>entry.demand, <Owner>entry.owner, job.cpus, None) is None:
+                    if tests > self.most_tests:
+                        return at
+                    tests += 1
+        return queue.length
 
     cdef int run(self) except -1:
         self.promises, self.marks, self.has_started, self.was_cut_short = [], set(), False, False
