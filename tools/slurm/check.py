@@ -22,14 +22,11 @@ from resalg import read_trace, slurm
 LEAST_ON_TIME = 0.9
 
 
-def replayed(files, jobs=None):
-    """Whether each job starts within a minute of when it really did, and both mean waits. `jobs` is
-    the accounting to replay, if that isn't the site's own."""
+def replayed(files):
+    """Whether each job starts within a minute of when it really did, and both mean waits."""
     site = slurm.read_site(*(io.StringIO(files[n]) for n in ("slurm.conf", "assoc.txt", "qos.txt")))
     study = slurm.replay(site, read_trace(io.StringIO(files["jobs.txt"])))
     ours, real = study.replays["as it is"], study.recorded
-    if jobs is not None:
-        ours = slurm.replay(site, read_trace(io.StringIO(jobs))).replays["as it is"]
     assert not study.unmodelled, study.unmodelled
     waits = ours.summary()["mean_wait"], real.summary()["mean_wait"]
     return abs(ours.start - real.start) <= 60, *waits

@@ -45,7 +45,8 @@ def site():
     lines = ["PartitionName=cpu Nodes=c[01-06] Default=YES", "PartitionName=gpu Nodes=g[01-02]"]
     admin = [f"add account {team} fairshare={10 * len(own)}" for team, own in TEAMS.items()]
     admin += [f"add user {','.join(own)} account={team}" for team, own in TEAMS.items()]
-    return dict(settings=SETTINGS, nodes=nodes, lines=lines, admin=admin, users=users, jobs=jobs)
+    people = {"admin": admin, "users": users, "jobs": jobs}
+    return {"settings": SETTINGS, "nodes": nodes, "lines": lines} | people
 
 
 if __name__ == "__main__":

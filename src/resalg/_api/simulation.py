@@ -172,7 +172,10 @@ class Simulation(SimulationBase):
 
     __module__ = "resalg"
     __slots__ = ("_cluster", "_dispatcher", "_study")
-    _read_among = staticmethod(read_among)
+
+    def _read_among(self, among: Among) -> object:
+        """For the compiled `start`."""
+        return read_among(among)
 
     def __init__(self, cluster: Cluster, trace: Trace, policy: Policy = "first_fit") -> None:
         self._set_up(cluster, trace, policy, True)

@@ -140,8 +140,8 @@ def _by_slurm(args: argparse.Namespace, inputs: Inputs, model: Model) -> Report:
     sites, trace = {AS_IT_IS: Site(model)}, as_submitted(model, _trace(args, inputs))
     for added in args.add:
         with faults_at("--add"):
-            label = ", ".join(f"{count:,} more like {name}" for name, count in added.items())
-            sites[f"with {label}"] = sites[AS_IT_IS].with_nodes(added)
+            label = ", ".join(f"{count:,} more {name}" for name, count in added.items())
+            sites[label] = sites[AS_IT_IS].with_nodes(added)
     runs = RUNS if args.add else 1
     with progress("Replaying", runs * len(sites) * len(trace)) as advance:
         at_load = partial(_at_load, load=args.load)
@@ -157,12 +157,11 @@ def _by_slurm(args: argparse.Namespace, inputs: Inputs, model: Model) -> Report:
     report = Report(cluster, size, rows, study.recorded, trace.started, "site")
     is_trusted = study.is_trusted if args.load == 1 else None
     report.more = {"trusted": is_trusted, "unmodelled": study.unmodelled}
-    report.notes += [f"a range is of {runs} runs, with the arrivals moved by a few seconds"] * (
-        runs > 1
-    )
+    if runs > 1:
+        report.notes.append(f"a range is of {runs} runs, with the arrivals moved by a few seconds")
     if is_trusted is False and (waits := mean_waits_of(study)):
         ours, real = map(duration, waits)
-        report.warning = f"Don't trust the what-ifs: the replay's mean wait is {ours}, and the real one was {real}"
+        report.warning = f"Don't trust the what-ifs: the mean wait is {ours}, but was {real}"
     return report
 
 

@@ -111,7 +111,7 @@ class Report:
         for label, result in results.items() if args.by else ():
             groups = sorted(result.summary(args.by).items(), key=lambda pair: -pair[1]["jobs"])
             most = f", the {_MAX_GROUPS} with the most jobs" * (len(groups) > _MAX_GROUPS)
-            how = f"under {label}" if self.what_differs == "scheduler" else f"with the site {label}"
+            how = f"under {label}" if self.what_differs == "scheduler" else f"at the site: {label}"
             page.heading(f"{args.by.title()}s {'as recorded' if label == RECORDED else how}{most}")
             rows = [
                 [group_label(value), f"{each['jobs']:,}", *_cells(each, waits.values(), names)]

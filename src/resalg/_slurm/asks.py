@@ -53,6 +53,10 @@ def _amounts(listed: dict[str, str]) -> _Amounts:
     return _Amounts(max(nodes, 1), cpus, mem, int(tres.gpus_in_tres(listed)))
 
 
+def gpu_types_in(listed: dict[str, str]) -> list[str]:
+    return [key.partition(":")[2] for key in listed if key.startswith("gres/gpu:")]
+
+
 def ask_from(each: Quantities, count: int, requested: str, allocated: str, sizes: Sizes) -> Ask:
     """`each` is what the trace says that the job took of each of its nodes."""
     asked_for, given = tres.listed_in(requested), tres.listed_in(allocated)
@@ -67,7 +71,7 @@ def ask_from(each: Quantities, count: int, requested: str, allocated: str, sizes
     is_exclusive = is_more and got.cpus >= got.nodes * sizes.fewest_cpus
     cpus = got.cpus if (is_more and not is_exclusive) or asked.cpus > got.cpus else asked.cpus
     is_by_cpu = got.mem != asked.mem * (got.nodes if spills else 1) and got.cpus > 0
-    types = [key.partition(":")[2] for key in asked_for if key.startswith("gres/gpu:")]
+    types = gpu_types_in(asked_for)
     taken = asked_for | given
     licences = [
         (key.partition("/")[2], int(tres.amount_in(taken[key])[0]))
@@ -75,6 +79,9 @@ def ask_from(each: Quantities, count: int, requested: str, allocated: str, sizes
         if key.startswith("license/")
     ]
     others = [key for key in taken if not key.startswith((*_COUNTED, "license/"))]
+    others += sorted(each.keys() - {"cpus", "mem", "gpus"})
+    others += ["several types of GPU"] * (len(types) > 1)
+    others += ["GPUs, where their nodes gave different numbers"] * bool(got.gpus % got.nodes)
     return Ask(
         min(nodes, _MOST),
         min(cpus, _MOST),
@@ -85,12 +92,7 @@ def ask_from(each: Quantities, count: int, requested: str, allocated: str, sizes
         is_exclusive,
         spills,
         tuple(licences),
-        (
-            *others,
-            *sorted(each.keys() - {"cpus", "mem", "gpus"}),
-            *["several types of GPU"] * (len(types) > 1),
-            *["GPUs, where their nodes gave different numbers"] * bool(got.gpus % got.nodes),
-        ),
+        tuple(others),
     )
 
 

@@ -19,6 +19,9 @@ _WEIGHTS |= {"qos": "QOS", "association": "Assoc"}
 _PARAMETERS = ("schedulerparameters", "preemptparameters", "selecttypeparameters", "priorityflags")
 _RENAMED = {"default_queue_depth": "queue_depth", "preempt_reorder_count": "reorders"}
 _RENAMED |= {"reorder_count": "reorders"}
+_NUMBERS = ("queue_depth", "partition_job_depth", "sched_interval", "requeue_delay", "reorders")
+_MOST_REORDERS = 1000
+_BILLED = re.compile(r"\s*(\S+)=(\d{0,12}\.?\d{1,12}|\d{1,12}\.)([kmgtp]?)b?\s*")
 _MIB_IN = {"k": 1 / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2, "p": 1024**3}
 
 
@@ -95,12 +98,8 @@ def _billing(text: str, unknown: list[str]) -> tuple[float, float, float]:
         return 1, 0, 0
     weights = {}
     for item in text.lower().split(","):
-        if not (
-            match := re.fullmatch(r"\s*(\S+)=(\d{0,12}\.?\d{1,12}|\d{1,12}\.)([kmgtp]?)b?\s*", item)
-        ):
-            raise ParseError(
-                f"expected TRESBillingWeights like CPU=1,Mem=0.25G, found {shown(item)}"
-            )
+        if not (match := _BILLED.fullmatch(item)):
+            raise ParseError(f"expected billing weights like CPU=1,Mem=0.25G, found {shown(item)}")
         weights[match[1]] = float(match[2]) / _MIB_IN[match[3]]
     known = weights.pop("cpu", 0), weights.pop("mem", 0), weights.pop("gres/gpu", 0)
     unknown += [f"TRESBillingWeights of {name}" for name in weights]
@@ -133,16 +132,9 @@ def _set_parameter(settings: Settings, name: str, value: str) -> None:
         settings.bills_the_largest = True
     elif name == "bf_interval" and value == "-1":
         settings.backfills = False
-    elif name.startswith("bf_") or name in (
-        "queue_depth",
-        "partition_job_depth",
-        "sched_interval",
-        "requeue_delay",
-        "reorders",
-    ):
-        if hasattr(settings, name):
-            number = whole_number(name, value, 1000 if name == "reorders" else _NO_CAP)
-            setattr(settings, name, number * (60 if name == "bf_window" else 1))
+    elif name in _NUMBERS or (name.startswith("bf_") and hasattr(settings, name)):
+        number = whole_number(name, value, _MOST_REORDERS if name == "reorders" else _NO_CAP)
+        setattr(settings, name, number * (60 if name == "bf_window" else 1))
 
 
 def _set(settings: Settings, key: str, value: str) -> None:
@@ -242,9 +234,8 @@ class _Reader:
             with line.blamed():
                 names = self.named(keys.get("downnodes", keys.get("nodes", "")), sets)
                 if "nodeset" in keys:
-                    sets[keys["nodeset"]] = names + [
-                        n for n in nodes if keys.get("feature") in nodes[n].features
-                    ]
+                    names += [name for name in nodes if keys.get("feature") in nodes[name].features]
+                    sets[keys["nodeset"]] = names
                 elif "downnodes" in keys:
                     why = why_unusable(keys.get("state", "down"))
                     nodes |= {name: replace(nodes[name], unusable=why) for name in names}
@@ -252,41 +243,37 @@ class _Reader:
                     self.add_partition(line, keys)
                     for name in names:
                         members.setdefault(name, []).append(keys["partitionname"])
-        nodes |= {
-            name: replace(nodes[name], partitions=tuple(own)) for name, own in members.items()
-        }
+        for name, own in members.items():
+            nodes[name] = replace(nodes[name], partitions=tuple(own))
         self.settle_defaults()
         return self.conf
 
     def add_partition(self, line: Line, keys: dict[str, str]) -> None:
-        partition = _partition(keys, unknown := [])
-        if partition.name in self.conf.partitions or not partition.name:
-            raise ParseError(
-                f"the partition {shown(partition.name)} is listed twice, or has no name"
-            )
+        unknown: list[str] = []
+        partition = _partition(keys, unknown)
+        if not partition.name:
+            raise ParseError("PartitionName has no name")
+        if partition.name in self.conf.partitions:
+            raise ParseError(f"the partition {shown(partition.name)} is listed twice")
         self.conf.partitions[partition.name] = partition
         self.conf.unmodelled += [(what, line.place) for what in unknown]
 
     def settle_defaults(self) -> None:
         """Two of them changed in Slurm 23.11, and the file doesn't say which release reads it."""
         settings, unmodelled = self.conf.settings, self.conf.unmodelled
-        settings.bf_node_space_size = settings.bf_node_space_size or max(
-            settings.bf_max_job_test, 2
-        )
+        if not settings.bf_node_space_size:
+            settings.bf_node_space_size = max(settings.bf_max_job_test, 2)
         settings.bf_max_job_start = settings.bf_max_job_start or _NO_CAP
         settings.requeue_delay += 1  # a job may start once the delay is over
         if settings.gives_whole_nodes:
             settings.counts_memory = False
             unmodelled.append(("how select/linear chooses among nodes", "SelectType"))
         has_weights = any(getattr(settings, f"{name}_weight") for name in _WEIGHTS)
+        guess = "a default that depends on the release ({} is taken)"
         if "selecttype" not in self.keys_set:
-            unmodelled.append(
-                ("a default that depends on the release (cons_tres is taken)", "SelectType")
-            )
+            unmodelled.append((guess.format("cons_tres"), "SelectType"))
         if "prioritytype" not in self.keys_set and has_weights:
-            unmodelled.append(
-                ("a default that depends on the release (multifactor is taken)", "PriorityType")
-            )
+            unmodelled.append((guess.format("multifactor"), "PriorityType"))
 
 
 def conf_from(lines: Iterable[Line]) -> Conf:

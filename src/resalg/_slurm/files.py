@@ -14,7 +14,8 @@ from resalg._slurm.nodes import SCONTROL
 
 _SEEN = 1 << 16  # bytes; the comments at the top of slurm.conf may be long
 _CONF = re.compile(
-    r"(?im)^[ \t\ufeff]*((NodeName|PartitionName|ClusterName|SlurmctldHost|ControlMachine|SelectType|SchedulerType)[ \t]*=|Include[ \t]+\S+[ \t\r]*$)"
+    r"(?im)^[ \t\ufeff]*(Include[ \t]+\S+[ \t\r]*$|(NodeName|PartitionName|ClusterName"
+    r"|SlurmctldHost|ControlMachine|SelectType|SchedulerType)[ \t]*=)"
 )
 _SHOWN = re.compile(r"(?is)(?:^|\n)[ \t\ufeff]*NodeName=.{0,2000}?\bCPUTot=")
 _SHOWN_OTHER = re.compile(r"Configuration data as of|\bTotalCPUs=\d+ TotalNodes=")
@@ -35,7 +36,7 @@ class SiteFiles:
         return bool(self.conf or self.shown or self.tables)
 
     def take(self, content: Content) -> bool:
-        """False if it isn't one of Slurm's, or is a table of nodes that reads rightly as any other."""
+        """False if it isn't one of Slurm's, or is sinfo's and reads rightly as a plain table."""
         start = content.start(_SEEN)
         if _SHOWN_OTHER.search(start):
             raise ParseError(
@@ -71,9 +72,8 @@ def _why_not_plain(sheet: Sheet) -> str | None:
         name = row.get("nodelist") or row.get("hostnames") or ""
         if "gpu" in row.get("gres", "").lower():
             return "doesn't show which GPUs are in use"
-        if row.get("state", "idle").lower() not in ("idle", "idle~") or any(
-            "(a/i" in h for h in row
-        ):
+        has_counts_in_use = any("(a/i" in heading for heading in row)
+        if has_counts_in_use or row.get("state", "idle").lower() not in ("idle", "idle~"):
             return "doesn't show all that is in use"
         is_a_group = "[" in name or "," in name or any(cell.endswith("+") for cell in cells)
         if name in names or (is_a_group and ("nodes" not in row or "+" in "".join(cells))):

@@ -54,14 +54,14 @@ HARMLESS: dict[Scope, str] = {
         JobFileAppend JobSubmitPlugins KeepAliveTime KillOnBadExit KillWait Launch* LogTimeFormat
         Mail* MaxArraySize MaxBatchRequeue MaxDBDMsgs MaxJobCount MaxJobId MaxMem* MaxNodeCount
         MaxStepCount MaxTasksPerNode MessageTimeout Metrics* MinJobAge Mpi* NamespaceType
-        OverTimeLimit PluginDir PlugStackConfig PreemptExemptTime=0 PreemptExemptTime=00:00:00 PrEpP*
-        PriorityUsageResetPeriod=NONE PrivateData ProctrackType Prolog* Propagate* RebootProgram
-        ReconfigFlags RequeueExit* Resume* Resv* ReturnToService RoutePlugin SchedulerPort
-        SchedulerTimeSlice ScronParameters Slurmctld* Slurmd* SlurmSched* SlurmUser Srun*
-        StateSaveLocation SuspendExc* SuspendProgram SuspendRate SuspendTime=-1 SuspendTime=INFINITE
-        SuspendTimeout Switch* Task* TCPTimeout TLS* TmpFS TopologyPlugin=topology/none
-        TopologyPlugin=topology/flat TopologyPlugin=topology/default TrackWCKey TreeWidth
-        Unkillable* UrlParserType UsePAM VSizeFactor WaitTime X11Parameters""",
+        OverTimeLimit PluginDir PlugStackConfig PreemptExemptTime=0 PreemptExemptTime=00:00:00
+        PrEpP* PriorityUsageResetPeriod=NONE PrivateData ProctrackType Prolog* Propagate*
+        RebootProgram ReconfigFlags RequeueExit* Resume* Resv* ReturnToService RoutePlugin
+        SchedulerPort SchedulerTimeSlice ScronParameters Slurmctld* Slurmd* SlurmSched* SlurmUser
+        Srun* StateSaveLocation SuspendExc* SuspendProgram SuspendRate SuspendTime=-1
+        SuspendTime=INFINITE SuspendTimeout Switch* Task* TCPTimeout TLS* TmpFS
+        TopologyPlugin=topology/none TopologyPlugin=topology/flat TopologyPlugin=topology/default
+        TrackWCKey TreeWidth Unkillable* UrlParserType UsePAM VSizeFactor WaitTime X11Parameters""",
     "parameter": """
         allow_zero_lic batch_sched_delay bf_continue bf_max_time bf_yield_* build_queue_timeout
         disable_hetjob_steps disable_job_shrink enable_hetjob_steps enable_user_top

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from resalg._core import Resources
 from resalg._errors import LimitExceeded, ParseError, shown
@@ -17,6 +17,9 @@ from resalg._slurm.scheduler import MOST_GPU_TYPES
 LISTS = ("partition", "feature", "gpu")  # the attributes that list their values, with commas
 SCONTROL = "scontrol -d show node"
 _MOST_CPUS, _MOST_MEMORY, _MOST_GPUS = 1 << 20, 1 << 40, 4096
+_ALWAYS_SHOWN = ("CPUTot", "CPUAlloc", "RealMemory", "AllocMem", "State", "AllocTRES")
+# These hold any words. Nothing that is needed comes after them, even on one line.
+_FREE_TEXT = re.compile(r"\b(?:Reason|Comment|Extra)=")
 _TAKES_NO_JOBS = re.compile(
     r"DOWN|DRAIN|FAIL|FUTURE|INVAL|MAINT|NOT_RESPONDING|REBOOT|RESERVED|[*$@^]"
 )
@@ -39,15 +42,18 @@ class Node:
         types = tuple(sorted(filter(None, self.gpus)))
         return dict(zip(LISTS, (self.partitions, self.features, types), strict=True))
 
-    def as_an_agent(self) -> AgentRecord:
+    def total(self) -> Resources:
+        return Resources(cpus=self.cpus, mem=self.mem, gpus=sum(self.gpus.values()))
+
+    def attributes(self) -> dict[str, str]:
         """Each of its lists is an attribute, and so is each value, as in `feature.ib`."""
         lists = self.lists()
-        attributes = {key: ",".join(values) for key, values in lists.items() if values}
-        attributes |= {
-            f"{key}.{value}": "true" for key, values in lists.items() for value in values
-        }
-        total = Resources(cpus=self.cpus, mem=self.mem, gpus=sum(self.gpus.values()))
-        return AgentRecord(self.name, total, attributes, self.used, unusable=self.unusable)
+        joined = {key: ",".join(values) for key, values in lists.items() if values}
+        return joined | {f"{key}.{value}": "true" for key in lists for value in lists[key]}
+
+    def as_an_agent(self) -> AgentRecord:
+        attributes = self.attributes()
+        return AgentRecord(self.name, self.total(), attributes, self.used, unusable=self.unusable)
 
 
 def gpus_in(gres: str) -> dict[str, int]:
@@ -87,18 +93,16 @@ def node_from(name: str, keys: Mapping[str, str]) -> Node:
     threads = max(number("ThreadsPerCore", 1), 1)
     cores = sockets * number("CoresPerSocket", 1)
     cpus = number("CPUs", number("Procs", cores * threads))
-    if cpus % threads or (
-        cpus == cores and "corespersocket" in keys and keys.keys() & {"sockets", "socketsperboard"}
-    ):
+    are_cores_given = "corespersocket" in keys and keys.keys() & {"sockets", "socketsperboard"}
+    if cpus % threads or (cpus == cores and are_cores_given):
         threads = 1  # its cpus are its cores
     listed = [part.partition("-") for part in _listed(keys.get("cpuspeclist", ""))]
     spans = [
         [whole_number("CpuSpecList", end or first) for end in (first, last)]
         for first, _, last in listed
     ]
-    kept_back = sum(last - first + 1 for first, last in spans) or threads * number(
-        "CoreSpecCount", 0
-    )
+    kept_back = sum(last - first + 1 for first, last in spans)
+    kept_back = kept_back or threads * number("CoreSpecCount", 0)
     memory = number("RealMemory", 1, _MOST_MEMORY) - number("MemSpecLimit", 0, _MOST_MEMORY)
     if cpus > _MOST_CPUS:
         raise LimitExceeded(f"a node may have {_MOST_CPUS:,} cpus")
@@ -139,10 +143,7 @@ def _records(text: str) -> Iterator[tuple[int, dict[str, str]]]:
                 yield first, keys
             keys, first = {}, number
         if keys or first == number:
-            # These hold any words. Nothing that is needed comes after them, even on one line.
-            for key, value in re.findall(
-                r"(?<!\S)(\w+)=(\S*)", re.split(r"\b(?:Reason|Comment|Extra)=", line)[0]
-            ):
+            for key, value in re.findall(r"(?<!\S)(\w+)=(\S*)", _FREE_TEXT.split(line)[0]):
                 keys.setdefault(key.lower(), value)
     if keys:
         yield first, keys
@@ -153,17 +154,12 @@ def nodes_shown(text: str) -> Sequence[Node]:
     nodes = []
     for number, keys in _records(text):
         with faults_at(f"line {number}"):
-            if lacking := [
-                key
-                for key in ("CPUTot", "CPUAlloc", "RealMemory", "AllocMem", "State", "AllocTRES")
-                if key.lower() not in keys
-            ]:
+            if lacking := [key for key in _ALWAYS_SHOWN if key.lower() not in keys]:
                 raise ParseError(f"the node has no {lacking[0]}; is the file truncated?")
             features = keys.get("availablefeatures", keys.get("features", ""))
             node = node_from(
                 keys["nodename"], keys | {"cpus": keys["cputot"], "features": features}
             )
             partitions = _listed(keys.get("partitions", ""))
-            changes = {"partitions": partitions, "used": _use_of(node, keys)}
-            nodes.append(Node(**vars(node) | changes))
+            nodes.append(replace(node, partitions=partitions, used=_use_of(node, keys)))
     return nodes

@@ -49,7 +49,7 @@ class Charged(NamedTuple):
 
 
 class Owners:
-    """For one replay, since limits keep count. One that the site doesn't list gets Slurm's defaults."""
+    """For one replay, since limits keep count. An unlisted owner gets Slurm's defaults."""
 
     def __init__(self, model: Model, gpu_types: dict[str, int]) -> None:
         self._model, self._settings, self._gpu_types = model, model.settings, gpu_types
@@ -59,9 +59,7 @@ class Owners:
         self._places = {key: at for at, key in enumerate(self._associations)}
         self._qos = dict(model.qos or {})
         self._top_qos = max([qos.priority for qos in self._qos.values()], default=0) or 1
-        self._top_partition = (
-            max([each.factor for each in model.partitions.values()], default=0) or 1
-        )
+        self._top_partition = max([1, *(each.factor for each in model.partitions.values())])
         self._top_association = max(each.priority for each in self._associations.values()) or 1
         self._users: dict[str, int] = {}
         self._limits: dict[tuple[object, ...], Limit] = {}
@@ -69,10 +67,9 @@ class Owners:
 
     def _key(self, account: str, user: str, partition: str) -> Key:
         known = self._associations
-        if (key := (account, user, partition)) in known or (
-            (key := (account, user, "")) in known and user
-        ):
-            return key
+        for key in (account, user, partition), (account, user, ""):
+            if user and key in known:
+                return key
         if self._model.associations is not None and (user or (account, "", "") not in known):
             self.strangers["association", f"{user or '?'} in {account}"] = None
         key = account, user or "?", ""
@@ -92,22 +89,21 @@ class Owners:
         return self._qos.get(name) or Qos()
 
     def _bounds(self, key: Key, names: list[str]) -> Iterator[tuple[str, object, str, str, float]]:
-        """(whose it is, who shares it, its column, what it limits, the most). Of limits of one sort,
-        the first QOS that sets one overrides the next, and the associations."""
+        """(whose it is, who shares it, its column, what it limits, the most). Of limits of one
+        sort, the first QOS that sets one overrides the next, and the associations."""
         settled: set[tuple[str, str]] = set()
 
+        def sort_of(column: str, what: str) -> tuple[str, str]:
+            return "maxjobs" if column == "maxjobspu" else column, what
+
         def unsettled(limits: Limits) -> Limits:
-            return {
-                (c, what): most
-                for (c, what), most in limits.items()
-                if (c.replace("maxjobspu", "maxjobs"), what) not in settled
-            }
+            return {limit: most for limit, most in limits.items() if sort_of(*limit) not in settled}
 
         for name in names:
             for (column, what), most in (own := unsettled(self._qos_named(name).limits)).items():
                 sharers = {"pu": key[1], "pa": key[0]}.get(column[-2:])
                 yield f"the QOS {name}", sharers, column, what, most
-            settled |= {(column.replace("maxjobspu", "maxjobs"), what) for column, what in own}
+            settled |= {sort_of(*limit) for limit in own}
         for above, association in self._lineage(key):
             for (column, what), most in unsettled(association.limits).items():
                 whose = f"the user {above[1]}" if above[1] else f"the account {above[0]}"
@@ -179,20 +175,16 @@ class Owners:
         parents: dict[Key, Key | None] = {}
         totals = Counter[Key | None]()
         for key, each in self._associations.items():
-            above = [
-                k
-                for k, other in self._lineage(each.parent)
-                if other.shares is not None or k == ROOT
-            ]
-            parents[key] = above[0] if above else None
+            lineage = self._lineage(each.parent)
+            with_shares = (at for at, above in lineage if above.shares is not None or at == ROOT)
+            parents[key] = next(with_shares, None)
             totals[parents[key]] += each.shares or 0
-        return [
-            (
-                -1 if (parent := parents[key]) is None else self._places[parent],
-                bool(key[1]),
-                (math.inf if key[1] else 0)
-                if each.shares is None
-                else each.shares / (totals[parent] or 1),
-            )
-            for key, each in self._associations.items()
-        ]
+        tree = []
+        for key, each in self._associations.items():
+            parent, is_a_user = parents[key], bool(key[1])
+            if each.shares is None:
+                part = math.inf if is_a_user else 0
+            else:
+                part = each.shares / (totals[parent] or 1)
+            tree.append((-1 if parent is None else self._places[parent], is_a_user, part))
+        return tree

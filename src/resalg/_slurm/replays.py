@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ from resalg._helpers.requirements import Requirement, term_of
 from resalg._helpers.wording import grouped
 from resalg._readers.sources import faults_at
 from resalg._replay import Events
-from resalg._slurm.asks import Ask, Sizes, ask_from, features_in
+from resalg._slurm.asks import Ask, Sizes, ask_from, features_in, gpu_types_in
+from resalg._slurm.nodes import Node
 from resalg._slurm.owners import ANY_TYPE, Charged, Owners
 from resalg._slurm.scheduler import Controller, Demand, Limit, Measure, Nodes, Priorities, obstacle
 from resalg._slurm.site import Model
@@ -52,8 +53,8 @@ def _texts(trace: Trace, name: str) -> list[str]:
 
 
 def as_submitted(model: Model, trace: Trace) -> Trace:
-    """sacct lists each run of a job that was requeued. Where the replay does its own preempting, the
-    runs that were preempted go, and the last is submitted when the first was."""
+    """sacct lists each run of a job that was requeued. Where the replay does its own preempting,
+    the runs that were preempted go, and the last is submitted when the first was."""
     states = _texts(trace, "state")
     if not model.settings.preempts_by or "PREEMPTED" not in states:
         return trace
@@ -68,30 +69,20 @@ def as_submitted(model: Model, trace: Trace) -> Trace:
 
 
 def in_their_partitions(trace: Trace) -> Trace:
-    """For a scheduler other than Slurm's: each job keeps to its partition, features and GPU type."""
+    """For a scheduler other than Slurm's: a job keeps to its partition, features and GPU type."""
 
-    @lru_cache(None)
-    def confined(
-        task: Task | Request, partition: str, constraint: str, requested: str
-    ) -> Task | Request:
-        types = [
-            key.partition(":")[2] for key in listed_in(requested) if key.startswith("gres/gpu:")
-        ]
+    @cache
+    def confined(task: Task | Request, listed: str, constraint: str, asked: str) -> Task | Request:
+        gpus = [f"gpu.{each}" for each in gpu_types_in(listed_in(asked))]
         terms = [
-            [
-                *[f"partition.{name}"] * bool(name),
-                *(f"feature.{each}" for each in features),
-                *(f"gpu.{each}" for each in types),
-            ]
-            for name in partition.split(",")
+            [*[f"partition.{name}"] * bool(name), *(f"feature.{each}" for each in features), *gpus]
+            for name in listed.split(",")
             for features in features_in(constraint)[0]
         ]
+        if not all(terms) or selector_in(task_of(task)):
+            return task
         selector = tuple(term_of(Requirement(key, "exists") for key in keys) for keys in terms)
-        return (
-            changed(task_of(task), where=selector)
-            if all(terms) and not selector_in(task_of(task))
-            else task
-        )
+        return changed(task_of(task), where=selector)
 
     columns = (_texts(trace, name) for name in ("partition", "constraints", "reqtres"))
     return changed_trace(trace, tasks=map(confined, trace.tasks, *columns))
@@ -102,10 +93,7 @@ class _Choices:
 
     def __init__(self, model: Model) -> None:
         self.model, self.usable, self.gpu_types = model, model.usable_nodes(), dict[str, int]()
-        self.nodes = Nodes([
-            (node.cpus, node.threads, node.mem, node.weight, {self.type_code(k): n for k, n in node.gpus.items()})
-            for node in self.usable
-        ])  # fmt: skip
+        self.nodes = Nodes([self._described(node) for node in self.usable])
         self.owners = Owners(model, self.gpu_types)
         self.members = {
             name: np.array([name in node.partitions for node in self.usable], bool)
@@ -116,15 +104,16 @@ class _Choices:
             for name, count in model.settings.licences.items()
         }
         self.default = [name for name, each in model.partitions.items() if each.is_default][-1:]
-        self.charged, self.sizes = (
-            lru_cache(None)(self.owners.charged),
-            lru_cache(None)(self._sizes),
-        )
-        self.demand, self.having = lru_cache(None)(self._demand), lru_cache(None)(self._having)
-        self.of = lru_cache(None)(self._of)
+        self.charged, self.sizes = cache(self.owners.charged), cache(self._sizes)
+        self.demand, self.having = cache(self._demand), cache(self._having)
+        self.of = cache(self._of)
 
     def type_code(self, name: str) -> int:
         return self.gpu_types.setdefault(name, len(self.gpu_types))
+
+    def _described(self, node: Node) -> tuple[int, int, int, int, dict[int, int]]:
+        gpus = {self.type_code(name): count for name, count in node.gpus.items()}
+        return node.cpus, node.threads, node.mem, node.weight, gpus
 
     def _sizes(self, partition: str) -> Sizes:
         own = [node for node in self.usable if partition in node.partitions]
@@ -149,23 +138,19 @@ class _Choices:
         if not settings.counts_memory:
             ask = ask._replace(mem=0, mem_a_cpu=0)
         having, is_whole = self.having(constraint)
-        unknown = [f"jobs' {other}" for other in ask.others] + [
-            "constraints with brackets or counts"
-        ] * (not is_whole)
-        unknown += [
-            f"the licence {each}, which slurm.conf doesn't list"
-            for each, _ in ask.licences
-            if each not in self.licences
-        ]
-        unknown += ["a Task's own rules, selector and shares"] * (
-            task_of(task) != Task(task_of(task).request)
-        )
-        licences = tuple(
-            (self.licences[each], n) for each, n in ask.licences if each in self.licences
-        )
+        unknown, licences = [f"jobs' {other}" for other in ask.others], []
+        if not is_whole:
+            unknown.append("constraints with brackets or counts")
+        if task_of(task) != Task(task_of(task).request):
+            unknown.append("a Task's own rules, selector and shares")
+        for licence, taken in ask.licences:
+            if licence in self.licences:
+                licences.append((self.licences[licence], taken))
+            else:
+                unknown.append(f"the licence {licence}, which slurm.conf doesn't list")
         gpu_type = self.type_code(ask.gpu_type) if ask.gpu_type else ANY_TYPE
-        number = list(self.members).index(name)
-        return Demand(ask, self.members[name] & having, number, gpu_type, licences), ask, unknown
+        nodes, number = self.members[name] & having, list(self.members).index(name)
+        return Demand(ask, nodes, number, gpu_type, tuple(licences)), ask, unknown
 
     def _why_never(self, demand: Demand, ask: Ask, charged: Charged, name: str) -> str | None:
         if not self.model.partitions[name].is_open:
@@ -173,9 +158,7 @@ class _Choices:
         if ask.nodes > charged.most_nodes:
             return f"it is past MaxNodes of the partition {shown(name)}"
         if (found := obstacle(self.nodes, demand, charged.owner)) is True:
-            return (
-                f"the partition {shown(name)} has too few nodes with its features and room for it"
-            )
+            return f"the partition {shown(name)} has too few nodes with its features and size"
         return None if found is None else f"it is past {found.name}"
 
     def _of(
@@ -188,18 +171,14 @@ class _Choices:
     ) -> list[_Choice] | str:
         """Or why it has none."""
         names = list(dict.fromkeys(listed.split(","))) if listed else self.default
+        if not names:
+            return "it names no partition, and none is the default"
         if not (known := [name for name in names if name in self.members]):
-            return (
-                f"slurm.conf has no partition {shown(listed)}"
-                if listed
-                else "it names no partition, and none is the default"
-            )
+            return f"slurm.conf has no partition {shown(listed)}"
         choices = []
         for name in known:
-            (demand, ask, unknown), charged = (
-                self.demand(task, count, asking, name),
-                self.charged(*owning, self.model.partitions[name]),
-            )
+            demand, ask, unknown = self.demand(task, count, asking, name)
+            charged = self.charged(*owning, self.model.partitions[name])
             why = self._why_never(demand, ask, charged, name)
             choices.append(_Choice((demand, charged.owner), charged.most_time, why, tuple(unknown)))
         return choices
@@ -223,10 +202,9 @@ class _Jobs:
         self.reasons: dict[int, str] = {}
         self.unmodelled: list[tuple[str, str]] = []
         self.limits, self.choices = trace.estimate.tolist(), list[Any]([()] * len(trace))
-        for job, (own, has_no_limit) in enumerate(
-            zip(self._choices(choices), _texts(trace, "timelimit"), strict=True)
-        ):
-            self._choose(job, own, bool(has_no_limit))
+        unlimited = _texts(trace, "timelimit")
+        for job, own in enumerate(self._choices(choices)):
+            self._choose(job, own, bool(unlimited[job]))
         self.groups = self._groups(choices.model.settings.backfills)
         self.numbers = np.array(
             [job for job in _by_id(trace).tolist() if job not in self.reasons], np.intp
@@ -238,12 +216,8 @@ class _Jobs:
             zip(*(_texts(trace, name) for name in names), strict=True)
             for names in (_ASKING, _OWNING)
         )
-        listed = [
-            own if ran in own.split(",") else ran
-            for own, ran in zip(
-                _texts(trace, "partitions"), _texts(trace, "partition"), strict=True
-            )
-        ]
+        partitions = zip(_texts(trace, "partitions"), _texts(trace, "partition"), strict=True)
+        listed = [asked if ran in asked.split(",") else ran for asked, ran in partitions]
         rows = zip(trace.tasks.tolist(), trace.count.tolist(), asking, owning, listed, strict=True)
         for job, row in enumerate(rows):
             try:
@@ -281,7 +255,7 @@ class _Jobs:
         return [jobs for jobs in groups.values() if len(jobs) > 1 and jobs[0] not in self.reasons]
 
     def described(self) -> tuple[Trace, Callable[[int], tuple[Any, ...]]]:
-        """A trace of their times alone, for the simulation; and what the controller asks of each."""
+        """A trace of their times alone, for the simulation; and the rest, for the controller."""
         numbers, trace = self.numbers.tolist(), self.trace
         places = dict(zip(numbers, range(len(numbers)), strict=True))
         submit, eligible, runtime = (
@@ -299,23 +273,18 @@ class _Jobs:
             else number
             for number, (job, time) in enumerate(zip(numbers, submit.tolist(), strict=True))
         ]
+        # Whether the next job is a task of the same array that arrives with it: they get one pass.
         goes_on = np.append(
             (np.diff(arrays) == 0) & (np.diff(eligible) == 0) & (eligible == submit)[1:], False
         )
 
         def describe(number: int) -> tuple[Any, ...]:
             job, (leader, is_last) = numbers[number], parts.get(number, (None, not goes_on[number]))
-            return (
-                submit[number],
-                self.limits[job],
-                runtime[number],
-                arrays[number],
-                self.choices[job],
-                leader,
-                is_last,
-            )
+            times = submit[number], self.limits[job], runtime[number]
+            return *times, arrays[number], self.choices[job], leader, is_last
 
         tasks: Any = all_of(Request(), len(numbers))
+        # The simulation would stop a job at its estimate, and the real limit is the controller's.
         longer = np.minimum(2 * runtime + 1, 1e15)
         return Trace(tasks, eligible, runtime, estimate=longer), describe
 
@@ -330,16 +299,14 @@ def replayed(model: Model, trace: Trace, report: Callable[[int], None] | None) -
     simulation, _ = for_a_scheduler(cluster, times, "first_fit", False)
     priorities = Priorities(model.settings, choices.nodes, choices.owners.tree())
     partitions, origin = list(choices.members.values()), origin_of(trace)
-    Controller(Events(simulation), priorities, model.settings, partitions, describe, origin).run(
-        report
-    )
+    events = Events(simulation)
+    Controller(events, priorities, model.settings, partitions, describe, origin).run(report)
     # The accounting has how long each job really ran, so none is killed here.
     as_run = changed_trace(trace, estimate=np.maximum(trace.estimate, trace.runtime))
     amounts = [task_of(task).request.quantities() for task in tasks_of(trace).values]
     result = renumbered(simulation.result(), jobs.numbers, as_run, amounts, jobs.reasons)
-    return Outcome(
-        result, grouped([*jobs.unmodelled, *_about_the_accounts(model, choices.owners, trace)])
-    )
+    unmodelled = [*jobs.unmodelled, *_about_the_accounts(model, choices.owners, trace)]
+    return Outcome(result, grouped(unmodelled))
 
 
 def _about_the_accounts(model: Model, owners: Owners, trace: Trace) -> Iterator[tuple[str, str]]:

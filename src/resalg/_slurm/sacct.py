@@ -18,8 +18,16 @@ from resalg._slurm import tres
 from resalg._slurm.sacct_columns import FORMAT, HEADINGS, NOT_IN_A_JOBS_ID, SacctColumns, unquoted
 
 _COMMAND = f"sacct -a -X -D -P --format={FORMAT}"
-_LABELS = ("user", "partition", "qos", "state", "constraints")
-_LABELS += ("reqtres", "alloctres", "timelimit", "partitions")
+_LABELS: tuple[str, ...] = (
+    "user",
+    "partition",
+    "qos",
+    "state",
+    "constraints",
+    "reqtres",
+    "alloctres",
+)
+_LABELS += ("timelimit", "partitions")
 _NOT_OF_STEPS = ("user", "partition", "estimate")  # a step's cells are empty
 _NO_LIMIT = ("unlimited", "partition_limit", "invalid")
 _UNFINISHED = ("PENDING", "RUNNING", "SUSPENDED")

@@ -179,7 +179,7 @@ def _own_cluster(
 def associations_in(
     sheet: Sheet, cluster: str, unmodelled: list[tuple[str, str]]
 ) -> tuple[dict[Key, Association], bool]:
-    """Parents come first. Also gives whether accounts may be nested in a way that it doesn't show."""
+    """Parents come first. Also gives whether accounts may be nested without its showing."""
     rows, indents = (
         _own_cluster(list(_rows(sheet, "association", unmodelled)), cluster),
         _indents(sheet),
@@ -202,11 +202,12 @@ def associations_in(
                 "",
             )
             is_inherited = cells.get("share") in ("parent", "2147483647")
+            unknown: list[str] = []
             found[key] = Association(
                 None if key == ROOT else parent,
                 None if is_inherited else _number(cells, "share", 1, sheet.separator),
                 _number(cells, "priority", 0, sheet.separator),
-                _limits(cells, sheet.separator, unknown := []),
+                _limits(cells, sheet.separator, unknown),
                 cells.get("defaultqos", ""),
             )
             above += [(indents.get(row, 0), key)] * (not key[1])
@@ -224,6 +225,7 @@ def _seem_nested(found: Mapping[Key, Association]) -> bool:
 
 def _parents_first(found: dict[Key, Association]) -> dict[Key, Association]:
     def depth(key: Key) -> int:
+        first = key
         for steps in range(_DEEPEST):
             if (parent := found[key].parent) is None:
                 return steps
@@ -231,7 +233,8 @@ def _parents_first(found: dict[Key, Association]) -> dict[Key, Association]:
                 raise ParseError(
                     f"the account {shown(parent[0])} has no row of its own: run {ASSOCIATIONS}"
                 )
-            key = parent
+            if (key := parent) == first:
+                raise ParseError(f"the account {shown(key[0])} is below itself")
         raise LimitExceeded(f"accounts may be nested {_DEEPEST} deep")
 
     return {key: found[key] for key in sorted(found, key=depth)}

@@ -1,7 +1,8 @@
 """Slurm's scheduler, as a client of a simulation. docs/reference/slurm.md has its rules.
 
-It plans on its own tally of each node's room, since most of its questions are about the future. Each
-start is then booked in the ledger, which raises if the two disagree. Start with controller.pxi.
+It plans on its own tally of each node's room, since most of its questions are about the future.
+Each start is then booked in the ledger, which raises if the two disagree.
+Start with controller.pxi.
 """
 
 cimport cython
@@ -15,7 +16,7 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memmove, memset
 
 from resalg._kernels cimport scan
-from resalg._ledger cimport Ints, Mask, mask_of, new_mask, resized, with_headroom, zeroed
+from resalg._ledger cimport Mask, mask_of, new_mask, resized, with_headroom, zeroed
 from resalg._replay cimport AFRESH, DROPPED, Events
 
 from resalg._core import Request

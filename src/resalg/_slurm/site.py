@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from resalg._api.cluster import Cluster
-from resalg._core import Request
+from resalg._core import Request, Resources
 from resalg._errors import ParseError, ResourceError, shown, wrong_type
 from resalg._helpers.requirements import Requirement
 from resalg._helpers.wording import grouped
@@ -64,7 +64,7 @@ class Model:
             )
 
     def _with_those_shown(self, configured: dict[str, Node]) -> dict[str, Node]:
-        """scontrol knows each node's state and use, and slurm.conf, which may be edited, the rest."""
+        """scontrol gives each node's state and use. slurm.conf, which may be edited, the rest."""
         seen: dict[str, Node] = {}
         for name, text in self.files.shown:
             with faults_at(name):
@@ -89,12 +89,8 @@ class Model:
             if like not in nodes:
                 raise ResourceError(f"there is no node {shown(like)} to add more like")
             hostlists.check_count(len(nodes) + count)
-            model = nodes[like]
-            idle = Node(**vars(model) | {"used": model.used - model.used, "unusable": None})
-            nodes |= {
-                name: replace(idle, name=name)
-                for name in hostlists.names_after(like, set(nodes), count)
-            }
+            for name in hostlists.names_after(like, set(nodes), count):
+                nodes[name] = replace(nodes[like], name=name, used=Resources(), unusable=None)
         kept = nodes.keys() - set(self.removed)
         return [
             nodes[name]
@@ -128,9 +124,9 @@ class Model:
         return [node for node in self.nodes if not node.unusable]
 
     def idle_cluster(self) -> Cluster:
-        agents = [node.as_an_agent() for node in self.usable_nodes()]
-        totals = {agent.id: agent.total for agent in agents}
-        return Cluster(totals, attributes={agent.id: agent.attributes for agent in agents})
+        nodes = self.usable_nodes()
+        totals = {node.name: node.total() for node in nodes}
+        return Cluster(totals, attributes={node.name: node.attributes() for node in nodes})
 
 
 class Site:
@@ -138,6 +134,7 @@ class Site:
 
     __module__ = "resalg.slurm"
     __slots__ = ("_model",)
+    _model: Model
 
     def __init__(self, model: Model) -> None:
         self._model = model

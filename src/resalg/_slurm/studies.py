@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -28,9 +29,9 @@ _TRUSTED_PART, _TRUSTED_SECONDS = 0.25, 60
 class Study:
     """What `slurm.replay` returns. `replays` has the site "as it is", and then each what-if.
 
-    `ranges` has, for each of those, the least and the most of each wait and of the slowdown over all
-    its runs. `recorded` is what really happened, if the trace knows. `unmodelled` lists the settings
-    and the jobs that the replays couldn't follow.
+    `ranges` has, for each of those, the least and the most of each wait and of the slowdown over
+    all its runs. `recorded` is what really happened, if the trace knows. `unmodelled` lists the
+    settings and the jobs that the replays couldn't follow.
     """
 
     replays: dict[str, Replay]
@@ -74,6 +75,11 @@ def _run(site: Site, trace: Trace, seed: int, report: Callable[[int], None] | No
     return _Run({name: summary[name] for name in FIGURES}, None if seed else result, unmodelled)
 
 
+def _ranges(runs: list[_Run]) -> dict[str, tuple[float, float]]:
+    figures = {name: [run.figures[name] for run in runs] for name in FIGURES}
+    return {name: (min(each), max(each)) for name, each in figures.items()}
+
+
 def _mean_waits(trace: Trace, result: Replay) -> tuple[float, float] | None:
     ours, real = result.start - trace.submit, trace.started - trace.submit
     has_both = ~np.isnan(ours + real)
@@ -91,23 +97,11 @@ def study_of(
     """The first site is the one as it is. `load` gives the trace that is to be replayed."""
     real = as_submitted(model_of(sites[AS_IT_IS]), trace)
     trace = load(real)
-    done = run_all(
-        [
-            partial(_run, site, trace, seed, report)
-            for site in sites.values()
-            for seed in range(runs)
-        ]
-    )
+    seeded = itertools.product(sites.values(), range(runs))
+    done = run_all([partial(_run, site, trace, seed, report) for site, seed in seeded])
     by_site = {label: done[at * runs : (at + 1) * runs] for at, label in enumerate(sites)}
     replays = {label: own[0].replay for label, own in by_site.items()}
-    ranges = {
-        label: {
-            name: (min(each), max(each))
-            for name in FIGURES
-            if (each := [run.figures[name] for run in own])
-        }
-        for label, own in by_site.items()
-    }
+    ranges = {label: _ranges(own) for label, own in by_site.items()}
     unmodelled = [note for site in sites.values() for note in site.unmodelled]
     unmodelled += [note for own in by_site.values() for note in own[0].unmodelled]
     waits = _mean_waits(trace, replays[AS_IT_IS])

@@ -81,8 +81,6 @@ cdef class Backfill:
                 if reach < machine.queue.length:  # its limits may now keep others from a test
                     reach = end = self.reach_from(at + 1, tests)
             end = self.last_worth_testing(end - 1, at + 1) + 1
-        if self.has_started and self.last_worth_testing(machine.queue.length - 1, reach) >= reach:
-            self.was_cut_short = True
 
     cdef Py_ssize_t reach_from(self, Py_ssize_t first, Py_ssize_t tests) except -1:
         """Unless a job starts, the pass will have used up its tests before this entry."""
@@ -103,7 +101,8 @@ cdef class Backfill:
         return queue.length
 
     cdef int run(self) except -1:
-        self.promises, self.marks, self.has_started, self.was_cut_short = [], set(), False, False
+        self.promises, self.marks, self.has_started = [], set(), False
+        self.was_cut_short = self.machine.queue.length > self.most_tests
         self.make_a_pass()
         self.machine.queue.tidy()
 
@@ -162,7 +161,8 @@ cdef class Backfill:
             start = max(machine.expected_start(job, demand, owner, self.among), time)
             if start == machine.now:
                 if may_start:
-                    self.has_started |= machine.try_to_start(job, demand, owner, self.among) < NO_ROOM
+                    outcome = machine.try_to_start(job, demand, owner, self.among)
+                    self.has_started |= outcome in (STARTED, PREEMPTING)
                     return True
             elif start > later or start == INFINITY:
                 time = later
@@ -176,7 +176,7 @@ cdef class Backfill:
         return True
 
     cdef int plan_together(self, Job job, Demand demand, Owner owner) except -1:
-        """The parts of a heterogeneous job start if they all can. Else each gets its own promise."""
+        """The parts of a heterogeneous job start if they all can. Else each gets a promise."""
         cdef Machine machine = self.machine
         cdef list parts = [(job, demand, owner)], placed = []
         cdef Job part

@@ -22,7 +22,7 @@ cdef class Limit:
     cdef int64_t used
     cdef dict jobs_on  # for NODES, by node. A node counts once, however many jobs it has.
 
-    def __cinit__(self, str name, Measure measure, int64_t most, bint is_for_each, int32_t gpu_type):
+    def __cinit__(self, str name, Measure measure, int64_t most, bint is_for_each, int gpu_type):
         self.name, self.measure, self.most = name, measure, most
         self.is_for_each, self.gpu_type, self.jobs_on = is_for_each, gpu_type, {}
 
@@ -65,24 +65,29 @@ cdef class Owner:
         return other.is_preemptable and self.comes_before(other)
 
     cdef inline double billing(self, Demand demand, int64_t cpus, int64_t nodes) noexcept:
-        cdef double for_cpus = self.weights[0] * cpus, for_gpus = self.weights[2] * demand.gpus * nodes
+        cdef double for_cpus = self.weights[0] * cpus
+        cdef double for_gpus = self.weights[2] * demand.gpus * nodes
         cdef double for_memory = self.weights[1] * (demand.mem * nodes + demand.mem_a_cpu * cpus)
         if self.bills_the_largest:
             return max(for_cpus, for_memory, for_gpus)
         return for_cpus + for_memory + for_gpus
 
 
-cdef inline int64_t asked_of(Limit limit, Demand demand, Owner owner, int64_t cpus, int64_t nodes) noexcept:
+cdef inline int64_t asked_of(
+    Limit limit, Demand demand, Owner owner, int64_t cpus, int64_t nodes
+) noexcept:
     """By a job of so many cpus and nodes."""
     if limit.measure == JOBS:
         return 1
     if limit.measure == CPUS:
         return cpus
     if limit.measure == MEMORY:
-        return <int64_t>min(<double>demand.mem * nodes + demand.mem_a_cpu * cpus, 1e18)
+        return <int64_t>min(<double>demand.mem * nodes + demand.mem_a_cpu * cpus, MOST_AMOUNT)
     if limit.measure == GPUS:
         return demand.gpus * nodes * (limit.gpu_type in (ANY_TYPE, demand.gpu_type))
-    return nodes if limit.measure == NODES else <int64_t>min(owner.billing(demand, cpus, nodes), 1e18)
+    if limit.measure == NODES:
+        return nodes
+    return <int64_t>min(owner.billing(demand, cpus, nodes), MOST_AMOUNT)
 
 
 cdef Limit limit_against(Demand demand, Owner owner, int64_t cpus, Nodes placed):
@@ -159,7 +164,9 @@ cdef class Job:
             if limit.is_for_each:
                 continue
             if limit.measure != NODES:
-                limit.used += step * asked_of(limit, self.demand, self.owner, self.cpus, self.piece_count)
+                limit.used += step * asked_of(
+                    limit, self.demand, self.owner, self.cpus, self.piece_count
+                )
                 continue
             for i in range(self.piece_count):
                 if jobs := limit.jobs_on.pop(self.pieces[i].node, 0) + step:

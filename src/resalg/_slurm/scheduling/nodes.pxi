@@ -5,6 +5,7 @@ cdef enum:
     ANY_TYPE = -1
 
 MOST_GPU_TYPES = GPU_TYPES
+cdef double MOST_AMOUNT = 1e18  # past any limit or node, and still an int64_t
 
 
 cdef struct Room:
@@ -215,6 +216,7 @@ cdef class Nodes:
         """Fills `pieces`."""
         cdef Py_ssize_t stretches = self.find_stretches(demand, rooms, among), at, smallest
         cdef int64_t nodes = demand.count, cpus = demand.cpus
+        cdef const int32_t* offers = self.offers
         cdef Stretch* stretch
         self.piece_count = 0
         while nodes > 0 or cpus > 0 and demand.spills:
@@ -222,7 +224,7 @@ cdef class Nodes:
                 return False
             smallest = -1
             for at in range(stretch.first, stretch.first + stretch.size * (nodes <= 1)):
-                if self.offers[at] >= cpus and (smallest < 0 or self.offers[at] < self.offers[smallest]):
+                if offers[at] >= cpus and (smallest < 0 or offers[at] < offers[smallest]):
                     smallest = at
             at = stretch.first if smallest < 0 else smallest
             while at < stretch.first + stretch.size and (nodes > 0 or cpus > 0 and demand.spills):
@@ -235,14 +237,19 @@ cdef class Nodes:
         """Adds a piece, and gives how many of the job's cpus that covers."""
         cdef const Node* node = self.nodes + at
         cdef Piece* piece = self.pieces + self.piece_count
-        cdef int64_t covered = min(self.offers[at], max(cpus, 1)) if demand.spills else demand.cpus_each
+        cdef int64_t covered = demand.cpus_each, mem
         cdef int32_t gpus = demand.gpus
         cdef int k
+        if demand.spills:
+            covered = min(self.offers[at], max(cpus, 1))
         self.piece_count += 1
         memset(piece, 0, sizeof(Piece))
         piece.node, piece.taken.gpus = <int32_t>at, gpus
-        piece.taken.cpus = node.whole.cpus if demand.is_exclusive else rounded_up(covered, node.threads)
-        piece.taken.mem = min(demand.mem + <int64_t>(demand.mem_a_cpu * piece.taken.cpus), rooms[at].mem)
+        piece.taken.cpus = node.whole.cpus
+        if not demand.is_exclusive:
+            piece.taken.cpus = rounded_up(covered, node.threads)
+        mem = demand.mem + <int64_t>min(demand.mem_a_cpu * piece.taken.cpus, MOST_AMOUNT)
+        piece.taken.mem = min(mem, rooms[at].mem)
         for k in range(GPU_TYPES if gpus else 0):
             if demand.gpu_type == ANY_TYPE or node.types[k] == demand.gpu_type:
                 piece.taken.by_type[k] = min(gpus, <int32_t>rooms[at].by_type[k])

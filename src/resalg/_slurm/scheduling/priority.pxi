@@ -44,7 +44,7 @@ cdef class Priorities:
     cdef int32_t rank, unranked  # while they are ranked
 
     def __cinit__(self, settings, Nodes nodes not None, list associations not None):
-        """Each association is (its parent's index, whether it is a user, its part of the shares)."""
+        """Each association is (its parent's index, whether it is a user, its part of shares)."""
         cdef Association* each
         cdef Py_ssize_t at
         self.nodes, self.is_multifactor, self.refreshed = nodes, settings.is_multifactor, -INFINITY
@@ -92,7 +92,8 @@ cdef class Priorities:
             at = self.tree[at].parent
 
     cdef inline bint is_due(self, double now) noexcept:
-        return self.is_multifactor and floor(now / self.period) > floor(self.refreshed / self.period)
+        cdef double period = self.period
+        return self.is_multifactor and floor(now / period) > floor(self.refreshed / period)
 
     cdef void refresh(self, list running, double now) noexcept:
         cdef double left = pow(self.decay, now - self.refreshed)

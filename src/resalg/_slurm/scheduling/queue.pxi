@@ -2,7 +2,8 @@
 
 
 cdef struct Entry:
-    PyObject* job  # borrowed, as are the next two: the controller keeps a job until it is dropped here
+    # The objects are borrowed. The controller keeps a job for as long as it has an entry.
+    PyObject* job
     PyObject* demand
     PyObject* owner
     double priority
@@ -96,7 +97,8 @@ cdef class Queue:
         job.is_waiting = False
 
     cdef int tidy(self) except -1:
-        cdef Py_ssize_t going = sum([len((<Job>job).choices) for job in self.leavers]), kept = 0, at = 0
+        cdef Py_ssize_t going = sum([len((<Job>job).choices) for job in self.leavers])
+        cdef Py_ssize_t kept = 0, at = 0
         while at - kept < going:
             if (<Job>self.entries[at].job).is_waiting:
                 self.entries[kept] = self.entries[at]

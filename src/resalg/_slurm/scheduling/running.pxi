@@ -16,6 +16,10 @@ cdef struct Due:  # what a forecast needs to pass over a running job, kept apart
     int32_t node  # -1 if it has several
 
 
+cdef tuple importance(Job job):
+    return job.owner.victim_rank, job.piece_count, job.number
+
+
 @cython.final
 @cython.no_gc
 cdef class Machine:
@@ -110,7 +114,8 @@ cdef class Machine:
         """For a job that is within its limits by the cpus that it last had."""
         cdef list victims = None
         if not self.place(job, demand, self.nodes.free, among):
-            victims = None if owner.outranks is None else self.victims_for(job, demand, owner, among)
+            if owner.outranks is not None:
+                victims = self.victims_for(job, demand, owner, among)
             if victims is None:
                 return NO_ROOM
         if limit_against(demand, owner, job.cpus, self.nodes) is not None:
@@ -139,7 +144,7 @@ cdef class Machine:
         cdef Mask chosen = new_mask(self.nodes.size, False)
         cdef Room* rooms
         cdef Job each
-        candidates.sort(key=lambda other: ((<Job>other).owner.victim_rank, (<Job>other).piece_count, (<Job>other).number))
+        candidates.sort(key=lambda other: importance(other))
         for tries in range(self.reorders + 2):
             rooms, gone = self.nodes.copy_of_free(), 0
             while not (gone and self.nodes.has_room(demand, rooms, among)):
