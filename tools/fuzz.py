@@ -16,17 +16,19 @@ from pathlib import Path
 from typing import Any
 
 import atheris
+import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 with atheris.instrument_imports(include=["resalg"]):
     import resalg
-    from resalg import ResourceError, Resources
+    from resalg import ResourceError, Resources, slurm
     from resalg._formats.proto import forget_kinds
     from resalg._helpers.dict_form import FORMATS
     from resalg._kubernetes.quantity import billionths
     from resalg._readers import yaml_text
     from resalg._readers.tables import agents, tasks
+    from resalg._slurm import hostlists
     from resalg._snapshots import read
     from resalg.messages import Offer
 
@@ -238,6 +240,21 @@ def trace(data: bytes) -> None:
         ).summary()
 
 
+def slurm_site(data: bytes) -> None:
+    """Files with a form feed between them. The last is the accounting, if it reads as that."""
+    if b"include" in data.lower():  # it would read whatever files are on the machine
+        return
+    *files, last = data.split(b"\f")
+    try:
+        jobs = resalg.read_trace(io.BytesIO(last))
+    except ResourceError:
+        jobs, files = resalg.read_trace(io.StringIO(SLURM_JOBS)), [*files, last]
+    site = slurm.read_site(*map(io.BytesIO, files))
+    assert pickle.loads(pickle.dumps(site)) == site
+    result = slurm.replay(site, jobs).replays["as it is"]
+    assert np.isnan(result.start).sum() == len(result.never_started())
+
+
 def wire(data: bytes) -> None:
     """A kind that is known by its bytes must be read as protobuf's parser would read it."""
 
@@ -334,6 +351,32 @@ SACCTS = [
     ",JobID,Submit,Eligible,ElapsedRaw,ReqTRES,NodeList\n"
     "0,3.0,9,12,5,cpu=1,n1\n1,3.0,10,,1,cpu=1,\n",
 ]
+SLURM_CONF = """\
+AccountingStorageEnforce=limits
+PreemptType=preempt/qos
+PreemptMode=REQUEUE
+PriorityWeightFairshare=9 PriorityWeightJobSize=5 PriorityDecayHalfLife=1-0
+SchedulerParameters=bf_window=60,bf_max_job_test=2,bf_resolution=9,default_queue_depth=1
+Licenses=cad:1
+NodeName=DEFAULT CPUs=4 ThreadsPerCore=2 RealMemory=4k Features=x
+NodeName=c[1-2,04] Gres=gpu:a:2 Weight=3
+PartitionName=p Nodes=ALL Default=YES MaxTime=1:00:00 TRESBillingWeights=CPU=1,Mem=0.5G
+PartitionName=q Nodes=c1 PriorityTier=2 OverSubscribe=EXCLUSIVE QOS=high
+"""
+SLURM_TABLES = [
+    "Account|User|Share|GrpTRES|MaxJobs\nroot||1||\n lab||parent|node=2|\n  lab|u|2|cpu=9|2\n",
+    "Name|Priority|Preempt|UsageFactor|MaxTRESPU\nnormal|0||1.5|mem=9G\nhigh|9|normal|1|\n",
+    "NodeName=c2 CPUAlloc=2 CPUTot=4 Gres=gpu:a:2 GresUsed=gpu:a:1(IDX:0) RealMemory=9 AllocMem=1"
+    " State=MIXED Partitions=p AllocTRES=cpu=2\n",
+]
+SLURM_JOBS = """\
+JobID|User|Account|Partition|QOS|Submit|Eligible|ElapsedRaw|Timelimit|ReqTRES|AllocTRES|Constraints
+1_1|u|lab|p|normal|0|0|600|20:00|cpu=6,mem=1G,node=1|cpu=6,mem=1G,node=2|x
+1_2|u|lab|p|normal|0|0|900|20:00|cpu=2,gres/gpu:a=1,license/cad=1|cpu=2,gres/gpu=1,node=1|x&(x)
+2+0|u|lab|p|normal|5|5|60|10:00|cpu=4,node=1|cpu=4,node=1|
+2+1|u|lab|q|high|5|5|60|10:00|cpu=1,node=1|cpu=4,node=1|
+3|v|lab|p|high|9|600|60|UNLIMITED|cpu=8,node=2|cpu=8,node=2|
+"""
 OFFER = Offer(resources=resalg.to_proto(Resources(RICH)))
 RESERVE = resalg.operation_to_proto(
     resalg.operations.reserve(Resources(cpus=1), resalg.Reservation("a", labels={"k": "v"}))
@@ -346,6 +389,7 @@ TARGETS: dict[str, tuple[Callable[[bytes], None], list[Any]]] = {
     "table": (table, TABLES),
     "trace": (trace, TRACES),
     "sacct": (trace, SACCTS),
+    "slurm": (slurm_site, ["\f".join([SLURM_CONF, *SLURM_TABLES, SLURM_JOBS]), SLURM_CONF]),
     "manifest": (manifest, [YAML, *map(json.dumps, MANIFESTS)]),
     "selector": (selector, SELECTORS),
     "bytes": (offer_bytes, [*LABELLED, OFFER.SerializePartialToString()]),
@@ -357,7 +401,7 @@ TARGETS: dict[str, tuple[Callable[[bytes], None], list[Any]]] = {
 def main() -> None:
     target, seeds = TARGETS[sys.argv[1]]
     warnings.simplefilter("ignore", resalg.SnapshotWarning)
-    tasks.MAX_TASKS = agents.MAX_AGENTS = 1000  # more are no fault, only slow
+    tasks.MAX_TASKS = agents.MAX_AGENTS = hostlists.MAX_NODES = 1000  # more are no fault, only slow
     yaml_text.MAX_EXPANSION = 1 << 16
 
     def run(data: bytes) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 from sync_stub_docs import stub_path
 
 import resalg
-from resalg import Request, Resources, operations, planning
+from resalg import Request, Resources, operations, planning, slurm
 from resalg._cli.main import build_parser
 from resalg._cli.main import main as run_command
 from resalg._formats.arrow_in import EXTENSION_METADATA
@@ -25,7 +25,7 @@ from resalg._pickling import FORMAT_VERSION
 
 DATA = Path(__file__).parent.parent / "tests/data"
 SURFACE = DATA / "public_surface.json"
-MODULES = {"operations": operations, "planning": planning}
+MODULES = {"operations": operations, "planning": planning, "slurm": slurm}
 OPERATORS = {
     f"__{name}__"
     for name in "add radd sub and or contains len iter getitem bool".split()  # noqa: SIM905
@@ -81,6 +81,8 @@ def signature_of(name: str, value: Any) -> list[str] | None:
         "planning.Purchase",
         "planning.Rollout",
         "planning.Scenario",
+        "slurm.Site",
+        "slurm.Study",
     )
     is_error = isinstance(value, type) and issubclass(value, Exception)
     if not callable(value) or is_returned_only or is_error or name.endswith("__"):
@@ -212,6 +214,9 @@ def specimens() -> dict[str, Any]:
     wired.accounts.set("any", waiting=True)
     provided = resalg.Resource("cpus", 1, provider_id="rp")
     array = resalg.ResourceArray([held, None, provided, *["cpus:1.5; ports:[1-9]; d:{x}"] * 9])
+    files = "NodeName=c[1-2] CPUs=2\nPartitionName=p Nodes=ALL Default=YES\n"
+    site = slurm.read_site(*map(io.StringIO, [files, "Account|User|Share\nroot|a|2\n"]))
+    larger = site.with_nodes({"c1": 1})
     inactive = {"id": "t", "active": False}
     return {
         "Resources": held,
@@ -261,6 +266,8 @@ def specimens() -> dict[str, Any]:
         "Replay with a preemption": simulation.result(),
         "ResourceArray": array,
         "cluster from arrays": resalg.Cluster.from_arrays(array, array.named("ports")),
+        "slurm.Site": larger,
+        "slurm.Study": slurm.replay(site, detailed[:2], {"larger": larger}, runs=1),
         "error": resalg.InsufficientResources("short", resalg.Quantities(cpus=1)),
     }
 

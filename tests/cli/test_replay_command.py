@@ -51,7 +51,9 @@ def test_start_times_as_csv_under_a_higher_load(run):
 def test_a_job_that_can_never_start_is_reported(run, form):
     status, out, _ = run("--where", "zone=x", "--by", "account", "--format", form)
     expected = {"json": '"never_started": 2', "csv": "long,x,fcfs,none,first-fit,0,,"}
-    assert status == 1 and expected.get(form, "long, wide") in out and "NaN" not in out
+    named = "long: ", "wide: "  # each with its own reason
+    assert all(each in out for each in ([expected[form]] if form in expected else named))
+    assert status == 1 and "NaN" not in out
 
 
 def test_only_a_header_can_stand_for_the_cluster(run):
@@ -64,3 +66,18 @@ def test_plot(run, tmp_path, zone):
     pytest.importorskip("matplotlib")
     assert run("--plot", "out.png", "--where", f"zone={zone}")[0] == 1
     assert (tmp_path / "out.png").stat().st_size
+
+
+def test_what_really_happened_is_shown_beside_the_replay_and_by_user(run, tmp_path):
+    rows = "name,cpus,submit,start,runtime,user", "a,2,0,10,5,u", "b,2,0,30,5,v", "c,3,0,50,5,v"
+    (tmp_path / "jobs.csv").write_text("\n".join([*rows, ""]))
+    status, out, _ = run("--by", "user", "--format", "json")
+    found = json.loads(out)
+    assert [(each["user"], each["mean_wait"]) for each in found["recorded"]["users"]] == [
+        ("u", 10),
+        ("v", 40),
+    ]
+    (unstarted,) = found["replays"][0]["unstarted"]
+    assert (status, unstarted["jobs"]) == (1, ["c"])
+    assert f"c: {unstarted['why']}" in run()[1]
+    assert "--by partition: the trace has no such column" in run("--by", "partition")[2]

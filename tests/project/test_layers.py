@@ -31,6 +31,7 @@ SHARED_MEMBERS = {"_exact", "_named", "_names", "_of", "_pairs", "_sheet", "_spl
 KUBERNETES_WORDS = re.compile(
     r"kubernetes\.io|k8s\.io|\b(Deployment|StatefulSet|DaemonSet|ReplicaSet|PodDisruptionBudget)"
 )
+SLURM_WORDS = re.compile(r"Slurm|TRES|QOS")
 
 
 def part_of(path):
@@ -93,13 +94,14 @@ def test_nothing_above_the_api_reads_private_members():
 
 
 @pytest.mark.parametrize("part", ["_core", *sorted(ENGINE), "_api", "_simulation", "_planning"])
-def test_the_engine_and_planning_know_no_kubernetes(part):
+def test_the_engine_and_planning_know_neither_kubernetes_nor_slurm(part):
     paths = [path for path in sources(".py", ".pyx", ".pxd", ".pxi") if part_of(path) == part]
     assert paths
     for path in paths:
         text = path.read_text()
         assert "_kubernetes" not in imported_by(text), path.name
         assert not KUBERNETES_WORDS.search(text), path.name
+        assert "_slurm" not in imported_by(text) and not SLURM_WORDS.search(text), path.name
 
 
 def cimported_by(text):

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import slurm_sites
 
 import resalg
 import resalg.planning
@@ -222,6 +223,14 @@ def replays(number):
     assert resalg.replay(Cluster({"a": "cpus:4"}), crowd, backfill=backfill).start[0] == 0
 
 
+def under_slurm(number):
+    conf = f"PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n{slurm_sites.nodes(2)}"
+    site = slurm_sites.site(f"{conf}PartitionName=q{number} Nodes=ALL PriorityTier=2")
+    job = slurm_sites.job
+    jobs = job(user=f"u{number}"), job(nodes=2), job(runtime=1), job(5, partition=f"q{number}")
+    assert slurm_sites.starts(site, *jobs)[2:] == [0, 5]
+
+
 def what_ifs(number):
     cluster = Cluster(dict.fromkeys("abc", "cpus:4"))
     task = Task(Request(cpus=2), labels={"n": number}, rules=[resalg.Apart(None)])
@@ -245,11 +254,12 @@ def arrays(number):
 
 
 WORK = [fresh_values, failures, ledger_changes, decisions, accounts_and_rows_in_place, replays]
+HEAVY_WORK = [
+    pytest.param(each, marks=pytest.mark.heavy) for each in (what_ifs, arrays, under_slurm)
+]
 
 
-@pytest.mark.parametrize(
-    "work", [*WORK, *(pytest.param(each, marks=pytest.mark.heavy) for each in (what_ifs, arrays))]
-)
+@pytest.mark.parametrize("work", WORK + HEAVY_WORK)
 def test_memory_stays_flat(work):
     numbers = itertools.count(10**9)
     with traced() as held:
@@ -473,5 +483,32 @@ def test_a_failed_allocation_in_a_replay_gives_no_other_answer(tasks, way, in_a_
         try:
             assert starts(nth) == expected
         except MemoryError:
+            failed += 1
+    assert failed
+
+
+def test_a_failed_allocation_under_slurm_gives_no_other_answer(monkeypatch):
+    testcapi, job, failed = pytest.importorskip("_testcapi"), slurm_sites.job, 0
+    conf = f"PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n{slurm_sites.nodes(2)}"
+    site = slurm_sites.site(f"{conf}PartitionName=q Nodes=ALL PriorityTier=2")
+    jobs = job(), job(nodes=2), job(runtime=1), job(5, partition="q"), *[job(cpus=1)] * 20
+    expected, real = slurm_sites.starts(site, *jobs), resalg._slurm.replays.Controller
+
+    class Failing:
+        def __init__(self, *arguments):
+            self.controller = real(*arguments)
+
+        def run(self, report):
+            testcapi.set_nomemory(nth, nth + 1)
+            try:
+                self.controller.run(report)
+            finally:
+                testcapi.remove_mem_hooks()
+
+    monkeypatch.setattr(resalg._slurm.replays, "Controller", Failing)
+    for nth in range(0, 1500, 3):  # noqa: B007
+        try:
+            assert slurm_sites.starts(site, *jobs) == expected
+        except (MemoryError, SystemError):  # NumPy reports some as the latter
             failed += 1
     assert failed
