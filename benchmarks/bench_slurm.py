@@ -92,6 +92,7 @@ CASES = {
     "ten times the users": {"users": 2000},
     "nearly every job differs": {"sizes": 3000},
     "20,000 jobs at 100% load": {"jobs": 20_000, "load": 1},
+    "20,000 jobs at 130% load": {"jobs": 20_000, "load": 1.3},
 }
 
 

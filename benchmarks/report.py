@@ -17,6 +17,7 @@ Run = dict[str, Any]
 ON_THE_PAGE = {
     *("values", "sum", "cluster", "placement", "decisions", "allocator"),
     *("replay", "replay_variation", "reading_sacct", "release", "losses", "removable", "arrays"),
+    "slurm",
 }
 
 
@@ -115,6 +116,17 @@ def replays(runs: dict[str, list[Run]]) -> dict[str, str]:
     }
 
 
+def slurm(runs: dict[str, list[Run]]) -> dict[str, str]:
+    rows = [
+        [
+            *(run["label"], cells(run)[0], f"{rounded(1 / speedup(run, 'json.loads'))}x"),
+            f"{run['peak'] / 1e6:.0f} MB" if run["peak"] else "",
+        ]
+        for run in runs["slurm"]
+    ]
+    return {"slurm": table(["", "per job", "over json.loads", "peak"], rows)}
+
+
 def what_ifs(runs: dict[str, list[Run]]) -> dict[str, str]:
     releases = [
         run | {"label": "a release of 20 workloads and 500 pods", "outcome": run["verdict"]}
@@ -150,6 +162,7 @@ def tables(runs: dict[str, list[Run]], machine: dict[str, Any]) -> dict[str, str
         **arrays(runs),
         **decisions(runs),
         **replays(runs),
+        **slurm(runs),
         **what_ifs(runs),
     }
 

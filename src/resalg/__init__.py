@@ -7,7 +7,7 @@ import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {  # of the names that aren't in _public.py
     "ResourceArray": "_api.array",
