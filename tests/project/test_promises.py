@@ -76,7 +76,7 @@ def test_nothing_is_public_by_accident():
     assert promises.surface().keys() == RECORDED.keys(), "if it is meant, run `make stubs`"
     for module in (resalg, resalg.operations, messages):
         public = {name for name in dir(module) if not name.startswith("_")}
-        assert public - {"messages", "pandas", "planning"} == set(module.__all__)
+        assert public - {"messages", "pandas", "planning", "slurm"} == set(module.__all__)
 
 
 def test_every_public_name_has_a_docstring():

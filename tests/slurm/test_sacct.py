@@ -230,3 +230,9 @@ def test_a_mapping_changes_only_its_own_column(mapping, wanted, account, runtime
 def test_a_file_that_cant_be_read_rightly_gets_its_true_cause(lines, cause):
     with pytest.raises(ParseError, match=cause):
         quietly(*lines)
+
+
+def test_a_submit_line_begins_with_its_command():
+    rows = "1|90000|5|1||sbatch -p x,y --wrap=a | b", "2|90000|5|1|a|b|/bin/srun -C a|b -px"
+    labels = quietly("JobID|Submit|ElapsedRaw|NCPUS|Constraints|SubmitLine", *rows).labels
+    assert (labels["constraints"].tolist(), labels["partitions"][0]) == ([None, "a|b"], "x,y")

@@ -49,7 +49,7 @@ def test_a_job_that_waits_withholds_its_partitions_nodes_and_no_others():
 def test_cpus_go_in_whole_cores_and_memory_counts_unless_the_site_says_otherwise():
     threaded, three = nodes(more="ThreadsPerCore=2"), [job(cpus=1)] * 3
     assert starts(site(threaded), *three) == [0, 0, 10]
-    assert starts(site(f"SelectTypeParameters=CR_CPU_Memory\n{threaded}"), *three) == [0, 0, 0]
+    assert starts(site(f"SelectTypeParameters=CR_CPU_Memory\n{threaded}"), *three) == [0, 0, 10]
     large = [job(cpus=1, mem=3000)] * 2
     assert starts(site(nodes()), *large) == [0, 10]
     assert starts(site(f"SelectTypeParameters=CR_Core\n{nodes()}"), *large) == [0, 0]
@@ -68,6 +68,13 @@ def test_constraints(constraint, expected):
 def test_a_job_in_two_partitions_takes_the_first_with_room():
     conf = f"{TWO}PartitionName=a Nodes=c1\nPartitionName=b Nodes=c2"
     assert starts(site(conf), *[job(partition="a", partitions="a,b")] * 3) == [0, 0, 10]
+
+
+def test_a_partition_that_might_refuse_such_a_job_is_named():
+    conf = f"{TWO}PartitionName=a Nodes=c1\nPartitionName=b Nodes=c2 AllowAccounts=x"
+    assert slurm.replay(site(conf), trace(job(partition="b"))).unmodelled == ()
+    (note,) = slurm.replay(site(conf), trace(job(partition="a", partitions="a,b"))).unmodelled
+    assert "may use b" in note
 
 
 def test_a_heterogeneous_jobs_parts_start_together():
@@ -214,6 +221,7 @@ def test_a_job_that_can_never_start_is_named_and_holds_nobody_up(wanted, why):
         (job(account="lab", user="w"), "association isn't listed.*w in lab"),
         (job(qos="odd"), "QOS isn't listed.*odd"),
         (job(reqtres="cpu=4,gres/fpga=1"), "gres/fpga"),
+        (job(reqtres="cpu=4,gres/gpumem=1"), "gres/gpumem"),
         (job(reqtres="cpu=4,license/cad=1"), "licence cad"),
         (job(constraints="[x|y]"), "brackets"),
         (job(nodes=2, alloctres="cpu=2,node=2,gres/gpu=3"), "GPUs, where their nodes"),

@@ -49,6 +49,8 @@ def test_host_lists(listed, names):
         ("Sockets=2 CoresPerSocket=3 ThreadsPerCore=2 RealMemory=1k", "cpus:12; mem:1024"),
         ("Boards=2 SocketsPerBoard=2 CoresPerSocket=3", "cpus:12; mem:1"),
         ("Procs=8 ThreadsPerCore=2 CoreSpecCount=1 RealMemory=9 MemSpecLimit=2", "cpus:6; mem:7"),
+        ("Sockets=2 CoresPerSocket=4 ThreadsPerCore=2 CPUs=64 Weight=-1", "cpus:16; mem:1"),
+        ("Sockets=2 CoresPerSocket=4 ThreadsPerCore=2 CPUs=8", "cpus:8; mem:1"),
         ("CPUs=8 CpuSpecList=0-1,7", "cpus:5; mem:1"),
         ('Gres="gpu:a100:2,gpu:t4:1,gpu,shard:9,gpu:x:no_consume:4"', "cpus:1; mem:1; gpus:4"),
     ],
@@ -87,7 +89,7 @@ def test_an_include_is_read_in_its_place_or_from_a_copy_beside_the_file(tmp_path
     (tmp_path / "more/a.conf").write_text("NodeName=a\n")
     (tmp_path / "lab.conf").write_text("NodeName=b\nNodeName=DEFAULT CPUs=9\n")
     lines = "ClusterName=lab", "NodeName=DEFAULT CPUs=2", "include more/*.conf"
-    lines += (f"Include {tmp_path}/elsewhere/%c.conf", "NodeName=c")
+    lines += (f"Include {tmp_path}/elsewhere/%c*.conf", "NodeName=c")
     (conf := tmp_path / "slurm.conf").write_text("\n".join(lines))
     cluster = slurm.read_site(conf).cluster()
     assert [cluster[name].total.cpus for name in "abc"] == [2, 2, 9]
@@ -98,7 +100,7 @@ def test_an_include_is_read_in_its_place_or_from_a_copy_beside_the_file(tmp_path
     with pytest.raises(LimitExceeded, match="include itself"):
         slurm.read_site(conf)
     (tmp_path / "lab.conf").unlink()
-    with pytest.raises(ParseError, match=r"slurm\.conf: line 4: there is no file"):
+    with pytest.raises(ParseError, match=r"^[^:]*slurm\.conf: line 4: there is no file"):
         slurm.read_site(conf)
 
 
@@ -162,7 +164,10 @@ def test_what_is_not_modelled_is_named(conf, named):
 
 
 def test_harmless_settings_are_not():
-    conf = "SlurmctldPort=6817\nAuthType=auth/munge\nSchedulerParameters=bf_continue\n"
+    conf = (
+        "SlurmctldPort=6817\nAuthType=auth/munge\nSchedulerParameters=bf_continue,bf_interval=60s\n"
+    )
+    conf += "PartitionName=DEFAULT MaxNodes=-1 TRESBillingWeights=CPU=.0357142857142857,Mem=9e-5,\n"
     assert site(conf + nodes(more="NodeAddr=x TmpDisk=1")).unmodelled == ()
 
 
@@ -185,6 +190,18 @@ def test_scontrol_shows_what_is_free(on_one_line):
     assert read_snapshot(io.StringIO(text)).cluster.capacity(Request(gpus=1)).sum() == 2
 
 
+@pytest.mark.parametrize(
+    ("shared", "free"), [("shard:0", 2), ("shard:a100:5(5/8,0/8)", 1), ("shard:5", 0), ("mps:1", 1)]
+)
+def test_a_gpu_that_is_shared_out_is_not_free(shared, free):
+    text = shown(gpus=0).replace("(IDX:0)", f"(IDX:N/A),{shared}")
+    assert read_cluster(io.StringIO(text))["g1"].free.gpus == free
+
+
+def test_a_node_that_one_user_owns_has_nothing_free():
+    assert not read_cluster(io.StringIO(shown().replace("Weight=1", "Owner=u(1)")))["g1"].free
+
+
 def test_scontrol_must_show_the_gpus_in_use_and_all_of_a_node():
     with pytest.raises(ParseError, match="line 1: .*scontrol -d show node"):
         read_cluster(io.StringIO(shown().replace("GresUsed", "Other")))
@@ -195,6 +212,7 @@ def test_scontrol_must_show_the_gpus_in_use_and_all_of_a_node():
 def test_scontrol_beside_slurm_conf_takes_out_the_drained():
     found = site(nodes(2), shown("c1", "IDLE+DRAIN") + shown("c2"))
     assert starts(found, job(), job()) == [0, 10]
+    assert len(site(nodes(1, "State=FUTURE"), shown("c1")).cluster()) == 1
 
 
 @pytest.mark.parametrize(
@@ -246,6 +264,7 @@ def test_accounts_that_seem_nested_need_the_tree():
         ("Account|User|Share|ParentName\na||1|b\nb||1|a", "the account .a. is below itself"),
         ("Cluster|Account|User|Share\nx|a||1\ny|a||1", "several clusters"),
         ("   Cluster    Account       User\n---------- ---------- ----------", "add -P"),
+        ("NodeName=c1 Name=gpu File=/dev/nvidia0", "gres.conf, which isn't needed"),
         ("id,cpus\na,1", "not slurm.conf"),
     ],
 )

@@ -11,7 +11,7 @@ from importlib import resources
 import pytest
 from slurm_sites import job, nodes, site, trace
 
-from resalg import ResourceError, read_trace, slurm
+from resalg import Request, ResourceError, Trace, read_trace, slurm
 from resalg._cli.main import main
 
 SITE = ["slurm.conf", "assoc.txt", "qos.txt"]
@@ -69,6 +69,10 @@ def test_bad_arguments():
         (lambda: one.with_nodes({"c2": 1}), ResourceError),
         (lambda: one.with_nodes({"c1": -1}), ResourceError),
         (lambda: one.with_nodes({"c1": 10**30}), ResourceError),
+        (
+            lambda: site("NodeName=x\nNodeName=y\nPartitionName=p Nodes=x").with_nodes({"y": 1}),
+            ResourceError,
+        ),
         (slurm.read_site, ResourceError),
     ]:
         with pytest.raises(error):
@@ -94,9 +98,20 @@ def test_json_and_csv(run):
     assert len(rows) == now["jobs"] and all(row["start"] == row["recorded"] for row in rows)
 
 
-@pytest.mark.parametrize("form", ["table", "json", "csv"])
-def test_a_replay_far_from_the_record_is_not_to_be_trusted(run, form):
-    status, out, err = run(*REPLAY, "--format", form, edit=("slurm.conf", "a100:4", "a100:40"))
+def test_the_check_against_the_record_is_at_the_real_load(run):
+    assert json.loads(run(*REPLAY, "--load", "2", "--format", "json")[1])["trusted"]
+
+
+def test_a_long_hold_does_not_hide_a_wrong_wait():
+    held = Trace([Request(cpus=1)], 0, 60, eligible=[86_400], started=[90_000])
+    assert slurm.replay(site(nodes()), held).is_trusted is False
+
+
+@pytest.mark.parametrize(("form", "load"), [("table", "1"), ("json", "1"), ("csv", "1.01")])
+def test_a_replay_far_from_the_record_is_not_to_be_trusted(run, form, load):
+    status, out, err = run(
+        *REPLAY, "--format", form, "--load", load, edit=("slurm.conf", "a100:4", "a100:40")
+    )
     assert status == 1 and (out if form == "table" else err).count("Don't trust the what-ifs") == 1
 
 
@@ -140,7 +155,49 @@ def test_capacity_on_the_settings_alone(run, where, copies):
     assert (status, json.loads(out)["tasks"][0]["copies"]) == (0, copies)
 
 
-def test_part_of_a_core_is_a_doubt(run):
-    edit = "slurm.conf", "ThreadsPerCore=1", "ThreadsPerCore=2"
-    status, out, err = run("capacity", "slurm.conf", "--task", "cpus:1", edit=edit)
-    assert status == 1 and "whole cores" in out + err
+CPU, GPU = ["--where", "partition=cpu"], ["--where", "partition=gpu"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "task", "said"),
+    [
+        ("ThreadsPerCore=1", "ThreadsPerCore=2", "cpus:1", "whole cores"),
+        ("Default=YES", "State=DRAIN", "cpus:1", "takes no new jobs"),
+        ("Default=YES", "OverSubscribe=EXCLUSIVE", "cpus:1", "whole nodes"),
+        ("Default=YES", "QOS=other", "cpus:1", "partition's QOS"),
+        ("Default=YES", "MaxMemPerNode=999", "cpus:1; mem:1000", "MaxMemPerNode"),
+        ("Default=YES", "MaxMemPerCPU=499", "cpus:2; mem:1000", "MaxMemPerCPU"),
+        ("Default=YES", "DefMemPerCPU=8001", "cpus:1", "Slurm's default"),
+        ("Default=YES", "DefMemPerNode=8001", "cpus:1", "Slurm's default"),
+    ],
+)
+def test_a_setting_that_leaves_room_unused_is_a_doubt_where_it_applies(run, old, new, task, said):
+    asking = "capacity", "slurm.conf", "--task", task
+    status, out, err = run(*asking, *CPU, edit=("slurm.conf", old, new))
+    assert status == 1 and said in out + err
+    assert run(*asking, *GPU)[0] == 0
+
+
+@pytest.mark.parametrize("setting", ["DefMemPerCPU=8000", "MaxMemPerCPU=1", "QOS=normal"])
+def test_one_that_cannot_bind_is_no_doubt(run, setting):
+    edit = "slurm.conf", "Default=YES", setting
+    assert run("capacity", *SITE, "--task", "cpus:1", edit=edit)[0] == 0
+
+
+def test_a_misspelt_key_and_a_node_that_was_not_shown_are_doubts(run, tmp_path):
+    shown = "NodeName=c01 CPUAlloc=0 CPUTot=32 RealMemory=9 AllocMem=0 State=IDLE AllocTRES=\n"
+    (tmp_path / "nodes.txt").write_text(shown)
+    status, out, _ = run("summary", "slurm.conf", "nodes.txt")
+    assert status == 1 and "didn't show" in out and "c02" in out
+    status, out, _ = run("summary", "slurm.conf", edit=("slurm.conf", "Gres=gpu", "Gers=gpu"))
+    assert status == 1 and "Gers" in out
+
+
+def test_a_type_of_gpu_is_selected_in_any_case_and_is_a_doubt_beside_others(run):
+    asking = "capacity", "slurm.conf", "--task", "gpus:1", "--format", "json"
+    status, out, _ = run(*asking, "--select", "gpu!=V100", edit=("slurm.conf", "a100", "V100"))
+    assert (status, json.loads(out)["tasks"][0]["copies"]) == (0, 4)
+    assert run(*asking, "--where", "gpu=V100")[0] == 0
+    edit = "slurm.conf", "V100:4", "V100:1,gpu:t4:3"
+    status, _, err = run(*asking, "--where", "gpu=V100", edit=edit)
+    assert status == 1 and "other types" in err

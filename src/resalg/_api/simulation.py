@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resalg._api.accounts import limited_paths
-from resalg._api.cluster import Cluster, Policy, read_among
+from resalg._api.cluster import Among, Cluster, Policy, read_among
 from resalg._api.coded import Coded, all_of
 from resalg._api.reasons import why_not
 from resalg._api.replay_result import Replay

@@ -9,14 +9,13 @@ from importlib import resources
 PURPOSE = "show the reports for sample clusters"
 EXAMPLES = ["resalg demo"]
 _MESOS = ["capacity", "sample.json.gz", "--task", "cpus:4; mem:12Gi; ports:2", "--role", "web"]
-_MORE_GPUS = ["--add", "g01=1", "--add", "g01=2"]
 _COMMANDS = [
     [*_MESOS, "--by", "rack"],
     ["fit", "cluster.json.gz", "-f", "web.yaml"],
     ["drain", "cluster.json.gz", "--lose", "zone=a"],
     ["size", "cluster.json.gz", "--machines", "types.csv", "-f", "web.yaml"],
     ["replay", "--trace", "jobs.swf.gz", "--backfill", "none", "--backfill", "easy"],
-    ["replay", "slurm.conf", "assoc.txt", "qos.txt", "--trace", "jobs.txt", *_MORE_GPUS],
+    ["replay", "slurm.conf", "assoc.txt", "qos.txt", "--trace", "jobs.txt", "--add", "g01=2"],
 ]
 
 

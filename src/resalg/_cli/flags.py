@@ -56,7 +56,7 @@ def add_columns(parser: argparse.ArgumentParser, flag: str, table: str) -> None:
 def add_reading(
     parser: argparse.ArgumentParser, narrows: bool = True, needs_files: bool = True
 ) -> None:
-    purpose = "saved Mesos or Kubernetes state, a folder of it, or a table; may be gzipped; "
+    purpose = "saved Mesos, Kubernetes or Slurm state, a folder of it, or a table; may be gzipped; "
     purpose += "- is standard input"
     parser.add_argument("files", nargs="+" if needs_files else "*", metavar="FILE", help=purpose)
     parser.set_defaults(where=[], select=None, tolerate=[], manifests=[], tasks=None, machines=None)

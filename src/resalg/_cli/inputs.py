@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from resalg._cli.pages import Page, page_for
 from resalg._cli.terminal import complain, progress
 from resalg._core import Request
 from resalg._errors import ResourceError, shown
-from resalg._helpers.requirements import Requirement, Selector, keys_in, term_holds, term_of
+from resalg._helpers.requirements import Requirement, Selector, Term, keys_in, term_holds, term_of
 from resalg._helpers.taints import normal_tolerations
 from resalg._helpers.wording import a_few, counted
 from resalg._kubernetes.names import NAMES
@@ -31,6 +32,7 @@ from resalg._readers.options import Options
 from resalg._readers.sources import Source, faults_at
 from resalg._readers.tables.amounts import note_if_implausible
 from resalg._readers.tables.tasks import TaskTable, open_task_table
+from resalg._slurm.doubts import Doubts
 from resalg._snapshots.read import checked_options, read_with_notes
 from resalg._snapshots.snapshot import (
     id_headings_of,
@@ -101,12 +103,18 @@ class Inputs:
         self.noun = "node" if self.slurm else self.platform.agent_noun
         self.doubts = list(self.platform.doubts)  # doubts about what is asked for are added later
         self.among: Flags | None = None
-        self._cpus_asked: set[float] = set()
+        self._selection: Term = ()
         self.names = list(self.cluster.total())  # that a task may ask for
         if keeps_tasks and self.tolerate:
             self._check_tolerations()
         if args.where or args.select is not None:
             self._narrow(keeps_tasks)
+        self._asked: set[Request] = set()
+        self._slurm_doubts = None
+        if self.slurm:
+            chosen = self.cluster.ids if self.among is None else compress(self.cluster, self.among)
+            self._slurm_doubts = Doubts(self.slurm, set(chosen), self._selection)
+            self.doubts = self._slurm_doubts.about_any_task()
 
     def _check_tolerations(self) -> None:
         taints = {taint for agent in self.cluster for taint in self.cluster[agent].taints}
@@ -118,7 +126,7 @@ class Inputs:
         literal = [Requirement(self.attribute(k), "in", frozenset([v])) for k, v in wanted]
         (literal_term,) = self.as_meant((tuple(literal),))
         (selected,) = self.selector(self.args.select or "", "--select")
-        term = term_of([*literal_term, *selected])
+        term = self._selection = term_of([*literal_term, *selected])
         self.among = engine_of(self.cluster).select((term,))
         if not self.among.any():
             complain("warning", f"no agent matches {'--where' if wanted else '--select'}")
@@ -188,9 +196,9 @@ class Inputs:
         return request
 
     def _note_doubts(self, request: Request) -> None:
-        if self.slurm and (cpus := request.quantities().get("cpus", 0)) not in self._cpus_asked:
-            self._cpus_asked.add(cpus)
-            self.doubts += self.slurm.doubts_about(request)
+        if self._slurm_doubts and request not in self._asked:
+            self._asked.add(request)
+            self.doubts += [d for d in self._slurm_doubts.about(request) if d not in self.doubts]
 
     def release(self, needs_workloads: bool = True) -> Release:
         """Without `needs_workloads`, what was skipped is enough to answer about."""

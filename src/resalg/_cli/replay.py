@@ -155,13 +155,14 @@ def _by_slurm(args: argparse.Namespace, inputs: Inputs, model: Model) -> Report:
     cluster = sites[AS_IT_IS].cluster()
     size = f"{counted(len(cluster), 'node')}, under Slurm's scheduler"
     report = Report(cluster, size, rows, study.recorded, trace.started, "site")
-    is_trusted = study.is_trusted if args.load == 1 else None
-    report.more = {"trusted": is_trusted, "unmodelled": study.unmodelled}
+    report.more = {"trusted": study.is_trusted, "unmodelled": study.unmodelled}
+    if args.load != 1 and study.recorded:
+        report.notes.append("recorded is at the real load, as is the check against it")
     if runs > 1:
         report.notes.append(f"a range is of {runs} runs, with the arrivals moved by a few seconds")
-    if is_trusted is False and (waits := mean_waits_of(study)):
+    if study.is_trusted is False and (waits := mean_waits_of(study)):
         ours, real = map(duration, waits)
-        report.warning = f"Don't trust the what-ifs: the mean wait is {ours}, but was {real}"
+        report.warning = f"Don't trust the what-ifs: eligible jobs wait {ours}, and really {real}"
     return report
 
 

@@ -13,7 +13,7 @@ from resalg._slurm import tres
 
 _MOST = 2**31 - 1
 _MOST_ALTERNATIVES, _DEEPEST = 1000, 32
-_COUNTED = ("cpu", "mem", "node", "billing", "energy", "vmem", "pages", "fs/", "ic/", "gres/gpu")
+_COUNTED = re.compile("cpu|mem|node|billing|energy|vmem|pages|gres/gpu(:.*)?|(fs|ic|license)/.*")
 
 Features = list[frozenset[str]]  # a node needs all of any one
 
@@ -78,7 +78,7 @@ def ask_from(each: Quantities, count: int, requested: str, allocated: str, sizes
         for key in taken
         if key.startswith("license/")
     ]
-    others = [key for key in taken if not key.startswith((*_COUNTED, "license/"))]
+    others = [key for key in taken if not _COUNTED.fullmatch(key)]
     others += sorted(each.keys() - {"cpus", "mem", "gpus"})
     others += ["several types of GPU"] * (len(types) > 1)
     others += ["GPUs, where their nodes gave different numbers"] * bool(got.gpus % got.nodes)

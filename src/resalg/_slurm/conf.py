@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from resalg._errors import ParseError, shown
 from resalg._slurm import hostlists
 from resalg._slurm.known import Scope, is_known
-from resalg._slurm.lines import Line, is_yes, seconds_in, whole_number
+from resalg._slurm.lines import NO_LIMIT, Line, is_yes, seconds_in, whole_number
 from resalg._slurm.nodes import Node, node_from, why_unusable
 
 _NO_CAP = 2**31 - 1
@@ -21,7 +21,9 @@ _RENAMED = {"default_queue_depth": "queue_depth", "preempt_reorder_count": "reor
 _RENAMED |= {"reorder_count": "reorders"}
 _NUMBERS = ("queue_depth", "partition_job_depth", "sched_interval", "requeue_delay", "reorders")
 _MOST_REORDERS = 1000
-_BILLED = re.compile(r"\s*(\S+)=(\d{0,12}\.?\d{1,12}|\d{1,12}\.)([kmgtp]?)b?\s*")
+_BILLED = re.compile(r"\s*([^\s=]+)=((?:\d{1,12}(?:\.\d*)?|\.\d+)(?:e-\d+)?)([kmgtp]?)b?\s*")
+_ON_MEMORY = re.compile("(def|max)memper(cpu|gpu|node)")
+_RESTRICTS = re.compile("allow|deny|minnodes|maxmem|rootonly|allocnodes")
 _MIB_IN = {"k": 1 / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2, "p": 1024**3}
 
 
@@ -31,10 +33,10 @@ class Settings:
 
     cluster: str = ""
     gives_whole_nodes: bool = False
-    gives_whole_cores: bool = True
     counts_memory: bool = True
     enforces_limits: bool = False
     licences: dict[str, int] = field(default_factory=dict)
+    memory: dict[str, int] = field(default_factory=dict)  # DefMemPerCPU and the like, in lower case
 
     is_multifactor: bool = True
     age_weight: int = 0
@@ -74,7 +76,9 @@ class Settings:
 class Partition:
     name: str
     is_default: bool
-    is_open: bool
+    state: str
+    is_restricted: bool  # to some accounts, QOS or sizes
+    memory: dict[str, int] = field(hash=False)  # as in Settings
     is_exclusive: bool
     tier: int
     factor: int
@@ -97,7 +101,7 @@ def _billing(text: str, unknown: list[str]) -> tuple[float, float, float]:
     if not text:
         return 1, 0, 0
     weights = {}
-    for item in text.lower().split(","):
+    for item in filter(None, text.lower().split(",")):
         if not (match := _BILLED.fullmatch(item)):
             raise ParseError(f"expected billing weights like CPU=1,Mem=0.25G, found {shown(item)}")
         weights[match[1]] = float(match[2]) / _MIB_IN[match[3]]
@@ -106,18 +110,25 @@ def _billing(text: str, unknown: list[str]) -> tuple[float, float, float]:
     return known
 
 
+def _memory(key: str, text: str) -> int:
+    """0 for none."""
+    return 0 if text.lower() in NO_LIMIT else whole_number(key, text, 2**40)
+
+
 def _partition(keys: Mapping[str, str], unknown: list[str]) -> Partition:
     priority, nodes = keys.get("priority", "1"), keys.get("maxnodes", "unlimited")
     sharing = {keys.get(key, "").lower() for key in ("oversubscribe", "shared", "exclusive")}
     return Partition(
         keys["partitionname"],
         is_yes("Default", keys.get("default", "no")),
-        keys.get("state", "up").lower() in ("up", "drain"),
+        keys.get("state", "up").lower(),
+        any(_RESTRICTS.match(key) and keys[key].lower() not in ("all", "no", "0") for key in keys),
+        {key: _memory(key, value) for key, value in keys.items() if _ON_MEMORY.fullmatch(key)},
         bool(sharing & {"exclusive", "node"}),
         whole_number("PriorityTier", keys.get("prioritytier", priority)),
         whole_number("PriorityJobFactor", keys.get("priorityjobfactor", priority)),
         seconds_in("MaxTime", keys.get("maxtime", "infinite")),
-        math.inf if nodes.lower() in ("unlimited", "infinite") else whole_number("MaxNodes", nodes),
+        math.inf if nodes.lower() in NO_LIMIT else whole_number("MaxNodes", nodes),
         keys.get("qos", "").lower(),
         keys.get("preemptmode", "").lower(),
         _billing(keys.get("tresbillingweights", ""), unknown),
@@ -127,13 +138,14 @@ def _partition(keys: Mapping[str, str], unknown: list[str]) -> Partition:
 def _set_parameter(settings: Settings, name: str, value: str) -> None:
     name = _RENAMED.get(name, name)
     if name in ("cr_core", "cr_core_memory", "cr_cpu", "cr_cpu_memory"):
-        settings.gives_whole_cores, settings.counts_memory = "core" in name, "memory" in name
+        settings.counts_memory = "memory" in name  # even under CR_CPU, no two jobs share a core
     elif name == "max_tres":
         settings.bills_the_largest = True
     elif name == "bf_interval" and value == "-1":
         settings.backfills = False
     elif name in _NUMBERS or (name.startswith("bf_") and hasattr(settings, name)):
-        number = whole_number(name, value, _MOST_REORDERS if name == "reorders" else _NO_CAP)
+        digits = re.sub(r"(?<=\d)[a-zA-Z]+$", "", value)  # Slurm reads 60s as 60, and 2d as 2
+        number = whole_number(name, digits, _MOST_REORDERS if name == "reorders" else _NO_CAP)
         setattr(settings, name, number * (60 if name == "bf_window" else 1))
 
 
@@ -149,6 +161,8 @@ def _set(settings: Settings, key: str, value: str) -> None:
         setattr(settings, times[name], seconds_in(key, value))
     elif name in weights:
         setattr(settings, f"{weights[name]}_weight", whole_number(key, value, 2**32))
+    elif _ON_MEMORY.fullmatch(name):
+        settings.memory[name] = _memory(key, value)
     elif name == "clustername":
         settings.cluster = word
     elif name == "selecttype":
@@ -183,7 +197,8 @@ class _Reader:
     def check(self, scope: Scope, line: Line, pairs: Iterable[tuple[str, str]]) -> None:
         for key, value in pairs:
             if not is_known(scope, key, value):
-                self.conf.unmodelled.append((f"{key}={value}" if value else key, line.place))
+                what = "a node's " * (scope == "node") + key + f"={value}" * bool(value)
+                self.conf.unmodelled.append((what, line.place))
 
     def read(self, line: Line) -> None:
         pairs = line.pairs()

@@ -17,6 +17,7 @@ _CONF = re.compile(
     r"(?im)^[ \t\ufeff]*(Include[ \t]+\S+[ \t\r]*$|(NodeName|PartitionName|ClusterName"
     r"|SlurmctldHost|ControlMachine|SelectType|SchedulerType)[ \t]*=)"
 )
+_GRES_CONF = re.compile(r"(?im)^[ \t]*NodeName=\S+[ \t]+(Name|AutoDetect)=")
 _SHOWN = re.compile(r"(?is)(?:^|\n)[ \t\ufeff]*NodeName=.{0,2000}?\bCPUTot=")
 _SHOWN_OTHER = re.compile(r"Configuration data as of|\bTotalCPUs=\d+ TotalNodes=")
 _FOR_PEOPLE = re.compile(r"\s*(Cluster +Account +User|Name +Priority +GraceTime)\b[^|,;\t\n]*\n-+ ")
@@ -42,6 +43,8 @@ class SiteFiles:
             raise ParseError(
                 f"this is scontrol's view of the settings: give slurm.conf, or run {SCONTROL}"
             )
+        if _GRES_CONF.search(start):
+            raise ParseError("this is gres.conf, which isn't needed: slurm.conf counts the GPUs")
         if _FOR_PEOPLE.match(start):
             raise ParseError("this is sacctmgr's output for people, which cuts cells short: add -P")
         if _SHOWN.search(start):

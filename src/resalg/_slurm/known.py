@@ -2,7 +2,8 @@
 
 A harmless one changes no start: it is about daemons, logs or the inside of a job, or it acts when a
 job is submitted, so that the accounting already shows what it did. `NAME*` is any name that begins
-so, and `NAME=VALUE` is that value alone. Letter case doesn't matter.
+so, and `NAME=VALUE` is that value alone. Letter case doesn't matter. doubts.py has those that
+matter to a count of room all the same.
 """
 
 from fnmatch import fnmatchcase

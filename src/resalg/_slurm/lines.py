@@ -12,6 +12,7 @@ from typing import NamedTuple
 from resalg._errors import LimitExceeded, ParseError, shown
 from resalg._readers.sources import faults_at, load
 
+NO_LIMIT = ("infinite", "unlimited", "-1")
 _MOST_FILES, _MOST_LINES = 1000, 1_000_000
 _PAIR = re.compile(r'\s*([\w.]+)\s*=(?:\s*"([^"]*)"|\s+(?![\w.]+\s*=)(\S+)|(\S*))')
 _INCLUDE = re.compile(r'include\s+"?([^"]+?)"?', re.IGNORECASE)
@@ -56,11 +57,13 @@ def _included(pattern: str, beside: Path) -> list[Path]:
         for each in (pattern, os.path.basename(pattern))
     )
     named, copies = ([path for path in paths if path.is_file()] for paths in (named, copies))
-    if not (named or copies or "*" in pattern):
+    if os.path.basename(pattern) in ("*", "*.conf"):  # beside slurm.conf, it would match that too
+        copies = []
+    if not (named or copies):
         raise ParseError(f"there is no file {shown(pattern)} to include: put it beside this one")
-    if "*" in pattern or not os.path.isabs(pattern):
-        return named or ([] if "*" in pattern else copies)
-    if named and copies and named[0].read_bytes() != copies[0].read_bytes():
+    if not os.path.isabs(pattern):
+        return named or copies
+    if named and copies and list(map(Path.read_bytes, named)) != list(map(Path.read_bytes, copies)):
         raise ParseError(
             f"{shown(pattern)} differs from the copy beside this file: name the one you mean"
         )
@@ -76,7 +79,7 @@ def lines_of(name: str, text: str) -> list[Line]:
         if (line := next(own, None)) is None:
             reading.pop()
         elif match := _INCLUDE.fullmatch(line.text):
-            with line.blamed():
+            with faults_at(line.place.removeprefix(f"{name}: ")):  # the caller names this file
                 for each in reversed(_included(match[1].replace("%c", cluster), path.parent)):
                     if (files := files + 1) > _MOST_FILES:
                         raise LimitExceeded(
@@ -106,7 +109,7 @@ def whole_number(key: str, text: str, most: int = 2**31 - 1) -> int:
 
 def seconds_in(key: str, text: str) -> float:
     """From minutes, minutes:seconds, hours:minutes:seconds, or days-hours and so on."""
-    if text.lower() in ("infinite", "unlimited", "-1"):
+    if text.lower() in NO_LIMIT:
         return math.inf
     if not (match := _TIME.fullmatch(text)):
         raise ParseError(f"{key} must be a time like 90, 12:00:00 or 7-0, not {shown(text)}")

@@ -11,7 +11,7 @@ from resalg._errors import LimitExceeded, ParseError, shown
 from resalg._readers.loader import AgentRecord
 from resalg._readers.sources import faults_at
 from resalg._slurm import tres
-from resalg._slurm.lines import whole_number
+from resalg._slurm.lines import NO_LIMIT, whole_number
 from resalg._slurm.scheduler import MOST_GPU_TYPES
 
 LISTS = ("partition", "feature", "gpu")  # the attributes that list their values, with commas
@@ -20,6 +20,7 @@ _MOST_CPUS, _MOST_MEMORY, _MOST_GPUS = 1 << 20, 1 << 40, 4096
 _ALWAYS_SHOWN = ("CPUTot", "CPUAlloc", "RealMemory", "AllocMem", "State", "AllocTRES")
 # These hold any words. Nothing that is needed comes after them, even on one line.
 _FREE_TEXT = re.compile(r"\b(?:Reason|Comment|Extra)=")
+_SHARED_OUT = re.compile(r"\b(?:shard|mps):(?:[^:,]+:)?(\d+)(\([^)]*\))?")
 _TAKES_NO_JOBS = re.compile(
     r"DOWN|DRAIN|FAIL|FUTURE|INVAL|MAINT|NOT_RESPONDING|REBOOT|RESERVED|[*$@^]"
 )
@@ -93,8 +94,10 @@ def node_from(name: str, keys: Mapping[str, str]) -> Node:
     threads = max(number("ThreadsPerCore", 1), 1)
     cores = sockets * number("CoresPerSocket", 1)
     cpus = number("CPUs", number("Procs", cores * threads))
-    are_cores_given = "corespersocket" in keys and keys.keys() & {"sockets", "socketsperboard"}
-    if cpus % threads or (cpus == cores and are_cores_given):
+    are_sockets_given = bool(keys.keys() & {"sockets", "socketsperboard"})
+    if are_sockets_given and "cputot" not in keys and cpus not in (sockets, cores):
+        cpus = cores * threads  # as Slurm resets it
+    if cpus % threads or (cpus == cores and are_sockets_given):
         threads = 1  # its cpus are its cores
     listed = [part.partition("-") for part in _listed(keys.get("cpuspeclist", ""))]
     spans = [
@@ -113,11 +116,23 @@ def node_from(name: str, keys: Mapping[str, str]) -> Node:
         (cpus - kept_back) // threads * threads,
         memory,
         threads,
-        2**32 if keys.get("weight", "").lower() == "infinite" else number("Weight", 1, 2**32),
+        2**32 if keys.get("weight", "").lower() in NO_LIMIT else number("Weight", 1, 2**32),
         gpus_in(keys.get("gres", "")),
         _listed(keys.get("features", keys.get("feature", ""))),
         unusable=why_unusable(keys.get("state", "")),
     )
+
+
+def _gpus_shared_out(keys: Mapping[str, str], free: int) -> int:
+    """As shards or by MPS. Unless it shows how many each GPU has, each may be on its own."""
+    listed = _SHARED_OUT.findall(keys.get("gresused", ""))
+    if "gresused" not in keys:
+        listed = re.findall(r"gres/(?:shard|mps)=(\d+)()", keys["alloctres"])
+    shared = 0
+    for count, each_gpu in listed:
+        used = re.findall(r"(\d+)/\d", each_gpu)
+        shared += sum(map(bool, map(float, used))) if used else whole_number("shards", count)
+    return max(min(shared, free), 0)
 
 
 def _use_of(node: Node, keys: Mapping[str, str]) -> Resources:
@@ -131,6 +146,9 @@ def _use_of(node: Node, keys: Mapping[str, str]) -> Resources:
         gpus = int(tres.gpus_in_tres(tres.listed_in(keys.get("alloctres", ""))))
     else:
         raise ParseError(f"it doesn't show which of {node.name}'s GPUs are in use: run {SCONTROL}")
+    if keys.get("owner", "N/A") != "N/A":  # no other user may have the rest
+        return node.total()
+    gpus += _gpus_shared_out(keys, sum(node.gpus.values()) - gpus)
     return Resources(cpus=min(cpus, node.cpus), mem=min(memory, node.mem), gpus=gpus)
 
 

@@ -28,6 +28,7 @@ _FORMS = {
     }.items()
     for heading in headings.split()
 }
+_COMMAND = re.compile(r"(\S*/)?(sbatch|srun|salloc)\b")  # with which SubmitLine begins
 _ONE_LINE = re.compile(".*")
 _MOST_LINES, _MOST_BARS = 100, 1000  # within the free text of one row
 
@@ -69,6 +70,10 @@ class _Mender:
                     f"row {row}: a name holds '|', so which cell is {shown(heading)} can't be "
                     "told: run sacct with the names last in --format, or without them"
                 )
+        if "submitline" in self.header:
+            at = self.header.index("submitline")
+            commands = [first for first in sorted(starts[at]) if _COMMAND.match(cells[first])]
+            starts[at] = set(commands[:1]) or starts[at]
         # Where two columns of free text meet, each gets all that it could have.
         return [
             "|".join(cells[min(first) : max(after)]) if form is None else cells[min(first)]

@@ -153,7 +153,7 @@ class _Choices:
         return Demand(ask, nodes, number, gpu_type, tuple(licences)), ask, unknown
 
     def _why_never(self, demand: Demand, ask: Ask, charged: Charged, name: str) -> str | None:
-        if not self.model.partitions[name].is_open:
+        if self.model.partitions[name].state not in ("up", "drain"):
             return f"its partition {shown(name)} is down"
         if ask.nodes > charged.most_nodes:
             return f"it is past MaxNodes of the partition {shown(name)}"
@@ -180,6 +180,8 @@ class _Choices:
             demand, ask, unknown = self.demand(task, count, asking, name)
             charged = self.charged(*owning, self.model.partitions[name])
             why = self._why_never(demand, ask, charged, name)
+            if len(known) > 1 and self.model.partitions[name].is_restricted:
+                unknown = [*unknown, f"whether a job in several partitions may use {name}"]
             choices.append(_Choice((demand, charged.owner), charged.most_time, why, tuple(unknown)))
         return choices
 
@@ -238,7 +240,8 @@ class _Jobs:
         if not fitting:
             self.reasons[job] = choices[0].why_never or "its time limit is past MaxTime or MaxWall"
         self.choices[job] = tuple(each.pair for each in fitting)
-        self.unmodelled += [(what, self.ids[job]) for what in choices[0].unmodelled]
+        unknown = dict.fromkeys(what for each in choices for what in each.unmodelled)
+        self.unmodelled += [(what, self.ids[job]) for what in unknown]
 
     def _groups(self, backfills: bool) -> list[list[int]]:
         """The parts of each heterogeneous job that can start."""

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 from resalg._api.cluster import Cluster
-from resalg._core import Request, Resources
+from resalg._core import Resources
 from resalg._errors import ParseError, ResourceError, shown, wrong_type
 from resalg._helpers.requirements import Requirement
 from resalg._helpers.wording import grouped
@@ -21,8 +20,6 @@ from resalg._slurm.files import SiteFiles
 from resalg._slurm.lines import Line
 from resalg._slurm.nodes import LISTS, SCONTROL, Node, nodes_shown
 from resalg._slurm.sacctmgr import Association, Key, Qos
-
-_ABOUT_ROOM = re.compile(r"MaxCPUsPer|CR_Socket|Exclusive|RestrictedCores|ReqResv", re.IGNORECASE)
 
 
 class Model:
@@ -73,12 +70,12 @@ class Model:
                         raise ParseError(f"the node {shown(node.name)} is listed twice")
                 hostlists.check_count(len(seen))
         nodes = seen | configured
+        self.unshown = configured.keys() - seen.keys() if seen else set()
         for name in seen.keys() & configured.keys():
-            why = nodes[name].unusable or seen[name].unusable
+            why = nodes[name].unusable  # a node that was to come may have come
+            why = seen[name].unusable if why in (None, "future") else why
             nodes[name] = replace(nodes[name], used=seen[name].used, unusable=why)
         for name, node in nodes.items():
-            if not self.settings.gives_whole_cores:
-                nodes[name] = node = replace(node, threads=1)
             if not node.partitions and (self.partitions or seen):
                 nodes[name] = replace(node, unusable=node.unusable or "in no partition")
         return nodes
@@ -88,6 +85,8 @@ class Model:
         for like, count in self.added.items():
             if like not in nodes:
                 raise ResourceError(f"there is no node {shown(like)} to add more like")
+            if self.partitions and not nodes[like].partitions:
+                raise ResourceError(f"the node {shown(like)} is in no partition")
             hostlists.check_count(len(nodes) + count)
             for name in hostlists.names_after(like, set(nodes), count):
                 nodes[name] = replace(nodes[like], name=name, used=Resources(), unusable=None)
@@ -97,28 +96,17 @@ class Model:
             for name in sorted(kept, key=lambda name: (hostlists.in_slurms_order(name), name))
         ]
 
-    def doubts_about_room(self) -> tuple[str, ...]:
-        """Of the settings, those under which fewer tasks could start than there is room for."""
-        whole = [name for name, each in self.partitions.items() if each.is_exclusive]
-        whole += ["SelectType"] * self.settings.gives_whole_nodes
-        found = [("a job takes whole nodes", name) for name in whole]
-        return tuple(
-            grouped(found + [each for each in self.unmodelled if _ABOUT_ROOM.match(each[0])])
-        )
-
-    def doubts_about(self, request: Request) -> list[str]:
-        cpus = request.quantities().get("cpus", 0)
-        threads = max([n.threads for n in self.usable_nodes() if cpus % n.threads], default=0)
-        whole = f"cores: ask for a multiple of {threads} cpus" if threads > 1 else "cpus"
-        return [f"Slurm gives a job whole {whole}"] * bool(threads)
-
     def as_meant(self, requirement: Requirement) -> Requirement:
         """`partition=gpu` is also meant of a node that is in other partitions too."""
+        key = requirement.key or ""
+        if key.partition(".")[0] == "gpu":  # Slurm's types have no letter case
+            values = frozenset(map(str.lower, requirement.values))
+            requirement = requirement._replace(key=key.lower(), values=values)
         if requirement.key not in LISTS or requirement.operator not in ("in", "notin"):
             return requirement
         lists = {node.lists()[requirement.key] for node in self.nodes}
-        values = {",".join(each) for each in lists if not requirement.values.isdisjoint(each)}
-        return requirement._replace(values=requirement.values | values)
+        joined = {",".join(each) for each in lists if not requirement.values.isdisjoint(each)}
+        return requirement._replace(values=requirement.values | joined)
 
     def usable_nodes(self) -> list[Node]:
         return [node for node in self.nodes if not node.unusable]

@@ -42,8 +42,8 @@ class Study:
 
     @property
     def is_trusted(self) -> bool | None:
-        """Whether the site as it is comes within a quarter, or a minute, of the recorded mean wait.
-        None if there is no record."""
+        """Whether the site as it is comes within a quarter, or a minute, of the recorded mean wait
+        once eligible. None if there is no record."""
         if self._mean_waits is None:
             return None
         ours, real = self._mean_waits
@@ -81,7 +81,8 @@ def _ranges(runs: list[_Run]) -> dict[str, tuple[float, float]]:
 
 
 def _mean_waits(trace: Trace, result: Replay) -> tuple[float, float] | None:
-    ours, real = result.start - trace.submit, trace.started - trace.submit
+    """Once eligible, since the replay only copies the time before that from the record."""
+    ours, real = result.start - trace.eligible, trace.started - trace.eligible
     has_both = ~np.isnan(ours + real)
     return (float(ours[has_both].mean()), float(real[has_both].mean())) if has_both.any() else None
 
@@ -104,7 +105,10 @@ def study_of(
     ranges = {label: _ranges(own) for label, own in by_site.items()}
     unmodelled = [note for site in sites.values() for note in site.unmodelled]
     unmodelled += [note for own in by_site.values() for note in own[0].unmodelled]
-    waits = _mean_waits(trace, replays[AS_IT_IS])
+    check = replays[AS_IT_IS]
+    if trace is not real and not np.isnan(real.started).all():  # the record is of the real load
+        check = replayed(model_of(sites[AS_IT_IS]), real, None).replay
+    waits = _mean_waits(real, check)
     return Study(
         replays, ranges, as_recorded(real, replays[AS_IT_IS]), tuple(merged(unmodelled)), waits
     )

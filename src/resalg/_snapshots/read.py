@@ -23,6 +23,7 @@ from resalg._readers.tables.agents import read_agents
 from resalg._readers.tables.tasks import TaskTable, open_task_table, text_of_a_table
 from resalg._readers.traces import swf, table
 from resalg._slurm import sacct
+from resalg._slurm.doubts import Doubts
 from resalg._slurm.files import SiteFiles
 from resalg._slurm.site import Model
 from resalg._snapshots.snapshot import Snapshot
@@ -113,7 +114,7 @@ class _Reading:
         for node in model.nodes:
             self.loader.add(node.as_an_agent())
         platform = KubernetesPlatform.of_another(self.options)
-        platform = replace(platform, doubts=model.doubts_about_room())
+        platform = replace(platform, doubts=tuple(Doubts(model).about_any_task()))
         return Snapshot(self.loader.finish(), platform, _slurm=model)
 
 
