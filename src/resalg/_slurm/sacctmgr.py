@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from resalg._errors import LimitExceeded, ParseError, shown
+from resalg._helpers.wording import a_few
 from resalg._readers.tables.columns import Cell
 from resalg._readers.tables.numbers import plain_number
 from resalg._readers.tables.rows import Sheet, open_sheet
@@ -170,9 +171,8 @@ def _own_cluster(
 ) -> list[tuple[int, dict[str, str]]]:
     clusters = {cells.get("cluster", "") for _, cells in rows}
     if len(clusters) > 1 and cluster not in clusters:
-        raise ParseError(
-            f"it has several clusters, and not ClusterName {shown(cluster)}: add cluster=NAME"
-        )
+        listed = a_few(list(map(shown, sorted(clusters))))
+        raise ParseError(f"it has several clusters ({listed}), and ClusterName is none of them")
     return [each for each in rows if len(clusters) == 1 or each[1].get("cluster", "") == cluster]
 
 
