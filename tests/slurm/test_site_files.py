@@ -265,6 +265,7 @@ def test_accounts_that_seem_nested_need_the_tree():
         ("Cluster|Account|User|Share\nx|a||1\ny|a||1", "several clusters"),
         ("   Cluster    Account       User\n---------- ---------- ----------", "add -P"),
         ("NodeName=c1 Name=gpu File=/dev/nvidia0", "gres.conf, which isn't needed"),
+        ("Name|Preempt\na|b\nb|c\nc|a", "in a loop of Preempt"),
         ("id,cpus\na,1", "not slurm.conf"),
     ],
 )

@@ -6,6 +6,7 @@ import csv
 import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 
 from resalg._errors import LimitExceeded, ParseError, shown
 from resalg._helpers.wording import a_few
@@ -147,6 +148,10 @@ def qos_in(sheet: Sheet, unmodelled: list[tuple[str, str]]) -> dict[str, Qos]:
                 flags,
             )
         unmodelled += [(what, name) for what in unknown]
+    try:  # Slurm refuses a loop too, whose jobs would preempt each other for ever
+        TopologicalSorter({name: {*qos.preempts} - {name} for name, qos in found.items()}).prepare()
+    except CycleError as error:
+        raise ParseError(f"the QOS {shown(error.args[1][0])} is in a loop of Preempt") from None
     return found
 
 
