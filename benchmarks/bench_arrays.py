@@ -6,7 +6,6 @@ total, and only count the free ports. Each peak is that of a fresh process, over
 
 import multiprocessing
 import pickle
-import re
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
+from process_memory import resident
 
 import resalg
 from resalg import Request, ResourceArray, Resources, _core
@@ -109,10 +109,6 @@ def sides_of(job, rows):
         "Polars": partial(free_by_polars, frame, with_ports),
         "DuckDB": partial(free_by_duckdb, table, with_ports),
     }
-
-
-def resident(field):
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def peak_of(job, rows, side):

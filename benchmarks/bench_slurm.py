@@ -3,11 +3,11 @@
 import io
 import json
 import multiprocessing
-import resource
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
+from process_memory import resident
 
 from resalg import Request, Trace, slurm
 
@@ -34,12 +34,14 @@ def site_of(nodes, users):
 
 
 def columns_of(jobs, nodes, load, users, sizes):
-    """Most jobs take part of a node, one in eight takes up to 64 whole ones, and each partition has
-    the same load. `sizes` is how many amounts of memory there are for each count of cpus."""
+    """Most jobs take part of a node, one in eight takes whole ones, up to an eighth of the site.
+    Each partition has the same load. `sizes` is how many amounts of memory go with a count of cpus.
+    """
     chance = np.random.default_rng(0)
     runtime = np.minimum(chance.lognormal(7.8, 1.2, jobs), 86_400).round() + 1
     is_wide = chance.random(jobs) < 1 / 8
-    count = np.where(is_wide, np.minimum(2 ** (chance.geometric(0.45, jobs) - 1), 64), 1)
+    widths = np.minimum(2 ** (chance.geometric(0.45, jobs) - 1), 64) * (nodes // 500)
+    count = np.where(is_wide, widths, 1)
     cpus = np.where(is_wide, CPUS, chance.choice([1, 2, 4, 8, 16, 32], jobs))
     a_job = (cpus * count * runtime).mean() / (CPUS * nodes * 0.9)
     a_gpu_job = 7 / 3 * runtime.mean() / (GPUS * nodes * 0.1)
@@ -82,13 +84,13 @@ def case(jobs=100_000, nodes=500, load=0.8, users=200, sizes=4):
 def peak_of(options):
     """Of a whole process that does nothing else."""
     slurm.replay(*case(**options)[1:])
-    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return resident("VmHWM")
 
 
 CASES = {
     "100,000 jobs on 500 nodes at 80% load": {},
     "ten times the jobs": {"jobs": 1_000_000},
-    "ten times the nodes": {"nodes": 5000},
+    "ten times the nodes, and the wide jobs' width": {"nodes": 5000},
     "ten times the users": {"users": 2000},
     "nearly every job differs": {"sizes": 3000},
     "20,000 jobs at 100% load": {"jobs": 20_000, "load": 1},
