@@ -191,21 +191,23 @@ cdef Traits add_message(Builder builder, object message, dict seen):
     return traits
 
 
-cdef int add_bytes(Builder builder, Span resource, dict seen) except -1:
+cdef inline dict add_bytes(Builder builder, Span resource, dict seen):
+    """Gives `seen` back. It is None until it is needed, which for most offers is never."""
     cdef Parts parts = Parts(resource, resource, resource)
     cdef bint is_usual = split(resource, &parts)
     cdef Kind kind = known_kind(&parts) if is_usual else None
     if kind is None and is_usual:
         kind = reserved_kind(&parts)
     if kind is not None and add_value(builder, kind, parts.value):
-        return 0
-    message = parsed(bytes_of(resource), Resource)
+        return seen
+    message, seen = parsed(bytes_of(resource), Resource), {} if seen is None else seen
     cdef Traits traits = add_message(builder, message, seen)
     # More fields could follow that protobuf has merged into the value, or put in place of the name.
     if is_usual and message.SerializePartialToString() == bytes_of(resource):
         kind = kind_of(message.name, message.type, traits, 0)
         remember_unreserved(&parts, kind)
         remember(&parts, kind)
+    return seen
 
 
 cdef bint is_resource(object message) except -1:
@@ -214,7 +216,7 @@ cdef bint is_resource(object message) except -1:
 
 cpdef Resources read_messages(object messages, str place):
     cdef Builder builder = Builder()
-    cdef dict seen = {}
+    cdef dict seen = None
     cdef Py_ssize_t i = 0
     known_class = Resource
     for message in messages:
@@ -224,7 +226,7 @@ cpdef Resources read_messages(object messages, str place):
             known_class = type(message)
         try:
             wire = message.SerializePartialToString()
-            add_bytes(builder, span_of(<bytes?>wire), seen)
+            seen = add_bytes(builder, span_of(<bytes?>wire), seen)
         except INPUT_FAULTS as error:
             raise located(error, f"{place}[{i}] ({shown(message.name)})") from None
         i += 1
@@ -235,14 +237,14 @@ cdef Resources read_field(bytes wire, uint64_t wanted):
     """The resources under one tag. None if that won't do, as when something is wrong."""
     cdef Span rest = span_of(wire), field = rest
     cdef Builder builder = Builder.__new__(Builder)
-    cdef dict seen = {}
+    cdef dict seen = None
     cdef uint64_t tag
     while rest.at < rest.end:
         if not take_field(&rest, &tag, &field):
             return None
         if tag == wanted:
             try:
-                add_bytes(builder, field, seen)
+                seen = add_bytes(builder, field, seen)
             except INPUT_FAULTS:
                 return None
     return <Resources>builder.finish(Resources)
