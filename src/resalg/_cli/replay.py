@@ -19,7 +19,6 @@ from resalg._cli.inputs import Inputs, report_doubts, source_of, table_options, 
 from resalg._cli.replay_report import Report, Row
 from resalg._cli.terminal import complain, progress
 from resalg._errors import ResourceError
-from resalg._helpers.executors import run_on
 from resalg._helpers.wording import counted, duration
 from resalg._readers.sources import faults_at
 from resalg._slurm.replays import as_submitted, in_their_partitions
@@ -145,7 +144,7 @@ def _by_slurm(args: argparse.Namespace, inputs: Inputs, model: Model) -> Report:
     runs = RUNS if args.add else 1
     with progress("Replaying", runs * len(sites) * len(trace)) as advance:
         at_load = partial(_at_load, load=args.load)
-        study = study_of(sites, trace, runs, partial(run_on, None), advance, at_load)
+        study = study_of(sites, trace, runs, report=advance, load=at_load)
     inputs.doubts[:] = study.unmodelled
     own = dict.fromkeys(_CHOICES, "slurm")
     rows = [

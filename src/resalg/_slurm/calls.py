@@ -1,16 +1,15 @@
 """The calls of `resalg.slurm`, which check their arguments."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from resalg._api.trace import Trace
 from resalg._errors import ParseError, ResourceError, wrong_type
-from resalg._helpers.executors import run_on
 from resalg._ledger import whole_number
 from resalg._readers.sources import Source, faults_at, load, name_of
 from resalg._slurm.files import SiteFiles
-from resalg._slurm.site import Model, Site
+from resalg._slurm.replays import as_submitted
+from resalg._slurm.site import Model, Site, model_of
 from resalg._slurm.studies import AS_IT_IS, RUNS, Study, study_of
 
 _MOST_RUNS = 1000
@@ -57,4 +56,4 @@ def replay(
         raise wrong_type("trace", "a Trace", trace)
     usual = RUNS if others else 1
     count = usual if runs is None else whole_number(runs, "runs", 1, _MOST_RUNS)
-    return study_of(sites, trace, count, partial(run_on, executor))
+    return study_of(sites, as_submitted(model_of(site), trace), count, executor)

@@ -12,9 +12,10 @@ import numpy as np
 
 from resalg._api.replay_result import Replay, as_recorded
 from resalg._api.trace import Trace, with_submit
+from resalg._helpers.executors import run_on
 from resalg._helpers.wording import merged
 from resalg._pickling import reduced, register
-from resalg._slurm.replays import as_submitted, replayed
+from resalg._slurm.replays import replayed
 from resalg._slurm.site import Site, model_of
 
 AS_IT_IS = "as it is"
@@ -89,17 +90,17 @@ def _mean_waits(trace: Trace, result: Replay) -> tuple[float, float] | None:
 
 def study_of(
     sites: Mapping[str, Site],
-    trace: Trace,
+    real: Trace,
     runs: int,
-    run_all: Callable[[list[Any]], list[Any]],
+    executor: Any = None,
     report: Callable[[int], None] | None = None,
     load: Callable[[Trace], Trace] = lambda trace: trace,
 ) -> Study:
-    """The first site is the one as it is. `load` gives the trace that is to be replayed."""
-    real = as_submitted(model_of(sites[AS_IT_IS]), trace)
+    """The first site is the one as it is, and `real` is its trace `as_submitted`. From that, `load`
+    gives the trace that is to be replayed."""
     trace = load(real)
     seeded = itertools.product(sites.values(), range(runs))
-    done = run_all([partial(_run, site, trace, seed, report) for site, seed in seeded])
+    done = run_on(executor, [partial(_run, site, trace, seed, report) for site, seed in seeded])
     by_site = {label: done[at * runs : (at + 1) * runs] for at, label in enumerate(sites)}
     replays = {label: own[0].replay for label, own in by_site.items()}
     ranges = {label: _ranges(own) for label, own in by_site.items()}
