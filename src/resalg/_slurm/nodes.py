@@ -12,7 +12,7 @@ from resalg._readers.loader import AgentRecord
 from resalg._readers.sources import faults_at
 from resalg._slurm import tres
 from resalg._slurm.lines import NO_LIMIT, whole_number
-from resalg._slurm.scheduler import MOST_GPU_TYPES
+from resalg._slurm.scheduler import GPU_TYPES
 
 LISTS = ("partition", "feature", "gpu")  # the attributes that list their values, with commas
 SCONTROL = "scontrol -d show node"
@@ -68,8 +68,8 @@ def gpus_in(gres: str) -> dict[str, int]:
                 raise ParseError(f"expected Gres like gpu:a100:4, found {shown(item)}")
             kind = "".join(rest).lower()
             found[kind] = found.get(kind, 0) + whole_number("a count of GPUs", count, _MOST_GPUS)
-    if len(found) > MOST_GPU_TYPES or sum(found.values()) > _MOST_GPUS:
-        raise LimitExceeded(f"a node may have {_MOST_GPUS:,} GPUs, of {MOST_GPU_TYPES} types")
+    if len(found) > GPU_TYPES or sum(found.values()) > _MOST_GPUS:
+        raise LimitExceeded(f"a node may have {_MOST_GPUS:,} GPUs, of {GPU_TYPES} types")
     return {kind: count for kind, count in found.items() if count}
 
 

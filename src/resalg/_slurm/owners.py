@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from resalg._slurm.conf import Partition
 from resalg._slurm.sacctmgr import ROOT, Association, Key, Limits, Qos
-from resalg._slurm.scheduler import Limit, Measure, Owner
+from resalg._slurm.scheduler import ANY_TYPE, Limit, Measure, Owner
 from resalg._slurm.site import Model
 
-ANY_TYPE = -1
 _MEASURES = {"jobs": Measure.JOBS, "cpu": Measure.CPUS, "mem": Measure.MEMORY}
 _MEASURES |= {"node": Measure.NODES, "billing": Measure.BILLING, "gres/gpu": Measure.GPUS}
 _SPELT = {"grpjobs": "GrpJobs", "grptres": "GrpTRES", "maxjobs": "MaxJobs", "maxtres": "MaxTRES"}

@@ -23,8 +23,17 @@ from resalg._readers.sources import faults_at
 from resalg._replay import Events
 from resalg._slurm.asks import Ask, Sizes, ask_from, features_in, gpu_types_in
 from resalg._slurm.nodes import Node
-from resalg._slurm.owners import ANY_TYPE, Charged, Owners
-from resalg._slurm.scheduler import Controller, Demand, Limit, Measure, Nodes, Priorities, obstacle
+from resalg._slurm.owners import Charged, Owners
+from resalg._slurm.scheduler import (
+    ANY_TYPE,
+    Controller,
+    Demand,
+    Limit,
+    Measure,
+    Nodes,
+    Priorities,
+    obstacle,
+)
 from resalg._slurm.site import Model
 from resalg._slurm.tres import listed_in
 

@@ -11,7 +11,8 @@ from resalg._slurm.asks import Ask
 from resalg._slurm.conf import Settings
 from resalg._slurm.owners import Terms
 
-MOST_GPU_TYPES: int
+ANY_TYPE: int
+GPU_TYPES: int
 
 class Measure(IntEnum):
     JOBS = 0

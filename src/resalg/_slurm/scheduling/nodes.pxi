@@ -1,10 +1,9 @@
 # The nodes, in order of name, and Slurm's choice among them. Memory is in MiB.
 
-cdef enum:
-    GPU_TYPES = 8  # on one node
+cpdef enum:  # the readers use these too
+    GPU_TYPES = 8  # the most on one node
     ANY_TYPE = -1
 
-MOST_GPU_TYPES = GPU_TYPES
 cdef double MOST_AMOUNT = 1e18  # past any limit or node, and still an int64_t
 
 
