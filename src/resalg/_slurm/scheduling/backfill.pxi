@@ -201,13 +201,9 @@ cdef class Backfill:
 
     cdef int describe(self, Promise promise, double start, double limit) except -1:
         """As the last placement."""
-        cdef Nodes nodes = self.machine.nodes
-        cdef Py_ssize_t i
         promise.begin = floor(start / self.resolution) * self.resolution
         promise.end = floor((start + limit) / self.resolution) * self.resolution
-        promise.nodes = new_mask(nodes.size, False)
-        for i in range(nodes.piece_count):
-            promise.nodes.add(nodes.pieces[i].node)
+        promise.nodes = self.machine.nodes.placed_nodes()
 
     cdef bint overlaps_another(self, Promise promise) noexcept:
         cdef PyObject* other

@@ -255,6 +255,13 @@ cdef class Nodes:
                 gpus -= piece.taken.by_type[k]
         return covered
 
+    cdef Mask placed_nodes(self):
+        cdef Mask nodes = new_mask(self.size, False)
+        cdef Py_ssize_t i
+        for i in range(self.piece_count):
+            nodes.add(self.pieces[i].node)
+        return nodes
+
     cdef inline int32_t placed_cpus(self) noexcept:
         cdef int64_t cpus = 0
         cdef Py_ssize_t i

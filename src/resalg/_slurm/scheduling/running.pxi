@@ -141,7 +141,7 @@ cdef class Machine:
         were of most use go first, and it tries again."""
         cdef list candidates = self.preemptable_by(owner, demand.nodes)
         cdef Py_ssize_t tries, gone = 0, i
-        cdef Mask chosen = new_mask(self.nodes.size, False)
+        cdef Mask chosen = None
         cdef Room* rooms
         cdef Job each
         candidates.sort(key=lambda other: importance(other))
@@ -153,9 +153,7 @@ cdef class Machine:
                 (<Job>candidates[gone]).give_back(rooms, 1)
                 gone += 1
             self.place(job, demand, rooms, among)
-            memset(chosen.words, 0, 8 * chosen.runs)
-            for i in range(self.nodes.piece_count):
-                chosen.add(self.nodes.pieces[i].node)
+            chosen = self.nodes.placed_nodes()
             if tries > self.reorders or tries + 1 >= len(candidates):
                 break
             for i, each in enumerate(candidates):
