@@ -16,10 +16,9 @@ from resalg._api.simulation import for_a_scheduler
 from resalg._api.task import Task, changed, selector_in, task_of
 from resalg._api.trace import Trace, changed_trace, column_of, origin_of, tasks_of
 from resalg._core import Request
-from resalg._errors import ResourceError, shown
+from resalg._errors import ResourceError, located, shown
 from resalg._helpers.requirements import Requirement, term_of
 from resalg._helpers.wording import grouped
-from resalg._readers.sources import faults_at
 from resalg._replay import Events
 from resalg._slurm.asks import Ask, Sizes, ask_from, features_in, gpu_types_in
 from resalg._slurm.nodes import Node
@@ -233,9 +232,8 @@ class _Jobs:
         for job, row in enumerate(rows):
             try:
                 yield choices.of(*row)
-            except ResourceError:
-                with faults_at(f"job {self.ids[job]}"):
-                    raise
+            except ResourceError as error:
+                raise located(error, f"job {self.ids[job]}") from None
 
     def _choose(self, job: int, choices: list[_Choice] | str, has_no_limit: bool) -> None:
         if isinstance(choices, str):
