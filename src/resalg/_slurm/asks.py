@@ -62,7 +62,8 @@ def ask_from(each: Quantities, count: int, requested: str, allocated: str, sizes
     asked_for, given = tres.listed_in(requested), tres.listed_in(allocated)
     totals = (math.ceil(each.get(name, 0) * count - 1e-6) for name in ("cpus", "mem", "gpus"))
     evenly = _Amounts(count, *totals)
-    got = _amounts(given)._replace(gpus=_amounts(given).gpus or evenly.gpus) if given else evenly
+    got = _amounts(given) if given else evenly
+    got = got._replace(gpus=got.gpus or evenly.gpus)
     asked = _amounts(asked_for) if asked_for.get("cpu") else got
     spills = got.nodes > asked.nodes and not got.gpus
     nodes = asked.nodes if spills else got.nodes

@@ -14,8 +14,20 @@ from resalg._slurm.lines import NO_LIMIT, Line, is_yes, seconds_in, whole_number
 from resalg._slurm.nodes import Node, node_from, why_unusable
 
 _NO_CAP = 2**31 - 1
-_WEIGHTS = {"age": "Age", "size": "JobSize", "share": "Fairshare", "partition": "Partition"}
-_WEIGHTS |= {"qos": "QOS", "association": "Assoc"}
+# These two give the field of Settings for each key.
+_TIMES = {
+    "prioritymaxage": "most_age",
+    "prioritydecayhalflife": "half_life",
+    "prioritycalcperiod": "calc_period",
+}
+_WEIGHTS = {
+    "priorityweightage": "age_weight",
+    "priorityweightjobsize": "size_weight",
+    "priorityweightfairshare": "share_weight",
+    "priorityweightpartition": "partition_weight",
+    "priorityweightqos": "qos_weight",
+    "priorityweightassoc": "association_weight",
+}
 _PARAMETERS = ("schedulerparameters", "preemptparameters", "selecttypeparameters", "priorityflags")
 _RENAMED = {"default_queue_depth": "queue_depth", "preempt_reorder_count": "reorders"}
 _RENAMED |= {"reorder_count": "reorders"}
@@ -151,16 +163,10 @@ def _set_parameter(settings: Settings, name: str, value: str) -> None:
 
 def _set(settings: Settings, key: str, value: str) -> None:
     name, word = key.lower(), value.lower()
-    times = {
-        "prioritymaxage": "most_age",
-        "prioritydecayhalflife": "half_life",
-        "prioritycalcperiod": "calc_period",
-    }
-    weights = {f"priorityweight{suffix.lower()}": own for own, suffix in _WEIGHTS.items()}
-    if name in times:
-        setattr(settings, times[name], seconds_in(key, value))
-    elif name in weights:
-        setattr(settings, f"{weights[name]}_weight", whole_number(key, value, 2**32))
+    if name in _TIMES:
+        setattr(settings, _TIMES[name], seconds_in(key, value))
+    elif name in _WEIGHTS:
+        setattr(settings, _WEIGHTS[name], whole_number(key, value, 2**32))
     elif _ON_MEMORY.fullmatch(name):
         settings.memory[name] = _memory(key, value)
     elif name == "clustername":
@@ -283,7 +289,7 @@ class _Reader:
         if settings.gives_whole_nodes:
             settings.counts_memory = False
             unmodelled.append(("how select/linear chooses among nodes", "SelectType"))
-        has_weights = any(getattr(settings, f"{name}_weight") for name in _WEIGHTS)
+        has_weights = any(getattr(settings, name) for name in _WEIGHTS.values())
         guess = "a default that depends on the release ({} is taken)"
         if "selecttype" not in self.keys_set:
             unmodelled.append((guess.format("cons_tres"), "SelectType"))
