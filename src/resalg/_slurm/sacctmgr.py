@@ -190,32 +190,28 @@ def associations_in(
         _indents(sheet),
     )
     is_a_tree = len({indents.get(row) for row, _ in rows}) > 1
-    found, above = {ROOT: Association(None)}, list[tuple[int, Key]]()
+    found = {ROOT: Association(None)}
+    above: list[tuple[int, str]] = []  # the last account and its ancestors, with their indents
     for row, cells in rows:
         with Cell(row):
             key: Key = cells.get("account", ""), cells.get("user", ""), cells.get("partition", "")
             if not key[0] or (key in found and key != ROOT):
                 raise ParseError("the association has no account, or is listed twice")
-            above = (
-                [each for each in above if each[0] < indents.get(row, 0)] if not key[1] else above
-            )
-            parent: Key = (
-                key[0]
-                if key[1]
-                else cells.get("parentname", above[-1][1][0] if is_a_tree and above else "root"),
-                "",
-                "",
-            )
+            parent = key[0]  # of a user
+            if not key[1]:
+                indent = indents.get(row, 0)
+                above = [each for each in above if each[0] < indent]
+                parent = cells.get("parentname", above[-1][1] if is_a_tree and above else "root")
+                above.append((indent, key[0]))
             is_inherited = cells.get("share") in ("parent", "2147483647")
             unknown: list[str] = []
             found[key] = Association(
-                None if key == ROOT else parent,
+                None if key == ROOT else (parent, "", ""),
                 None if is_inherited else _number(cells, "share", 1, sheet.separator),
                 _number(cells, "priority", 0, sheet.separator),
                 _limits(cells, sheet.separator, unknown),
                 cells.get("defaultqos", ""),
             )
-            above += [(indents.get(row, 0), key)] * (not key[1])
         unmodelled += [(what, key[1] or key[0]) for what in unknown]
     shows_parents = is_a_tree or any("parentname" in cells for _, cells in rows)
     return _parents_first(found), not shows_parents and _seem_nested(found)
